@@ -1,0 +1,1 @@
+"""The `greenroom` command. It loads a server only when asked to run one."""

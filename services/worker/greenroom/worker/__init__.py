@@ -1,0 +1,1 @@
+"""The process that leases trials, plays them and reports their results."""

@@ -1,0 +1,1 @@
+"""Errors, transcript values, patterns and redaction. Pure."""

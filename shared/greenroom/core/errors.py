@@ -1,0 +1,95 @@
+"""The one tree of errors. The edges turn it into problems, exit codes and trial verdicts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal
+
+from greenroom.core.jsons import Json
+
+Cause = Literal[
+    "provider",
+    "credential",
+    "judge",
+    "simulator",
+    "timeout",
+    "limit",
+    "maintenance",
+    "ignored_by_settings",
+    "platform",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """One thing wrong with some JSON: where, as an RFC 6901 pointer, and what."""
+
+    pointer: str
+    message: str
+
+
+class GreenroomError(Exception):
+    """`code` is stable for programs; `detail` tells a person what is wrong and what to do; `facts` add to both."""
+
+    def __init__(self, code: str, detail: str, **facts: Json) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+        self.facts = facts
+
+
+class BadInput(GreenroomError):
+    def __init__(self, code: str, faults: Iterable[Fault]) -> None:
+        self.faults = list(faults)
+        first = self.faults[0]
+        more = f" (and {len(self.faults) - 1} more)" if len(self.faults) > 1 else ""
+        place = f"{first.pointer}: " if first.pointer else ""
+        super().__init__(code, f"{place}{first.message}{more}", errors=self.faults)
+
+
+class TooLarge(GreenroomError):
+    pass
+
+
+class Unauthenticated(GreenroomError):
+    pass
+
+
+class Forbidden(GreenroomError):
+    pass
+
+
+class NotFound(GreenroomError):
+    def __init__(self, detail: str) -> None:
+        super().__init__("not_found", detail)
+
+
+class Conflict(GreenroomError):
+    pass
+
+
+class PreconditionFailed(GreenroomError):
+    pass
+
+
+class CouldNotRun(GreenroomError):
+    """A fault that says nothing of the agent. A `lasting` one will not heal, so the rest of its run is skipped."""
+
+    def __init__(self, cause: Cause, reason: str, *, lasting: bool = False) -> None:
+        super().__init__("could_not_run", reason, cause=cause)
+        self.cause: Cause = cause
+        self.lasting = lasting
+
+
+def pointer_to(*parts: str | int) -> str:
+    return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in parts)
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the nearest of `known`, or lists them if they are few."""
+    by_folded = {each.casefold(): each for each in known}
+    if nearest := get_close_matches(name[:200].casefold(), by_folded, n=1):
+        return f" Did you mean `{by_folded[nearest[0]]}`?"
+    if 0 < len(by_folded) <= 20:
+        return f" Use one of: {', '.join(by_folded.values())}."
+    return ""

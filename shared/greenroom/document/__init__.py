@@ -1,0 +1,1 @@
+"""The agent document: its format, checks, templates and hash. Pure."""

@@ -1,0 +1,1 @@
+"""The production World: where an agent's steps really happen."""

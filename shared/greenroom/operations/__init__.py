@@ -1,0 +1,1 @@
+"""What a caller can do, and who may: every door calls these."""

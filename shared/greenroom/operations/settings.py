@@ -1,0 +1,48 @@
+"""How the operator sets up a process: `GREENROOM_*` variables."""
+
+from typing import Annotated, Literal
+
+from cryptography.fernet import Fernet
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from greenroom.core.limits import MIB
+
+
+def _split(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+class DatabaseSettings(BaseSettings):
+    """All that `greenroom migrate` needs."""
+
+    model_config = SettingsConfigDict(env_prefix="GREENROOM_", frozen=True, hide_input_in_errors=True)
+
+    database_url: str = Field(repr=False, description="Postgres, as postgresql://user:password@host/name")
+
+
+class Settings(DatabaseSettings):
+    redis_url: str = Field(repr=False, description="Redis or Valkey, as redis://host:port or unix:///path")
+    encryption_key: Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)] = Field(
+        min_length=1,
+        description="Fernet keys, newest first, with commas between. Make one: openssl rand -base64 32 | tr +/ -_",
+    )
+    operator_key: SecretStr | None = Field(None, min_length=24, description="The key that creates companies")
+    egress_allow: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)] = Field(
+        [], description="Private ranges that agents may reach, such as 10.1.0.0/16, with commas between"
+    )
+    egress_proxy: str | None = Field(None, repr=False, description="An HTTP proxy for all outbound calls")
+    host: str = Field("127.0.0.1", description="The address that the API listens on")
+    port: int = Field(8400, ge=1, le=65535, description="The port that the API listens on")
+    database_connections: int = Field(10, ge=2, description="The most connections that one process holds")
+    worker_slots: int = Field(256, ge=2, description="The most trials that one worker plays at once")
+    lease_seconds: float = Field(10, gt=0, description="How long a silent worker keeps its trials")
+    run_stored_bytes: int = Field(256 * MIB, ge=0, description="Past this a run keeps only verdicts and reasons")
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("encryption_key")
+    @classmethod
+    def _are_fernet_keys(cls, keys: list[SecretStr]) -> list[SecretStr]:
+        for key in keys:
+            Fernet(key.get_secret_value())
+        return keys

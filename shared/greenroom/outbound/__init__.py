@@ -1,0 +1,1 @@
+"""Everything that leaves the machine: the egress guard and the model clients."""

@@ -1,0 +1,1 @@
+"""Tables and queries. Postgres holds every fact; Redis only makes things prompt."""

@@ -1,0 +1,1 @@
+"""Trial, test, run and gate verdicts, as pure functions over small values."""
