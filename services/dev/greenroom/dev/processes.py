@@ -1,0 +1,146 @@
+"""Child processes that cannot outlive this one, however it ends."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from greenroom.dev.errors import CannotStart
+
+START_SECONDS = 120
+STOP_SECONDS = 5
+
+
+def on_exit(script: str, *arguments: str) -> subprocess.Popen[bytes]:
+    """Runs a shell script once this process is gone, even by `kill -9`, or once `communicate()` is called.
+
+    The shell waits on a pipe that only this process holds open. It leads a process group of its own.
+    """
+    return subprocess.Popen(
+        ["/bin/sh", "-c", f"trap '' HUP INT QUIT TERM; read -r _; {script}", "greenroom-tether", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        process_group=0,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    uid: int
+    gid: int
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str
+    arguments: Sequence[str | Path]
+    log: Path
+    environment: Mapping[str, str] = field(repr=False)
+    folder: Path | None = None
+    account: Account | None = None
+    descriptors: Sequence[int] = ()
+    stop_signal: signal.Signals = signal.SIGTERM
+    kill_signal: signal.Signals = signal.SIGKILL
+
+
+class Child:
+    """A running command. It, and whatever it starts, gets its `kill_signal` if this process dies."""
+
+    def __init__(self, command: Command) -> None:
+        self.command = command
+        account = command.account
+        with command.log.open("ab") as log:
+            self._log_start = log.tell()
+            # The tether comes first and the child joins its group, so the child is never untied.
+            self._tether = on_exit('kill -s "$1" 0; kill -s CONT 0', command.kill_signal.name.removeprefix("SIG"))
+            try:
+                self._process = subprocess.Popen(
+                    command.arguments,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    env=command.environment,
+                    cwd=command.folder,
+                    pass_fds=command.descriptors,
+                    process_group=self._tether.pid,
+                    user=account.uid if account else None,
+                    group=account.gid if account else None,
+                    extra_groups=[] if account else None,
+                )
+            except OSError as error:
+                self._tether.communicate()
+                raise CannotStart(f"Could not start {command.name}: {error}") from error
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    @property
+    def ending(self) -> str:
+        """How it ended, to follow its name in a sentence."""
+        code = self._process.returncode
+        return f"was ended by signal {-code}" if code < 0 else f"exited with status {code}"
+
+    def wait_until(self, ready: Callable[[], bool]) -> None:
+        """Raises `CannotStart`, with the end of the log, if the child ends or takes too long first."""
+        deadline = time.monotonic() + START_SECONDS
+        while not ready():
+            self.require_running()
+            if time.monotonic() > deadline:
+                raise self._failure(f"was not ready after {START_SECONDS} s")
+            time.sleep(0.02)
+
+    def require_running(self) -> None:
+        if not self.running:
+            raise self._failure(self.ending)
+
+    def finish(self) -> None:
+        """Waits for a command that is meant to end. Raises `CannotStart` if it fails."""
+        try:
+            if self._process.wait():
+                raise self._failure(self.ending)
+        finally:
+            self.stop()
+
+    def ask_to_stop(self) -> None:
+        self._process.send_signal(self.command.stop_signal)
+        self._process.send_signal(signal.SIGCONT)
+
+    def stop(self) -> None:
+        stop_together([self])
+
+    def _end_by(self, deadline: float) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(max(0, deadline - time.monotonic()))
+        if self._tether.returncode is None:
+            self._tether.communicate()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(STOP_SECONDS)
+        self._process.kill()
+        self._process.wait()
+
+    def _failure(self, what: str) -> CannotStart:
+        with self.command.log.open("rb") as log:
+            log.seek(max(self._log_start, log.seek(0, os.SEEK_END) - 4000))
+            last_lines = log.read().decode(errors="replace").splitlines()[-12:]
+        quoted = "".join(f"\n  {line}" for line in last_lines)
+        return CannotStart(f"{self.command.name} {what}. Its log is {self.command.log}{quoted}")
+
+
+def stop_together(children: Sequence[Child]) -> None:
+    """Asks each to stop, kills those still there after `STOP_SECONDS`, and returns once all are gone."""
+    for child in children:
+        child.ask_to_stop()
+    deadline = time.monotonic() + STOP_SECONDS
+    for child in children:
+        child._end_by(deadline)

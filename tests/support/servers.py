@@ -1,0 +1,51 @@
+"""A throwaway Postgres and Redis, started by the code that `greenroom dev` uses."""
+
+import asyncio
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import asyncpg
+
+from greenroom.dev.postgres import Postgres
+from greenroom.dev.redis import Redis
+from greenroom.dev.sockets import socket_folder
+
+FAST_AND_FORGETFUL = {"fsync": "off", "full_page_writes": "off", "max_connections": "300"}
+
+
+class Servers:
+    def __init__(self, postgres: Postgres, redis: Redis):
+        self._postgres = postgres
+        self.database_url = postgres.url()
+        self.redis_url = redis.url
+
+    def new_database(self) -> str:
+        """Makes an empty database and returns its URL. It may be called inside a running event loop."""
+        name = f"test_{uuid.uuid4().hex}"
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, self._create(name)).result()
+        return self._postgres.url(name)
+
+    async def _create(self, name):
+        connection = await asyncpg.connect(self.database_url)
+        try:
+            await connection.execute(f"CREATE DATABASE {name}")
+        finally:
+            await connection.close()
+
+
+@contextmanager
+def servers(folder: Path):
+    """Keeps the data and the logs in `folder`, and stops both servers on the way out."""
+    folder = folder.absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    with socket_folder() as sockets, ExitStack() as stack:
+        postgres = Postgres(folder / "postgres", sockets, folder, FAST_AND_FORGETFUL)
+        redis = Redis(sockets, folder)
+        for server in (postgres, redis):
+            child = server.start()
+            stack.callback(child.stop)
+            child.wait_until(server.ready)
+        yield Servers(postgres, redis)
