@@ -1,0 +1,118 @@
+"""Reading a chat completion, strictly: what is not clearly the model's answer is a Failure."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from greenroom.core import jsons
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.usage import Usage
+from greenroom.outbound.catalog import Listing
+from greenroom.outbound.failures import unusable
+from greenroom.runtime.model import Completion, RequestedCall
+
+_ANNOUNCES_CALLS = ("tool_calls", "tool_call", "tool_use", "function_call")
+_FINISHES: dict[str, Literal["stop", "length", "content_filter"]] = {
+    **dict.fromkeys(("stop", "end_turn", "eos", "eos_token", "stop_sequence", "complete", *_ANNOUNCES_CALLS), "stop"),
+    **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
+    "content_filter": "content_filter",
+}
+# Only what a provider asks to have back: several refuse a message with a field that they do not know.
+_MESSAGE_ECHO = ("reasoning_content", "reasoning_details", "reasoning_items", "thinking_blocks", "extra_content")
+_CALL_ECHO = ("extra_content", "provider_specific_fields")
+_BYTES_A_TOKEN = 4
+_MOST_TOKENS = 100_000_000
+
+
+def read_completion(answer: JsonObject, sent_bytes: int, listing: Listing, seconds: float) -> Completion:
+    choices = answer.get("choices")
+    if not choices or not isinstance(choices, list) or not isinstance(choice := choices[0], dict):
+        raise unusable("has no choices")
+    if error := choice.get("error"):
+        raise unusable(f"ended in an error: {jsons.as_text(error)}")
+    message = choice.get("message")
+    if not message or not isinstance(message, dict):
+        raise unusable("has no message")
+
+    text = _text(message.get("content")) or _text(message.get("refusal"))
+    listed = message.get("tool_calls") or []
+    if not isinstance(listed, list) or message.get("function_call"):
+        raise unusable("has malformed tool calls")
+    calls = [_call(each) for each in listed]
+
+    # Some servers give no finish reason. Their answer is believed only if there is something in it.
+    reason = choice.get("finish_reason") or ("stop" if text or calls else None)
+    finish = _FINISHES.get(reason.lower()) if isinstance(reason, str) else None
+    if finish is None:
+        raise unusable(f"has the finish reason {jsons.as_text(reason)}")
+    if not calls and reason in _ANNOUNCES_CALLS:
+        raise unusable("announces tool calls and holds none")
+
+    usage = _reported(answer.get("usage"), listing) or _estimated(sent_bytes, message)
+    return Completion(text, calls, finish, _echo(message, _MESSAGE_ECHO), usage, seconds)
+
+
+def _text(content: Json) -> str:
+    if isinstance(content, str):
+        return content
+    if content is None:
+        return ""
+    if isinstance(content, list):
+        return "".join(map(_part, content))
+    raise unusable("has content that is not text")
+
+
+def _part(part: Json) -> str:
+    match part:
+        case (
+            str(text) | {"type": "text" | "output_text", "text": str(text)} | {"type": "refusal", "refusal": str(text)}
+        ):
+            return text
+        case {"type": "thinking" | "redacted_thinking" | "reasoning" | "reference"}:
+            return ""
+    raise unusable("has content that is not text")
+
+
+def _call(call: Json) -> RequestedCall:
+    match call:
+        case {"function": {"name": str(name)} as function}:
+            arguments, call_id = function.get("arguments"), call.get("id")
+            return RequestedCall(
+                "" if call_id is None else jsons.as_text(call_id),
+                name,
+                "" if arguments is None else jsons.as_text(arguments),
+                _echo(call, _CALL_ECHO),
+            )
+    raise unusable("has malformed tool calls")
+
+
+def _echo(source: JsonObject, names: Iterable[str]) -> JsonObject:
+    return {name: source[name] for name in names if source.get(name)}
+
+
+def _count(source: Json, name: str) -> int:
+    value = source.get(name) if isinstance(source, dict) else None
+    return value if type(value) is int and 0 <= value <= _MOST_TOKENS else 0
+
+
+def _reported(usage: Json, listing: Listing) -> Usage | None:
+    # No prompt is free, so a server that says 0 is not counting.
+    if not (input_tokens := _count(usage, "prompt_tokens")):
+        return None
+    # Some providers count reasoning in the total alone.
+    output_tokens = max(_count(usage, "completion_tokens"), _count(usage, "total_tokens") - input_tokens)
+    details = usage.get("prompt_tokens_details")
+    cost = listing.cost(
+        input_tokens,
+        output_tokens,
+        cache_read=_count(details, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens"),
+        cache_write=_count(details, "cache_write_tokens") or _count(usage, "cache_creation_input_tokens"),
+    )
+    # OpenRouter, whose prices depend on the route taken, says what it charged.
+    if cost is None and type(charged := usage.get("cost")) is float and 0 < charged < 10_000:
+        cost = charged
+    return Usage(input_tokens + output_tokens, input_tokens, output_tokens, cost)
+
+
+def _estimated(sent_bytes: int, message: JsonObject) -> Usage:
+    input_tokens, output_tokens = sent_bytes // _BYTES_A_TOKEN, len(jsons.dumps(message)) // _BYTES_A_TOKEN
+    return Usage(input_tokens + output_tokens, input_tokens, output_tokens, cost=None, estimated=True)

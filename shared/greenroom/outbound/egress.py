@@ -1,0 +1,175 @@
+"""The egress guard: the one connection pool through which models, steps and webhooks are reached."""
+
+import asyncio
+import logging
+import os
+import socket
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any, Self
+
+import aiohttp
+import httpx
+from yarl import URL
+
+from greenroom.core.limits import ANSWER_BYTES, MIB
+from greenroom.outbound.addresses import Network, may_dial
+
+DEFAULT_SECONDS = 30
+CONNECT_SECONDS = 10
+_USER_AGENT = {"User-Agent": "Greenroom"}
+# These describe a body as it travels, which is the pool's business in both directions.
+_FRAMING = frozenset({"content-length", "transfer-encoding"})
+
+
+class AddressRefused(httpx.ConnectError):
+    """The host is not public, and the operator has not listed it."""
+
+
+class AnswerTooLarge(httpx.ReadError):
+    pass
+
+
+class _NotAllowed(OSError):
+    """An OSError, so that the pool goes on to the host's other addresses."""
+
+
+@dataclass(slots=True)
+class Answer:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+class Egress:
+    """Dials only public addresses and those in `allow`. Follows no redirect, keeps no cookie, reads no proxy variable.
+
+    Every failure is an `httpx.HTTPError` whose message holds no more of the URL than its host.
+    """
+
+    client: httpx.AsyncClient
+    """The pool for users of httpx. A request's longest timeout is its total deadline; answers arrive whole."""
+
+    def __init__(self, allow: Sequence[Network], proxy: str | None = None) -> None:
+        self._allow = tuple(allow)
+        self._proxy = URL(proxy) if proxy else None
+
+    async def __aenter__(self) -> Self:
+        # httpx logs each whole URL at INFO, and a step's URL can hold a secret.
+        logging.getLogger("httpx").setLevel(logging.WARNING)
+        self._session = aiohttp.ClientSession(
+            # With a proxy, the only address dialled is the operator's own choice.
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=None if self._proxy else self._open_socket),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
+            proxy=self._proxy,
+        )
+        self.client = httpx.AsyncClient(
+            transport=_Transport(self),
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            headers=_USER_AGENT,
+            timeout=DEFAULT_SECONDS,
+            trust_env=False,
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.client.aclose()
+        await self._session.close()
+
+    async def fetch(
+        self, method: str, url: URL, headers: Mapping[str, str] | Sequence[tuple[str, str]], body: bytes, seconds: float
+    ) -> Answer:
+        """The whole answer, decompressed, within `seconds`. Cancelling closes the connection."""
+        try:
+            async with asyncio.timeout(seconds):
+                if self._proxy:
+                    await self._check_name(url)
+                async with self._session.request(
+                    method, url, headers=headers, data=body or None, allow_redirects=False
+                ) as response:
+                    return Answer(response.status, response.headers, await _read(response))
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            # The cause is dropped because aiohttp's errors quote the whole URL.
+            raise _explain(error, url.raw_host, seconds) from None
+
+    def _open_socket(self, target: tuple[int, int, int, str, tuple[Any, ...]]) -> socket.socket:
+        # Judging the very address that is about to be dialled leaves no room for DNS or a spelling to differ.
+        family, kind, protocol, _, address = target
+        if not may_dial(address[0], self._allow):
+            raise _NotAllowed
+        return socket.socket(family, kind, protocol)
+
+    async def _check_name(self, url: URL) -> None:
+        found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
+        if not all(may_dial(str(address[0]), self._allow) for *_, address in found):
+            raise _NotAllowed
+
+
+async def _read(response: aiohttp.ClientResponse) -> bytes:
+    chunks, size = [], 0
+    while chunk := await response.content.readany():
+        size += len(chunk)
+        if size > ANSWER_BYTES:
+            response.close()
+            raise AnswerTooLarge(
+                f"The answer from {response.url.raw_host} is over the limit of {ANSWER_BYTES // MIB} MiB"
+            )
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def _explain(error: Exception, host: str | None, seconds: float) -> httpx.HTTPError:
+    if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+        return httpx.ProxyError(f"The proxy did not connect to {host}")
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return httpx.ConnectError(f"The TLS certificate of {host} could not be verified")
+    if isinstance(error, aiohttp.ClientSSLError):
+        return httpx.ConnectError(f"Could not agree on TLS with {host}")
+    match error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error:
+        case _NotAllowed():
+            return AddressRefused(
+                f"{host} is not a public address. The operator can allow its range with GREENROOM_EGRESS_ALLOW"
+            )
+        case aiohttp.InvalidURL() | aiohttp.NonHttpUrlClientError():
+            return AddressRefused(f"The address must be http(s), with a host name or a standard IP address, not {host}")
+        case socket.gaierror():
+            return httpx.ConnectError(f"The name {host} was not found")
+        case aiohttp.ConnectionTimeoutError():
+            return httpx.ConnectError(f"Could not connect to {host} within {CONNECT_SECONDS} s")
+        case OSError(errno=number) if isinstance(error, aiohttp.ClientConnectorError):
+            return httpx.ConnectError(f"Could not connect to {host}" + (f": {os.strerror(number)}" if number else ""))
+        case TimeoutError():
+            return httpx.ReadTimeout(f"{host} did not answer within {seconds:.4g} s")
+        case ValueError():
+            return httpx.LocalProtocolError(f"The request to {host} has a method, host or header that HTTP forbids")
+        case _:
+            return httpx.ReadError(f"{host} closed the connection early, or its answer is not valid HTTP")
+
+
+class _Transport(httpx.AsyncBaseTransport):
+    def __init__(self, egress: Egress) -> None:
+        self._egress = egress
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        if request.url.scheme not in ("http", "https") or not request.url.host:
+            raise httpx.UnsupportedProtocol("The address must begin with http:// or https:// and a host")
+        try:
+            # httpx has already turned a user and password into a header.
+            url = URL(str(request.url), encoded=True).with_user(None)
+        except ValueError:
+            raise AddressRefused(f"The address at {request.url.host} is not valid") from None
+        headers = [(name, value) for name, value in request.headers.multi_items() if name not in _FRAMING]
+        if "user-agent" not in request.headers:
+            headers += _USER_AGENT.items()
+        timeouts = [each for each in request.extensions.get("timeout", {}).values() if each is not None]
+        answer = await self._egress.fetch(
+            request.method, url, headers, await request.aread(), max(timeouts, default=DEFAULT_SECONDS)
+        )
+        kept = [
+            (name.encode(errors="surrogateescape"), value.encode(errors="surrogateescape"))
+            for name, value in answer.headers.items()
+            if name.lower() not in _FRAMING and name.lower() != "content-encoding"
+        ]
+        return httpx.Response(answer.status, headers=kept, content=answer.body)

@@ -1,0 +1,117 @@
+"""What a call that gave no completion means: whose fault it is, and whether to try again."""
+
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from typing import Literal
+
+import httpx
+
+from greenroom.core import jsons
+from greenroom.core.errors import Cause, CouldNotRun
+from greenroom.core.jsons import Json
+from greenroom.outbound.egress import AddressRefused, Answer, AnswerTooLarge
+
+_REASON_CHARACTERS = 400
+_SEARCHED_BYTES = 16_000
+
+# Providers disagree on the status for these, so the body decides. Gemini words a limit per minute as OpenAI words an
+# empty account, which is why "exceeded your current quota" is not here.
+_BAD_KEY = re.compile(r"invalid_api_key|API_KEY_INVALID|authentication_error|Incorrect API key")
+_NO_QUOTA = re.compile(
+    r'insufficient_quota|billing_hard_limit|exceeded_current_quota|credit balance is too low|"quotaId":\s*"\w*PerDay'
+)
+_BAD_SETTINGS = re.compile(
+    r"model_not_found|invalid_model|unsupported_(parameter|value)|Model Not Exist|not a valid model|support tools"
+)
+_FLAGGED_INPUT = re.compile(r"moderation|flagged")
+_RATE_LIMITED = re.compile(r"rate_limit|overloaded_error")
+_RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
+_NUMBER = re.compile(r"\d+(\.\d+)?")
+
+
+@dataclass
+class Failure(Exception):
+    """One attempt's failure. `reason` may quote the provider, so it leaves only through `could_not_run`."""
+
+    kind: Literal["rate_limit", "passing", "final", "lasting"]
+    """The first two are worth another try. `final` ends this call; `lasting` would end every call like it."""
+    reason: str
+    cause: Cause = "provider"
+    retry_after: float = 0
+
+    def could_not_run(self, key: str | None) -> CouldNotRun:
+        reason = self.reason
+        if key:
+            # Local servers are given keys such as "x", which must not be cut out of every word.
+            reason = re.sub(re.escape(key) if len(key) >= 8 else rf"(?<!\w){re.escape(key)}(?!\w)", "[hidden]", reason)
+        shown = "".join(c if c.isprintable() else " " for c in reason[:_REASON_CHARACTERS])
+        more = "…" if len(reason) > _REASON_CHARACTERS else ""
+        return CouldNotRun(self.cause, " ".join(shown.split()) + more, lasting=self.kind == "lasting")
+
+
+def unusable(what: str) -> Failure:
+    return Failure("passing", f"The provider's answer {what}")
+
+
+def from_transport(error: httpx.HTTPError) -> Failure:
+    match error:
+        case AddressRefused() | httpx.LocalProtocolError():
+            return Failure("lasting", str(error))
+        case AnswerTooLarge():
+            return Failure("final", str(error), "limit")
+        case httpx.TimeoutException():
+            return Failure("final", str(error), "timeout")
+        case _:
+            return Failure("passing", str(error))
+
+
+def from_answer(answer: Answer) -> Failure:
+    """The meaning of an answer that has an error status, holds an error, or is not a JSON object."""
+    text = answer.body[:_SEARCHED_BYTES].decode(errors="replace")
+    try:
+        error = _error_in(jsons.loads(answer.body))
+    except ValueError:
+        error = "an HTML page" if text.lstrip().startswith("<") else text
+    status = answer.status
+    if isinstance(error, dict):
+        # Gateways that have already sent their 200 put the real status in the body.
+        if status == 200 and isinstance(code := error.get("code"), int):
+            status = code
+        error = error.get("message") or error.get("detail") or error
+    reason = f"The provider answered {answer.status}: {jsons.as_text(error).strip() or 'an empty body'}"
+
+    if 300 <= status < 400:
+        return Failure("lasting", f"The provider answered {status}. Redirects are not followed: correct `base_url`")
+    if status == 402 or _NO_QUOTA.search(text):
+        return Failure("lasting", reason)
+    if status == 403 and _FLAGGED_INPUT.search(text):
+        return Failure("final", reason)
+    if status in (401, 403) or _BAD_KEY.search(text):
+        return Failure("lasting", reason, "credential")
+    if status in (404, 405) or _BAD_SETTINGS.search(text):
+        return Failure("lasting", reason)
+    if status in (429, 529) or (status == 200 and _RATE_LIMITED.search(text)):
+        return Failure("rate_limit", reason, retry_after=_retry_after(answer, text))
+    if 400 <= status < 500 and status not in (408, 409):
+        return Failure("final", reason)
+    return Failure("passing", reason, retry_after=_retry_after(answer, text))
+
+
+def _error_in(body: Json) -> Json:
+    if isinstance(body, list) and body:
+        body = body[0]
+    return (body.get("error") or body) if isinstance(body, dict) else body
+
+
+def _retry_after(answer: Answer, text: str) -> float:
+    header = answer.headers.get("Retry-After", "").strip()
+    if _NUMBER.fullmatch(header):
+        return float(header)
+    if date := parsedate_tz(header):
+        with suppress(ValueError, OverflowError):
+            return max(0, mktime_tz(date) - time.time())
+    delay = _RETRY_DELAY.search(text)
+    return float(delay[1]) if delay else 0

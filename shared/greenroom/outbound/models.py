@@ -1,0 +1,89 @@
+"""Model clients: a request is written for its provider, paced, sent through the guard, and read."""
+
+import asyncio
+import hashlib
+from collections import deque
+from time import monotonic
+from weakref import WeakValueDictionary
+
+import httpx
+
+from greenroom.core import jsons
+from greenroom.core.errors import CouldNotRun
+from greenroom.document.models import ModelSettings
+from greenroom.outbound import catalog, failures
+from greenroom.outbound.completions import read_completion
+from greenroom.outbound.egress import Egress
+from greenroom.outbound.failures import Failure
+from greenroom.outbound.pacing import Pace
+from greenroom.outbound.wires import ChatWire, Post, Wire
+from greenroom.runtime.model import Completion, Model, ModelRequest
+
+
+class Models:
+    """Make one for a process: it remembers how fast each company's key may go at each provider."""
+
+    def __init__(self, egress: Egress) -> None:
+        self._egress = egress
+        self._paces: WeakValueDictionary[tuple[int, str, bytes], Pace] = WeakValueDictionary()
+        # A pace lives while a model uses it, and the latest outlive that, to span production messages.
+        self._recent: deque[Pace] = deque(maxlen=4096)
+
+    def open(self, settings: ModelSettings, key: str | None, company: int) -> Model:
+        """A client that sends `key` to `settings.origin` and nowhere else. Cheap, and there is nothing to close."""
+        key = (key or "").strip()
+        name = (company, settings.origin, hashlib.sha256(key.encode(errors="replace")).digest())
+        if (pace := self._paces.get(name)) is None:
+            pace = self._paces[name] = Pace()
+            self._recent.append(pace)
+        return _Client(self._egress, pace, settings, key)
+
+
+class _Client:
+    def __init__(self, egress: Egress, pace: Pace, settings: ModelSettings, key: str) -> None:
+        self._egress = egress
+        self._pace = pace
+        self._settings = settings
+        self._key = key
+        self._preparing = asyncio.Lock()
+        self._listing = catalog.Listing()
+        self._wires: dict[bool, Wire] = {}
+
+    async def complete(self, request: ModelRequest) -> Completion:
+        has_tools = bool(request.tools)
+        try:
+            wire = self._wires.get(has_tools) or await self._prepare(has_tools)
+            post = wire.write(request)
+            return await self._pace.call(
+                lambda: self._attempt(wire, post, request.seconds), self._settings.max_concurrency
+            )
+        except Failure as failure:
+            raise failure.could_not_run(self._key) from None
+
+    async def _prepare(self, has_tools: bool) -> Wire:
+        settings, key = self._settings, self._key
+        if (settings.credential and not key) or not (key.isascii() and key.isprintable()):
+            reason = f"The secret `{settings.credential}` is empty, or holds characters that no key has. Save it again"
+            raise CouldNotRun("credential", reason, lasting=True)
+        async with self._preparing:
+            if has_tools not in self._wires:
+                self._listing = await asyncio.to_thread(catalog.look_up, settings.provider.name, settings.served_name)
+                if settings.provider.wire != "chat":
+                    raise CouldNotRun("platform", f"`{settings.provider.name}` is not built yet", lasting=True)
+                self._wires[has_tools] = ChatWire(settings, key)
+        return self._wires[has_tools]
+
+    async def _attempt(self, wire: Wire, post: Post, seconds: float) -> Completion:
+        began = monotonic()
+        try:
+            answer = await self._egress.fetch("POST", post.url, post.headers, post.body, seconds)
+        except httpx.HTTPError as error:
+            raise failures.from_transport(error) from None
+        took = monotonic() - began
+        try:
+            body = jsons.loads(answer.body) if answer.status == 200 else None
+        except ValueError:
+            body = None
+        if not isinstance(body, dict) or body.get("error"):
+            raise failures.from_answer(answer)
+        return read_completion(wire.read(body), len(post.body), self._listing, took)
