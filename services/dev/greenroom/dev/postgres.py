@@ -31,8 +31,7 @@ class Postgres:
         self._log = logs / "postgres.log"
         self._settings = settings
         self._account = _account()
-        # Postgres records the major version that made the data, and no other can read it.
-        made_by = int((data / "PG_VERSION").read_text()) if data.exists() else None
+        made_by = _major_version_of(data)
         self._programs = find_postgres(made_by, self._account, logs)
         self._make_folder(self._sockets)
         if made_by is None:
@@ -109,6 +108,16 @@ class Postgres:
                 kill_signal=signal.SIGQUIT,
             )
         )
+
+
+def _major_version_of(data: Path) -> int | None:
+    """Postgres records which major version made the data, and no other can read it. None if there is no data yet."""
+    if not data.exists():
+        return None
+    try:
+        return int((data / "PG_VERSION").read_text())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        raise CannotStart(f"{data} is not Postgres data. Move it away, or use another --data-dir.") from None
 
 
 def _account() -> Account | None:

@@ -3,9 +3,11 @@
 import os
 import signal
 import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,12 +15,19 @@ from greenroom.dev.errors import CannotStart
 
 START_SECONDS = 120
 STOP_SECONDS = 5
+LOG_BYTES = 10_000_000
 
 
-def on_exit(script: str, *arguments: str) -> subprocess.Popen[bytes]:
+def greenroom_command(*arguments: str) -> list[str]:
+    # -P: a file in the user's current folder must not stand in for a module.
+    return [sys.executable, "-P", "-m", "greenroom.cli", *arguments]
+
+
+def on_exit(script: str, *arguments: str, holding: Sequence[int] = ()) -> subprocess.Popen[bytes]:
     """Runs a shell script once this process is gone, even by `kill -9`, or once `communicate()` is called.
 
-    The shell waits on a pipe that only this process holds open. It leads a process group of its own.
+    The shell waits on a pipe that only this process holds open. It leads a process group of its own, and keeps
+    the descriptors in `holding` open, with their locks, until it is done.
     """
     return subprocess.Popen(
         ["/bin/sh", "-c", f"trap '' HUP INT QUIT TERM; read -r _; {script}", "greenroom-tether", *arguments],
@@ -26,8 +35,21 @@ def on_exit(script: str, *arguments: str) -> subprocess.Popen[bytes]:
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         cwd="/",
+        pass_fds=holding,
         process_group=0,
     )
+
+
+@contextmanager
+def temporary_folder(parent: str | None = None) -> Iterator[Path]:
+    """A folder that only this user can enter. It goes on the way out, or when this process dies."""
+    folder = tempfile.mkdtemp(prefix="greenroom-", dir=parent)
+    # A second try, for a child that was still writing there.
+    remover = on_exit('command -p rm -rf "$1" || { command -p sleep 1; command -p rm -rf "$1"; }', folder)
+    try:
+        yield Path(folder)
+    finally:
+        remover.communicate()
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +68,7 @@ class Command:
     account: Account | None = None
     descriptors: Sequence[int] = ()
     stop_signal: signal.Signals = signal.SIGTERM
+    stop_seconds: float = STOP_SECONDS
     kill_signal: signal.Signals = signal.SIGKILL
 
 
@@ -55,6 +78,8 @@ class Child:
     def __init__(self, command: Command) -> None:
         self.command = command
         account = command.account
+        if command.log.exists() and command.log.stat().st_size > LOG_BYTES:
+            command.log.replace(command.log.with_suffix(".old.log"))
         with command.log.open("ab") as log:
             self._log_start = log.tell()
             # The tether comes first and the child joins its group, so the child is never untied.
@@ -91,13 +116,13 @@ class Child:
         code = self._process.returncode
         return f"was ended by signal {-code}" if code < 0 else f"exited with status {code}"
 
-    def wait_until(self, ready: Callable[[], bool]) -> None:
+    def wait_until(self, ready: Callable[[], bool], seconds: float = START_SECONDS) -> None:
         """Raises `CannotStart`, with the end of the log, if the child ends or takes too long first."""
-        deadline = time.monotonic() + START_SECONDS
+        deadline = time.monotonic() + seconds
         while not ready():
             self.require_running()
             if time.monotonic() > deadline:
-                raise self._failure(f"was not ready after {START_SECONDS} s")
+                raise self._failure(f"was not ready after {seconds} s")
             time.sleep(0.02)
 
     def require_running(self) -> None:
@@ -112,7 +137,7 @@ class Child:
         finally:
             self.stop()
 
-    def ask_to_stop(self) -> None:
+    def _ask_to_stop(self) -> None:
         self._process.send_signal(self.command.stop_signal)
         self._process.send_signal(signal.SIGCONT)
 
@@ -138,9 +163,9 @@ class Child:
 
 
 def stop_together(children: Sequence[Child]) -> None:
-    """Asks each to stop, kills those still there after `STOP_SECONDS`, and returns once all are gone."""
+    """Asks each to stop, kills those still there after their `stop_seconds`, and returns once all are gone."""
     for child in children:
-        child.ask_to_stop()
-    deadline = time.monotonic() + STOP_SECONDS
+        child._ask_to_stop()
+    asked = time.monotonic()
     for child in children:
-        child._end_by(deadline)
+        child._end_by(asked + child.command.stop_seconds)

@@ -1,0 +1,40 @@
+BIN := .venv/bin
+
+.PHONY: help install demo dev test lint format lock bench real-model
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-11s %s\n", $$1, $$2 }'
+
+install: ## Build .venv, with .venv/bin/greenroom
+	@sh scripts/install.sh
+
+demo: install ## Take an example agent from a failing run to a release
+	@$(BIN)/python -m examples.demo
+
+dev: install ## Run the whole service on this machine
+	@exec $(BIN)/greenroom dev
+
+test: install ## Run the tests
+	$(BIN)/pytest
+
+lint: install ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install ## Sort imports and format the code
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+
+# It does not always install first, which would fail while the old pins contradict pyproject.toml.
+lock: ## Pin the dependencies of pyproject.toml in requirements.lock
+	@test -x $(BIN)/uv || sh scripts/install.sh
+	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 --quiet \
+		--no-annotate --custom-compile-command "make lock" --output-file requirements.lock
+
+bench: install ## Time Greenroom and its peers
+	$(BIN)/python -m benchmarks.peers
+
+real-model: install ## Play a run against a small real language model
+	$(BIN)/python -m tests.real_model

@@ -1,0 +1,44 @@
+"""The few calls that the stack makes to its own API. They use `http.client`, which is light and takes no proxy."""
+
+import json
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+
+from greenroom.dev.errors import CannotStart
+from greenroom.dev.sockets import HOST
+
+
+def is_ready(port: int) -> bool:
+    try:
+        with closing(HTTPConnection(HOST, port, timeout=2)) as connection:
+            connection.request("GET", "/readyz")
+            return connection.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
+
+
+def accepts(port: int, api_key: str) -> bool:
+    status, _ = _call(port, "GET", "/v1/me", api_key, expected=(200, 401))
+    return status == 200
+
+
+def create_company(port: int, operator_key: str) -> str:
+    """Returns the new company's API key."""
+    _, answer = _call(port, "POST", "/v1/companies", operator_key, json.dumps({"name": "dev"}), expected=(201,))
+    return str(json.loads(answer)["api_key"])
+
+
+def _call(
+    port: int, method: str, path: str, key: str, body: str | None = None, *, expected: tuple[int, ...]
+) -> tuple[int, bytes]:
+    headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+    try:
+        with closing(HTTPConnection(HOST, port, timeout=30)) as connection:
+            connection.request(method, path, body, headers)
+            response = connection.getresponse()
+            answer = response.read()
+    except (OSError, HTTPException) as error:
+        raise CannotStart(f"The API did not answer {method} {path}: {error}") from error
+    if response.status not in expected:
+        raise CannotStart(f"The API answered {method} {path} with {response.status}: {answer[:300]!r}")
+    return response.status, answer

@@ -1,0 +1,97 @@
+"""The data folder: its lock, its keys and its `dev.json`."""
+
+import base64
+import fcntl
+import json
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from greenroom.dev.dev_json import FILE_NAME, DevJson, read_dev_json
+from greenroom.dev.errors import CannotStart
+from greenroom.dev.processes import on_exit
+
+
+@dataclass(frozen=True, slots=True)
+class Keys:
+    encryption_key: str = field(repr=False)
+    operator_key: str = field(repr=False)
+    # One for each database that this folder has been used with.
+    api_keys: list[str] = field(repr=False)
+
+
+class DataFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.postgres = path / "postgres"
+        self.logs = path / "logs"
+        self._keys = path / "keys.json"
+
+    def keys(self) -> Keys:
+        """Made on first use."""
+        if not self._keys.exists():
+            self.keep(Keys(base64.urlsafe_b64encode(os.urandom(32)).decode(), secrets.token_hex(32), []))
+        try:
+            return Keys(**json.loads(self._keys.read_bytes()))
+        except (ValueError, TypeError):
+            raise CannotStart(f"{self._keys} is damaged. Restore it, or use another --data-dir.") from None
+
+    def keep(self, keys: Keys) -> None:
+        _write_privately(self._keys, keys)
+
+    def announce(self, stack: DevJson) -> None:
+        _write_privately(self.path / FILE_NAME, stack)
+
+    def withdraw(self) -> None:
+        (self.path / FILE_NAME).unlink(missing_ok=True)
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[DataFolder]:
+    """The folder, made if new, for this process alone. Its `dev.json` goes when this process does."""
+    folder = DataFolder(path.absolute())
+    try:
+        folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.logs.mkdir(mode=0o700, exist_ok=True)
+        lock = (folder.path / "dev.lock").open("a")
+    except OSError as error:
+        raise CannotStart(f"Cannot keep data in {folder.path}: {error.strerror}. Use another --data-dir.") from None
+    with lock:
+        if not _took(lock.fileno()):
+            at = f", at {running.url}" if (running := read_dev_json(folder.path)) else ""
+            raise CannotStart(
+                f"Another `greenroom dev` is using {folder.path}{at}. Stop it, or use another --data-dir."
+            )
+        folder.withdraw()
+        # It holds the lock too, so that it can never remove the next stack's file.
+        remover = on_exit('command -p rm -f "$1"', str(folder.path / FILE_NAME), holding=[lock.fileno()])
+        try:
+            yield folder
+        finally:
+            remover.communicate()
+
+
+def _took(lock: int) -> bool:
+    """Allows half a second for a stack that has just been killed to let go."""
+    for _ in range(25):
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.02)
+        else:
+            return True
+    return False
+
+
+def _write_privately(path: Path, value: Keys | DevJson) -> None:
+    """A reader sees the old file or the new one, whole, and no other user sees either."""
+    unfinished = path.with_suffix(".json.new")
+    unfinished.unlink(missing_ok=True)
+    with open(unfinished, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        print(json.dumps(asdict(value), indent=2), file=file, flush=True)
+        os.fsync(file.fileno())
+    unfinished.replace(path)

@@ -1,0 +1,41 @@
+"""`dev.json`: how other programs find a running stack. It is there only while the stack is."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+FILE_NAME = "dev.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Pids:
+    """`postgres` and `redis` are None for a server that the user configured."""
+
+    api: int
+    workers: list[int]
+    postgres: int | None
+    redis: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class DevJson:
+    url: str
+    api_key: str = field(repr=False)
+    operator_key: str = field(repr=False)
+    database_url: str = field(repr=False)
+    redis_url: str = field(repr=False)
+    pids: Pids
+
+
+def default_data_dir() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "greenroom"
+
+
+def read_dev_json(data_dir: Path) -> DevJson | None:
+    """None if no stack is ready there."""
+    try:
+        fields = json.loads((data_dir / FILE_NAME).read_bytes())
+    except FileNotFoundError:
+        return None
+    return DevJson(**fields | {"pids": Pids(**fields["pids"])})

@@ -1,0 +1,147 @@
+"""`greenroom dev`: Postgres, Redis, migrations, the API and the workers, in that order."""
+
+import os
+import signal
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from greenroom.dev import api_calls
+from greenroom.dev.data_folder import DataFolder, Keys, claimed
+from greenroom.dev.dev_json import DevJson, Pids
+from greenroom.dev.errors import CannotStart
+from greenroom.dev.postgres import Postgres
+from greenroom.dev.processes import Child, Command, greenroom_command, stop_together
+from greenroom.dev.redis import Redis
+from greenroom.dev.sockets import HOST, reserved_port, socket_folder
+from greenroom.dev.supervisor import Service, supervise
+
+LOOPBACK = "127.0.0.0/8,::1/128"
+READY = "Greenroom is running"
+BANNER = """\
+{ready} at {url}
+
+  export GREENROOM_URL={url}
+  export GREENROOM_API_KEY={api_key}
+
+Agents may reach this machine's loopback addresses, which production refuses by default.
+Data and logs are in {folder}. Press Ctrl-C to stop."""
+
+
+def run(port: int, data_dir: Path, workers: int) -> None:
+    """Blocks until SIGINT or SIGTERM, and returns once every child has gone. Raises `CannotStart`."""
+    with suppress(KeyboardInterrupt), ExitStack() as cleanup:
+        _on_stop_signals(_interrupt)
+        try:
+            folder = cleanup.enter_context(claimed(data_dir))
+            _serve(folder, cleanup.enter_context(reserved_port(port)), workers, cleanup)
+        except OSError as error:
+            raise CannotStart(f"Could not run the stack: {error}") from error
+
+
+def _serve(folder: DataFolder, port: int, worker_count: int, cleanup: ExitStack) -> NoReturn:
+    environment = _environment(folder.keys(), port)
+    sockets = cleanup.enter_context(socket_folder())
+    servers = _stopped_together(cleanup)
+    postgres = redis = None
+    if "GREENROOM_DATABASE_URL" not in environment:
+        # Each process holds up to 10 connections, by default.
+        own_postgres = Postgres(
+            folder.postgres, sockets, folder.logs, {"max_connections": str(100 + 15 * worker_count)}
+        )
+        environment["GREENROOM_DATABASE_URL"] = own_postgres.url()
+        servers.append(postgres := Service(own_postgres.start, own_postgres.ready))
+    if "GREENROOM_REDIS_URL" not in environment:
+        own_redis = Redis(sockets, folder.logs)
+        environment["GREENROOM_REDIS_URL"] = own_redis.url
+        servers.append(redis := Service(own_redis.start, own_redis.ready))
+    for server in servers:
+        server.wait_until_ready()
+
+    _start("migrate", "migrate", folder, environment).finish()
+    processes = _stopped_together(cleanup)
+    processes.append(Service(partial(_start, "api", "api", folder, environment), partial(api_calls.is_ready, port)))
+    for number in range(1, worker_count + 1):
+        processes.append(Service(partial(_start, "worker", f"worker-{number}", folder, environment)))
+    api, *workers = processes
+    api.wait_until_ready()
+    url = f"http://{HOST}:{port}"
+    api_key = _api_key(folder, port, environment["GREENROOM_OPERATOR_KEY"])
+    for worker in workers:
+        worker.child.require_running()
+
+    def announce() -> None:
+        folder.announce(
+            DevJson(
+                url=url,
+                api_key=api_key,
+                operator_key=environment["GREENROOM_OPERATOR_KEY"],
+                database_url=environment["GREENROOM_DATABASE_URL"],
+                redis_url=environment["GREENROOM_REDIS_URL"],
+                pids=Pids(
+                    api=api.pid,
+                    workers=[worker.pid for worker in workers],
+                    postgres=postgres.pid if postgres else None,
+                    redis=redis.pid if redis else None,
+                ),
+            )
+        )
+
+    cleanup.callback(folder.withdraw)
+    announce()
+    print(BANNER.format(ready=READY, url=url, api_key=api_key, folder=folder.path), flush=True)
+    supervise([*servers, *processes], announce)
+
+
+def _environment(keys: Keys, port: int) -> dict[str, str]:
+    """The user's variables, with the stack's own laid over them. An empty setting counts as unset."""
+    given = {name: value for name, value in os.environ.items() if value or not name.startswith("GREENROOM_")}
+
+    def extended(name: str, more: str) -> dict[str, str]:
+        return {name: f"{given[name]},{more}" if name in given else more}
+
+    return {
+        "GREENROOM_OPERATOR_KEY": keys.operator_key,
+        **given,
+        # The user's key, being first, encrypts; the folder's still reads what was stored without it.
+        **extended("GREENROOM_ENCRYPTION_KEY", keys.encryption_key),
+        **extended("GREENROOM_EGRESS_ALLOW", LOOPBACK),
+        "GREENROOM_HOST": HOST,
+        "GREENROOM_PORT": str(port),
+    }
+
+
+def _start(command: str, name: str, folder: DataFolder, environment: Mapping[str, str]) -> Child:
+    return Child(Command(name, greenroom_command(command), folder.logs / f"{name}.log", environment))
+
+
+def _stopped_together(cleanup: ExitStack) -> list[Service]:
+    """An empty list. Whatever services are put in it are stopped at this point of `cleanup`."""
+    services: list[Service] = []
+    cleanup.callback(lambda: stop_together([service.child for service in services]))
+    return services
+
+
+def _api_key(folder: DataFolder, port: int, operator_key: str) -> str:
+    """The kept key that this database knows, or else that of a new company."""
+    keys = folder.keys()
+    for api_key in keys.api_keys:
+        if api_calls.accepts(port, api_key):
+            return api_key
+    api_key = api_calls.create_company(port, operator_key)
+    folder.keep(replace(keys, api_keys=[api_key, *keys.api_keys]))
+    return api_key
+
+
+def _on_stop_signals(handler: Callable[[int, object], None]) -> None:
+    signal.signal(signal.SIGINT, handler)
+    signal.signal(signal.SIGTERM, handler)
+
+
+def _interrupt(_number: int, _frame: object) -> None:
+    # Stopping takes a bounded time, so a second signal need not cut it short.
+    _on_stop_signals(lambda _number, _frame: None)
+    raise KeyboardInterrupt

@@ -1,0 +1,68 @@
+"""Keeps children running."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from greenroom.dev.errors import CannotStart
+from greenroom.dev.processes import Child
+
+POLL_SECONDS = 0.1
+LONGEST_PAUSE_SECONDS = 10
+# A child that lasted this long was well, so its next restart is at once.
+STEADY_SECONDS = 5
+
+
+class Service:
+    """A child, started here and started again whenever it ends. `pid` is that of the last one to become ready."""
+
+    def __init__(self, start: Callable[[], Child], ready: Callable[[], bool] = lambda: True) -> None:
+        self._start = start
+        self._ready = ready
+        self.child = start()
+        self.pid = self.child.pid
+        self._started_at = time.monotonic()
+        self._restart_at: float | None = None
+        self._pause = 0.0
+
+    def wait_until_ready(self) -> None:
+        self.child.wait_until(self._ready)
+
+    def tend(self) -> bool:
+        """Takes the next step towards a ready child, if there is none. True when `pid` has just changed."""
+        if self._restart_at is None and not self.child.running:
+            self.child.stop()
+            command = self.child.command
+            self._plan_restart(f"{command.name} {self.child.ending} (see {command.log}).")
+        if self._restart_at is not None and time.monotonic() >= self._restart_at:
+            self._restart()
+        if self._restart_at is None and self.pid != self.child.pid and self._ready():
+            self.pid = self.child.pid
+            return True
+        return False
+
+    def _restart(self) -> None:
+        self._restart_at = None
+        self._started_at = time.monotonic()
+        try:
+            self.child = self._start()
+        except (CannotStart, OSError) as error:
+            self._plan_restart(str(error))
+
+    def _plan_restart(self, why: str) -> None:
+        now = time.monotonic()
+        pause = 0 if now - self._started_at >= STEADY_SECONDS else self._pause
+        self._restart_at = now + pause
+        self._pause = min(max(2 * pause, 0.25), LONGEST_PAUSE_SECONDS)
+        with suppress(OSError):  # a closed pipe or terminal is no reason to stop the stack
+            print(f"{why} Starting it again{f' in {pause:g} s' if pause else ''}.", file=sys.stderr, flush=True)
+
+
+def supervise(services: Sequence[Service], pids_changed: Callable[[], None]) -> NoReturn:
+    while True:
+        for service in services:
+            if service.tend():
+                pids_changed()
+        time.sleep(POLL_SECONDS)
