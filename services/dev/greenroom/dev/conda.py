@@ -9,7 +9,6 @@ import os
 import shutil
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import rattler
 
@@ -36,8 +35,8 @@ def install(spec: str, prefix: Path) -> None:
             return
         # A package holds its own prefix, so it cannot be built elsewhere and then moved into place.
         shutil.rmtree(prefix, ignore_errors=True)
-        with TemporaryDirectory(dir=prefix.parent) as scratch:
-            asyncio.run(_download(spec, prefix, Path(scratch)))
+        asyncio.run(_download(spec, prefix, prefix / "downloads"))
+        shutil.rmtree(prefix / "downloads")
         (prefix / INSTALLED_MARK).touch()
 
 
