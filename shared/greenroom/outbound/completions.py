@@ -17,8 +17,8 @@ _FINISHES: dict[str, Literal["stop", "length", "content_filter"]] = {
     "content_filter": "content_filter",
 }
 # Only what a provider asks to have back: several refuse a message with a field that they do not know.
-_MESSAGE_ECHO = ("reasoning_content", "reasoning_details", "reasoning_items", "thinking_blocks", "extra_content")
 _CALL_ECHO = ("extra_content", "provider_specific_fields")
+_MESSAGE_ECHO = ("reasoning_content", "reasoning_details", "reasoning_items", "thinking_blocks", *_CALL_ECHO)
 _BYTES_A_TOKEN = 4
 _MOST_TOKENS = 100_000_000
 
@@ -79,7 +79,7 @@ def _call(call: Json) -> RequestedCall:
             return RequestedCall(
                 "" if call_id is None else jsons.as_text(call_id),
                 name,
-                "" if arguments is None else jsons.as_text(arguments),
+                "" if arguments in (None, "null") else jsons.as_text(arguments),
                 _echo(call, _CALL_ECHO),
             )
     raise unusable("has malformed tool calls")

@@ -32,7 +32,7 @@ _RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 
 
-@dataclass
+@dataclass(eq=False)
 class Failure(Exception):
     """One attempt's failure. `reason` may quote the provider, so it leaves only through `could_not_run`."""
 

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections import deque
+from importlib import import_module
 from time import monotonic
 from weakref import WeakValueDictionary
 
@@ -11,12 +12,12 @@ import httpx
 from greenroom.core import jsons
 from greenroom.core.errors import CouldNotRun
 from greenroom.document.models import ModelSettings
-from greenroom.outbound import catalog, failures
+from greenroom.outbound import catalog, failures, translation
 from greenroom.outbound.completions import read_completion
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.failures import Failure
 from greenroom.outbound.pacing import Pace
-from greenroom.outbound.wires import ChatWire, Post, Wire
+from greenroom.outbound.wires import RESPONSES_PREFIX, ChatWire, Post, Wire, format_of
 from greenroom.runtime.model import Completion, Model, ModelRequest
 
 
@@ -28,6 +29,8 @@ class Models:
         self._paces: WeakValueDictionary[tuple[int, str, bytes], Pace] = WeakValueDictionary()
         # A pace lives while a model uses it, and the latest outlive that, to span production messages.
         self._recent: deque[Pace] = deque(maxlen=4096)
+        # One thread loads litellm. Others would only wait for it, and they are needed for looking up names.
+        self._loading = asyncio.Lock()
 
     def open(self, settings: ModelSettings, key: str | None, company: int) -> Model:
         """A client that sends `key` to `settings.origin` and nowhere else. Cheap, and there is nothing to close."""
@@ -36,12 +39,13 @@ class Models:
         if (pace := self._paces.get(name)) is None:
             pace = self._paces[name] = Pace()
             self._recent.append(pace)
-        return _Client(self._egress, pace, settings, key)
+        return _Client(self._egress, self._loading, pace, settings, key)
 
 
 class _Client:
-    def __init__(self, egress: Egress, pace: Pace, settings: ModelSettings, key: str) -> None:
+    def __init__(self, egress: Egress, loading: asyncio.Lock, pace: Pace, settings: ModelSettings, key: str) -> None:
         self._egress = egress
+        self._loading = loading
         self._pace = pace
         self._settings = settings
         self._key = key
@@ -67,11 +71,21 @@ class _Client:
             raise CouldNotRun("credential", reason, lasting=True)
         async with self._preparing:
             if has_tools not in self._wires:
-                self._listing = await asyncio.to_thread(catalog.look_up, settings.provider.name, settings.served_name)
-                if settings.provider.wire != "chat":
-                    raise CouldNotRun("platform", f"`{settings.provider.name}` is not built yet", lasting=True)
-                self._wires[has_tools] = ChatWire(settings, key)
+                self._wires[has_tools] = await self._make_wire(has_tools)
         return self._wires[has_tools]
+
+    async def _make_wire(self, has_tools: bool) -> Wire:
+        settings = self._settings
+        listed_as = settings.served_name.removeprefix(RESPONSES_PREFIX)
+        self._listing = await asyncio.to_thread(catalog.look_up, settings.provider.name, listed_as)
+        name = format_of(settings, self._listing, has_tools=has_tools)
+        if name == "chat":
+            return ChatWire(settings, self._key)
+        async with self._loading:
+            wire: Wire = await asyncio.to_thread(
+                lambda: import_module(f"{translation.__name__}.{name}").Wire(settings, self._key)
+            )
+        return wire
 
     async def _attempt(self, wire: Wire, post: Post, seconds: float) -> Completion:
         began = monotonic()

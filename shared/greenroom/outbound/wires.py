@@ -1,6 +1,7 @@
 """A wire is one provider format: where a request goes, how it is written and how its answer is read."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
@@ -10,7 +11,11 @@ from yarl import URL
 from greenroom.core import jsons
 from greenroom.core.jsons import JsonObject
 from greenroom.document.models import ModelSettings
+from greenroom.outbound.catalog import Listing
 from greenroom.runtime.model import ModelRequest
+
+RESPONSES_PREFIX = "responses/"
+_GPT_VERSION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
 
 
 @dataclass(slots=True)
@@ -36,7 +41,7 @@ class ChatWire:
         self._url = url_of(settings, "/chat/completions")
         self._headers = headers_of(settings, key)
         params = settings.params.given
-        if "max_tokens" in params and is_openai(settings):
+        if "max_tokens" in params and _is_openai(settings):
             # The same limit, under the only name that OpenAI's reasoning models accept.
             params["max_completion_tokens"] = params.pop("max_tokens")
         self._with_tools = {"model": settings.served_name, **params}
@@ -53,7 +58,23 @@ class ChatWire:
         return answer
 
 
-def is_openai(settings: ModelSettings) -> bool:
+def format_of(settings: ModelSettings, listing: Listing, *, has_tools: bool) -> str:
+    """The format that a call goes out in: `chat`, or the name of a module of `translation`."""
+    if settings.provider.name in ("openai", "azure") and settings.served_name.startswith(RESPONSES_PREFIX):
+        return "responses"
+    if settings.provider.wire != "chat" or not _is_openai(settings):
+        return settings.provider.wire
+    # From GPT-5.4, chat completions refuses tools together with reasoning, which later models do unless told not to.
+    found = _GPT_VERSION.match(settings.served_name)
+    version = (int(found[1]), int(found[2] or 0)) if found else (0, 0)
+    effort = settings.params.reasoning_effort
+    reasons = effort != "none" if effort else version >= (5, 6) and listing.default_effort != "none"
+    if listing.responses_only or (version >= (5, 4) and (effort == "max" or (has_tools and reasons))):
+        return "responses"
+    return "chat"
+
+
+def _is_openai(settings: ModelSettings) -> bool:
     """Whether OpenAI's own API answers, rather than a server that imitates it."""
     return settings.provider.name == "azure" or settings.origin.endswith(("//api.openai.com", ".api.openai.com"))
 

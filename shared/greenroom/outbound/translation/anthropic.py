@@ -1,0 +1,57 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import httpx
+from litellm.llms.anthropic.chat.transformation import AnthropicConfig
+from litellm.types.utils import ModelResponse
+from litellm.utils import get_optional_params
+
+from greenroom.core.jsons import JsonObject
+from greenroom.document.models import ModelSettings
+from greenroom.outbound.translation import history
+from greenroom.outbound.translation.base import TranslatedWire
+from greenroom.outbound.wires import url_of
+
+_FINISHES = {"refusal": "content_filter", "model_context_window_exceeded": "length"}
+
+
+class Wire(TranslatedWire):
+    def __init__(self, settings: ModelSettings, key: str | None) -> None:
+        self._model = settings.served_name
+        super().__init__(settings, key, url_of(settings, "/v1/messages"))
+        self._headers["anthropic-version"] = "2023-06-01"
+
+    def _body(self, messages: Sequence[JsonObject], functions: list[JsonObject], params: JsonObject) -> JsonObject:
+        options = get_optional_params(model=self._known_as, custom_llm_provider="anthropic", **params)
+        fitted: list[Any] = history.fit(messages)
+        body = AnthropicConfig().transform_request(self._known_as, fitted, options, {}, {})
+        body["model"] = self._model
+        if functions:
+            body["tools"] = [_tool(function) for function in functions]
+        elif "tools" in body:
+            # Past calls need some tool to be declared, so litellm has made one up. The model must not call it.
+            body["tool_choice"] = {"type": "none"}
+        else:
+            body.pop("tool_choice", None)
+        return body
+
+    def _completion(self, answer: JsonObject) -> ModelResponse:
+        whole = answer | {"model": self._model, "usage": answer.get("usage") or {}}
+        completion: ModelResponse = AnthropicConfig().transform_parsed_response(
+            whole, httpx.Response(200), ModelResponse()
+        )
+        # Both repeat the thinking blocks, which are all that has to go back.
+        message = completion.choices[0].message
+        message.provider_specific_fields = message.reasoning_content = None
+        return completion
+
+    def _finish(self, answer: JsonObject) -> str:
+        reason = str(answer["stop_reason"])
+        return _FINISHES.get(reason, reason)
+
+
+def _tool(function: JsonObject) -> JsonObject:
+    described = {name: function[name] for name in ("name", "description") if name in function}
+    return described | {"input_schema": {"type": "object"} | function.get("parameters", {})}

@@ -1,0 +1,95 @@
+"""What the translated wires share, and the checks that keep a translation true to the document."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import litellm
+from yarl import URL
+
+from greenroom.core.jsons import JsonObject
+from greenroom.document.models import ModelSettings
+from greenroom.outbound.failures import Failure, unusable
+from greenroom.outbound.wires import Post, encode, headers_of
+from greenroom.runtime.model import ModelRequest
+
+litellm.drop_params = litellm.modify_params = False
+litellm.suppress_debug_info = True
+logging.getLogger("LiteLLM").disabled = True
+
+_PROBE_TOOLS = [{"name": "probe", "parameters": {"type": "object"}}]
+
+
+class TranslatedWire(ABC):
+    """Making one can block, and raises a Failure if the model would not be given all of its params.
+
+    Subclasses write the tools themselves: litellm prunes schemas, and takes some names for the provider's own tools.
+    """
+
+    def __init__(self, settings: ModelSettings, key: str | None, url: URL) -> None:
+        self._url = url
+        self._headers = headers_of(settings, key)
+        self._params = settings.params.given
+        # litellm takes whatever precedes a slash for a provider, and asks some of those over the network.
+        self._known_as = settings.served_name.rpartition("/")[2]
+        self._refuse_lost_params(settings.name)
+
+    def write(self, request: ModelRequest) -> Post:
+        try:
+            body = self._body(request.messages, [tool["function"] for tool in request.tools], self._params)
+        except Exception as error:
+            raise Failure("final", f"The conversation could not be put in the provider's format: {error}") from None
+        return Post(self._url, self._headers, encode(body))
+
+    def read(self, answer: JsonObject) -> JsonObject:
+        try:
+            # litellm reports any finish reason that it does not know as a normal stop.
+            finish = self._finish(answer)
+            completion: JsonObject = self._completion(answer).model_dump(exclude_none=True, warnings=False)
+            (choice,) = completion["choices"]
+        except Exception:
+            raise unusable("is not a completion in the provider's format") from None
+        choice["finish_reason"] = finish
+        return completion
+
+    @abstractmethod
+    def _body(self, messages: Sequence[JsonObject], functions: list[JsonObject], params: JsonObject) -> JsonObject:
+        """The request's body. The arguments are left unchanged."""
+
+    @abstractmethod
+    def _completion(self, answer: JsonObject) -> Any:
+        """The answer as a `litellm.ModelResponse`."""
+
+    @abstractmethod
+    def _finish(self, answer: JsonObject) -> str:
+        """The finish reason of chat completions that fits, or else the provider's own."""
+
+    def _refuse_lost_params(self, model: str) -> None:
+        """A param is lost if the request is the same without it."""
+
+        def probe(params: JsonObject) -> JsonObject:
+            return self._body([{"role": "user", "content": "Hello"}], _PROBE_TOOLS, params)
+
+        try:
+            whole = probe(self._params)
+            lost = [name for name, params in _variations(self._params) if probe(params) == whole]
+        except Exception as error:
+            why = str(error).partition(" To drop")[0].rpartition("Error: ")[2]
+            raise Failure("lasting", f"`{model}` does not take these params: {why}") from None
+        if lost:
+            raise Failure("lasting", f"`{model}` would ignore `{'` and `'.join(lost)}`. Remove that from `params`")
+
+
+def _variations(params: JsonObject) -> list[tuple[str, JsonObject]]:
+    variations = []
+    for name, value in params.items():
+        if name in ("max_tokens", "max_completion_tokens"):
+            variations.append((name, params | {name: value + 1}))
+        elif name == "thinking" and "budget_tokens" in value:
+            budget = {"budget_tokens": value["budget_tokens"] + 1}
+            variations.append(("thinking.budget_tokens", params | {name: value | budget}))
+        # Sending nothing is a true way to ask for no reasoning.
+        elif value not in ("none", {"type": "disabled"}):
+            variations.append((name, {other: params[other] for other in params if other != name}))
+    return variations

@@ -1,0 +1,57 @@
+"""Google's Gemini API."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+from litellm.llms.gemini.chat.transformation import GoogleAIStudioGeminiConfig
+from litellm.llms.vertex_ai.gemini.transformation import transform_request_body
+from litellm.types.utils import ModelResponse
+from litellm.utils import get_optional_params
+
+from greenroom.core.jsons import JsonObject
+from greenroom.document.models import ModelSettings
+from greenroom.outbound.translation import history
+from greenroom.outbound.translation.base import TranslatedWire
+from greenroom.outbound.wires import url_of
+
+_FILTERED = GoogleAIStudioGeminiConfig().get_flagged_finish_reasons()
+# All that litellm reads of its own record of a call. Signatures go back by `echo`, not inside ids.
+_CALL: Any = SimpleNamespace(optional_params={}, litellm_params={"thought_signature_in_tool_call_id": False})
+
+
+class Wire(TranslatedWire):
+    def __init__(self, settings: ModelSettings, key: str | None) -> None:
+        model = quote(settings.served_name.removeprefix("models/"), safe="")
+        super().__init__(settings, key, url_of(settings, f"/models/{model}:generateContent"))
+
+    def _body(self, messages: Sequence[JsonObject], functions: list[JsonObject], params: JsonObject) -> JsonObject:
+        options = get_optional_params(model=self._known_as, custom_llm_provider="gemini", **params)
+        fitted: list[Any] = history.fit(messages)
+        for message in fitted:
+            if message["role"] == "tool":
+                # As a bare string, a result that looks like a data URL would be sent as an image.
+                message["content"] = [{"type": "text", "text": message["content"]}]
+        body: JsonObject = dict(transform_request_body(fitted, self._known_as, options, "gemini", {}, None))
+        if functions:
+            body["tools"] = [{"function_declarations": [_declaration(function) for function in functions]}]
+        return body
+
+    def _completion(self, answer: JsonObject) -> ModelResponse:
+        whole = answer | {"usageMetadata": answer.get("usageMetadata") or {}}
+        return GoogleAIStudioGeminiConfig()._transform_google_generate_content_to_openai_model_response(
+            whole, ModelResponse(), self._known_as, _CALL, httpx.Response(200)
+        )
+
+    def _finish(self, answer: JsonObject) -> str:
+        if "blockReason" in answer.get("promptFeedback", {}):
+            return "content_filter"
+        reason = str(answer["candidates"][0].get("finishReason"))
+        return "content_filter" if reason in _FILTERED else reason
+
+
+def _declaration(function: JsonObject) -> JsonObject:
+    names = {"name": "name", "description": "description", "parameters": "parametersJsonSchema"}
+    return {theirs: function[ours] for ours, theirs in names.items() if ours in function}

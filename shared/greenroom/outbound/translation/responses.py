@@ -1,0 +1,55 @@
+"""OpenAI's Responses API, for the models that chat completions does not fully serve."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from litellm.completion_extras.litellm_responses_transformation.transformation import (
+    LiteLLMResponsesTransformationHandler,
+)
+from litellm.types.llms.openai import ResponsesAPIResponse
+from litellm.types.utils import ModelResponse
+
+from greenroom.core.jsons import JsonObject
+from greenroom.document.models import ModelSettings
+from greenroom.outbound.translation.base import TranslatedWire
+from greenroom.outbound.wires import RESPONSES_PREFIX, url_of
+
+_FINISHES = {"completed": "stop", "max_output_tokens": "length"}
+_FOR_LITELLM_ONLY = ("litellm_logging_obj", "custom_llm_provider", "client")
+_NO_RECORD: Any = None
+_BRIDGE = LiteLLMResponsesTransformationHandler()  # type: ignore[no-untyped-call]
+
+
+class Wire(TranslatedWire):
+    def __init__(self, settings: ModelSettings, key: str | None) -> None:
+        self._model = settings.served_name.removeprefix(RESPONSES_PREFIX)
+        super().__init__(settings, key, url_of(settings, "/responses"))
+
+    def _body(self, messages: Sequence[JsonObject], functions: list[JsonObject], params: JsonObject) -> JsonObject:
+        copies: list[Any] = [dict(message) for message in messages]
+        translated = _BRIDGE.transform_request(
+            self._known_as, copies, dict(params), {"custom_llm_provider": "openai"}, {}, _NO_RECORD
+        )
+        body: JsonObject = {name: value for name, value in translated.items() if name not in _FOR_LITELLM_ONLY}
+        # By default this API stores the conversation and tightens schemas. Chat completions does neither.
+        body |= {"model": self._model, "store": False, "include": ["reasoning.encrypted_content"]}
+        if functions:
+            body["tools"] = [{"type": "function", "strict": False, **function} for function in functions]
+        return body
+
+    def _completion(self, answer: JsonObject) -> ModelResponse:
+        return _BRIDGE.transform_response(
+            model=self._known_as,
+            raw_response=ResponsesAPIResponse(**answer),
+            model_response=ModelResponse(),
+            logging_obj=None,
+            request_data={},
+            messages=[],
+            optional_params={},
+            litellm_params={"custom_llm_provider": "openai"},
+            encoding=None,
+        )
+
+    def _finish(self, answer: JsonObject) -> str:
+        reason = str((answer.get("incomplete_details") or {}).get("reason") or answer["status"])
+        return _FINISHES.get(reason, reason)
