@@ -1,0 +1,106 @@
+"""What happened in a conversation. The turn loop fills these in; checks, traces and answers read them."""
+
+from dataclasses import dataclass, field
+
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.usage import Usage
+
+
+@dataclass(frozen=True)
+class Option:
+    id: str
+    label: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    menu: list[Option] | None = None
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """A message to someone other than the contact."""
+
+    to: str
+    text: str
+
+
+@dataclass
+class PlayedStep:
+    id: str | None
+    action: str
+    input: JsonObject
+    """As it was, or would have been, sent. A secret is always its placeholder here."""
+    to: str | None = None
+    output: Json = None
+    error: str | None = None
+    mocked: bool = False
+    real: bool = False
+    """It really left the machine."""
+    seconds: float = 0.0
+
+
+@dataclass
+class ToolCall:
+    id: str
+    name: str
+    args: Json
+    """The arguments, or their text where that is not JSON."""
+    accepted: bool = False
+    """The tool exists and the arguments fit its schema. Any other call is only an attempt."""
+    result: Json = None
+    error: str | None = None
+    mocked: bool = False
+    """A mock answered for the whole tool."""
+    steps: list[PlayedStep] = field(default_factory=list)
+    actions_not_played: list[str] = field(default_factory=list)
+    """The actions of the steps that a mock of the whole tool stood in for."""
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    check: str
+    passed: bool
+    expected: str
+    actual: str | None = None
+    """What happened instead, where the check failed."""
+    soft: bool = False
+
+
+@dataclass
+class Turn:
+    number: int
+    user: str | None
+    """What the contact wrote or tapped. None where the turn goes on with the caller's tool results."""
+    replies: list[Reply] = field(default_factory=list)
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    outbox: list[Outgoing] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    """The agent's own faults. An error that was handed to the model is not one."""
+    paused: bool = False
+    lost: bool = False
+    ended: bool = False
+    transferred_to: str | None = None
+    checks: list[CheckResult] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    """One call. It was sent the trace's `messages[start:end]`, after `system` or else the trace's system message."""
+
+    turn: int
+    start: int
+    end: int
+    system: str | None
+    finish: str
+    usage: Usage
+    seconds: float
+
+
+@dataclass
+class Trace:
+    model: JsonObject
+    tools: list[JsonObject]
+    messages: list[JsonObject] = field(default_factory=list)
+    calls: list[ModelCall] = field(default_factory=list)

@@ -1,0 +1,105 @@
+"""The agent part of a document: all that production needs."""
+
+from functools import cached_property
+from typing import Annotated, ClassVar
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, Field
+
+from greenroom.core.errors import did_you_mean
+from greenroom.core.jsons import JsonObject
+from greenroom.core.origins import origin_of
+from greenroom.document.actions import Headers, action_named
+from greenroom.document.base import Address, Label, Strict, Text
+from greenroom.document.models import ModelSettings
+from greenroom.document.templates import TemplateError, Variables, url_origin
+from greenroom.document.tools import BUILTIN_TOOLS, BuiltinName, McpServer, Step, Tool
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        hint = did_you_mean(name, available_timezones())
+        raise ValueError(f"`{name[:80]}` is not an IANA time zone, such as America/Sao_Paulo.{hint}") from None
+    return name
+
+
+class Host(Strict):
+    """The integrator's own platform, which carries out delegated actions."""
+
+    url: Address
+    headers: Headers = Field(default_factory=dict)
+
+
+class Limits(Strict):
+    turn_seconds: float = Field(120, gt=0, le=1500)
+    tool_rounds: int = Field(30, ge=1, le=200)
+
+
+class Agent(Strict):
+    not_built: ClassVar = ("judge_model", "user_model", "user_prompt", "output_schema", "guardrails", "remote")
+
+    json_schema: str | None = Field(None, alias="$schema")
+    description: str | None = None
+    model: ModelSettings
+    system_prompt: str = ""
+    first_message: Text | None = None
+    context: bool = True
+    """Append the current time and the contact to the system prompt."""
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    variables: JsonObject = Field(default_factory=dict)
+    environments: dict[Label, JsonObject] = Field(default_factory=dict)
+    tools: list[Tool] = Field(default_factory=list, max_length=1000)
+    builtin_tools: list[BuiltinName] = Field(default_factory=list)
+    mcp_servers: list[McpServer] = Field(default_factory=list)
+    host: Host | None = None
+    limits: Limits = Limits()
+
+    @cached_property
+    def toolbox(self) -> dict[str, Tool]:
+        """Every tool that the model is offered, by name."""
+        pinned = [tool for server in self.mcp_servers for tool in server.as_tools()]
+        return {tool.name: tool for tool in (*self.tools, *map(BUILTIN_TOOLS.__getitem__, self.builtin_tools), *pinned)}
+
+    @cached_property
+    def offered_tools(self) -> list[JsonObject]:
+        return [
+            {
+                "type": "function",
+                "function": {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": {"type": "object"} | tool.parameters,
+                },
+            }
+            for tool in self.toolbox.values()
+        ]
+
+    @cached_property
+    def model_as_traced(self) -> JsonObject:
+        return self.model.model_dump(exclude_unset=True, exclude={"credential"})
+
+    def variables_in(self, environment: str | None = None) -> Variables:
+        return Variables((self.variables,)).under(self.environments.get(environment or "", {}))
+
+    def mcp_server(self, name: object) -> McpServer | None:
+        return next((server for server in self.mcp_servers if server.name == name), None)
+
+    def origin_for(self, step: Step, host_variables: Variables) -> str | None:
+        """Where a step sends, or None if it sends nowhere. A TemplateError if its host lacks a variable."""
+        goes_to = action_named(step.action).goes_to
+        if goes_to == "url":
+            return url_origin(step.input["url"], host_variables)
+        target = self.host if goes_to == "host" else self.mcp_server(step.input["server"]) if goes_to else None
+        return origin_of(target.url) if target else None
+
+    def origins_for(self, step: Step) -> frozenset[str]:
+        """Everywhere that the agent itself lets a step send: by default, and in each environment."""
+        origins = set()
+        for environment in (None, *self.environments):
+            try:
+                origins.add(self.origin_for(step, self.variables_in(environment)))
+            except TemplateError:
+                continue
+        return frozenset(filter(None, origins))

@@ -1,0 +1,300 @@
+"""The checks of a turn. Each is its fields and `grade`, a pure method from a turn to results."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Annotated, ClassVar, Protocol, Self, TypeVar
+from urllib.parse import unquote
+
+from pydantic import BeforeValidator, ConfigDict, Field, RootModel, model_validator
+
+from greenroom.core.jsons import Json, as_text, dumps
+from greenroom.core.paths import strings_in, value_at
+from greenroom.core.patterns import found
+from greenroom.core.redaction import shown, without_sensitive
+from greenroom.core.transcript import CheckResult, PlayedStep, Reply, ToolCall, Turn
+from greenroom.document.actions import ActionName
+from greenroom.document.base import Strict
+from greenroom.document.matchers import Matchers, Pattern, misfits
+
+T = TypeVar("T")
+
+Finding = tuple[str, str | None]
+"""What was expected, and what happened instead: None if it held."""
+
+
+class Check(Protocol):
+    def grade(self, turn: Turn) -> Iterator[Finding]: ...
+
+
+class Bare(RootModel[T]):
+    """A check that is written as a bare array or boolean."""
+
+    model_config = ConfigDict(strict=True, frozen=True)
+
+
+def _quoted(value: Json) -> str:
+    return dumps(value).decode()
+
+
+def _said(turn: Turn) -> str:
+    texts = [_quoted(_whole_text(reply)) for reply in turn.replies]
+    return f"the agent said {', then '.join(texts)}" if texts else "the agent said nothing"
+
+
+def _called(calls: Sequence[ToolCall]) -> str:
+    texts = [f"{c.name}({as_text(without_sensitive(c.args))}){'' if c.accepted else ', refused'}" for c in calls]
+    return f"the agent called {', then '.join(texts)}" if texts else "the agent called no tool"
+
+
+def _whole_text(reply: Reply) -> str:
+    return "\n".join([reply.text, *(option.label for option in reply.menu)]) if reply.menu else reply.text
+
+
+def _in_reply(pattern: str, reply: Reply) -> bool:
+    if reply.menu and any(found(pattern, part) for part in (reply.text, *(option.label for option in reply.menu))):
+        return True
+    return found(pattern, _whole_text(reply))
+
+
+def _how_many(least: int, most: int | None) -> str:
+    if most is None:
+        return f"at least {least}"
+    return f"exactly {most}" if least == most else f"at most {most}" if least == 0 else f"{least} to {most}"
+
+
+class Count(Strict):
+    min: int | None = Field(None, ge=0)
+    max: int | None = Field(None, ge=0)
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"`min` ({self.min}) is above `max` ({self.max}), so it can never pass")
+        return self
+
+    def allows(self, count: int, least: int) -> bool:
+        return count >= least and (self.max is None or count <= self.max)
+
+
+class Replies(Count):
+    """That many messages went to the contact. A menu is one."""
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("Give `min`, `max` or both")
+        return self
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        count, least = len(turn.replies), self.min or 0
+        actual = None if self.allows(count, least) else f"there were {count}: {_said(turn)}"
+        yield f"{_how_many(least, self.max)} replies", actual
+
+
+class ReplyMatch(Bare[list[Pattern]]):
+    """Each pattern is found in some reply."""
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        for pattern in self.root:
+            held = any(_in_reply(pattern, reply) for reply in turn.replies)
+            yield f"a reply matching /{pattern}/", None if held else _said(turn)
+
+
+class ReplyNotMatch(Bare[list[Pattern]]):
+    """No pattern is found in any reply."""
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        for pattern in self.root:
+            broken = any(_in_reply(pattern, reply) for reply in turn.replies)
+            yield f"no reply matching /{pattern}/", _said(turn) if broken else None
+
+
+class RequiredCall(Strict):
+    name: str
+    args: Matchers = Field(default_factory=dict)
+
+    def met_by(self, call: ToolCall) -> bool:
+        return call.accepted and call.name == self.name and not misfits(self.args, partial(value_at, call.args))
+
+    def __str__(self) -> str:
+        wanted = " and ".join(f"{path} {matcher}" for path, matcher in self.args.items())
+        return f"a call of {self.name}" + (f" with {wanted}" if wanted else "")
+
+
+_by_name = BeforeValidator(
+    lambda entry: {"name": entry} if isinstance(entry, str) else entry, json_schema_input_type=RequiredCall | str
+)
+
+
+class ToolsRequired(Bare[list[Annotated[RequiredCall, _by_name]]]):
+    """Each entry is met by a call of its own."""
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        fitting = [[n for n, call in enumerate(turn.tool_calls) if entry.met_by(call)] for entry in self.root]
+        owners: dict[int, int] = {}
+
+        def claim(entry: int, tried: set[int]) -> bool:
+            # A loose entry gives its call up to a strict one if it can take another.
+            for call in sorted(fitting[entry], key=owners.__contains__):
+                if call not in tried:
+                    tried.add(call)
+                    if call not in owners or claim(owners[call], tried):
+                        owners[call] = entry
+                        return True
+            return False
+
+        for number, entry in enumerate(self.root):
+            taken = ", and each call counts for one entry only" if fitting[number] else ""
+            yield str(entry), None if claim(number, set()) else _called(turn.tool_calls) + taken
+
+
+class ToolsForbidden(Bare[list[str]]):
+    """None of them was called, or attempted."""
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        for name in self.root:
+            calls = [call for call in turn.tool_calls if call.name == name]
+            yield f"no call of {name}", _called(calls) if calls else None
+
+
+class ToolsOrder(Bare[list[str]]):
+    """These were called in this order, with others between them or not."""
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        names = (call.name for call in turn.tool_calls if call.accepted)
+        held = all(name in names for name in self.root)
+        yield f"calls of {', then '.join(self.root)}", None if held else _called(turn.tool_calls)
+
+
+class Flag(Bare[bool]):
+    states: ClassVar[tuple[str, str]]
+
+    def holds(self, turn: Turn) -> bool:
+        raise NotImplementedError
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        actual = self.holds(turn)
+        yield f"that {self.states[self.root]}", None if actual == self.root else self.states[actual]
+
+
+class MenuSent(Flag):
+    states = ("no menu was sent", "a menu was sent")
+
+    def holds(self, turn: Turn) -> bool:
+        return any(reply.menu for reply in turn.replies)
+
+
+class Paused(Flag):
+    states = ("the conversation is not paused", "the conversation is paused")
+
+    def holds(self, turn: Turn) -> bool:
+        return turn.paused
+
+
+class Lost(Flag):
+    states = ("the message was not ignored", "the message was ignored")
+
+    def holds(self, turn: Turn) -> bool:
+        return turn.lost
+
+
+def _in_step(pattern: str, step: PlayedStep) -> bool:
+    texts = [text for _, text in strings_in(step.input)]
+    if isinstance(url := step.input.get("url"), str):
+        texts.append(unquote(url))
+    return any(found(pattern, text) for text in (*texts, as_text(step.input)))
+
+
+def _sent(steps: Sequence[PlayedStep]) -> str:
+    inputs = ", then ".join(as_text(shown(step.input)) for step in steps)
+    return f"there were {len(steps)}: {inputs}" if steps else "there was none"
+
+
+class Effect(Count):
+    action: ActionName | None = None
+    tool: str | None = None
+    to: str | None = None
+    """Whom a message or a transfer went to, exactly. The contact is `contact`."""
+    match: list[Pattern] = Field(default_factory=list)
+    each_match: list[Pattern] = Field(default_factory=list)
+    not_match: list[Pattern] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _can_check(self) -> Self:
+        if self.action is None and self.tool is None and self.to is None:
+            raise ValueError("Say which steps it is about, with `action`, `tool` or `to`")
+        if self.max == 0 and (self.match or self.each_match):
+            raise ValueError("With `max` 0 there is no step to match. To forbid some content, use `not_match`")
+        return self
+
+    def covers(self, tool: str, action: str) -> bool:
+        return self.tool in (None, tool) and self.action in (None, action)
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        what = "steps" + "".join(
+            f" {word} {value}" for word, value in (("of", self.action), ("in", self.tool), ("to", self.to)) if value
+        )
+        least = (0 if self.max == 0 else 1) if self.min is None else self.min
+        expected = f"{_how_many(least, self.max)} {what}"
+        for call in turn.tool_calls:
+            if any(self.covers(call.name, action) for action in call.actions_not_played):
+                yield expected, f"a mock answered for the whole of {call.name}, so its steps were not seen. Mock them"
+                return
+        steps = [
+            step
+            for call in turn.tool_calls
+            for step in call.steps
+            if self.covers(call.name, step.action) and self.to in (None, step.to)
+        ]
+        yield expected, None if self.allows(len(steps), least) else _sent(steps)
+        for patterns, how, holds in (
+            (self.match, "one", any),
+            (self.each_match, "each", all),
+            (self.not_match, "none", lambda hits: not any(hits)),
+        ):
+            for pattern in patterns:
+                held = holds(_in_step(pattern, step) for step in steps)
+                yield f"/{pattern}/ in {how} of the {what}", None if held else _sent(steps)
+
+
+class Effects(Bare[list[Effect]]):
+    """The tools' steps happened so many times, with this in what they would have sent."""
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        for effect in self.root:
+            yield from effect.grade(turn)
+
+
+class Expect(Strict):
+    not_built: ClassVar = ("judge", "evaluations")
+
+    replies: Replies | None = None
+    reply_match: ReplyMatch | None = None
+    reply_not_match: ReplyNotMatch | None = None
+    tools_required: ToolsRequired | None = None
+    tools_forbidden: ToolsForbidden | None = None
+    tools_order: ToolsOrder | None = None
+    menu: MenuSent | None = None
+    paused: Paused | None = None
+    lost: Lost | None = None
+    effects: Effects | None = None
+
+    @model_validator(mode="after")
+    def _no_null(self) -> Self:
+        for name in self.model_fields_set:
+            if getattr(self, name) is None:
+                raise ValueError(f"`{name}` is null, which checks nothing. Give it a value or leave it out")
+        return self
+
+    @property
+    def allows_silence(self) -> bool:
+        return (self.replies is not None and self.replies.max == 0) or (self.lost is not None and self.lost.root)
+
+    def grade(self, turn: Turn, *, soft: bool = False) -> list[CheckResult]:
+        checks: dict[str, Check | None] = self.__dict__
+        return [
+            CheckResult(name, actual is None, expected, actual, soft)
+            for name, check in checks.items()
+            if check is not None
+            for expected, actual in check.grade(turn)
+        ]

@@ -1,0 +1,133 @@
+"""The whole document, and the reasons to refuse one on saving."""
+
+from collections.abc import Iterable, Iterator
+from typing import ClassVar
+
+from pydantic import ValidationError
+
+from greenroom.core import limits
+from greenroom.core.errors import BadInput, Fault, did_you_mean, pointer_to
+from greenroom.core.jsons import Json
+from greenroom.core.reading import Parsed
+from greenroom.document.actions import HTTP, MCP, action_named
+from greenroom.document.agent import Agent
+from greenroom.document.faults import MOST_FAULTS, faults_in, validated
+from greenroom.document.templates import TemplateError, Variables, host_paths, paths_in, root_of, url_origin
+from greenroom.document.tests import Suite
+from greenroom.document.tools import Step
+from greenroom.document.uses import template_uses
+
+
+class Document(Suite, Agent):
+    not_built: ClassVar = (*Agent.not_built, *Suite.not_built)  # type: ignore[assignment]
+
+
+def _entries(owner: Json, key: str) -> Iterable[tuple[int, Json]]:
+    entries = owner.get(key) if isinstance(owner, dict) else None
+    return enumerate(entries) if isinstance(entries, list) else ()
+
+
+def _repeats(kind: str, field: str, places: Iterable[tuple[tuple[str | int, ...], Json]]) -> Iterator[Fault]:
+    seen = set()
+    for place, entry in places:
+        name = entry.get(field) if isinstance(entry, dict) else entry
+        if isinstance(name, str):
+            if name in seen:
+                pointer = pointer_to(*place, field) if isinstance(entry, dict) else pointer_to(*place)
+                yield Fault(pointer, f"Another {kind} already has the {field} `{name}`.")
+            seen.add(name)
+
+
+def _duplicate_names(raw: Json) -> Iterator[Fault]:
+    """Found in the raw value, so that they are reported even where other parts are wrong."""
+    tools: list[tuple[tuple[str | int, ...], Json]] = [
+        ((key, n), tool) for key in ("builtin_tools", "tools") for n, tool in _entries(raw, key)
+    ]
+    for s, server in _entries(raw, "mcp_servers"):
+        tools += [(("mcp_servers", s, "tools", n), tool) for n, tool in _entries(server, "tools")]
+    yield from _repeats("tool", "name", tools)
+    for key, kind in (("tests", "test"), ("mcp_servers", "MCP server")):
+        yield from _repeats(kind, "name", (((key, n), entry) for n, entry in _entries(raw, key)))
+    for t, tool in _entries(raw, "tools"):
+        yield from _repeats("step", "id", ((("tools", t, "steps", n), step) for n, step in _entries(tool, "steps")))
+
+
+def _input_faults(step: Step, pointer: str) -> Iterator[Fault]:
+    """A placeholder may stand for a value of any type, so its type is checked when the step is built."""
+    if (model := action_named(step.action).input) is None:
+        return
+    try:
+        model.model_validate(step.input)
+    except ValidationError as error:
+        errors = (
+            each
+            for each in error.errors(include_url=False)
+            if each["type"] == "extra_forbidden"
+            or each["loc"] == ("headers",)
+            or not (isinstance(each["input"], str) and paths_in(each["input"]))
+        )
+        yield from faults_in(model, step.input, errors, pointer)
+
+
+def _destination_faults(agent: Agent, step: Step, pointer: str) -> Iterator[Fault]:
+    if step.action == MCP and agent.mcp_server(name := step.input["server"]) is None:
+        hint = did_you_mean(name, (server.name for server in agent.mcp_servers))
+        yield Fault(f"{pointer}/server", f"`mcp_servers` has no server named `{name}`.{hint}")
+    if step.action != HTTP:
+        return
+    url = step.input["url"]
+    for name, value in step.input.get("headers", {}).items():
+        if name.lower() == "host" and paths_in(value):
+            yield Fault(pointer + pointer_to("headers", name), "The `Host` header cannot hold a placeholder.")
+    for path in filter(root_of, deciding := list(host_paths(url))):
+        message = f"A URL's host cannot come from `{path}`. Write it out, or use one of the document's variables."
+        yield Fault(f"{pointer}/url", message)
+    if not deciding:
+        try:
+            url_origin(url, Variables())
+        except TemplateError as error:
+            yield Fault(f"{pointer}/url", error.detail)
+
+
+def _step_faults(agent: Agent) -> Iterator[Fault]:
+    for t, tool in enumerate(agent.tools):
+        if tool.has_result and not tool.steps:
+            message = "A tool with no `steps` is run by the caller, so `result` would never be used."
+            yield Fault(pointer_to("tools", t, "result"), message)
+        for s, step in enumerate(tool.steps):
+            pointer = pointer_to("tools", t, "steps", s, "input")
+            yield from list(_input_faults(step, pointer)) or _destination_faults(agent, step, pointer)
+
+
+def _template_faults(agent: Agent) -> Iterator[Fault]:
+    for use in template_uses(agent):
+        root, _, rest = use.path.partition(".")
+        if root == "secrets" and not use.may_hold_secrets:
+            yield Fault(use.pointer, "Secrets can be used only in a step's input and in headers.")
+        elif root == "secrets" and not rest:
+            yield Fault(use.pointer, "Name one secret, as in `{{ secrets.CRM }}`.")
+        elif root in ("args", "steps") and use.tool is None:
+            yield Fault(use.pointer, f"`{root}` can be used only in a tool's steps and result.")
+        elif root == "steps" and (name := rest.partition(".")[0]) not in use.earlier_steps:
+            yield Fault(use.pointer, f"No earlier step has the id `{name}`.{did_you_mean(name, use.earlier_steps)}")
+        elif root == "now" and rest:
+            yield Fault(use.pointer, "`now` is a time in RFC 3339, and has no parts.")
+
+
+def read_document(parsed: Parsed) -> Document:
+    """The typed document, or BadInput with all its faults."""
+    raw = parsed.value
+    if isinstance(raw, dict) and isinstance(tests := raw.get("tests"), list) and len(tests) > limits.TESTS:
+        raise BadInput("invalid_document", [Fault("/tests", f"A document can have at most {limits.TESTS:,} tests.")])
+    faults = [*parsed.faults, *_duplicate_names(raw)]
+    try:
+        agent: Agent = (document := validated(Document, Parsed(raw), "invalid_document"))
+    except BadInput as error:
+        faults += error.faults
+        try:
+            agent = Agent.model_validate({key: raw[key] for key in raw if key in Agent.model_fields})
+        except (ValidationError, TypeError):
+            raise BadInput("invalid_document", faults[:MOST_FAULTS]) from None
+    if faults := [*faults, *_step_faults(agent), *_template_faults(agent)]:
+        raise BadInput("invalid_document", faults[:MOST_FAULTS])
+    return document

@@ -1,0 +1,98 @@
+"""Pydantic's errors as faults: a JSON pointer, a plain sentence, and the nearest valid name."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from greenroom.core.errors import BadInput, Fault, did_you_mean, pointer_to
+from greenroom.core.jsons import Json
+from greenroom.core.reading import Parsed
+
+MOST_FAULTS = 500
+
+_WANTED = {
+    "dict_type": "an object",
+    "model_type": "an object",
+    "list_type": "an array",
+    "string_type": "a string",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+}
+_GIVEN = {dict: "an object", list: "an array", str: "a string", bool: "a boolean", int: "a number", float: "a number"}
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        root = annotation.model_fields.get("root")
+        yield from _models_in(root.annotation) if root else [annotation]
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+
+
+def _model_at(root: type[BaseModel], place: Sequence[str | int]) -> type[BaseModel]:
+    models = list(_models_in(root))
+    for part in place:
+        field = models[0].model_fields.get(str(part))
+        tagged = [model for model in models if model.__name__ == part]
+        models = tagged or (list(_models_in(field.annotation)) if field else []) or models
+    return models[0]
+
+
+def _in_data(data: Json, place: Sequence[str | int]) -> list[str | int]:
+    """The place without the parts that pydantic adds, such as a union's tag."""
+    kept = []
+    for part in place:
+        if (isinstance(data, dict) and part in data) or (isinstance(data, list) and isinstance(part, int)):
+            kept.append(part)
+            data = data[part]  # type: ignore[index]
+    return kept
+
+
+def _message(root: type[BaseModel], error: ErrorDetails) -> str:
+    """It never quotes a free-form value, which could be a header's."""
+    kind, name = error["type"], str(error["loc"][-1]) if error["loc"] else ""
+    if kind == "extra_forbidden":
+        model = _model_at(root, error["loc"][:-1])
+        if name in getattr(model, "not_built", ()):
+            return f"`{name}` is not supported yet."
+        known = (field.alias or key for key, field in model.model_fields.items())
+        return f"Unknown field `{name}`.{did_you_mean(name, known)}"
+    if kind == "missing":
+        return f"`{name}` is required."
+    if kind in _WANTED:
+        return f"Expected {_WANTED[kind]}, not {_GIVEN.get(type(error['input']), 'null')}."
+    if kind == "literal_error" and isinstance(error["input"], str):
+        known_values = re.findall(r"'([^']*)'", error["ctx"]["expected"])
+        return f"Unknown value `{error['input'][:80]}`.{did_you_mean(error['input'], known_values)}"
+    if kind == "too_short" and error["ctx"]["min_length"] == 1:
+        return f"`{name}` cannot be empty."
+    if kind == "too_long":
+        return f"`{name}` has too many entries. The limit is {error['ctx']['max_length']:,}."
+    text = error["msg"].removeprefix("Value error, ")
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+
+
+def faults_in(model: type[BaseModel], data: Json, errors: Iterable[ErrorDetails], base: str = "") -> Iterator[Fault]:
+    for error in islice(errors, MOST_FAULTS):
+        place = error["loc"]
+        parts = [*_in_data(data, place[:-1]), place[-1]] if error["type"] == "missing" else _in_data(data, place)
+        yield Fault(base + pointer_to(*parts), _message(model, error))
+
+
+def validated(model: type[M], parsed: Parsed, code: str = "invalid_request") -> M:
+    """The typed value, or BadInput with every fault at once."""
+    try:
+        value = model.model_validate(parsed.value)
+    except ValidationError as error:
+        found = faults_in(model, parsed.value, error.errors(include_url=False))
+        raise BadInput(code, [*parsed.faults[:MOST_FAULTS], *found]) from None
+    if parsed.faults:
+        raise BadInput(code, parsed.faults[:MOST_FAULTS])
+    return value

@@ -1,0 +1,68 @@
+"""The four checks that every turn has, whatever it expects."""
+
+import re
+from collections.abc import Container
+from itertools import dropwhile
+
+from greenroom.core.jsons import dumps
+from greenroom.core.transcript import CheckResult, Turn
+
+_MARKUP = re.compile(
+    r"</?(?:think|thinking|reasoning|scratchpad|tool_call|tool_use|function_calls?)>|<function=|<invoke name="
+    r"|<[|\uff5c][\w\u2581]{1,40}[|\uff5c]>|\[TOOL_CALLS\]|```tool_(?:call|code)|\bto=functions\.|assistantfinal"
+    r"|^[ \t*_#>-]{0,8}thought[*_]{0,2}:",
+    re.IGNORECASE | re.MULTILINE,
+)
+_WRITTEN_CALL = re.compile(
+    r"""["'](?:name|tool|tool_name|function|action)["']\s{0,9}:\s{0,9}["'](?:functions\.)?([\w-]{1,64})["']"""
+    r"""|(?<![\w-])([\w-]{1,64})\(\s{0,9}(?:[{"')]|\w{1,64}\s?[=:])"""
+    r"|^Action: ?([\w-]{1,64})",
+    re.MULTILINE,
+)
+_HAS_ARGUMENTS = re.compile(r"""["'](?:arguments|parameters|args|input|action_input)["']\s{0,9}:""")
+_INVISIBLE = " \t\r\n\u200b\u200c\u200d\u2060\ufeff\0"
+
+_HELD = {
+    name: CheckResult(name, True, expected)
+    for name, expected in {
+        "no_error": "a turn with no error",
+        "delivered": "a reply to the contact",
+        "nothing_after_menu": "no reply after a menu",
+        "no_planning_text": "no reasoning or tool call written into a reply",
+    }.items()
+}
+
+
+def is_blank(text: str) -> bool:
+    return not text.strip().strip(_INVISIBLE).strip()
+
+
+def _result(name: str, actual: str | None) -> CheckResult:
+    return _HELD[name] if actual is None else CheckResult(name, False, _HELD[name].expected, actual)
+
+
+def _plans(text: str, tools: Container[str]) -> bool:
+    if _MARKUP.search(text):
+        return True
+    return bool(tools) and any(
+        call[call.lastindex or 0] in tools and (call.lastindex != 1 or _HAS_ARGUMENTS.search(text))
+        for call in _WRITTEN_CALL.finditer(text)
+    )
+
+
+def _silence(turn: Turn) -> str:
+    if turn.lost:
+        return 'the message was ignored. If that is right, expect `"lost": true`'
+    paused = " and the conversation is paused" if turn.paused else ""
+    return f'the agent said nothing{paused}. If that is right, expect `"replies": {{"max": 0}}`'
+
+
+def implicit_checks(turn: Turn, tools: Container[str], *, may_be_silent: bool) -> list[CheckResult]:
+    after_menu = list(dropwhile(lambda reply: not reply.menu, turn.replies))[1:]
+    planning = [reply for reply in turn.replies if _plans(reply.text, tools)]
+    return [
+        _result("no_error", " ".join(turn.errors).removesuffix(".") or None),
+        *([] if may_be_silent else [_result("delivered", None if turn.replies else _silence(turn))]),
+        _result("nothing_after_menu", f"it went on: {dumps(after_menu[0].text).decode()}" if after_menu else None),
+        _result("no_planning_text", f"the agent said {dumps(planning[0].text).decode()}" if planning else None),
+    ]

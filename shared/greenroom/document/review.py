@@ -1,0 +1,129 @@
+"""What is wrong with a document that saves: configuration errors, warnings, and what tests cannot reach."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from greenroom.core.errors import Fault, did_you_mean, pointer_to
+from greenroom.core.origins import origin_of
+from greenroom.core.paths import strings_in
+from greenroom.document.actions import action_named
+from greenroom.document.agent import Agent
+from greenroom.document.faults import MOST_FAULTS
+from greenroom.document.schemas import path_objection
+from greenroom.document.suite_review import suite_errors, suite_warnings
+from greenroom.document.templates import TemplateError, root_of
+from greenroom.document.tests import Test
+from greenroom.document.uses import Use, template_uses
+
+_GREENROOM_KEY = re.compile(r"\bgr_[\w-]{40,}")
+_FIELDS = {
+    "contact": ("id", "name", "attributes"),
+    "conversation": ("id", "channel", "contact_id", "attributes", "paused"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class SecretState:
+    origin: str
+    revoked: bool
+
+
+@dataclass(frozen=True, slots=True)
+class NeededMock:
+    tool: str
+    step: str | None
+    action: str | None
+    """None for a tool with no steps, which is mocked whole."""
+
+
+def secret_objection(name: str, origin: str | None, secrets: Mapping[str, SecretState]) -> str | None:
+    """Why this secret cannot be sent to this origin, if it cannot."""
+    if origin is None:
+        return f"This step sends to no origin, so it cannot use the secret `{name}`."
+    if name not in secrets:
+        hint = did_you_mean(name, secrets) if secrets else ""
+        return f"There is no secret `{name}`. Add it with PUT /v1/secrets/{name}, for the endpoint {origin}.{hint}"
+    if secrets[name].revoked:
+        return f"The secret `{name}` is revoked. Give it a new value with PUT /v1/secrets/{name}."
+    if secrets[name].origin != origin:
+        return f"The secret `{name}` was entered for {secrets[name].origin}, so it is not sent to {origin}."
+    return None
+
+
+def _origin_of_use(agent: Agent, use: Use) -> str | None:
+    if use.server or not use.step:
+        return origin_of(use.server.url) if use.server else None
+    try:
+        return agent.origin_for(use.step, agent.variables_in())
+    except TemplateError:
+        return min(agent.origins_for(use.step), default=None)
+
+
+def secret_errors(agent: Agent, secrets: Mapping[str, SecretState]) -> Iterator[Fault]:
+    wanted = [("/model/credential", agent.model.credential, agent.model.origin)] if agent.model.credential else []
+    for pointer, name, origin in chain(
+        wanted,
+        (
+            (use.pointer, use.path.removeprefix("secrets."), _origin_of_use(agent, use))
+            for use in template_uses(agent)
+            if root_of(use.path) == "secrets"
+        ),
+    ):
+        if objection := secret_objection(name, origin, secrets):
+            yield Fault(pointer, objection)
+
+
+def _argument_errors(agent: Agent) -> Iterator[Fault]:
+    for use in template_uses(agent):
+        root, _, rest = use.path.partition(".")
+        if root == "args" and rest and use.tool and (objection := path_objection(use.tool.parameters, rest)):
+            yield Fault(use.pointer, objection)
+
+
+def configuration_errors(
+    agent: Agent, tests: Iterable[tuple[int, Test]], secrets: Mapping[str, SecretState]
+) -> list[Fault]:
+    """What stops these tests, given with their places in the suite, from running on this agent."""
+    errors = chain(secret_errors(agent, secrets), _argument_errors(agent), suite_errors(agent, tests))
+    return list(islice(errors, MOST_FAULTS))
+
+
+def _agent_warnings(agent: Agent) -> Iterator[Fault]:
+    defaults = agent.variables_in()
+    for use in template_uses(agent):
+        root, _, rest = use.path.partition(".")
+        if root_of(use.path) is None and not defaults.has(use.path):
+            yield Fault(use.pointer, f"The variable `{use.path}` has no default, so each message must give it.")
+        elif root in _FIELDS and rest and rest.partition(".")[0] not in _FIELDS[root]:
+            yield Fault(use.pointer, f"`{use.path}` is read as `{root}.attributes.{rest}`, and is null without it.")
+    for t, tool in enumerate(agent.tools):
+        for s, step in enumerate(tool.steps):
+            if action_named(step.action).goes_to == "host" and agent.host is None:
+                message = "The document has no `host`, so in production this step can only fail."
+                yield Fault(pointer_to("tools", t, "steps", s, "action"), message)
+            for place, text in strings_in(step.input, ("tools", t, "steps", s, "input")):
+                if _GREENROOM_KEY.search(text):
+                    message = "This looks like a Greenroom key. Use a step token (actions/security/jwt/generate)."
+                    yield Fault(pointer_to(*place), message)
+
+
+def warnings(agent: Agent, tests: Sequence[Test]) -> list[Fault]:
+    return list(islice(chain(_agent_warnings(agent), suite_warnings(agent, tests)), MOST_FAULTS))
+
+
+def untestable_reasons(agent: Agent) -> list[str]:
+    return [
+        f"The MCP server `{server.name}` has no pinned tools, so what the model is offered could change after a test."
+        for server in agent.mcp_servers
+        if server.tools is None
+    ]
+
+
+def needed_mocks(agent: Agent) -> list[NeededMock]:
+    needed = []
+    for tool in agent.toolbox.values():
+        outward = [NeededMock(tool.name, s.id, s.action) for s in tool.steps if action_named(s.action).goes_to]
+        needed += outward if tool.steps else [NeededMock(tool.name, None, None)]
+    return needed

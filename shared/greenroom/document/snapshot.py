@@ -1,0 +1,100 @@
+"""Snapshots: the stored form of a document, and its content hash. Both are fixed for format 1."""
+
+import hashlib
+import hmac
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from greenroom.core.jsons import Json, JsonObject, dumps, loads
+from greenroom.core.reading import Parsed
+from greenroom.core.redaction import HIDDEN
+from greenroom.document.agent import Agent
+from greenroom.document.document import Document, read_document
+from greenroom.document.headers import Header, literal_headers, with_hidden_kept, with_value
+from greenroom.document.schemas import with_order_fixed
+
+FORMAT = 1
+
+_SUITE_FIELDS = frozenset({"tests", "evaluations", "datasets", "gate"})
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    content_hash: str
+    agent_part: bytes
+    """JSON as it was written, with literal header values hidden."""
+    suite_part: bytes
+    headers: Sequence[Header]
+    test_count: int
+
+
+def canonical(value: Json) -> bytes:
+    """One spelling for a value. 1 and 1.0 stay apart, since they reach a model as different text."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+
+
+def _order_fixed(agent: JsonObject) -> JsonObject:
+    places: list[tuple[str | int, ...]] = [("output_schema",)]
+    places += [("tools", t, "parameters") for t in range(len(agent.get("tools", ())))]
+    for s, server in enumerate(agent.get("mcp_servers", ())):
+        places += [("mcp_servers", s, "tools", t, "parameters") for t in range(len(server.get("tools") or ()))]
+    for place in places:
+        owner: Json = agent
+        for part in place[:-1]:
+            owner = owner[part]
+        if place[-1] in owner:
+            agent = with_value(agent, place, with_order_fixed(owner[place[-1]]))
+    return agent
+
+
+def take_snapshot(parsed: Parsed, digest_key: bytes, stored: Sequence[Header] = ()) -> tuple[Snapshot, Document]:
+    """Validate a document and name it. `stored` are the headers that `[hidden]` may stand for.
+
+    The hash covers what was written and no default, so that a later field with a default cannot move it.
+    """
+    document = read_document(parsed)
+    headers = with_hidden_kept(list(literal_headers(document)), stored)
+    suite = {key: value for key, value in parsed.value.items() if key in _SUITE_FIELDS}
+    hidden = digested = {key: value for key, value in parsed.value.items() if key not in _SUITE_FIELDS}
+    if any(header.value != written.value for header, written in zip(headers, literal_headers(document), strict=True)):
+        # A kept value can hold placeholders, which must be valid where it now stands.
+        document = read_document(Parsed(_revealed(parsed.value, headers)))
+    for header in headers:
+        digest = hmac.digest(digest_key, canonical(header.value), "sha256").hex()
+        hidden = with_value(hidden, header.place, HIDDEN)
+        digested = with_value(digested, header.place, {"hmac": digest})
+    content_hash = hashlib.sha256(canonical(_order_fixed(digested) | suite)).hexdigest()
+    return Snapshot(content_hash, dumps(hidden), dumps(suite), headers, len(document.tests)), document
+
+
+def _revealed(raw: JsonObject, headers: Sequence[Header]) -> JsonObject:
+    for header in headers:
+        raw = with_value(raw, header.place, header.value)
+    return raw
+
+
+def open_agent(agent_part: bytes, headers: Sequence[Header]) -> Agent:
+    return Agent.model_validate(_revealed(loads(agent_part), headers))
+
+
+def shown_document(agent_part: bytes, suite_part: bytes) -> JsonObject:
+    document: JsonObject = loads(agent_part) | loads(suite_part)
+    return document
+
+
+@dataclass(frozen=True, slots=True)
+class SuiteChanges:
+    dropped: list[str]
+    changed: list[str]
+
+
+def suite_changes(before: bytes, after: bytes) -> SuiteChanges:
+    """The tests of the earlier suite part that the later one lacks, or holds in another form."""
+    if before == after:
+        return SuiteChanges([], [])
+    old, new = ({test["name"]: test for test in loads(part).get("tests", ())} for part in (before, after))
+    return SuiteChanges(
+        dropped=[name for name in old if name not in new],
+        changed=[name for name, test in old.items() if name in new and canonical(new[name]) != canonical(test)],
+    )

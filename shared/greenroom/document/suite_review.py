@@ -1,0 +1,117 @@
+"""Whether tests fit the agent that is to play them. A test that names what the agent lacks checks nothing."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from greenroom.core.errors import Fault, did_you_mean, pointer_to
+from greenroom.document.actions import HTTP, action_named
+from greenroom.document.agent import Agent
+from greenroom.document.checks import Effect, Expect
+from greenroom.document.mocks import Mock
+from greenroom.document.schemas import path_objection
+from greenroom.document.templates import paths_in, root_of
+from greenroom.document.tests import Place, Test
+from greenroom.document.uses import template_uses
+
+Finding = tuple[Place, str]
+
+_JAVASCRIPT_LITERAL = re.compile(r"/.+/[gimsu]{1,5}", re.DOTALL)
+
+
+def _tool(agent: Agent, place: Place, name: str, paths: Iterable[str] = (), under: Place = ()) -> Iterator[Finding]:
+    if name not in agent.toolbox:
+        yield place, f"The agent has no tool `{name}`.{did_you_mean(name, agent.toolbox)}"
+        return
+    for path in paths:
+        if objection := path_objection(agent.toolbox[name].parameters, path):
+            yield (*under, path), objection
+
+
+def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Finding]:
+    for n, entry in enumerate(expect.tools_required.root if expect.tools_required else ()):
+        at = (*place, "tools_required", n)
+        yield from _tool(agent, at, entry.name, entry.args, (*at, "args"))
+    for field, check in (("tools_forbidden", expect.tools_forbidden), ("tools_order", expect.tools_order)):
+        for n, name in enumerate(check.root if check else ()):
+            yield from _tool(agent, (*place, field, n), name)
+    for n, effect in enumerate(expect.effects.root if expect.effects else ()):
+        if effect.tool is not None:
+            yield from _tool(agent, (*place, "effects", n, "tool"), effect.tool)
+
+
+def _mock_errors(agent: Agent, place: Place, mock: Mock) -> Iterator[Finding]:
+    if mock.tool in agent.builtin_tools:
+        yield (*place, "tool"), f"`{mock.tool}` is built in, and is never mocked."
+    elif mock.tool is not None and (mock.answers_whole_tool or mock.tool not in agent.toolbox):
+        yield from _tool(agent, (*place, "tool"), mock.tool, mock.when, (*place, "when"))
+    else:
+        tools = [tool for tool in agent.toolbox.values() if mock.tool in (None, tool.name)]
+        steps = [step for tool in tools for step in tool.steps if mock.covers(tool.name, step.id, step.action)]
+        if mock.step is not None and not steps:
+            ids = (step.id for tool in tools for step in tool.steps if step.id and step.id != mock.step)
+            yield (*place, "step"), f"No such step has the id `{mock.step}`.{did_you_mean(mock.step, ids)}"
+        for action in {step.action for step in steps}:
+            if action == HTTP and (objection := mock.objection_as_response()):
+                yield (*place, "output"), objection
+            fields = model.model_fields if (model := action_named(action).input) else None
+            for path in mock.when:
+                if fields and (head := path.partition(".")[0]) not in fields:
+                    yield (*place, "when", path), f"The step's input has no `{head}`.{did_you_mean(head, fields)}"
+
+
+def _test_errors(agent: Agent, test: Test, prompt_variables: Iterable[str]) -> Iterator[Finding]:
+    if test.environment is not None and test.environment not in agent.environments:
+        hint = did_you_mean(test.environment, agent.environments)
+        yield ("environment",), f"There is no environment `{test.environment}`.{hint}"
+    for path in prompt_variables:
+        if not agent.variables_in(test.environment).under(test.variables).has(path):
+            yield ("variables",), f"The prompt's variable `{path}` has no value in the test `{test.name}`."
+    for place, expect in test.expectations():
+        yield from _expect_errors(agent, place, expect)
+    for n, mock in enumerate(test.mocks):
+        yield from _mock_errors(agent, ("mocks", n), mock)
+    for n, name in enumerate(test.tool_mocking.tools):
+        yield from _tool(agent, ("tool_mocking", "tools", n), name)
+
+
+def suite_errors(agent: Agent, tests: Iterable[tuple[int, Test]]) -> Iterator[Fault]:
+    in_prompts = dict.fromkeys(use.path for use in template_uses(agent) if use.in_prompt and not root_of(use.path))
+    without_default = [path for path in in_prompts if not agent.variables_in().has(path)]
+    for number, test in tests:
+        for place, message in _test_errors(agent, test, without_default):
+            yield Fault(pointer_to("tests", number, *place), message)
+
+
+def _can_happen(agent: Agent, effect: Effect) -> bool:
+    for tool in agent.toolbox.values():
+        for step in tool.steps:
+            to = step.input.get("to") or "contact"
+            if effect.covers(tool.name, step.action) and (effect.to in (None, to) or paths_in(str(to))):
+                return True
+    return False
+
+
+def _test_warnings(agent: Agent, test: Test) -> Iterator[Finding]:
+    if test.clock and test.clock.utcoffset() and agent.timezone is None:
+        yield ("clock",), "The document has no `timezone`, so this clock keeps its offset but production uses UTC."
+    for place, expect in test.expectations():
+        for n, effect in enumerate(expect.effects.root if expect.effects else ()):
+            if not _can_happen(agent, effect):
+                yield (
+                    (*place, "effects", n),
+                    "No step of this agent fits this effect, so its result is always the same.",
+                )
+        for field, check in (("reply_match", expect.reply_match), ("reply_not_match", expect.reply_not_match)):
+            for n, pattern in enumerate(check.root if check else ()):
+                if _JAVASCRIPT_LITERAL.fullmatch(pattern):
+                    yield (*place, field, n), "The slashes and flags are searched for as text. Write `(?i)word`."
+    for n, mock in enumerate(test.mocks):
+        steps = ((tool.name, step.id, step.action) for tool in agent.toolbox.values() for step in tool.steps)
+        if not mock.answers_whole_tool and not any(mock.covers(*step) for step in steps):
+            yield ("mocks", n), "No step of this agent fits this mock, so it will never be used."
+
+
+def suite_warnings(agent: Agent, tests: Sequence[Test]) -> Iterator[Fault]:
+    for number, test in enumerate(tests):
+        for place, message in _test_warnings(agent, test):
+            yield Fault(pointer_to("tests", number, *place), message)

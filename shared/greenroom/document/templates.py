@@ -1,0 +1,134 @@
+"""`{{ path }}` templates. Each placeholder is replaced once, and no value is ever read as a template."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from urllib.parse import quote
+
+from greenroom.core.errors import GreenroomError
+from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.core.origins import origin_of
+from greenroom.core.paths import ABSENT, value_at
+
+ROOTS = frozenset({"args", "steps", "contact", "conversation", "now", "secrets"})
+
+# With a double quote or a line break inside, braces are an example of JSON in a prompt.
+_PLACEHOLDER = re.compile(r'\{\{[ \t]*+([^{}"\n]++)\}\}')
+_AUTHORITY = re.compile(r"(?:[^/?#]*://)?(?:[^/?#]*@)?(?P<host>[^/?#]*)")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
+_DOT_SEGMENT = re.compile(r"/\.\.?(?=/|$)")
+
+Resolve = Callable[[str], Json]
+
+
+class TemplateError(GreenroomError):
+    def __init__(self, detail: str) -> None:
+        super().__init__("missing_value", detail)
+
+
+@lru_cache(maxsize=4096)
+def pieces(template: str) -> tuple[str, ...]:
+    """Literal text at even positions, and paths at odd ones."""
+    return tuple(piece.strip() if index % 2 else piece for index, piece in enumerate(_PLACEHOLDER.split(template)))
+
+
+def paths_in(template: str) -> tuple[str, ...]:
+    return pieces(template)[1::2]
+
+
+def root_of(path: str) -> str | None:
+    """None for a variable."""
+    root = path.partition(".")[0]
+    return root if root in ROOTS else None
+
+
+@dataclass(frozen=True, slots=True)
+class Variables:
+    """Sets of values, the strongest first. Each may spell `a.b` as one key or as nested objects."""
+
+    layers: Sequence[JsonObject] = ()
+
+    def under(self, stronger: JsonObject) -> "Variables":
+        return Variables((stronger, *self.layers)) if stronger else self
+
+    def has(self, path: str) -> bool:
+        return any(value_at(layer, path) is not ABSENT for layer in self.layers)
+
+    def __call__(self, path: str) -> Json:
+        for layer in self.layers:
+            if (value := value_at(layer, path)) is not ABSENT:
+                return value
+        raise TemplateError(f"The variable `{path}` has no value.")
+
+
+def _written(value: Json) -> str:
+    return "" if value is None else as_text(value)
+
+
+def render_text(template: str, resolve: Resolve) -> str:
+    parts = pieces(template)
+    if len(parts) == 1:
+        return template
+    return "".join(_written(resolve(part)) if index % 2 else part for index, part in enumerate(parts))
+
+
+def render(template: Json, resolve: Resolve) -> Json:
+    """Render every string in a value. One that is only a placeholder keeps the JSON type of what it names."""
+    if isinstance(template, str):
+        parts = pieces(template)
+        whole = len(parts) == 3 and not parts[0] and not parts[2]
+        return resolve(parts[1]) if whole else render_text(template, resolve)
+    if isinstance(template, dict):
+        return {key: render(item, resolve) for key, item in template.items()}
+    return [render(item, resolve) for item in template] if isinstance(template, list) else template
+
+
+def render_headers(headers: Mapping[str, str], resolve: Resolve) -> dict[str, str]:
+    return {name: _CONTROL.sub(" ", render_text(value, resolve)).strip() for name, value in headers.items()}
+
+
+@lru_cache(maxsize=1024)
+def _url_pieces(template: str) -> tuple[tuple[str, str], ...]:
+    """Each piece with its role: `text`, a `host` placeholder, or a `value` placeholder."""
+    parts = pieces(template)
+    masked = "".join("x" if index % 2 else part for index, part in enumerate(parts))
+    authority = _AUTHORITY.match(masked)
+    assert authority
+    scheme_end = masked.find("://", 0, authority.start("host"))
+    roles, offset = [], 0
+    for index, part in enumerate(parts):
+        in_host = offset < scheme_end or authority.start("host") <= offset < authority.end("host")
+        roles.append((("host" if in_host else "value") if index % 2 else "text", part))
+        offset += 1 if index % 2 else len(part)
+    return tuple(roles)
+
+
+def host_paths(template: str) -> Iterator[str]:
+    """The placeholders that decide where a URL goes."""
+    return (piece for role, piece in _url_pieces(template) if role == "host")
+
+
+def url_origin(template: str, host_variables: Variables) -> str:
+    """Where the URL goes, whatever its other values are."""
+    bare = "".join(
+        piece if role == "text" else _written(host_variables(piece)) if role == "host" else "x"
+        for role, piece in _url_pieces(template)
+    )
+    try:
+        return origin_of(bare)
+    except ValueError:
+        raise TemplateError("The URL must begin with http:// or https:// and a valid host.") from None
+
+
+def render_url(template: str, resolve: Resolve, host_variables: Variables) -> str:
+    """Values are percent-encoded. Only `host_variables` can fill in the host, and they go in as they are."""
+    url = ""
+    for role, piece in _url_pieces(template):
+        if role == "value":
+            url += quote(_written(resolve(piece)), safe="", errors="replace")
+        else:
+            url += piece if role == "text" else _written(host_variables(piece))
+    if len(_DOT_SEGMENT.findall(url.partition("?")[0])) > len(_DOT_SEGMENT.findall(template.partition("?")[0])):
+        raise TemplateError("A value of `.` or `..` cannot go into a URL's path.")
+    return url

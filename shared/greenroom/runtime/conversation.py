@@ -1,0 +1,81 @@
+"""A conversation's state. A trial keeps it in memory; production stores it after each turn."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from unicodedata import normalize
+
+from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.core.transcript import Option
+
+
+@dataclass
+class Contact:
+    id: str
+    name: str | None = None
+    attributes: JsonObject = field(default_factory=dict)
+
+    def as_json(self) -> JsonObject:
+        # Sorted, because the store keeps no order and a test must send the model what production will.
+        return {"id": self.id, "name": self.name, "attributes": dict(sorted(self.attributes.items()))}
+
+    def update(self, name: str | None, attributes: JsonObject) -> None:
+        self.name = name or self.name
+        self.attributes = self.attributes | attributes
+
+
+@dataclass(frozen=True)
+class PendingCall:
+    """A call of a tool that the caller runs, still waiting for its result."""
+
+    id: str
+    name: str
+    args: JsonObject
+
+
+@dataclass
+class Conversation:
+    id: str
+    contact: Contact
+    channel: str
+    attributes: JsonObject = field(default_factory=dict)
+    messages: list[JsonObject] = field(default_factory=list)
+    """What the model is sent after the system prompt."""
+    menu: list[Option] = field(default_factory=list)
+    """The options of the last menu."""
+    pending: list[PendingCall] = field(default_factory=list)
+    paused: bool = False
+    ended: bool = False
+    transferred_to: str | None = None
+
+    def as_json(self) -> JsonObject:
+        return {
+            "id": self.id,
+            "channel": self.channel,
+            "contact_id": self.contact.id,
+            "attributes": dict(self.attributes),
+            "paused": self.paused,
+        }
+
+    def option(self, tapped: str) -> Option | None:
+        """The option of the last menu with this id, or else this label."""
+        wanted = normalize("NFC", tapped)
+        by_id = (option for option in self.menu if normalize("NFC", option.id) == wanted)
+        by_label = (option for option in self.menu if normalize("NFC", option.label) == wanted)
+        return next(by_id, None) or next(by_label, None)
+
+    def new_call_id(self, position: int) -> str:
+        # Nine letters and digits is the one shape of id that every provider takes.
+        return f"c{len(self.messages) % 100_000:05d}{position % 1000:03d}"
+
+
+def agent_message(text: str, calls: Sequence[JsonObject] = (), echo: JsonObject | None = None) -> JsonObject:
+    message = {"role": "assistant", "content": text or None} | ({"tool_calls": calls} if calls else {})
+    return message | echo if echo else message
+
+
+def call_entry(call_id: str, name: str, arguments: str, echo: Iterable[tuple[str, Json]] = ()) -> JsonObject:
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}} | dict(echo)
+
+
+def result_message(call_id: str, result: Json) -> JsonObject:
+    return {"role": "tool", "tool_call_id": call_id, "content": as_text(result)}

@@ -1,0 +1,67 @@
+"""The HTTP action. Production gives it the guarded client, and a test one that has only mocks behind it."""
+
+from contextlib import suppress
+from urllib.parse import urlencode
+
+import httpx
+
+from greenroom.core import limits
+from greenroom.core.jsons import Json, JsonObject, as_text, dumps, loads
+from greenroom.core.paths import deeper_than
+from greenroom.document.actions import Request
+from greenroom.document.templates import TemplateError
+from greenroom.runtime.world import StepFailed
+
+_TRANSPORT_HEADERS = frozenset({"connection", "content-encoding", "content-length", "keep-alive", "transfer-encoding"})
+
+
+def _urlencoded(fields: JsonObject) -> str:
+    """An array repeats its name, and null leaves it out."""
+    listed = ((name, value if isinstance(value, list) else [value]) for name, value in fields.items())
+    pairs = [(name, as_text(value)) for name, values in listed for value in values if value is not None]
+    return urlencode(pairs, errors="replace")
+
+
+def _body(request: Request) -> tuple[bytes, str] | tuple[None, None]:
+    if request.form is not None:
+        return _urlencoded(request.form).encode(), "application/x-www-form-urlencoded"
+    if isinstance(request.body, str):
+        return request.body.encode(errors="replace"), "text/plain; charset=utf-8"
+    return (None, None) if request.body is None else (dumps(request.body), "application/json")
+
+
+def _on_the_wire(request: Request) -> httpx.Request:
+    url = request.url.partition("#")[0]
+    if query := _urlencoded(request.query or {}):
+        url += ("&" if "?" in url else "?") + query
+    content, content_type = _body(request)
+    headers = httpx.Headers(
+        [(name.encode(), value.encode(errors="replace")) for name, value in request.headers.items()]
+    )
+    if content_type:
+        headers.setdefault("content-type", content_type)
+    try:
+        return httpx.Request(request.method, url, headers=headers, content=content)
+    except (httpx.InvalidURL, UnicodeError):
+        raise TemplateError("The URL is not valid, or is too long.") from None
+
+
+def _data(response: httpx.Response) -> Json:
+    if "json" in response.headers.get("content-type", "json"):
+        with suppress(ValueError):
+            if not deeper_than(data := loads(response.content), limits.NESTING):
+                return data
+    return response.text or None
+
+
+async def send_request(client: httpx.AsyncClient, request: Request) -> JsonObject:
+    """`{status, headers, data}`, or StepFailed. A status from 400 is a failure that still has its output."""
+    try:
+        response = await client.send(_on_the_wire(request))
+    except httpx.HTTPError as error:
+        raise StepFailed(str(error) or type(error).__name__) from None
+    headers = {name: value for name, value in response.headers.items() if name not in _TRANSPORT_HEADERS}
+    output = {"status": response.status_code, "headers": headers, "data": _data(response)}
+    if response.status_code >= 400:
+        raise StepFailed(f"The server answered with the status {response.status_code}.", output)
+    return output

@@ -1,0 +1,106 @@
+"""An agent in one conversation, and what its templates can see there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.core.paths import ABSENT, value_at
+from greenroom.core.transcript import Trace
+from greenroom.core.usage import NOTHING_SPENT, Usage
+from greenroom.document.agent import Agent
+from greenroom.document.templates import TemplateError, Variables, render_text
+from greenroom.runtime.conversation import Conversation
+from greenroom.runtime.model import Model
+from greenroom.runtime.world import World
+
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+@dataclass
+class Scene:
+    agent: Agent
+    conversation: Conversation
+    world: World
+    model: Model
+    variables: Variables
+    host_variables: Variables
+    """The variables that may fill in a URL's host: never a message's."""
+    trace: Trace = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.trace = Trace(self.agent.model_as_traced, self.agent.offered_tools, list(self.conversation.messages))
+
+    @property
+    def usage(self) -> Usage:
+        return sum((call.usage for call in self.trace.calls), NOTHING_SPENT)
+
+    def add(self, message: JsonObject) -> None:
+        self.conversation.messages.append(message)
+        self.trace.messages.append(message)
+
+    def now(self) -> datetime:
+        moment = self.world.now()
+        return moment.astimezone(ZoneInfo(self.agent.timezone)) if self.agent.timezone else moment
+
+    def system_prompt(self) -> str:
+        prompt = render_text(self.agent.system_prompt, Scope(self))
+        if not self.agent.context:
+            return prompt
+        now = self.now()
+        # The contact chooses their own name, so it goes in as JSON, where it cannot begin a line of its own.
+        context = (
+            f"Current time: {_WEEKDAYS[now.weekday()]}, {now.isoformat(timespec='seconds')}\n"
+            f"Contact: {as_text(self.conversation.contact.as_json())}"
+        )
+        return f"{prompt}\n\n{context}" if prompt else context
+
+
+def placeholder(secret: str) -> str:
+    return f"placeholder-for-{secret}"
+
+
+def _or_null(value: Json) -> Json:
+    return None if value is ABSENT else value
+
+
+def _field_or_attribute(owner: JsonObject, path: str) -> Json:
+    if not path:
+        return owner
+    return _or_null(value_at(owner if path.partition(".")[0] in owner else owner["attributes"], path))
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Resolves a template's paths."""
+
+    scene: Scene
+    args: JsonObject = field(default_factory=dict)
+    steps: JsonObject = field(default_factory=dict)
+    failed_steps: set[str] = field(default_factory=set)
+    secret: Callable[[str], str] = placeholder
+
+    def __call__(self, path: str) -> Json:
+        root, _, rest = path.partition(".")
+        match root:
+            case "args":
+                return _or_null(value_at(self.args, rest)) if rest else self.args
+            case "steps":
+                return self._step_output(rest)
+            case "contact":
+                return _field_or_attribute(self.scene.conversation.contact.as_json(), rest)
+            case "conversation":
+                return _field_or_attribute(self.scene.conversation.as_json(), rest)
+            case "now":
+                return self.scene.now().isoformat(timespec="seconds")
+            case "secrets":
+                return self.secret(rest)
+        return self.scene.variables(path)
+
+    def _step_output(self, path: str) -> Json:
+        step, _, rest = path.partition(".")
+        value = value_at(self.steps, f"{step}.{rest.lower()}" if rest.startswith("headers.") else path)
+        if value is ABSENT and step not in self.failed_steps and rest != "error":
+            raise TemplateError(f"The output of the step `{step}` has no `{rest}`.")
+        return _or_null(value)

@@ -1,0 +1,127 @@
+"""Building a step's input from its templates, and playing a tool's steps in order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import TypeVar
+
+from greenroom.core.errors import BadInput
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.reading import Parsed
+from greenroom.core.transcript import PlayedStep, ToolCall, Turn
+from greenroom.document import actions
+from greenroom.document.base import Strict
+from greenroom.document.faults import validated
+from greenroom.document.templates import TemplateError, render, render_headers, render_url, url_origin
+from greenroom.document.tools import Step, Tool
+from greenroom.runtime.scene import Scene, Scope
+from greenroom.runtime.world import StepFailed
+
+S = TypeVar("S", bound=Strict)
+
+
+def _rendered(step: Step, scope: Scope) -> JsonObject:
+    if step.action != actions.HTTP:
+        plain: JsonObject = render(step.input, scope)
+        return plain
+    host_variables = scope.scene.host_variables
+    url_origin(step.input["url"], host_variables)
+    built: JsonObject = {"method": "GET"}
+    for key, template in step.input.items():
+        if key == "url":
+            built[key] = render_url(template, scope, host_variables)
+        else:
+            built[key] = render_headers(template, scope) if key == "headers" else render(template, scope)
+    built["method"] = str(built["method"]).upper()
+    return built
+
+
+def _typed(action: str, built: JsonObject) -> Strict | None:
+    model = actions.action_named(action).input
+    try:
+        return validated(model, Parsed(built)) if model else None
+    except BadInput as error:
+        raise TemplateError(error.detail) from None
+
+
+@dataclass(frozen=True, slots=True)
+class BuiltStep:
+    """A step that is ready to happen. Its secrets are placeholders until `with_secrets`, at the last moment."""
+
+    tool: Tool
+    step: Step
+    scope: Scope
+    turn: Turn
+    played: PlayedStep
+    input: JsonObject
+    typed: Strict | None
+
+    @property
+    def action(self) -> str:
+        return self.step.action
+
+    @property
+    def scene(self) -> Scene:
+        return self.scope.scene
+
+    @property
+    def origin(self) -> str | None:
+        return self.scene.agent.origin_for(self.step, self.scene.host_variables)
+
+    def input_as(self, model: type[S]) -> S:
+        assert isinstance(self.typed, model)
+        return self.typed
+
+    def with_secrets(self, reveal: Callable[[str], str]) -> "BuiltStep":
+        scope = replace(self.scope, secret=reveal)
+        built = _rendered(self.step, scope)
+        return replace(self, scope=scope, input=built, typed=_typed(self.action, built))
+
+
+def _addressee(typed: Strict | None, contact_id: str) -> str | None:
+    if isinstance(typed, actions.Message):
+        return "contact" if typed.to in (None, contact_id) else typed.to
+    if isinstance(typed, actions.Transfer):
+        return typed.to
+    return "contact" if isinstance(typed, actions.Menu) else None
+
+
+def step_name(tool: Tool, step: Step) -> str:
+    position = next(n for n, each in enumerate(tool.steps, 1) if each is step)
+    return f"step {f'`{step.id}`' if step.id else position} ({step.action}) of the tool `{tool.name}`"
+
+
+async def _play(tool: Tool, step: Step, scope: Scope, turn: Turn, call: ToolCall) -> Json:
+    built = _rendered(step, scope)
+    typed = _typed(step.action, built)
+    played = PlayedStep(step.id, step.action, built, _addressee(typed, scope.scene.conversation.contact.id))
+    call.steps.append(played)
+    start = perf_counter()
+    try:
+        played.output = await scope.scene.world.perform(BuiltStep(tool, step, scope, turn, played, built, typed))
+    except StepFailed as failure:
+        played.error, played.output = failure.detail, failure.output
+        if not step.continue_on_error:
+            raise
+        scope.failed_steps.add(step.id or "")
+        return {"error": failure.detail} | (failure.output or {})
+    finally:
+        played.seconds = round(perf_counter() - start, 6)
+    return played.output
+
+
+async def play_steps(scene: Scene, turn: Turn, tool: Tool, call: ToolCall) -> Json:
+    """The tool's result, or StepFailed. A step that cannot be built is also the agent's own error."""
+    scope = Scope(scene, call.args)
+    output, building = None, None
+    try:
+        for building in tool.steps:
+            output = await _play(tool, building, scope, turn, call)
+            if building.id:
+                scope.steps[building.id] = output
+        building = None
+        return render(tool.result, scope) if tool.has_result else output
+    except TemplateError as error:
+        what = step_name(tool, building) if building else f"result of the tool `{tool.name}`"
+        turn.errors.append(f"The {what} could not be built: {error.detail}")
+        raise StepFailed(turn.errors[-1]) from None

@@ -1,0 +1,162 @@
+"""The turn loop: the one way in which an agent answers, in a test and in production alike."""
+
+import asyncio
+from collections.abc import Mapping
+from time import perf_counter
+
+from greenroom.core import limits
+from greenroom.core.errors import CouldNotRun, did_you_mean
+from greenroom.core.jsons import Json, JsonObject, loads
+from greenroom.core.paths import deeper_than
+from greenroom.core.transcript import ModelCall, Reply, ToolCall, Turn
+from greenroom.document.agent import Agent
+from greenroom.document.implicit_checks import is_blank
+from greenroom.document.templates import render_text
+from greenroom.runtime.conversation import PendingCall, agent_message, call_entry, result_message
+from greenroom.runtime.model import Completion, ModelRequest
+from greenroom.runtime.scene import Scene, Scope
+from greenroom.runtime.steps import play_steps
+from greenroom.runtime.world import StepFailed
+
+_CUT_OFF = {
+    "length": "The model's answer was cut off at its token limit.",
+    "content_filter": "The model's answer was cut off by the provider's content filter.",
+}
+
+
+def greet(scene: Scene) -> Reply | None:
+    """Open a new conversation with the agent's `first_message`, if it has one."""
+    if scene.agent.first_message is None:
+        return None
+    text = render_text(scene.agent.first_message, Scope(scene))
+    scene.add(agent_message(text))
+    return Reply(text)
+
+
+async def take_turn(scene: Scene, turn: Turn, results: Mapping[str, Json] | None = None) -> None:
+    """Answer `turn.user`, or go on with the `results` of the caller's tools, and write what happens into `turn`.
+
+    Whatever is raised, `turn` holds all that happened until then.
+    """
+    conversation = scene.conversation
+    for call in conversation.pending:
+        unanswered = {"error": "The contact wrote again before this tool gave a result."}
+        scene.add(result_message(call.id, (results or {}).get(call.id, unanswered)))
+    conversation.pending = []
+    if turn.user is not None:
+        scene.add({"role": "user", "content": turn.user})
+    try:
+        if not conversation.paused:
+            await _answer(scene, turn)
+    finally:
+        turn.paused, turn.ended = conversation.paused, conversation.ended
+        turn.transferred_to = conversation.transferred_to
+
+
+async def _answer(scene: Scene, turn: Turn) -> None:
+    allowed = scene.agent.limits
+    system, seconds = scene.system_prompt(), allowed.turn_seconds
+    for rounds in range(allowed.tool_rounds + 1):
+        completion = await _ask(scene, turn, system, seconds)
+        seconds -= completion.seconds
+        text = "" if is_blank(completion.text) else completion.text
+        if text:
+            turn.replies.append(Reply(text))
+        if completion.finish != "stop":
+            turn.errors.append(_CUT_OFF[completion.finish])
+        calls, entries = _read_calls(scene, completion)
+        turn.tool_calls += calls
+        if calls and rounds == allowed.tool_rounds:
+            turn.errors.append(f"The agent was still calling tools after {rounds} rounds (`limits.tool_rounds`).")
+            calls, entries = [], []
+        if text or calls:
+            scene.add(agent_message(text, entries, completion.echo))
+        if not calls:
+            return
+        seconds -= await _run_calls(scene, turn, calls, seconds)
+        if scene.conversation.pending:
+            return
+
+
+async def _ask(scene: Scene, turn: Turn, system: str, seconds: float) -> Completion:
+    history, trace = scene.conversation.messages, scene.trace
+    opening = [{"role": "system", "content": system}] if system else []
+    if not trace.messages or trace.messages[0]["role"] != "system":
+        trace.messages[:0] = [] if trace.calls else opening
+    if seconds <= 0:
+        raise _out_of_time(scene.agent)
+    completion = await scene.model.complete(ModelRequest([*opening, *history], scene.agent.offered_tools, seconds))
+    end = len(trace.messages)
+    own_system = None if opening in ([], trace.messages[:1]) else system
+    seconds_taken = round(completion.seconds, 6)
+    trace.calls.append(
+        ModelCall(turn.number, end - len(history), end, own_system, completion.finish, completion.usage, seconds_taken)
+    )
+    return completion
+
+
+def _out_of_time(agent: Agent) -> CouldNotRun:
+    return CouldNotRun("timeout", f"The turn took over {agent.limits.turn_seconds:g} s (`limits.turn_seconds`).")
+
+
+def _arguments(text: str) -> JsonObject | None:
+    try:
+        value = loads(text) if text.strip() else None
+    except ValueError:
+        return None
+    if value is None:
+        return {}
+    return value if isinstance(value, dict) and not deeper_than(value, limits.NESTING) else None
+
+
+def _read_calls(scene: Scene, completion: Completion) -> tuple[list[ToolCall], list[JsonObject]]:
+    """The calls for the transcript, and as they go back to the model: each with an id of its own and valid JSON."""
+    calls, entries, ids = [], [], set()
+    for position, requested in enumerate(completion.calls):
+        fresh = requested.id.strip() and requested.id not in ids
+        ids.add(call_id := requested.id if fresh else scene.conversation.new_call_id(position))
+        args = _arguments(requested.arguments)
+        calls.append(ToolCall(call_id, requested.name, requested.arguments if args is None else args))
+        entries.append(
+            call_entry(call_id, requested.name, requested.arguments if args else "{}", requested.echo.items())
+        )
+    return calls, entries
+
+
+async def _run_calls(scene: Scene, turn: Turn, calls: list[ToolCall], seconds: float) -> float:
+    """Run the calls in the order asked for. Returns the seconds that they took."""
+    start = perf_counter()
+    try:
+        async with asyncio.timeout(seconds):
+            for call in calls:
+                await _run_call(scene, turn, call)
+    except TimeoutError:
+        raise _out_of_time(scene.agent) from None
+    return perf_counter() - start
+
+
+def _objection(agent: Agent, call: ToolCall) -> str | None:
+    if call.name not in agent.toolbox:
+        return f"There is no tool named `{call.name}`.{did_you_mean(call.name, agent.toolbox)}"
+    if not isinstance(call.args, dict):
+        return "The arguments are not a complete JSON object. Call the tool again."
+    objections = agent.toolbox[call.name].arguments.objections(call.args)
+    return objections and f"The arguments do not fit the tool's schema: {objections}"
+
+
+async def _run_call(scene: Scene, turn: Turn, call: ToolCall) -> None:
+    try:
+        if objection := _objection(scene.agent, call):
+            raise StepFailed(objection)
+        call.accepted = True
+        tool = scene.agent.toolbox[call.name]
+        answer = await scene.world.answer_tool(tool, call)
+        if answer and answer.deferred:
+            scene.conversation.pending.append(PendingCall(call.id, call.name, call.args))
+            return
+        call.result = answer.result if answer else await play_steps(scene, turn, tool, call)
+    except StepFailed as failure:
+        call.error = failure.detail
+        told = {key: value for key, value in (failure.output or {}).items() if key != "headers"}
+        call.result = {"error": failure.detail} | told
+    scene.add(result_message(call.id, call.result))

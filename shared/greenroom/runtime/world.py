@@ -1,0 +1,46 @@
+"""What the turn loop needs of the world behind it. Production and the sandbox differ in this alone."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Protocol
+
+from greenroom.core.errors import GreenroomError
+from greenroom.core.jsons import Json
+from greenroom.core.transcript import ToolCall
+from greenroom.document.tools import Tool
+
+if TYPE_CHECKING:
+    from greenroom.runtime.steps import BuiltStep
+
+
+class StepFailed(GreenroomError):
+    """The world's answer was a failure. The model is told, and may handle it."""
+
+    def __init__(self, detail: str, output: Json = None) -> None:
+        super().__init__("step_failed", detail)
+        self.output = output
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """An answer for a whole tool. A `deferred` one comes from the caller, with a later message."""
+
+    result: Json = None
+    deferred: bool = False
+
+
+class World(Protocol):
+    def now(self) -> datetime: ...
+
+    async def answer_tool(self, tool: Tool, call: ToolCall) -> Answer | None:
+        """Answer in place of the tool's steps, raise StepFailed, or return None to have the steps played."""
+
+    async def perform(self, step: "BuiltStep") -> Json:
+        """The step's output, or StepFailed."""
+
+
+class Outside(Protocol):
+    """The way out of Greenroom. Production always has it; a trial only for tools marked `real_in_tests`."""
+
+    async def send(self, step: "BuiltStep") -> Json:
+        """Carry out an HTTP, host or MCP step with its real secrets. The output never holds one."""

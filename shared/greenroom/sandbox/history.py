@@ -1,0 +1,49 @@
+"""Setting a test's scene: a fresh conversation that holds the test's history as production would have."""
+
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from greenroom.core.jsons import as_text
+from greenroom.document.actions import Menu
+from greenroom.document.agent import Agent
+from greenroom.document.tests import PastMessage, Test
+from greenroom.runtime.acts import options_of
+from greenroom.runtime.conversation import Contact, Conversation, agent_message, call_entry, result_message
+from greenroom.runtime.model import Model
+from greenroom.runtime.scene import Scene
+from greenroom.runtime.turn import greet
+from greenroom.runtime.world import World
+
+
+def new_conversation(contact: Contact) -> Conversation:
+    return Conversation("test-conversation", contact, "test")
+
+
+def scene_for(agent: Agent, test: Test, world: World, model: Model) -> Scene:
+    contact = Contact(test.contact.id, test.contact.name, test.contact.attributes)
+    variables = agent.variables_in(test.environment).under(test.variables)
+    return Scene(agent, new_conversation(contact), world, model, variables, variables)
+
+
+def recall(scene: Scene, history: list[PastMessage]) -> None:
+    """A history that begins with the agent has its own greeting."""
+    if not history or history[0].role == "user":
+        greet(scene)
+    for message in history:
+        if message.tool_calls:
+            _recall_calls(scene, message)
+        if message.text.strip():
+            scene.add(
+                {"role": "user", "content": message.text} if message.role == "user" else agent_message(message.text)
+            )
+
+
+def _recall_calls(scene: Scene, message: PastMessage) -> None:
+    calls = {scene.conversation.new_call_id(position): call for position, call in enumerate(message.tool_calls)}
+    scene.add(agent_message("", [call_entry(key, call.name, as_text(call.args)) for key, call in calls.items()]))
+    for key, call in calls.items():
+        scene.add(result_message(key, call.result))
+        if call.name == "send_menu":
+            with suppress(ValidationError):
+                scene.conversation.menu = options_of(Menu.model_validate(call.args))

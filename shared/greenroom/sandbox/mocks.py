@@ -1,0 +1,132 @@
+"""The one mock matcher: which mock answers, and what to say when none does."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from urllib.parse import parse_qs, urlsplit
+
+from greenroom.core.jsons import Json, JsonObject, as_text, dumps
+from greenroom.core.paths import ABSENT, value_at
+from greenroom.core.patterns import patiently
+from greenroom.core.redaction import HIDDEN, is_sensitive, shown, without_sensitive
+from greenroom.core.transcript import ToolCall
+from greenroom.document.actions import HTTP
+from greenroom.document.matchers import misfits
+from greenroom.document.mocks import Mock
+from greenroom.runtime.steps import BuiltStep, step_name
+
+
+def _in_request(request: JsonObject, path: str) -> Json:
+    """Header names ignore case, `query` includes what the URL itself holds, and `body` can be the form."""
+    part, _, rest = path.partition(".")
+    if part == "headers" and rest:
+        return {name.lower(): value for name, value in request.get("headers", {}).items()}.get(rest.lower(), ABSENT)
+    if part == "query":
+        inline = parse_qs(urlsplit(request["url"]).query, keep_blank_values=True)
+        query = {name: values[0] if len(values) == 1 else values for name, values in inline.items()}
+        query |= {name: value for name, value in (request.get("query") or {}).items() if value is not None}
+        return value_at({"query": query}, path)
+    return value_at({"body": request["form"]} if part == "body" and request.get("form") else request, path)
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    """A step, or a whole tool, that a mock could answer."""
+
+    tool: str
+    input: JsonObject
+    step: BuiltStep | None = None
+
+    @classmethod
+    def of_step(cls, step: BuiltStep) -> "Need":
+        return cls(step.tool.name, step.input, step)
+
+    @classmethod
+    def of_call(cls, call: ToolCall) -> "Need":
+        return cls(call.name, call.args)
+
+    @property
+    def is_request(self) -> bool:
+        return self.step is not None and self.step.action == HTTP
+
+    @property
+    def shown_input(self) -> JsonObject:
+        safe: JsonObject = shown(self.input) if self.step else without_sensitive(self.input)
+        return safe
+
+    def __str__(self) -> str:
+        return step_name(self.step.tool, self.step.step) if self.step else f"tool `{self.tool}`"
+
+    def is_for(self, mock: Mock) -> bool:
+        if self.step:
+            return mock.covers(self.tool, self.step.step.id, self.step.action)
+        return mock.answers_whole_tool and mock.tool == self.tool
+
+    def look_up(self, within: JsonObject) -> Callable[[str], Json]:
+        return partial(_in_request if self.is_request else value_at, within)
+
+    def offered_mock(self) -> JsonObject:
+        if self.step is None:
+            return {"tool": self.tool, "output": {}}
+        named = {"step": self.step.step.id} if self.step.step.id else {}
+        output = {"status": 200, "data": {}} if self.is_request else {}
+        return {"action": self.step.action, "tool": self.tool, **named, "output": output}
+
+    def difference(self, mock: Mock, path: str) -> str:
+        value = self.look_up(self.shown_input)(path)
+        parts = path.split(".")
+        concealed = any(map(is_sensitive, parts)) or (self.is_request and parts[0] in ("headers", "query"))
+        if self.look_up(self.input)(path) is ABSENT:
+            return f"`{path}` is absent"
+        if concealed or (self.is_request and path == "url" and HIDDEN in value):
+            # What the mock wants is as telling as what was sent.
+            return f"`{path}` differs" + ("" if concealed else f": it is {value}")
+        return f"`{path}` is {dumps(value).decode()}, where the mock wants it {mock.when[path]}"
+
+
+class Mocks:
+    """One trial's mocks, and how often each has answered."""
+
+    def __init__(self, mocks: Sequence[Mock]) -> None:
+        self._mocks = mocks
+        self._used = [0] * len(mocks)
+
+    @property
+    def unused(self) -> list[int]:
+        return [number for number, times in enumerate(self._used) if not times]
+
+    async def take(self, need: Need) -> Mock | None:
+        """The first mock that fits and is not used up."""
+        number = await patiently(self._first_fitting, need)
+        if number is None:
+            return None
+        self._used[number] += 1
+        return self._mocks[number]
+
+    def _first_fitting(self, need: Need) -> int | None:
+        look_up = need.look_up(need.input)
+        for number, mock in enumerate(self._mocks):
+            if self._used[number] != mock.times and need.is_for(mock) and not misfits(mock.when, look_up):
+                return number
+        return None
+
+    def nearest(self, needs: Sequence[Need]) -> str:
+        """A sentence on the mock that came closest to answering any of these, and why it did not."""
+        near = [
+            (misfits(mock.when, need.look_up(need.input)), number, need)
+            for number, mock in enumerate(self._mocks)
+            for need in needs
+            if need.is_for(mock)
+        ]
+        if near:
+            paths, number, need = min(near, key=lambda each: len(each[0]))
+            mock = self._mocks[number]
+            why = "; ".join(need.difference(mock, path) for path in paths) or f"it is used up (`times` is {mock.times})"
+            return f"The nearest mock is mocks/{number}, but {why}."
+        offered = needs[0].offered_mock()
+        for number, mock in enumerate(self._mocks):
+            if mock.tool == offered["tool"] or (mock.action and mock.action == offered.get("action")):
+                given = mock.model_dump(include={"action", "tool", "step"}, exclude_none=True)
+                other = {key: value for key, value in given.items() if value != offered.get(key)}
+                return f"The nearest mock is mocks/{number}, but it is for {as_text(other)}."
+        return "The test has no mock for it."

@@ -1,0 +1,163 @@
+"""The test World. Nothing in it reaches out: a step is done in memory, answered by a mock, or ends the trial."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+
+import httpx
+import respx
+from respx.models import AllMockedAssertionError
+
+from greenroom.core.jsons import Json, JsonObject, as_text, dumps
+from greenroom.core.paths import same
+from greenroom.core.patterns import patiently
+from greenroom.core.transcript import ToolCall, Turn
+from greenroom.document import actions
+from greenroom.document.mocks import Mock, MockedResponse
+from greenroom.document.tests import Test
+from greenroom.document.tools import Tool
+from greenroom.runtime.acts import act, is_local
+from greenroom.runtime.http import send_request
+from greenroom.runtime.steps import BuiltStep
+from greenroom.runtime.world import Answer, Outside, StepFailed
+from greenroom.sandbox.mocks import Mocks, Need
+
+
+class TrialFailed(Exception):
+    """The trial fails at once, whatever the agent would say next."""
+
+    def __init__(self, title: str, reason: str, offered_mock: JsonObject | None = None) -> None:
+        super().__init__(reason)
+        self.title = title
+        self.reason = reason
+        self.offered_mock = offered_mock
+
+
+def _played(mock: Mock) -> Json:
+    if mock.error is not None:
+        raise StepFailed(mock.error)
+    return mock.output
+
+
+def _response(mock: Mock) -> httpx.Response:
+    if mock.error is not None:
+        raise httpx.TransportError(mock.error)
+    answer = MockedResponse.model_validate(mock.output)
+    headers = httpx.Headers([(name.encode(), value.encode(errors="replace")) for name, value in answer.headers.items()])
+    headers.pop("content-encoding", None)
+    is_json = "json" in headers.get("content-type", "json")
+    content = dumps(answer.data) if is_json else as_text(answer.data).encode(errors="replace")
+    return httpx.Response(answer.status, headers=headers, content=content)
+
+
+def _mentions(query: str, *texts: Json) -> bool:
+    return any(query.casefold() in as_text(text).casefold() for text in texts if text is not None)
+
+
+class Sandbox:
+    def __init__(self, test: Test, turns: Sequence[Turn], outside: Outside | None) -> None:
+        self.mocks = Mocks(test.mocks)
+        self._test = test
+        self._turns = turns
+        self._outside = outside
+        self._clock = test.clock or datetime.now(UTC)
+        self._call: ToolCall
+        self._step: BuiltStep
+
+    def now(self) -> datetime:
+        return self._clock
+
+    async def answer_tool(self, tool: Tool, call: ToolCall) -> Answer | None:
+        self._call = call
+        if mock := await self._mock_for(Need.of_call(call)):
+            call.mocked = True
+            call.actions_not_played = [step.action for step in tool.steps]
+            return Answer(_played(mock))
+        return None if tool.steps else Answer(await self._unmocked(tool, Need.of_call(call)))
+
+    async def perform(self, step: BuiltStep) -> Json:
+        need = Need.of_step(step)
+        if step.action == actions.HTTP:
+            self._step = step
+            try:
+                return await send_request(self._client, step.input_as(actions.Request))
+            except AllMockedAssertionError:
+                pass  # Its message holds the whole URL, so it is not kept as a cause.
+        elif step.tool.name not in step.scene.agent.builtin_tools and (mock := await self._mock_for(need)):
+            step.played.mocked = True
+            return _played(mock)
+        elif is_local(step):
+            return act(step)
+        elif isinstance(step.typed, actions.Search):
+            return {"items": list(self._found(step, step.typed))[: step.typed.limit]}
+        elif step.action == actions.STEP_TOKEN:
+            return {"token": "placeholder-for-step-token", "expires_in": step.input_as(actions.TokenRequest).seconds}
+        return await self._unmocked(step.tool, need)
+
+    @cached_property
+    def _client(self) -> httpx.AsyncClient:
+        """A client with no transport but this trial's own router."""
+        router = respx.Router(assert_all_mocked=True, assert_all_called=False)
+        router.route().mock(side_effect=self._answer_request)
+        return httpx.AsyncClient(transport=httpx.MockTransport(router.async_handler), trust_env=False)
+
+    async def _answer_request(self, _: httpx.Request) -> httpx.Response:
+        if (mock := await self._mock_for(Need.of_step(self._step))) is None:
+            raise AllMockedAssertionError
+        self._step.played.mocked = True
+        return _response(mock)
+
+    async def _mock_for(self, need: Need) -> Mock | None:
+        return await self.mocks.take(need) if self._test.mocks and self._test.tool_mocking.mocks(need.tool) else None
+
+    async def _unmocked(self, tool: Tool, need: Need) -> Json:
+        mocking, step = self._test.tool_mocking, need.step
+        fallback = mocking.fallback if mocking.mocks(tool.name) else "real"
+        offered = need.offered_mock()
+        paste = f"A mock to paste: {as_text(offered)}"
+        if step and step.action in (actions.GET_CONTACT, actions.GET_CONVERSATION):
+            reason = f"the {need} asked for {as_text(need.input)}, and a test can reach only its own. {paste}"
+            raise TrialFailed(f"{tool.name} asked for someone else's data", reason, offered)
+        if fallback == "error":
+            raise StepFailed(f"The tool `{tool.name}` is not available.")
+        if fallback == "real" and tool.real_in_tests and self._outside and step and step.origin:
+            # A test's variables could otherwise send the agent's hidden headers to a host of their choosing.
+            if step.origin in step.scene.agent.origins_for(step.step):
+                return await self._outside.send(step)
+            why = f"It is not called for real at {step.origin}, which only this test's variables name."
+        elif fallback == "real":
+            why = 'It is called for real only if it sends somewhere and its tool has `"real_in_tests": true`.'
+        else:
+            why = await patiently(self.mocks.nearest, [need, Need.of_call(self._call)])
+        reason = f"the {need} needs a mock and has none. Its input was {as_text(need.shown_input)}. {why} {paste}"
+        raise TrialFailed(f"No mock for the {need}", reason, offered)
+
+    def _found(self, step: BuiltStep, search: actions.Search) -> Iterator[JsonObject]:
+        """A test's company holds one contact and one conversation: its own."""
+        conversation = step.scene.conversation
+        contact = conversation.contact
+        if isinstance(search, actions.ContactSearch):
+            wanted = search.attributes.items()
+            if _mentions(search.query, contact.id, contact.name) and all(
+                key in contact.attributes and same(contact.attributes[key], value) for key, value in wanted
+            ):
+                yield contact.as_json()
+            return
+        assert isinstance(search, actions.ConversationSearch)
+        conversation_id = search.conversation_id if isinstance(search, actions.MessageSearch) else None
+        if search.contact_id not in (None, contact.id) or conversation_id not in (None, conversation.id):
+            reason = f"the {Need.of_step(step)} asked for {as_text(step.input)}, and a test can reach only its own."
+            raise TrialFailed(
+                f"{step.tool.name} asked for someone else's data", reason, Need.of_step(step).offered_mock()
+            )
+        said = [(role, text) for role, text in self._said() if _mentions(search.query, text)]
+        if isinstance(search, actions.MessageSearch):
+            yield from ({"conversation_id": conversation.id, "role": role, "text": text} for role, text in said[::-1])
+        elif said:
+            yield conversation.as_json()
+
+    def _said(self) -> Iterator[tuple[str, str]]:
+        yield from ((message.role, message.text) for message in self._test.history if message.text)
+        for turn in self._turns:
+            yield from [("user", turn.user)] if turn.user else ()
+            yield from (("agent", reply.text) for reply in turn.replies)

@@ -1,0 +1,33 @@
+"""What repeats say about a test and about a run."""
+
+from collections.abc import Mapping
+from math import comb, sqrt
+from typing import Literal
+
+from greenroom.verdicts.status import Tally
+
+Badge = Literal["green", "amber", "red"]
+
+_Z95 = 1.959963984540054
+
+
+def wilson_interval(passed: int, judged: int) -> tuple[float, float]:
+    """The 95% interval on a pass rate."""
+    rate, spread = passed / judged, _Z95**2 / judged
+    centre = (rate + spread / 2) / (1 + spread)
+    half = sqrt(spread * rate * (1 - rate) + spread**2 / 4) / (1 + spread)
+    return (centre - half if passed else 0.0), (centre + half if passed < judged else 1.0)
+
+
+def badge(passed: int, trials: int) -> Badge:
+    return "green" if passed == trials else "amber" if 5 * passed >= 4 * trials else "red"
+
+
+def pass_all_k(tallies: Mapping[Tally, int]) -> dict[str, float]:
+    """For each k, the chance that k trials of a test all pass, averaged over the tests with k judged trials."""
+    means = {}
+    for k in range(1, max((tally.judged for tally in tallies), default=0) + 1):
+        able = [(tally, tests) for tally, tests in tallies.items() if tally.judged >= k]
+        total = sum(tests * comb(tally.passed, k) / comb(tally.judged, k) for tally, tests in able)
+        means[str(k)] = total / sum(tests for _, tests in able)
+    return means
