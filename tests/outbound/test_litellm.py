@@ -101,6 +101,14 @@ async def test_a_prompt_that_gemini_blocks_is_a_filtered_answer(server, open_mod
     assert (completion.text, completion.finish) == ("", "content_filter")
 
 
+@pytest.mark.parametrize("arguments", [{}, {"args": None}])
+async def test_a_gemini_call_may_have_no_arguments(server, open_model, arguments):
+    content = {"role": "model", "parts": [{"functionCall": {"name": "register", **arguments}}]}
+    server.answers = [Raw(200, {"candidates": [{"content": content, "finishReason": "STOP"}]})]
+    (call,) = (await ask(open_model("gemini"))).calls
+    assert (call.name, call.arguments) == ("register", "{}")
+
+
 async def test_openai_is_asked_not_to_store_responses(server, open_model):
     await ask(open_model("responses"))
     body = server.received[0].body

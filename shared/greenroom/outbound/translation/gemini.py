@@ -40,6 +40,11 @@ class Wire(TranslatedWire):
         return body
 
     def _completion(self, answer: JsonObject) -> ModelResponse:
+        # Gemini may leave out the arguments of a call that has none, which litellm does not expect.
+        for candidate in answer.get("candidates", ()):
+            for part in candidate.get("content", {}).get("parts", ()):
+                if "functionCall" in part:
+                    part["functionCall"]["args"] = part["functionCall"].get("args") or {}
         whole = answer | {"usageMetadata": answer.get("usageMetadata") or {}}
         return GoogleAIStudioGeminiConfig()._transform_google_generate_content_to_openai_model_response(
             whole, ModelResponse(), self._known_as, _CALL, httpx.Response(200)
