@@ -51,11 +51,21 @@ def test_every_missing_variable_is_named_at_once(greenroom, command, needed):
     assert [line.partition(" is not set. ")[0] for line in result.stderr.splitlines()] == needed
 
 
-@pytest.mark.parametrize("name", ["ENCRYPTION_KEY", "OPERATOR_KEY", "EGRESS_ALLOW", "PORT", "LOG_LEVEL"])
+@pytest.mark.parametrize(
+    "name", ["DATABASE_URL", "REDIS_URL", "ENCRYPTION_KEY", "OPERATOR_KEY", "EGRESS_ALLOW", "PORT", "LOG_LEVEL"]
+)
 def test_a_bad_variable_is_named_and_its_value_is_not_shown(greenroom, name):
     result = greenroom("api", **GOOD | {f"GREENROOM_{name}": "hunter2"})
     assert result.exit_code == 2
     assert result.stderr.startswith(f"GREENROOM_{name} is not valid")
+    assert "hunter2" not in result.output
+
+
+@pytest.mark.parametrize("url", ["postgresql://me:hunter2@/name?host={}", "postgresql://me:hunter2/@/name?host={}"])
+def test_migrate_says_that_it_cannot_connect_and_keeps_the_password_to_itself(greenroom, tmp_path, url):
+    result = greenroom("migrate", GREENROOM_DATABASE_URL=url.format(tmp_path))
+    assert result.exit_code == 2
+    assert result.stderr.startswith("Cannot connect to the database that GREENROOM_DATABASE_URL names")
     assert "hunter2" not in result.output
 
 

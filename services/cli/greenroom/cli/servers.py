@@ -63,10 +63,13 @@ def worker() -> None:
 @app.command()
 def migrate() -> None:
     """Bring the database at GREENROOM_DATABASE_URL up to date."""
+    from greenroom.cli.database import why_unreachable
     from greenroom.cli.variables import read_settings
     from greenroom.operations.settings import DatabaseSettings
 
     settings = read_settings(DatabaseSettings)
     from greenroom.migrations.upgrade import upgrade
 
+    if why := why_unreachable(settings.database_url):
+        refuse(f"Cannot connect to the database that GREENROOM_DATABASE_URL names: {why}")
     upgrade(settings.database_url)

@@ -1,0 +1,22 @@
+"""Tells a wrong database URL apart from a failed migration."""
+
+import asyncio
+
+import asyncpg
+
+from greenroom.store.database import plain_url
+
+
+def why_unreachable(url: str) -> str | None:
+    """None if Postgres accepts a connection. The reason never holds the password."""
+
+    async def connect() -> None:
+        await (await asyncpg.connect(plain_url(url))).close()
+
+    try:
+        asyncio.run(connect())
+    except ValueError:  # its message may quote a part of the password
+        return "the URL is malformed. Percent-encode any of @ : / ? # in its password."
+    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        return str(error) or type(error).__name__
+    return None
