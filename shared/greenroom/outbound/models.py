@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections import deque
+from functools import partial
 from importlib import import_module
 from time import monotonic
 from weakref import WeakValueDictionary
@@ -17,6 +18,7 @@ from greenroom.outbound.completions import read_completion
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.failures import Failure
 from greenroom.outbound.pacing import Pace
+from greenroom.outbound.scout import Scout
 from greenroom.outbound.wires import RESPONSES_PREFIX, ChatWire, Post, Wire, format_of
 from greenroom.runtime.model import Completion, Model, ModelRequest
 
@@ -52,15 +54,16 @@ class _Client:
         self._preparing = asyncio.Lock()
         self._listing = catalog.Listing()
         self._wires: dict[bool, Wire] = {}
+        self._scout = Scout()
 
     async def complete(self, request: ModelRequest) -> Completion:
         has_tools = bool(request.tools)
         try:
             wire = self._wires.get(has_tools) or await self._prepare(has_tools)
             post = wire.write(request)
-            return await self._pace.call(
-                lambda: self._attempt(wire, post, request.seconds), self._settings.max_concurrency
-            )
+            attempt = partial(self._scout.call, partial(self._attempt, wire, post, request.seconds))
+            await self._scout.let_one_go_first(self._pace.has_answered)
+            return await self._pace.call(attempt, self._settings.max_concurrency)
         except Failure as failure:
             raise failure.could_not_run(self._key) from None
 

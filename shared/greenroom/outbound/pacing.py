@@ -106,6 +106,7 @@ class Pace:
         self._caps: dict[int, asyncio.Semaphore] = {}
         self._rate_limits = _Streak()
         self._errors = _Streak()
+        self.has_answered = False
 
     async def call(self, attempt: Callable[[], Awaitable[T]], max_concurrency: int | None) -> T:
         """What `attempt` returns, trying again while that is worth it. Else its last Failure."""
@@ -131,6 +132,7 @@ class Pace:
                 else:
                     self._rate_limits.count = self._errors.count = 0
                     self._slots.grow()
+                    self.has_answered = True
                     return result
                 finally:
                     self._slots.give_back()
