@@ -1,0 +1,120 @@
+"""Companies, their keys and their secrets."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from greenroom.store.database import Sql, new_id
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    name: str
+    scopes: list[str]
+    created_at: datetime
+    expires_at: datetime | None
+    revoked_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    """Whose key it is."""
+
+    company: int
+    key_id: str
+    name: str
+    scopes: list[str]
+    expired: bool
+    revoked: bool
+
+
+@dataclass(frozen=True)
+class Company:
+    id: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class StoredSecret:
+    name: str
+    value: bytes
+    """Encrypted."""
+    origin: str
+    updated_at: datetime
+    revoked_at: datetime | None
+
+
+_KEY = "public_id, name, scopes, created_at, expires_at, revoked_at"
+_SECRET = "name, value, origin, updated_at, revoked_at"
+
+
+async def add_company(sql: Sql, name: str, sealed_digest_key: bytes) -> tuple[int, Company]:
+    company = Company(new_id("company"), name)
+    query = "INSERT INTO companies (public_id, name, digest_key) VALUES ($1, $2, $3) RETURNING id"
+    return await sql.fetchval(query, company.id, name, sealed_digest_key), company
+
+
+async def get_company(sql: Sql, company: int) -> Company:
+    (row,) = await sql.fetch("SELECT public_id, name FROM companies WHERE id = $1", company)
+    return Company(*row)
+
+
+async def sealed_digest_key(sql: Sql, company: int) -> bytes:
+    sealed: bytes = await sql.fetchval("SELECT digest_key FROM companies WHERE id = $1", company)
+    return sealed
+
+
+async def add_key(sql: Sql, company: int, name: str, digest: bytes, scopes: list[str], expires: datetime | None) -> Key:
+    (row,) = await sql.fetch(
+        f"""INSERT INTO keys (public_id, company_id, name, digest, scopes, expires_at)
+            VALUES ($1, $2, $3, $4, $5, $6) RETURNING {_KEY}""",
+        *(new_id("key"), company, name, digest, scopes, expires),
+    )
+    return Key(*row)
+
+
+async def find_holder(sql: Sql, digest: bytes) -> Holder | None:
+    row = await sql.fetchrow(
+        """SELECT company_id, public_id, name, scopes, coalesce(expires_at <= now(), false), revoked_at IS NOT NULL
+           FROM keys WHERE digest = $1""",
+        digest,
+    )
+    return Holder(*row) if row else None
+
+
+async def list_keys(sql: Sql, company: int, after: int, limit: int) -> list[tuple[int, Key]]:
+    query = f"SELECT id, {_KEY} FROM keys WHERE company_id = $1 AND id > $2 ORDER BY id LIMIT $3"
+    return [(row[0], Key(*row[1:])) for row in await sql.fetch(query, company, after, limit)]
+
+
+async def revoke_key(sql: Sql, company: int, key_id: str) -> Key | None:
+    row = await sql.fetchrow(
+        f"""UPDATE keys SET revoked_at = coalesce(revoked_at, now())
+            WHERE company_id = $1 AND public_id = $2 RETURNING {_KEY}""",
+        *(company, key_id),
+    )
+    return Key(*row) if row else None
+
+
+async def put_secret(sql: Sql, company: int, name: str, sealed: bytes, origin: str) -> StoredSecret:
+    (row,) = await sql.fetch(
+        f"""INSERT INTO secrets (company_id, name, value, origin) VALUES ($1, $2, $3, $4)
+            ON CONFLICT (company_id, name) DO UPDATE SET value = $3, origin = $4, updated_at = now(), revoked_at = NULL
+            RETURNING {_SECRET}""",
+        *(company, name, sealed, origin),
+    )
+    return StoredSecret(*row)
+
+
+async def revoke_secret(sql: Sql, company: int, name: str) -> StoredSecret | None:
+    row = await sql.fetchrow(
+        f"""UPDATE secrets SET revoked_at = coalesce(revoked_at, now())
+            WHERE company_id = $1 AND name = $2 RETURNING {_SECRET}""",
+        *(company, name),
+    )
+    return StoredSecret(*row) if row else None
+
+
+async def all_secrets(sql: Sql, company: int) -> list[StoredSecret]:
+    query = f'SELECT {_SECRET} FROM secrets WHERE company_id = $1 ORDER BY name COLLATE "C"'
+    return [StoredSecret(*row) for row in await sql.fetch(query, company)]

@@ -1,0 +1,78 @@
+"""The connection pool. Queries are plain SQL on asyncpg; `tables` describes the schema for migrations."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+import asyncpg
+
+from greenroom.core.jsons import dumps, loads
+
+if TYPE_CHECKING:
+    Pool: TypeAlias = asyncpg.Pool[asyncpg.Record]
+
+Row: TypeAlias = asyncpg.Record
+
+UNREACHABLE = (OSError, asyncpg.InterfaceError, asyncpg.PostgresConnectionError, asyncpg.OperatorInterventionError)
+"""What is raised while Postgres is down or restarting."""
+
+
+class Sql(Protocol):
+    """The pool, where each statement commits by itself, or one transaction."""
+
+    async def execute(self, query: str, /, *args: Any) -> str: ...
+    async def fetch(self, query: str, /, *args: Any) -> list[Row]: ...
+    async def fetchrow(self, query: str, /, *args: Any) -> Row | None: ...
+    async def fetchval(self, query: str, /, *args: Any) -> Any: ...
+
+
+async def _prepare(connection: "asyncpg.Connection[Row]") -> None:
+    await connection.set_type_codec("jsonb", schema="pg_catalog", encoder=lambda v: dumps(v).decode(), decoder=loads)
+
+
+async def _no_reset(_: "asyncpg.Connection[Row]") -> None:
+    """No query leaves session state behind, so the pool's round trip to clear it is saved."""
+
+
+def plain_url(url: str) -> str:
+    return url.replace("postgresql+asyncpg://", "postgresql://", 1)
+
+
+@asynccontextmanager
+async def open_pool(url: str, connections: int) -> AsyncIterator["Pool"]:
+    """It connects on first use, so a process can start before Postgres does."""
+    pool = await asyncpg.create_pool(
+        plain_url(url),
+        min_size=0,
+        max_size=connections,
+        init=_prepare,
+        reset=_no_reset,
+        timeout=5,
+        statement_cache_size=512,
+        # A process that freezes inside a transaction must not hold its locks for ever.
+        server_settings={"application_name": "greenroom", "jit": "off", "idle_in_transaction_session_timeout": "10s"},
+    )
+    try:
+        yield pool
+    finally:
+        pool.terminate()
+
+
+@asynccontextmanager
+async def transaction(pool: "Pool") -> AsyncIterator[Sql]:
+    async with pool.acquire() as connection, connection.transaction():
+        yield connection
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}_{secrets.token_hex(12)}"
+
+
+def storable(text: str) -> str:
+    """Text that a `text` or `jsonb` column takes: NUL and half a surrogate pair become `?`."""
+    return text.replace("\0", "?").encode(errors="replace").decode()
+
+
+async def is_migrated(sql: Sql) -> bool:
+    return bool(await sql.fetchval("SELECT to_regclass('alembic_version') IS NOT NULL"))

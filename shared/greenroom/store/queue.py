@@ -1,0 +1,227 @@
+"""The queue's SQL. Whatever changes a trial's status locks its run first, so the run's counters stay exact.
+
+Each lease has an attempt number, and a write counts only under the current one: a worker that wakes from a
+pause changes nothing.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import asyncpg
+
+from greenroom.core.errors import Cause
+from greenroom.core.usage import Usage
+from greenroom.store import trial_ids
+from greenroom.store.database import Sql
+from greenroom.store.runs import RUNS, StoredRun, run_from
+from greenroom.verdicts.status import VERDICTS, Tally, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class OpenRun:
+    id: int
+    company: int
+    agent: int
+    snapshot: int
+    admitted: bool
+    wanted: int
+    """How many more of its trials may be leased now."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    trial: int
+    attempt: int
+    test_number: int
+    arm: int
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """A trial's verdict, as a worker reports it."""
+
+    lease: Lease
+    status: Verdict
+    cause: Cause | None
+    title: str | None
+    reason: str | None
+    usage: Usage
+    seconds: float
+    record: bytes | None
+    lasting: bool = False
+
+
+async def open_runs(sql: Sql) -> list[OpenRun]:
+    """Unfinished runs, the one that was served longest ago first."""
+    rows = await sql.fetch(
+        """SELECT id, company_id, agent_id, snapshot_id, admitted, least(queued, max_running - running)
+           FROM runs WHERE finished_at IS NULL ORDER BY leased_at NULLS FIRST, id"""
+    )
+    return [OpenRun(*row) for row in rows]
+
+
+async def admit_next(sql: Sql, agent: int) -> None:
+    """Give the agent's one slot to the run that has waited longest. If another takes it first, that is as good."""
+    with suppress(asyncpg.UniqueViolationError):
+        await sql.execute(
+            """UPDATE runs SET admitted = true
+               WHERE id = (SELECT min(id) FROM runs WHERE agent_id = $1 AND finished_at IS NULL)""",
+            agent,
+        )
+
+
+async def lease(sql: Sql, run: int, most: int, seconds: float) -> list[Lease]:
+    """One statement. A trial that another worker leased while this one waited for the run is passed over."""
+    rows = await sql.fetch(
+        """WITH run AS MATERIALIZED (
+               SELECT greatest(least($4, max_running - running), 0) AS most FROM runs
+               WHERE id = $1 AND finished_at IS NULL FOR NO KEY UPDATE
+           ), picked AS MATERIALIZED (
+               SELECT id FROM trials WHERE status = 'queued' AND id BETWEEN $2 AND $3
+               ORDER BY id LIMIT coalesce((SELECT most FROM run), 0) FOR NO KEY UPDATE
+           ), leased AS (
+               UPDATE trials SET status = 'running', attempt = attempt + 1,
+                                 lease_until = now() + make_interval(secs => $5)
+               WHERE id = ANY (ARRAY(SELECT id FROM picked)) RETURNING id, attempt, test_number, arm
+           ), counted AS (
+               UPDATE runs SET queued = queued - n, running = running + n, status = 'running',
+                               started_at = coalesce(started_at, clock_timestamp()), leased_at = clock_timestamp()
+               FROM (SELECT count(*) AS n FROM leased) total WHERE id = $1 AND n > 0
+           )
+           SELECT * FROM leased ORDER BY id""",
+        *(run, *trial_ids.span_of(run), most, seconds),
+    )
+    return [Lease(*row) for row in rows]
+
+
+async def renew(sql: Sql, leases: Sequence[Lease], seconds: float) -> set[tuple[int, int]]:
+    """Extend the leases that are running low. Returns the trials and attempts that are still held."""
+    rows = await sql.fetch(
+        """WITH held AS MATERIALIZED (
+               SELECT id, attempt FROM unnest($1::bigint[], $2::int[]) AS l (id, attempt)
+               JOIN trials USING (id, attempt) WHERE status = 'running'
+           ), due AS MATERIALIZED (
+               SELECT id FROM trials JOIN held USING (id, attempt)
+               WHERE lease_until < now() + make_interval(secs => $3::float8 * 0.7)
+               FOR NO KEY UPDATE OF trials SKIP LOCKED
+           ), renewed AS (
+               UPDATE trials SET lease_until = now() + make_interval(secs => $3)
+               WHERE id = ANY (ARRAY(SELECT id FROM due))
+           )
+           SELECT * FROM held""",
+        *([each.trial for each in leases], [each.attempt for each in leases], seconds),
+    )
+    return {(row[0], row[1]) for row in rows}
+
+
+async def runs_with_lapsed_leases(sql: Sql) -> list[int]:
+    rows = await sql.fetch("SELECT DISTINCT id >> 32 FROM trials WHERE status = 'running' AND lease_until < now()")
+    return [row[0] for row in rows]
+
+
+async def lock_run(sql: Sql, run: int) -> StoredRun | None:
+    row = await sql.fetchrow(f"{RUNS} WHERE r.id = $1 FOR NO KEY UPDATE OF r", run)
+    return run_from(row) if row else None
+
+
+async def lapsed_leases(sql: Sql, run: int) -> list[tuple[Lease, int]]:
+    """Each with the number of leases that its trial has now lost."""
+    rows = await sql.fetch(
+        """UPDATE trials SET leases_lost = leases_lost + 1
+           WHERE status = 'running' AND id BETWEEN $1 AND $2 AND lease_until < now()
+           RETURNING id, attempt, test_number, arm, leases_lost""",
+        *trial_ids.span_of(run),
+    )
+    return [(Lease(*row[:4]), row[4]) for row in rows]
+
+
+async def requeue(sql: Sql, leases: Sequence[Lease]) -> int:
+    rows = await sql.fetch(
+        """UPDATE trials t SET status = 'queued', lease_until = NULL
+           FROM unnest($1::bigint[], $2::int[]) AS l (id, attempt)
+           WHERE t.id = l.id AND t.attempt = l.attempt AND t.status = 'running' RETURNING 1""",
+        *([each.trial for each in leases], [each.attempt for each in leases]),
+    )
+    return len(rows)
+
+
+async def end_trials(sql: Sql, endings: Sequence[Ending]) -> Counter[str]:
+    """Write the verdicts whose leases still hold, and count them. Only a running trial has a `lease_until`."""
+    columns = zip(
+        *(
+            (
+                *(each.lease.trial, each.lease.attempt, each.status, each.cause, each.title, each.reason),
+                *(each.usage.tokens, each.usage.input_tokens, each.usage.output_tokens, each.usage.cost),
+                *(each.usage.estimated, each.seconds, each.record),
+            )
+            for each in endings
+        ),
+        strict=True,
+    )
+    rows = await sql.fetch(
+        """WITH ended AS (
+               UPDATE trials t SET status = e.status, cause = e.cause, title = e.title, reason = e.reason,
+                   tokens = e.tokens, input_tokens = e.input_tokens, output_tokens = e.output_tokens, cost = e.cost,
+                   estimated = e.estimated, seconds = e.seconds, record = e.record, lease_until = NULL
+               FROM unnest($1::bigint[], $2::int[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bigint[],
+                           $8::bigint[], $9::bigint[], $10::float8[], $11::bool[], $12::float8[], $13::bytea[])
+                    AS e (id, attempt, status, cause, title, reason, tokens, input_tokens, output_tokens, cost,
+                          estimated, seconds, record)
+               WHERE t.id = e.id AND t.attempt = e.attempt AND t.lease_until IS NOT NULL RETURNING t.status
+           )
+           SELECT status, count(*) FROM ended GROUP BY status""",
+        *columns,
+    )
+    return Counter({row[0]: row[1] for row in rows})
+
+
+async def end_all(sql: Sql, run: int, now: str, verdict: Verdict, reason: str) -> int:
+    """Give a verdict to all of the run's trials that are `now` queued, or running."""
+    outcome = await sql.execute(
+        """UPDATE trials SET status = $4, title = $5, reason = $5, lease_until = NULL
+           WHERE status = $3 AND status <> 'passed' AND id BETWEEN $1 AND $2""",
+        *(*trial_ids.span_of(run), now, verdict, reason),
+    )
+    return int(outcome.split()[-1])
+
+
+_COUNTS = ", ".join(f"count(*) FILTER (WHERE status = '{verdict}') AS {verdict}" for verdict in VERDICTS)
+_TALLY = f"planned, needed, {', '.join(VERDICTS)}"
+
+
+async def _tallies(sql: Sql, trials: str, *args: object) -> Counter[Tally]:
+    rows = await sql.fetch(
+        f"""SELECT {_TALLY}, count(*)
+            FROM (SELECT planned, needed, {_COUNTS} FROM {trials} GROUP BY id >> 16, planned, needed) tests
+            GROUP BY {_TALLY}""",
+        *args,
+    )
+    return Counter({Tally(*row[:-1]): row[-1] for row in rows})
+
+
+async def tallies_of_run(sql: Sql, run: int) -> Counter[Tally]:
+    """How many of the run's tests have each tally."""
+    return await _tallies(sql, "trials WHERE id BETWEEN $1 AND $2", *trial_ids.span_of(run))
+
+
+async def tallies_around(sql: Sql, trials: Iterable[int]) -> Counter[Tally]:
+    """The same, for just the tests that these trials belong to."""
+    tests = list({trial >> 16 << 16 for trial in trials})
+    own = "SELECT id, planned, needed, status FROM trials WHERE id BETWEEN test AND test + 65535 OFFSET 0"
+    return await _tallies(sql, f"unnest($1::bigint[]) AS test, LATERAL ({own}) own", tests)
+
+
+async def save_run(sql: Sql, run: StoredRun, *, finished: bool) -> None:
+    usage = run.usage
+    await sql.execute(
+        """UPDATE runs SET status = $2, queued = $3, running = $4, ended = $5, test_verdicts = $6, pass_all_k = $7,
+               cause = $8, reason = $9, stored_bytes = $10, tokens = $11, input_tokens = $12, output_tokens = $13,
+               cost = $14, estimated = $15,
+               finished_at = CASE WHEN $16 THEN coalesce(finished_at, clock_timestamp()) END
+           WHERE id = $1""",
+        *(run.id, run.status, run.queued, run.running, run.ended, run.test_verdicts, run.pass_all_k, run.cause),
+        *(run.reason, run.stored_bytes, usage.tokens, usage.input_tokens, usage.output_tokens, usage.cost),
+        *(usage.estimated, finished),
+    )

@@ -1,0 +1,210 @@
+"""Making and reading runs and their trials. What moves them along is in `queue`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from greenroom.core.errors import Cause
+from greenroom.core.jsons import JsonObject
+from greenroom.core.usage import Usage
+from greenroom.store import trial_ids
+from greenroom.store.database import Row, Sql, new_id
+from greenroom.verdicts.gate import RunMark
+from greenroom.verdicts.status import Status
+
+USAGE = "tokens, input_tokens, output_tokens, cost, estimated"
+
+
+@dataclass(slots=True)
+class StoredRun:
+    usage: Usage
+    id: int
+    public_id: str
+    company: int
+    agent: int
+    agent_name: str
+    snapshot: int
+    content_hash: str
+    options: JsonObject
+    counts_for_gate: bool
+    can_shut_gate: bool
+    status: Status
+    queued: int
+    running: int
+    ended: dict[str, int]
+    """How many trials have each verdict."""
+    test_count: int
+    test_verdicts: dict[str, int]
+    pass_all_k: dict[str, float]
+    cause: Cause | None
+    reason: str | None
+    stored_bytes: int
+    check_digest: str | None
+    started_by: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def mark(self) -> RunMark:
+        return RunMark(self.public_id, self.id)
+
+
+RUNS = f"""
+    SELECT {USAGE}, r.id, r.public_id, r.company_id, r.agent_id, a.name, r.snapshot_id, s.content_hash, r.options,
+           r.counts_for_gate, r.can_shut_gate, r.status, r.queued, r.running, r.ended, r.test_count, r.test_verdicts,
+           r.pass_all_k, r.cause, r.reason, r.stored_bytes, r.check_digest, r.started_by,
+           r.created_at, r.started_at, r.finished_at
+    FROM runs r JOIN agents a ON a.id = r.agent_id JOIN snapshots s ON s.id = r.snapshot_id"""
+
+
+def run_from(row: Row) -> StoredRun:
+    return StoredRun(Usage(*row[:5]), *row[5:])
+
+
+async def _first(sql: Sql, condition: str, *args: object) -> StoredRun | None:
+    row = await sql.fetchrow(f"{RUNS} WHERE {condition} ORDER BY r.id DESC LIMIT 1", *args)
+    return run_from(row) if row else None
+
+
+async def find_run(sql: Sql, company: int, public_id: str) -> StoredRun | None:
+    return await _first(sql, "r.company_id = $1 AND r.public_id = $2", company, public_id)
+
+
+async def open_run_of(sql: Sql, agent: int) -> str | None:
+    query = "SELECT public_id FROM runs WHERE agent_id = $1 AND finished_at IS NULL ORDER BY admitted DESC LIMIT 1"
+    public_id: str | None = await sql.fetchval(query, agent)
+    return public_id
+
+
+@dataclass(frozen=True, slots=True)
+class CheckMark:
+    """How a `check` knows its run again: by its idempotency key, or else by its content and options."""
+
+    digest: str
+    key: str | None
+
+
+async def check_to_rejoin(sql: Sql, agent: int, mark: CheckMark) -> StoredRun | None:
+    if mark.key:
+        condition = "r.agent_id = $1 AND r.check_key = $2 AND r.created_at > now() - interval '1 day'"
+        return await _first(sql, condition, agent, mark.key)
+    condition = """r.agent_id = $1 AND r.check_digest = $2 AND r.delivered_at IS NULL
+                   AND (r.finished_at IS NULL OR r.finished_at > now() - interval '1 hour')"""
+    return await _first(sql, condition, agent, mark.digest)
+
+
+async def mark_delivered(sql: Sql, run: int) -> None:
+    await sql.execute("UPDATE runs SET delivered_at = now() WHERE id = $1 AND delivered_at IS NULL", run)
+
+
+async def list_runs(sql: Sql, agent: int, before: int, limit: int) -> list[StoredRun]:
+    query = f"{RUNS} WHERE r.agent_id = $1 AND r.id < $2 ORDER BY r.id DESC LIMIT $3"
+    return [run_from(row) for row in await sql.fetch(query, agent, before, limit)]
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedTest:
+    number: int
+    """Its place in the suite."""
+    name: str
+    planned: int
+    needed: int
+
+
+@dataclass(frozen=True, slots=True)
+class NewRun:
+    company: int
+    agent: int
+    snapshot: int
+    """Whose tests are played."""
+    arm: int
+    """The snapshot whose agent plays them."""
+    tests: Sequence[PlannedTest]
+    options: JsonObject
+    counts_for_gate: bool
+    can_shut_gate: bool
+    max_running: int | None
+    admitted: bool
+    started_by: str
+    check: CheckMark | None
+
+
+async def add_run(sql: Sql, new: NewRun) -> str:
+    public_id, tests = new_id("run"), new.tests
+    run = await sql.fetchval(
+        """INSERT INTO runs (public_id, company_id, agent_id, snapshot_id, options, counts_for_gate, can_shut_gate,
+                             max_running, admitted, started_by, check_digest, check_key, test_count, queued)
+           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING id""",
+        *(public_id, new.company, new.agent, new.snapshot, new.options, new.counts_for_gate, new.can_shut_gate),
+        *(new.max_running, new.admitted, new.started_by),
+        *((new.check.digest, new.check.key) if new.check else (None, None)),
+        *(len(tests), sum(test.planned for test in tests)),
+    )
+    await sql.execute(
+        """INSERT INTO trials (id, arm, test_number, test_name, planned, needed)
+           SELECT $1 + ((position - 1) << 16) + generate_series(0, planned - 1), $2, number, name, planned, needed
+           FROM unnest($3::int[], $4::text[], $5::int[], $6::int[])
+                WITH ORDINALITY AS t (number, name, planned, needed, position)""",
+        *(trial_ids.first_of(run), new.arm, [test.number for test in tests], [test.name for test in tests]),
+        *([test.planned for test in tests], [test.needed for test in tests]),
+    )
+    return public_id
+
+
+@dataclass(frozen=True, slots=True)
+class StoredTrial:
+    usage: Usage
+    id: int
+    test_number: int
+    test_name: str
+    planned: int
+    needed: int
+    status: Status
+    cause: Cause | None
+    title: str | None
+    reason: str | None
+    seconds: float | None
+
+
+_TRIAL = f"{USAGE}, id, test_number, test_name, planned, needed, status, cause, title, reason, seconds"
+
+
+def _trial_from(row: Row) -> StoredTrial:
+    return StoredTrial(Usage(*row[:5]), *row[5:15])
+
+
+async def list_trials(
+    sql: Sql, first: int, last: int, *, limit: int | None = None, test: str | None = None, status: Status | None = None
+) -> list[StoredTrial]:
+    """The trials with keys from `first` to `last`."""
+    # Spelled so that the index of trials that did not pass can serve it.
+    of_status = (
+        "($5::text IS NULL OR status = $5)" if status in (None, "passed") else "status = $5 AND status <> 'passed'"
+    )
+    rows = await sql.fetch(
+        f"""SELECT {_TRIAL} FROM trials
+            WHERE id BETWEEN $1 AND $2 AND ($4::text IS NULL OR test_name = $4) AND {of_status} ORDER BY id LIMIT $3""",
+        *(first, last, limit, test, status),
+    )
+    return [_trial_from(row) for row in rows]
+
+
+async def trials_of_troubled_tests(sql: Sql, run: int, limit: int) -> list[StoredTrial]:
+    """All trials of the first tests that have too few passes: those with a failure first, the skipped ones last."""
+    rows = await sql.fetch(
+        f"""SELECT {_TRIAL} FROM (
+                SELECT id >> 16 << 16 AS test FROM trials
+                WHERE id BETWEEN $1 AND $2 AND status <> 'passed'
+                GROUP BY 1 HAVING count(*) > min(planned - needed)
+                ORDER BY bool_or(status = 'failed') DESC, bool_and(status = 'skipped'), 1 LIMIT $3
+            ) troubled, LATERAL (SELECT * FROM trials WHERE id BETWEEN test AND test + 65535 ORDER BY id) own""",
+        *(*trial_ids.span_of(run), limit),
+    )
+    return [_trial_from(row) for row in rows]
+
+
+async def find_trial(sql: Sql, trial: int) -> tuple[StoredTrial, bytes | None] | None:
+    """The trial, and its record if one was kept."""
+    row = await sql.fetchrow(f"SELECT {_TRIAL}, record FROM trials WHERE id = $1", trial)
+    return (_trial_from(row), row["record"]) if row else None
