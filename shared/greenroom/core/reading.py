@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, pointer_to
-from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.jsons import Json, JsonObject, dumps
 from greenroom.core.paths import deeper_than
 
 _MOST_YAML_VALUES = 2_000_000
@@ -21,6 +21,13 @@ class Parsed:
 
     value: Json
     faults: tuple[Fault, ...] = ()
+    size: int = 0
+    """About how many bytes it was written in."""
+
+    @classmethod
+    def of(cls, value: Json) -> "Parsed":
+        """A value that arrived inside another."""
+        return cls(value, size=len(dumps(value)))
 
 
 def _refuse(code: str, message: str) -> NoReturn:
@@ -68,7 +75,7 @@ def read_json(body: bytes) -> Parsed:
         _refuse("invalid_json", f"The body is not JSON: {error}.")
     if deeper_than(value, limits.NESTING):
         _too_deep()
-    return Parsed(value, tuple(_duplicates(value, repeated)) if repeated else ())
+    return Parsed(value, tuple(_duplicates(value, repeated)) if repeated else (), len(body))
 
 
 def read_yaml(body: bytes) -> Parsed:
@@ -101,7 +108,7 @@ def read_yaml(body: bytes) -> Parsed:
         )
 
     try:
-        return Parsed(plain(reader.load(body)))
+        return Parsed.of(plain(reader.load(body)))
     except RecursionError:
         _too_deep()
     except (YAMLError, ValueError, TypeError) as error:

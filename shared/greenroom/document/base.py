@@ -1,9 +1,11 @@
 """What every part of the document shares: strict types, no unknown fields, and no change once read."""
 
+from datetime import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
+from greenroom.core.jsons import Json
 from greenroom.core.origins import origin_of
 
 
@@ -34,6 +36,17 @@ def _address(url: str) -> str:
     return url
 
 
+def _moment(value: Json) -> datetime:
+    try:
+        moment = datetime.fromisoformat(value.upper())
+    except (AttributeError, ValueError):
+        moment = None
+    if moment is None or moment.tzinfo is None or not 1 < moment.year < 9999:
+        raise ValueError("Write the time as RFC 3339, with an offset: 2027-01-08T18:30:00-03:00")
+    return moment
+
+
+Moment = Annotated[datetime, BeforeValidator(_moment)]
 Label = Annotated[str, AfterValidator(_label)]
 """A short name that people choose. It is safe in a text column and on one line of a log."""
 Text = Annotated[str, AfterValidator(_not_blank)]

@@ -1,26 +1,15 @@
 """The suite part of a document: its tests."""
 
 from collections.abc import Iterator
-from datetime import datetime
-from typing import Annotated, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from greenroom.core import limits
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.document.base import Label, Strict, Text
+from greenroom.document.base import Label, Moment, Strict, Text
 from greenroom.document.checks import Expect
 from greenroom.document.mocks import Mock, ToolMocking
-
-
-def _moment(value: Json) -> datetime:
-    try:
-        moment = datetime.fromisoformat(value.upper())
-    except (AttributeError, ValueError):
-        moment = None
-    if moment is None or moment.tzinfo is None or not 1 < moment.year < 9999:
-        raise ValueError("Write the time as RFC 3339, with an offset: 2027-01-08T18:30:00-03:00")
-    return moment
 
 
 class TestContact(Strict):
@@ -75,7 +64,7 @@ class BaseTest(Strict):
     description: str | None = None
     repeat: int = Field(1, ge=1, le=limits.REPEATS)
     min_pass_rate: float = Field(1, gt=0, le=1)
-    clock: Annotated[datetime, BeforeValidator(_moment)] | None = None
+    clock: Moment | None = None
     contact: TestContact = TestContact()
     variables: JsonObject = Field(default_factory=dict)
     environment: str | None = None

@@ -125,12 +125,17 @@ def _read_calls(scene: Scene, completion: Completion) -> tuple[list[ToolCall], l
 
 async def _run_calls(scene: Scene, turn: Turn, calls: list[ToolCall], seconds: float) -> float:
     """Run the calls in the order asked for. Returns the seconds that they took."""
-    start = perf_counter()
+    start, done = perf_counter(), 0
     try:
         async with asyncio.timeout(seconds):
             for call in calls:
                 await _run_call(scene, turn, call)
+                done += 1
     except TimeoutError:
+        # Providers refuse a history in which a call has no result.
+        for call in calls[done:]:
+            call.error = "The turn ran out of time before this tool gave a result."
+            scene.add(result_message(call.id, {"error": call.error}))
         raise _out_of_time(scene.agent) from None
     return perf_counter() - start
 

@@ -1,0 +1,85 @@
+"""What routes take from a request: the caller, a strictly read body, and paging."""
+
+import re
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Header, Query, Request
+from pydantic import BaseModel
+
+from greenroom.core import limits
+from greenroom.core.errors import TooLarge
+from greenroom.core.reading import Parsed, read_json, read_yaml
+from greenroom.document.faults import validated
+from greenroom.operations.access import Caller
+from greenroom.operations.paging import Paging
+from greenroom.operations.services import Services, aside
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def services_of(request: Request) -> Services:
+    services: Services = request.state.services
+    return services
+
+
+def key_of(request: Request) -> str | None:
+    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    return key.strip() if scheme.lower() == "bearer" else request.headers.get("x-api-key")
+
+
+async def read_bytes(request: Request) -> bytes:
+    """A body that says it is too large is refused unread."""
+    size = int(request.headers.get("content-length", 0))
+    body = bytearray()
+    if size <= limits.REQUEST_BYTES:
+        async for chunk in request.stream():
+            body += chunk
+            if (size := len(body)) > limits.REQUEST_BYTES:
+                break
+    if size > limits.REQUEST_BYTES:
+        raise TooLarge("too_large", f"A request can have at most {limits.REQUEST_BYTES // limits.MIB} MiB.")
+    return bytes(body)
+
+
+async def _parse(request: Request, body: bytes) -> Parsed:
+    """Only YAML needs its label, so curl's default content type means JSON."""
+    if "yaml" in request.headers.get("content-type", "").lower():
+        return await aside(len(body) * 100, lambda: read_yaml(body))
+    return await aside(len(body), lambda: read_json(body))
+
+
+async def _document(request: Request) -> Parsed:
+    return await _parse(request, await read_bytes(request))
+
+
+def _typed_body(model: type[M]) -> Callable[[Request], Awaitable[M]]:
+    async def read(request: Request) -> M:
+        body = await read_bytes(request)
+        return validated(model, await _parse(request, body) if body.strip() else Parsed({}))
+
+    return read
+
+
+def body(model: type[BaseModel]) -> Any:
+    """For `Annotated[Model, body(Model)]`. An empty body is an empty object."""
+    return Depends(_typed_body(model))
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+async def _paging(limit: Annotated[int, Query(ge=1, le=1000)] = 100, cursor: str | None = None) -> Paging:
+    return Paging(limit, cursor)
+
+
+async def _if_match(if_match: Annotated[str | None, Header()] = None) -> list[str] | None:
+    return None if if_match is None else re.findall(r'(?:W/)?"?([^\s",]+)', if_match)
+
+
+Who = Annotated[Caller, Depends(_caller)]
+RawBody = Annotated[Parsed, Depends(_document)]
+Paged = Annotated[Paging, Depends(_paging)]
+IfMatch = Annotated[list[str] | None, Depends(_if_match)]

@@ -1,0 +1,69 @@
+"""Errors as RFC 9457 problems."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+import structlog
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from greenroom.core import errors
+from greenroom.core.jsons import Json, dumps
+from greenroom.store.database import UNREACHABLE
+
+_STATUS: dict[type[errors.GreenroomError], int] = {
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.PreconditionFailed: 412,
+    errors.TooLarge: 413,
+    errors.BadInput: 422,
+    errors.CouldNotRun: 502,
+}
+_log = structlog.get_logger()
+
+
+def problem(
+    status: int, code: str, detail: str, facts: Json = None, headers: Mapping[str, str] | None = None
+) -> Response:
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
+    return Response(dumps(body | (facts or {})), status, headers, "application/problem+json")
+
+
+def status_of(error: errors.GreenroomError) -> int:
+    if isinstance(error, errors.CouldNotRun) and error.cause == "timeout":
+        return 504
+    return next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 500)
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        faults = (errors.Fault(errors.pointer_to(each["loc"][1]), f"{each['msg']}.") for each in error.errors())
+        error = errors.BadInput("invalid_request", faults)
+    if isinstance(error, errors.GreenroomError):
+        challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, errors.Unauthenticated) else None
+        return problem(status_of(error), error.code, error.detail, error.facts, challenge)
+    if isinstance(error, HTTPException):
+        code = HTTPStatus(error.status_code).name.lower()
+        return problem(error.status_code, code, f"There is no {request.method} at this path.", None, error.headers)
+    if isinstance(error, ClientDisconnect):
+        return Response(status_code=408)
+    if isinstance(error, UNREACHABLE):
+        _log.warning("postgres is unreachable", error=type(error).__name__)
+        return problem(503, "unavailable", "The database is unreachable. Try again.", None, {"Retry-After": "1"})
+    return problem(500, "internal_error", "Greenroom failed. The API's log has the error.")
+
+
+def answer_errors(app: FastAPI) -> None:
+    for kind in (
+        errors.GreenroomError,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+        *UNREACHABLE,
+        Exception,
+    ):
+        app.add_exception_handler(kind, _answer)

@@ -1,0 +1,1 @@
+"""A run, written for a log or a CI server."""

@@ -1,0 +1,15 @@
+"""The formats that a report can be asked for in."""
+
+from fastapi import Response
+
+from greenroom.api.reports.junit import as_junit
+from greenroom.api.reports.text import as_plain_text
+from greenroom.operations.reports import Report
+from greenroom.operations.services import aside
+
+_WRITERS = {"junit": (as_junit, "application/xml"), "text": (as_plain_text, "text/plain")}
+
+
+async def written_as(name: str, report: Report, status: int = 200) -> Response:
+    write, media_type = _WRITERS[name]
+    return Response(await aside(100 * len(report.tests), lambda: write(report)), status, media_type=media_type)

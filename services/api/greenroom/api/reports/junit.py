@@ -1,0 +1,47 @@
+"""JUnit XML. A failure is the agent's; an error is a test that got no verdict."""
+
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from greenroom.core.printable import printable
+from greenroom.operations.reports import Report
+from greenroom.operations.results import TestResult
+
+
+def _add_case(suite: Element, agent: str, test: TestResult) -> None:
+    case = SubElement(suite, "testcase", name=printable(test.name), classname=agent, time=f"{test.seconds:.3f}")
+    if test.status != "passed":
+        # Even a skipped test is an error: a CI server shows a report of passes and skips as green.
+        kind = "failure" if test.status == "failed" else "error"
+        outcome = SubElement(case, kind, message=printable(test.reason or test.status), type=test.cause or test.status)
+        outcome.text = "\n".join(
+            printable(f"{bucket.count} of {test.planned} ({bucket.trial_ids[0]}): {bucket.reason or bucket.title}")
+            for bucket in test.buckets
+        )
+
+
+def as_junit(report: Report) -> str:
+    run, check = report.run, report.check
+    suite = Element("testsuite", name=run.agent, timestamp=f"{run.created_at:%Y-%m-%dT%H:%M:%S}")
+    properties = SubElement(suite, "properties")
+    for name, value in (("run", run.id), ("content_hash", run.content_hash), ("status", run.status)):
+        SubElement(properties, "property", name=name, value=value)
+    for test in report.tests:
+        _add_case(suite, run.agent, test)
+    is_green = check.passed if check else run.status == "passed"
+    if not is_green and run.tests.passed == run.tests.total:
+        why = run.reason or (check.gate.reason if check else run.status)
+        SubElement(
+            SubElement(suite, "testcase", name="the run as a whole", classname=run.agent),
+            "error",
+            message=printable(why),
+        )
+    counts = {
+        "tests": str(len(suite.findall("testcase"))),
+        "failures": str(len(suite.findall("testcase/failure"))),
+        "errors": str(len(suite.findall("testcase/error"))),
+        "time": f"{((run.finished_at or run.created_at) - run.created_at).total_seconds():.3f}",
+    }
+    suite.attrib |= counts | {"skipped": "0"}
+    root = Element("testsuites", counts, name="greenroom")
+    root.append(suite)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'

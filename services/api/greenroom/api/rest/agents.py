@@ -1,0 +1,64 @@
+"""Agents and their drafts."""
+
+from typing import Annotated
+
+from fastapi import Response
+
+from greenroom.api.inputs import IfMatch, Paged, RawBody, Who, body
+from greenroom.api.routing import Routes, answer
+from greenroom.operations import agents, drafts, validation
+from greenroom.operations.agents import AgentSummary
+from greenroom.operations.paging import Page
+from greenroom.operations.validation import ValidateRequest, Validation
+
+route = Routes("agents")
+
+
+def tagged(value: object, content_hash: str | None) -> Response:
+    """The draft's hash is its ETag, for `If-Match`."""
+    return answer(value, headers={"ETag": f'"{content_hash}"'} if content_hash else None)
+
+
+def saved(agent: AgentSummary) -> Response:
+    return tagged(agent, agent.content_hash)
+
+
+@route("GET /v1/agents", agents.list_agents)
+async def list_agents(caller: Who, paging: Paged) -> Page[AgentSummary]:
+    return await agents.list_agents(caller, paging)
+
+
+@route("GET /v1/agents/{agent}", agents.get_agent)
+async def get_agent(caller: Who, agent: str) -> Response:
+    return saved(await agents.get_agent(caller, agent))
+
+
+@route("PUT /v1/agents/{agent}/draft", drafts.save_draft)
+async def save_draft(caller: Who, agent: str, document: RawBody, if_match: IfMatch) -> Response:
+    return saved(await drafts.save_draft(caller, agent, document, if_match))
+
+
+@route("GET /v1/agents/{agent}/draft", drafts.get_draft)
+async def get_draft(caller: Who, agent: str) -> Response:
+    draft = await drafts.get_draft(caller, agent)
+    return tagged(draft.document, draft.content_hash)
+
+
+@route("PUT /v1/agents/{agent}/tests", drafts.replace_tests)
+async def replace_tests(caller: Who, agent: str, tests: RawBody, if_match: IfMatch) -> Response:
+    return saved(await drafts.replace_tests(caller, agent, tests, if_match))
+
+
+@route("PUT /v1/agents/{agent}/tests/{name:path}", drafts.put_entry)
+async def put_test(caller: Who, agent: str, name: str, test: RawBody, if_match: IfMatch) -> Response:
+    return saved(await drafts.put_entry(caller, agent, "tests", name, test, if_match))
+
+
+@route("DELETE /v1/agents/{agent}/tests/{name:path}", drafts.delete_entry)
+async def delete_test(caller: Who, agent: str, name: str, if_match: IfMatch) -> Response:
+    return saved(await drafts.delete_entry(caller, agent, "tests", name, if_match))
+
+
+@route("POST /v1/agents/{agent}/validate", validation.validate)
+async def validate(caller: Who, agent: str, request: Annotated[ValidateRequest, body(ValidateRequest)]) -> Validation:
+    return await validation.validate(caller, agent, request)

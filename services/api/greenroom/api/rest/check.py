@@ -1,0 +1,56 @@
+"""The one call that a pipeline makes. curl exits 0 on it only for a pass."""
+
+from typing import Annotated
+
+from fastapi import Header, Request, Response
+
+from greenroom.api.inputs import RawBody, Who
+from greenroom.api.problems import problem
+from greenroom.api.reports.formats import written_as
+from greenroom.api.rest.runs import Wait
+from greenroom.api.routing import Routes, answer, while_connected
+from greenroom.operations import check, reports
+from greenroom.operations.check import CheckAnswer, CheckOptions
+
+route = Routes("runs")
+
+_FORMATS = {"text/plain": "text", "application/xml": "junit", "text/xml": "junit", "application/json": None}
+
+
+def _format_wanted(accept: str) -> str | None:
+    kinds = (kind.partition(";")[0].strip().lower() for kind in accept.split(","))
+    return next((_FORMATS[kind] for kind in kinds if kind in _FORMATS), None)
+
+
+def _outcome(checked: CheckAnswer) -> tuple[int, str, str]:
+    run = checked.run
+    if checked.passed:
+        return 200, "passed", ""
+    if run.status == "failed":
+        return 422, "tests_failed", f"{run.tests.failed} of {run.tests.total} tests failed."
+    if run.status == "passed":
+        return 422, "tests_failed", f"This run passed, but the gate is shut. {checked.gate.reason}"
+    return 424, run.status, f"The run has no verdict. {run.reason}"
+
+
+@route("POST /v1/agents/{agent}/check", check.check)
+async def run_check(
+    request: Request,
+    caller: Who,
+    agent: str,
+    document: RawBody,
+    wait: Wait = 50,
+    publish: bool = False,
+    overwrite: bool = False,
+    fail_fast: bool = False,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+) -> Response:
+    options = CheckOptions(wait, publish, overwrite, fail_fast, idempotency_key)
+    checked = await while_connected(request, check.check(caller, agent, document, options))
+    if checked is None:
+        # Empty, since curl prints the body of every try.
+        return Response(status_code=408, headers={"Retry-After": "1"})
+    status, code, detail = _outcome(checked)
+    if wanted := _format_wanted(request.headers.get("accept", "")):
+        return await written_as(wanted, await reports.report_of_check(caller, checked), status)
+    return answer(checked) if checked.passed else problem(status, code, detail, vars(checked))

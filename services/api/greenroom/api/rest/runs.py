@@ -1,0 +1,61 @@
+"""Runs, their tests and their trials."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query, Request, Response
+
+from greenroom.api.inputs import Paged, Who, body
+from greenroom.api.reports.formats import written_as
+from greenroom.api.routing import Routes, while_connected
+from greenroom.operations import reports, results, runs
+from greenroom.operations.paging import Page
+from greenroom.operations.planning import RunRequest
+from greenroom.operations.results import Run, TestResult, TrialDetail, TrialSummary
+from greenroom.verdicts.status import Status
+
+route = Routes("runs")
+
+Wait = Annotated[float, Query(ge=0, le=3600, description="Seconds to wait for the run to end")]
+
+
+@route("POST /v1/agents/{agent}/runs", runs.start_run, 202)
+async def start_run(caller: Who, agent: str, request: Annotated[RunRequest, body(RunRequest)]) -> Run:
+    return await runs.start_run(caller, agent, request)
+
+
+@route("GET /v1/agents/{agent}/runs", results.list_runs)
+async def list_runs(caller: Who, agent: str, paging: Paged) -> Page[Run]:
+    return await results.list_runs(caller, agent, paging)
+
+
+@route("GET /v1/runs/{run_id}", results.get_run)
+async def get_run(request: Request, caller: Who, run_id: str, wait: Wait = 0) -> Run:
+    reading = results.get_run(caller, run_id, wait)
+    return await (while_connected(request, reading) if wait else reading)
+
+
+@route("POST /v1/runs/{run_id}/cancel", runs.cancel_run)
+async def cancel_run(caller: Who, run_id: str) -> Run:
+    return await runs.cancel_run(caller, run_id)
+
+
+@route("GET /v1/runs/{run_id}/tests", results.list_tests)
+async def list_run_tests(caller: Who, run_id: str, paging: Paged) -> Page[TestResult]:
+    return await results.list_tests(caller, run_id, paging)
+
+
+@route("GET /v1/runs/{run_id}/trials", results.list_trials)
+async def list_trials(
+    caller: Who, run_id: str, paging: Paged, test: str | None = None, status: Status | None = None
+) -> Page[TrialSummary]:
+    return await results.list_trials(caller, run_id, paging, test, status)
+
+
+@route("GET /v1/trials/{trial_id}", results.get_trial)
+async def get_trial(caller: Who, trial_id: str) -> TrialDetail:
+    return await results.get_trial(caller, trial_id)
+
+
+@route("GET /v1/runs/{run_id}/report", reports.get_report)
+async def get_report(caller: Who, run_id: str, format: Literal["junit", "text"] = "junit") -> Response:
+    return await written_as(format, await reports.get_report(caller, run_id))

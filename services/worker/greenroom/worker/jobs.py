@@ -1,0 +1,40 @@
+"""arq's part: a job that wakes the leasing loop, and upkeep on a schedule."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+import arq
+
+from greenroom.core.jsons import dumps, loads
+from greenroom.operations.services import Services
+from greenroom.store import lanes
+from greenroom.store.signals import REDIS_DOWN, WAKE_JOB
+
+
+async def take_jobs_forever(services: Services, on_wake: Callable[[], None]) -> None:
+    """arq's worker ends when Redis drops, so it is started again for as long as that lasts."""
+
+    async def wake(ctx: dict[Any, Any], *args: Any, **kwargs: Any) -> None:
+        on_wake()
+
+    async def upkeep(ctx: dict[Any, Any], *args: Any, **kwargs: Any) -> None:
+        await lanes.sweep(services.db)
+
+    while True:
+        jobs = arq.Worker(
+            [arq.func(wake, name=WAKE_JOB, keep_result=0, max_tries=1)],
+            cron_jobs=[arq.cron(upkeep, name="upkeep", minute=set(range(0, 60, 10)))],
+            redis_pool=services.signals.redis,
+            handle_signals=False,
+            poll_delay=0.05,
+            job_serializer=dumps,
+            job_deserializer=loads,
+        )
+        try:
+            await jobs.main()
+        except REDIS_DOWN:
+            await asyncio.sleep(0.5)
+        finally:
+            for task in jobs.tasks.values():
+                task.cancel()

@@ -1,0 +1,32 @@
+"""The worker process."""
+
+import asyncio
+import signal
+
+import structlog
+import uvloop
+
+from greenroom.operations.logs import configure_logs
+from greenroom.operations.services import open_services, settle_memory
+from greenroom.operations.settings import Settings
+from greenroom.worker.jobs import take_jobs_forever
+from greenroom.worker.leasing import Worker
+
+
+async def _work(settings: Settings) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with open_services(settings) as services, asyncio.TaskGroup() as group:
+        worker = Worker(services)
+        jobs = group.create_task(take_jobs_forever(services, worker.wake))
+        settle_memory()
+        structlog.get_logger().info("worker started", slots=settings.worker_slots)
+        await worker.work(stop)
+        jobs.cancel()
+
+
+def serve(settings: Settings) -> None:
+    """Play trials until SIGINT or SIGTERM."""
+    configure_logs(settings.log_level)
+    uvloop.run(_work(settings))

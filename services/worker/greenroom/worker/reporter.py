@@ -1,0 +1,95 @@
+"""Writing results in batches: one transaction for each run, however many of its trials have ended."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import structlog
+
+from greenroom.core.limits import MIB
+from greenroom.core.usage import Usage
+from greenroom.operations.progress import changing
+from greenroom.operations.services import Services
+from greenroom.store import trial_ids
+from greenroom.store.database import UNREACHABLE
+from greenroom.store.queue import Ending, Lease
+from greenroom.store.signals import until
+
+_GATHER_SECONDS = 0.02
+_BATCH_BYTES = 16 * MIB
+_log = structlog.get_logger()
+
+
+@dataclass
+class _Batch:
+    endings: list[Ending] = field(default_factory=list)
+    returned: list[tuple[Lease, Usage]] = field(default_factory=list)
+
+
+class Reporter:
+    def __init__(self, services: Services, on_written: Callable[[list[Lease]], None]) -> None:
+        self._services = services
+        self._on_written = on_written
+        self._batches: defaultdict[int, _Batch] = defaultdict(_Batch)
+        self._any = asyncio.Event()
+        self._urgent = asyncio.Event()
+
+    def ended(self, ending: Ending) -> None:
+        self._batches[trial_ids.run_of(ending.lease.trial)].endings.append(ending)
+        self._any.set()
+
+    def give_back(self, lease: Lease, spent: Usage) -> None:
+        """The trial has no verdict, and another worker may play it. What it spent still counts."""
+        self._batches[trial_ids.run_of(lease.trial)].returned.append((lease, spent))
+        self._any.set()
+
+    def hurry(self) -> None:
+        """Nothing more is worth waiting for."""
+        self._urgent.set()
+
+    async def report_forever(self) -> None:
+        while True:
+            await self._any.wait()
+            await until(self._urgent, _GATHER_SECONDS)
+            self._any.clear()
+            try:
+                await self.flush()
+            except UNREACHABLE:
+                self._any.set()
+                await asyncio.sleep(0.5)
+
+    async def flush(self) -> None:
+        """What cannot be written because Postgres is away is kept for the next try."""
+        for run in list(self._batches):
+            batch = self._batches[run]
+            endings, returned = self._first_endings(batch), list(batch.returned)
+            try:
+                await self._write(run, endings, returned)
+            except UNREACHABLE:
+                raise
+            except Exception:
+                # Their leases lapse, and a trial that this keeps happening to ends as `could_not_run`.
+                _log.exception("results could not be written", run=run)
+            del batch.endings[: len(endings)], batch.returned[: len(returned)]
+            if batch.endings or batch.returned:
+                self._any.set()
+            else:
+                del self._batches[run]
+            self._on_written([*(ending.lease for ending in endings), *(lease for lease, _ in returned)])
+
+    @staticmethod
+    def _first_endings(batch: _Batch) -> list[Ending]:
+        size = 0
+        for count, ending in enumerate(batch.endings, 1):
+            if (size := size + len(ending.record or b"")) > _BATCH_BYTES:
+                return batch.endings[:count]
+        return list(batch.endings)
+
+    async def _write(self, run: int, endings: list[Ending], returned: list[tuple[Lease, Usage]]) -> None:
+        async with changing(self._services, run) as change:
+            if change and returned:
+                change.spend(spent for _, spent in returned)
+                await change.requeue([lease for lease, _ in returned])
+            if change and endings:
+                await change.end_trials(endings)

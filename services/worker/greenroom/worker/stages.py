@@ -1,0 +1,59 @@
+"""What a run's trials are handed: its tests, its agent, and a model client with the company's secret."""
+
+import asyncio
+from time import monotonic
+
+from greenroom.core.jsons import JsonObject, loads
+from greenroom.document.tests import Script, Test
+from greenroom.live.keyring import Keyring
+from greenroom.live.outside import RealOutside
+from greenroom.operations.services import Services, aside
+from greenroom.runtime.model import Model
+from greenroom.sandbox.trial import Stage
+from greenroom.store import agents, companies
+from greenroom.store.queue import Lease, OpenRun
+
+_FRESH_SECONDS = 2
+"""How long a trial may still start with a secret that has been revoked or rotated."""
+
+
+class Stages:
+    """One run's. It is loaded once for all its trials on this worker, and its secrets are read again as it goes."""
+
+    def __init__(self, services: Services, run: OpenRun) -> None:
+        self._services = services
+        self._run = run
+        self._loading = asyncio.Lock()
+        self._tests: list[JsonObject] | None = None
+        self._stages: dict[int, tuple[float, Stage]] = {}
+        self._models: dict[tuple[int, str | None], Model] = {}
+
+    async def for_trial(self, lease: Lease) -> tuple[Stage, Test]:
+        stage = self._fresh(lease.arm)
+        if stage is None:
+            async with self._loading:
+                stage = self._fresh(lease.arm) or await self._load(lease.arm)
+        assert self._tests is not None
+        return stage, Script.model_validate(self._tests[lease.test_number])
+
+    def _fresh(self, arm: int) -> Stage | None:
+        loaded, stage = self._stages.get(arm, (0.0, None))
+        return stage if monotonic() - loaded < _FRESH_SECONDS else None
+
+    async def _load(self, arm: int) -> Stage:
+        services, company = self._services, self._run.company
+        opened = await services.snapshots.open(services.db, arm)
+        if self._tests is None:
+            part = await agents.suite_part(services.db, self._run.snapshot)
+            self._tests = (await aside(len(part), lambda: loads(part)))["tests"]
+        keyring = Keyring(await companies.all_secrets(services.db, company), services.vault)
+        redactor = keyring.redactor.knowing(opened.hidden_values)
+        agent = opened.agent
+        key = keyring.for_model(agent.model)
+        if (arm, key) not in self._models:
+            self._models[arm, key] = services.models.open(agent.model, key, company)
+        model = self._models[arm, key]
+        real = any(tool.real_in_tests for tool in agent.tools)
+        stage = Stage(agent, model, redactor, RealOutside(services.egress, keyring, redactor) if real else None)
+        self._stages[arm] = (monotonic(), stage)
+        return stage

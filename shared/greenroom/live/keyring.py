@@ -1,0 +1,36 @@
+"""A company's secrets, decrypted for the length of one message or a few seconds of a run."""
+
+from collections.abc import Sequence
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.redaction import Redactor
+from greenroom.document.models import ModelSettings
+from greenroom.document.review import SecretState, secret_objection
+from greenroom.runtime.world import StepFailed
+from greenroom.store.companies import StoredSecret
+from greenroom.store.vault import Vault
+
+
+def states_of(secrets: Sequence[StoredSecret]) -> dict[str, SecretState]:
+    return {secret.name: SecretState(secret.origin, secret.revoked_at is not None) for secret in secrets}
+
+
+class Keyring:
+    """The only way to a secret's value, and it asks where the value is going."""
+
+    def __init__(self, secrets: Sequence[StoredSecret], vault: Vault) -> None:
+        self._states = states_of(secrets)
+        self._values = {secret.name: vault.open(secret.value).decode() for secret in secrets}
+        self.redactor = Redactor(self._values.values())
+
+    def for_step(self, name: str, origin: str | None) -> str:
+        if objection := secret_objection(name, origin, self._states):
+            raise StepFailed(objection)
+        return self._values[name]
+
+    def for_model(self, model: ModelSettings) -> str | None:
+        if model.credential is None:
+            return None
+        if objection := secret_objection(model.credential, model.origin, self._states):
+            raise CouldNotRun("credential", objection, lasting=True)
+        return self._values[model.credential]

@@ -1,0 +1,87 @@
+"""Who is calling, and what they may do. Each operation names its scope, so no door can forget it."""
+
+import hashlib
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
+
+from greenroom.core.errors import Forbidden, Unauthenticated
+from greenroom.core.jsons import Json
+from greenroom.operations.services import Services
+from greenroom.store import audit, companies
+from greenroom.store.database import Sql
+
+Scope = Literal["data:read", "data:write", "runs:write", "automation:admin", "chat", "company:admin"]
+Role = Literal["owner", "deploy", "ci", "editor", "viewer", "channel"]
+
+SCOPES: tuple[Scope, ...] = get_args(Scope)
+ROLES: dict[Role, tuple[Scope, ...]] = {
+    "owner": SCOPES,
+    "deploy": SCOPES[:4],
+    "ci": ("data:read", "runs:write"),
+    "editor": SCOPES[:2],
+    "viewer": ("data:read",),
+    "channel": ("chat",),
+}
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    services: Services
+    company: int
+    name: str
+    key_id: str | None
+    scopes: frozenset[str]
+
+    def may(self, scope: Scope) -> bool:
+        return scope in self.scopes or (scope == "runs:write" and "automation:admin" in self.scopes)
+
+    def require(self, scope: Scope) -> None:
+        if not self.may(scope):
+            raise Forbidden("forbidden", f"This needs the scope `{scope}`, which the key lacks.", scope=scope)
+
+    async def did(self, sql: Sql, action: str, subject: str, **facts: Json) -> None:
+        """Write the audit log."""
+        await audit.add_entry(sql, self.company, self.name, self.key_id, action, subject, facts)
+
+
+SCOPE_OF: dict[object, Scope] = {}
+"""Lets a door refuse a caller before it reads their request."""
+
+
+def needs(
+    scope: Scope,
+) -> Callable[
+    [Callable[Concatenate[Caller, P], Awaitable[T]]], Callable[Concatenate[Caller, P], Coroutine[Any, Any, T]]
+]:
+    def guard(
+        operation: Callable[Concatenate[Caller, P], Awaitable[T]],
+    ) -> Callable[Concatenate[Caller, P], Coroutine[Any, Any, T]]:
+        @wraps(operation)
+        async def guarded(caller: Caller, /, *args: P.args, **kwargs: P.kwargs) -> T:
+            caller.require(scope)
+            return await operation(caller, *args, **kwargs)
+
+        SCOPE_OF[guarded] = scope
+        return guarded
+
+    return guard
+
+
+def key_digest(key: str) -> bytes:
+    """A key is 256 random bits, so a fast hash hides it as well as a slow one would."""
+    return hashlib.sha256(key.encode(errors="replace")).digest()
+
+
+async def authenticate(services: Services, key: str | None) -> Caller:
+    if not key:
+        raise Unauthenticated("unauthenticated", "Send a key, as `Authorization: Bearer <key>` or `x-api-key: <key>`.")
+    holder = await companies.find_holder(services.db, key_digest(key))
+    if holder is None or holder.revoked or holder.expired:
+        state = "not known" if holder is None else "revoked" if holder.revoked else "past its expiry"
+        raise Unauthenticated("unauthenticated", f"This key is {state}.")
+    return Caller(services, holder.company, holder.name, holder.key_id, frozenset(holder.scopes))

@@ -1,0 +1,84 @@
+"""The content that a call is about: a stored snapshot, or a document that stands in for the draft."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from greenroom.core.errors import BadInput, Fault
+from greenroom.core.jsons import JsonObject, loads
+from greenroom.core.reading import Parsed
+from greenroom.document.agent import Agent
+from greenroom.document.review import configuration_errors, untestable_reasons
+from greenroom.document.snapshot import Snapshot
+from greenroom.document.tests import Suite, Test
+from greenroom.live.keyring import states_of
+from greenroom.operations.access import Caller
+from greenroom.operations.agents import draft_of, find
+from greenroom.operations.drafts import snapshot_of
+from greenroom.operations.services import aside
+from greenroom.store import agents, companies, gates
+from greenroom.store.agents import StoredAgent
+from greenroom.store.database import Sql
+from greenroom.verdicts.gate import Gate, GateRecord, gate_for
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    content_hash: str
+    agent: Agent
+    suite: Suite
+    suite_part: bytes
+    source: int | Snapshot
+    """The stored snapshot's id, or one that may not be stored yet."""
+
+
+async def stored_content(caller: Caller, snapshot: int, content_hash: str) -> Content:
+    db = caller.services.db
+    opened, part = await caller.services.snapshots.open(db, snapshot), await agents.suite_part(db, snapshot)
+    suite = await aside(len(part), lambda: Suite.model_validate(loads(part)))
+    return Content(content_hash, opened.agent, suite, part, snapshot)
+
+
+async def posted_content(caller: Caller, agent: StoredAgent | None, document: Parsed) -> Content:
+    snapshot, typed = await snapshot_of(caller, agent, document)
+    return Content(snapshot.content_hash, typed, typed, snapshot.suite_part, snapshot)
+
+
+async def draft_or_stand_in(
+    caller: Caller, name: str, agent: StoredAgent | None, document: JsonObject | None
+) -> Content:
+    """Faults in a stand-in are told under `/document`, where the request holds it."""
+    if document is None:
+        agent = agent or await find(caller, caller.services.db, name)
+        return await stored_content(caller, draft_of(agent), str(agent.draft_hash))
+    try:
+        return await posted_content(caller, agent, Parsed.of(document))
+    except BadInput as error:
+        raise BadInput(error.code, (Fault(f"/document{f.pointer}", f.message) for f in error.faults)) from None
+
+
+async def stored_id(caller: Caller, sql: Sql, agent: StoredAgent, content: Content) -> int:
+    """Stores the snapshot if it is new. Call it with the agent locked."""
+    source = content.source
+    return source if isinstance(source, int) else await caller.services.snapshots.add(sql, agent.id, source)
+
+
+async def errors_of(caller: Caller, agent: Agent, tests: Iterable[tuple[int, Test]], size: int) -> list[Fault]:
+    secrets = states_of(await companies.all_secrets(caller.services.db, caller.company))
+    return await aside(size, lambda: configuration_errors(agent, tests, secrets))
+
+
+def refuse_if_any(errors: Sequence[Fault]) -> None:
+    if errors:
+        raise BadInput("invalid_config", errors)
+
+
+async def gate_of(sql: Sql, agent: StoredAgent | None, content: Content) -> tuple[Gate, GateRecord]:
+    snapshot = await agents.find_snapshot(sql, agent.id, content.content_hash) if agent else None
+    record = await gates.gate_record(sql, snapshot)
+    gate = gate_for(
+        record,
+        has_tests=bool(content.suite.tests),
+        live_has_tests=bool(agent and agent.live_test_count),
+        untestable=untestable_reasons(content.agent),
+    )
+    return gate, record

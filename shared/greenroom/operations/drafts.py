@@ -1,0 +1,152 @@
+"""Saving and reading an agent's draft, whole or a part at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from greenroom.core.errors import BadInput, Fault, NotFound, PreconditionFailed
+from greenroom.core.jsons import JsonObject
+from greenroom.core.reading import Parsed
+from greenroom.document.document import Document
+from greenroom.document.snapshot import Snapshot, shown_document, take_snapshot
+from greenroom.operations.access import Caller, needs
+from greenroom.operations.agents import AgentSummary, draft_of, find, lock_or_create, summary
+from greenroom.operations.services import aside
+from greenroom.store import agents, companies
+from greenroom.store.agents import StoredAgent
+from greenroom.store.database import Sql
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    content_hash: str
+    document: JsonObject
+
+
+async def snapshot_of(caller: Caller, agent: StoredAgent | None, parsed: Parsed) -> tuple[Snapshot, Document]:
+    """Validate a caller's document. Its `[hidden]` values are those of the agent's draft."""
+    services = caller.services
+    key = services.vault.open(await companies.sealed_digest_key(services.db, caller.company))
+    stored = (await services.snapshots.open(services.db, agent.draft)).headers if agent and agent.draft else ()
+    return await aside(parsed.size, lambda: take_snapshot(parsed, key, stored))
+
+
+async def read_snapshot(caller: Caller, snapshot: int) -> Parsed:
+    """The document as it is shown, with its header values hidden."""
+    db = caller.services.db
+    agent_part, suite_part = (
+        (await caller.services.snapshots.open(db, snapshot)).part,
+        await agents.suite_part(db, snapshot),
+    )
+    size = len(agent_part) + len(suite_part)
+    return Parsed(await aside(size, lambda: shown_document(agent_part, suite_part)), size=size)
+
+
+async def make_draft(caller: Caller, sql: Sql, agent: StoredAgent, snapshot: int, content_hash: str) -> None:
+    """Call it with the agent locked."""
+    if snapshot != agent.draft:
+        await agents.set_draft(sql, agent.id, snapshot, caller.name)
+        await caller.did(sql, "draft.saved", agent.name, content_hash=content_hash)
+
+
+def _require_match(agent: StoredAgent | None, if_match: Sequence[str] | None) -> None:
+    current = agent.draft_hash if agent else None
+    if if_match is not None and (current is None or not {"*", current}.intersection(if_match)):
+        detail = "The draft is not the one that `If-Match` names. Read it again, and make your change on that."
+        raise PreconditionFailed("draft_changed", detail, content_hash=current)
+
+
+async def _store(caller: Caller, name: str, snapshot: Snapshot, if_match: Sequence[str] | None) -> AgentSummary:
+    async with caller.services.transaction() as sql:
+        agent = await lock_or_create(caller, sql, name)
+        _require_match(agent, if_match)
+        await make_draft(
+            caller, sql, agent, await caller.services.snapshots.add(sql, agent.id, snapshot), snapshot.content_hash
+        )
+        agent = await find(caller, sql, name)
+    return await summary(caller, caller.services.db, agent)
+
+
+@needs("data:write")
+async def save_draft(
+    caller: Caller, name: str, document: Parsed, if_match: Sequence[str] | None = None
+) -> AgentSummary:
+    """Creates the agent if it is new."""
+    agent = await agents.find_agent(caller.services.db, caller.company, name)
+    _require_match(agent, if_match)
+    snapshot, _ = await snapshot_of(caller, agent, document)
+    return await _store(caller, name, snapshot, if_match)
+
+
+@needs("data:read")
+async def get_draft(caller: Caller, name: str) -> Draft:
+    agent = await find(caller, caller.services.db, name)
+    if agent.draft is None or agent.draft_hash is None:
+        raise NotFound(f"`{name}` has no draft.")
+    return Draft(agent.draft_hash, (await read_snapshot(caller, agent.draft)).value)
+
+
+async def edit_draft(
+    caller: Caller, name: str, part: Parsed, change: Callable[[JsonObject], str], if_match: Sequence[str] | None
+) -> AgentSummary:
+    """Change the draft in place. If someone else saves first, the change is made again on theirs, so both last.
+
+    `change` returns the pointer at which it put `part`, so that faults can be told as the caller wrote them.
+    """
+    while True:
+        agent = await find(caller, caller.services.db, name)
+        _require_match(agent, if_match)
+        draft = await read_snapshot(caller, draft_of(agent))
+        base = change(draft.value)
+        own_faults = tuple(Fault(base + fault.pointer, fault.message) for fault in part.faults)
+        try:
+            snapshot, _ = await snapshot_of(caller, agent, Parsed(draft.value, own_faults, draft.size + part.size))
+        except BadInput as error:
+            raise BadInput(error.code, (Fault(f.pointer.removeprefix(base), f.message) for f in error.faults)) from None
+        try:
+            return await _store(caller, name, snapshot, [str(agent.draft_hash)])
+        except PreconditionFailed:
+            continue
+
+
+@needs("data:write")
+async def replace_tests(
+    caller: Caller, name: str, tests: Parsed, if_match: Sequence[str] | None = None
+) -> AgentSummary:
+    def change(document: JsonObject) -> str:
+        document["tests"] = tests.value
+        return "/tests"
+
+    return await edit_draft(caller, name, tests, change, if_match)
+
+
+@needs("data:write")
+async def put_entry(
+    caller: Caller, name: str, field: str, entry_name: str, entry: Parsed, if_match: Sequence[str] | None = None
+) -> AgentSummary:
+    """Add or replace one named entry of the draft's `field`, such as one test."""
+    if not isinstance(entry.value, dict):
+        raise BadInput("invalid_document", [Fault("", "Expected an object.")])
+    if entry.value.get("name", entry_name) != entry_name:
+        raise BadInput("invalid_document", [Fault("/name", f"It differs from the name in the path, `{entry_name}`.")])
+
+    def change(document: JsonObject) -> str:
+        entries = document.setdefault(field, [])
+        place = next((n for n, each in enumerate(entries) if each["name"] == entry_name), len(entries))
+        entries[place : place + 1] = [{"name": entry_name} | entry.value]
+        return f"/{field}/{place}"
+
+    return await edit_draft(caller, name, entry, change, if_match)
+
+
+@needs("data:write")
+async def delete_entry(
+    caller: Caller, name: str, field: str, entry_name: str, if_match: Sequence[str] | None = None
+) -> AgentSummary:
+    def change(document: JsonObject) -> str:
+        kept = [each for each in document.get(field, ()) if each["name"] != entry_name]
+        if len(kept) == len(document.get(field, ())):
+            raise NotFound(f"The draft's `{field}` has no entry named `{entry_name}`.")
+        document[field] = kept
+        return ""
+
+    return await edit_draft(caller, name, Parsed(None), change, if_match)

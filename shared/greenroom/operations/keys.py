@@ -1,0 +1,111 @@
+"""Companies and their keys."""
+
+import hmac
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from greenroom.core.errors import Forbidden, NotFound
+from greenroom.document.base import Label, Moment, Strict
+from greenroom.operations.access import ROLES, SCOPES, Caller, Role, Scope, authenticate, key_digest, needs
+from greenroom.operations.paging import Page, Paging
+from greenroom.operations.services import Services
+from greenroom.store import companies
+from greenroom.store.companies import Company, Key
+from greenroom.store.database import Sql
+
+
+class NewCompany(Strict):
+    name: Label
+
+
+@dataclass(frozen=True)
+class CreatedCompany:
+    id: str
+    name: str
+    api_key: str
+    """An owner's key. It is shown this once."""
+
+
+class NewKey(Strict):
+    name: Label
+    """Who holds it. Releases and the audit log carry this name."""
+    role: Role | None = None
+    scopes: list[Scope] | None = Field(None, min_length=1)
+    expires_at: Moment | None = None
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if (self.role is None) == (self.scopes is None):
+            raise ValueError("Give either `role` or `scopes`")
+        if self.expires_at and self.expires_at <= datetime.now(UTC):
+            raise ValueError("`expires_at` is in the past")
+        return self
+
+
+@dataclass(frozen=True)
+class CreatedKey(Key):
+    key: str
+    """It is shown this once."""
+
+
+@dataclass(frozen=True)
+class Me:
+    company: Company
+    name: str
+    key_id: str | None
+    scopes: list[str]
+
+
+async def _add_key(sql: Sql, caller: Caller, new: NewKey) -> CreatedKey:
+    key = f"gr_{secrets.token_urlsafe(32)}"
+    wanted = ROLES[new.role] if new.role else new.scopes or ()
+    scopes: list[str] = [scope for scope in SCOPES if scope in wanted]
+    stored = await companies.add_key(sql, caller.company, new.name, key_digest(key), scopes, new.expires_at)
+    await caller.did(sql, "key.created", stored.id, name=new.name, scopes=scopes)
+    return CreatedKey(**vars(stored), key=key)
+
+
+async def require_operator(services: Services, key: str | None) -> None:
+    operator = services.settings.operator_key
+    if not (key and operator and hmac.compare_digest(key_digest(key), key_digest(operator.get_secret_value()))):
+        await authenticate(services, key)
+        raise Forbidden("forbidden", "Only the operator's key, GREENROOM_OPERATOR_KEY, can do this.")
+
+
+async def create_company(services: Services, new: NewCompany) -> CreatedCompany:
+    """For the operator: call `require_operator` first."""
+    async with services.transaction() as sql:
+        company, shown = await companies.add_company(sql, new.name, services.vault.seal(secrets.token_bytes(32)))
+        key = await _add_key(
+            sql, Caller(services, company, "operator", None, frozenset()), NewKey(name="owner", role="owner")
+        )
+    return CreatedCompany(shown.id, shown.name, key.key)
+
+
+async def who_am_i(caller: Caller) -> Me:
+    company = await companies.get_company(caller.services.db, caller.company)
+    return Me(company, caller.name, caller.key_id, [scope for scope in SCOPES if scope in caller.scopes])
+
+
+@needs("company:admin")
+async def create_key(caller: Caller, new: NewKey) -> CreatedKey:
+    async with caller.services.transaction() as sql:
+        return await _add_key(sql, caller, new)
+
+
+@needs("company:admin")
+async def list_keys(caller: Caller, paging: Paging) -> Page[Key]:
+    return paging.page(await companies.list_keys(caller.services.db, caller.company, paging.after, paging.fetch))
+
+
+@needs("company:admin")
+async def revoke_key(caller: Caller, key_id: str) -> Key:
+    async with caller.services.transaction() as sql:
+        if (key := await companies.revoke_key(sql, caller.company, key_id)) is None:
+            raise NotFound(f"There is no key `{key_id}`.")
+        await caller.did(sql, "key.revoked", key_id, name=key.name)
+    return key

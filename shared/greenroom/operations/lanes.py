@@ -1,0 +1,74 @@
+"""Waiting for a contact's earlier messages, and holding the lane while a turn is played."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from greenroom.core.errors import Conflict
+from greenroom.operations.services import Services
+from greenroom.store import lanes
+from greenroom.store.database import UNREACHABLE
+from greenroom.store.lanes import Ticket
+from greenroom.store.signals import until
+
+MOST_WAITING = 100
+_POLL_SECONDS = 0.25
+
+
+def lane_lost() -> Conflict:
+    return Conflict("message_interrupted", "The server lost its place in this contact's line. Send the message again.")
+
+
+def _topic(ticket: Ticket) -> str:
+    return f"lane {ticket.agent} {ticket.contact}"
+
+
+async def _wait_to_be_first(services: Services, ticket: Ticket) -> bool:
+    """True if there was anything to wait for."""
+    seconds = services.settings.lease_seconds
+    with services.signals.listening(_topic(ticket)) as moved:
+        place: int | None = await lanes.join(services.db, ticket, seconds)
+        if place and place > MOST_WAITING:
+            raise Conflict("too_many_waiting", f"This contact already has {MOST_WAITING} messages waiting for answers.")
+        waited = place != 1
+        while place != 1:
+            await until(moved, _POLL_SECONDS)
+            if (place := await lanes.advance(services.db, ticket, seconds)) is None:
+                raise lane_lost()
+    return waited
+
+
+async def _renew_forever(services: Services, ticket: Ticket) -> None:
+    seconds = services.settings.lease_seconds
+    while True:
+        await asyncio.sleep(seconds / 4)
+        with suppress(*UNREACHABLE):
+            await lanes.advance(services.db, ticket, seconds)
+
+
+class Lane:
+    def __init__(self, ticket: Ticket) -> None:
+        self.ticket = ticket
+        self.waited = False
+        self.left_behind: int | None = None
+        """How many tickets still wait, set by whoever leaves the lane as part of a statement of their own."""
+
+
+@asynccontextmanager
+async def in_order(services: Services, agent: int, contact: str) -> AsyncIterator[Lane]:
+    """Entered once every earlier message of this contact to this agent is done, on whichever process."""
+    lane = Lane(Ticket(agent, contact, secrets.randbits(63)))
+    try:
+        lane.waited = await _wait_to_be_first(services, lane.ticket)
+        renewing = asyncio.create_task(_renew_forever(services, lane.ticket))
+        try:
+            yield lane
+        finally:
+            renewing.cancel()
+    finally:
+        if lane.left_behind is None:
+            with suppress(*UNREACHABLE):
+                await lanes.leave(services.db, lane.ticket)
+        if lane.left_behind != 0:
+            services.signals.announce(_topic(lane.ticket))

@@ -1,0 +1,50 @@
+"""Lists come a page at a time. A cursor names the last item given, so new items never shift a page."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from greenroom.core.errors import BadInput, Fault
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    next_cursor: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Paging:
+    limit: int = 100
+    cursor: str | None = None
+
+    def _position(self, start: int) -> int:
+        if not self.cursor:
+            return start
+        if not re.fullmatch(r"c[0-9a-f]{1,15}", self.cursor):
+            raise BadInput(
+                "invalid_request", [Fault("/cursor", "Pass the `next_cursor` of the page before, unchanged.")]
+            )
+        return int(self.cursor[1:], 16)
+
+    @property
+    def after(self) -> int:
+        """For a list in rising order."""
+        return self._position(-1)
+
+    @property
+    def before(self) -> int:
+        """For a list with the newest first."""
+        return self._position(2**62)
+
+    @property
+    def fetch(self) -> int:
+        """One more than is shown, to learn whether another page follows."""
+        return self.limit + 1
+
+    def page(self, positioned: Sequence[tuple[int, T]]) -> Page[T]:
+        shown = positioned[: self.limit]
+        return Page([item for _, item in shown], f"c{shown[-1][0]:x}" if len(positioned) > self.limit else None)

@@ -1,0 +1,132 @@
+"""Moving a run along: verdicts come in, counters follow, and whoever ends the last trial ends the run."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from greenroom.core.usage import NOTHING_SPENT, Usage
+from greenroom.operations.services import Services
+from greenroom.store import gates, queue, runs, trial_ids
+from greenroom.store.database import Sql
+from greenroom.store.queue import Ending, Lease
+from greenroom.store.runs import StoredRun
+from greenroom.verdicts.statistics import pass_all_k
+from greenroom.verdicts.status import VERDICTS, Verdict, count_statuses, run_verdict
+
+RUN_ENDED = "run ended"
+"""Announced for every run. Each run's own id is announced too."""
+
+MOST_LOST_LEASES = 3
+
+
+class RunChange:
+    """A locked run. Its counters change in memory, along with its trials, and are saved once."""
+
+    def __init__(self, services: Services, sql: Sql, run: StoredRun) -> None:
+        self.sql = sql
+        self.run = run
+        self._stored_cap = services.settings.run_stored_bytes
+        self._cancelled = False
+
+    def spend(self, usages: Iterable[Usage]) -> None:
+        self.run.usage = sum(usages, self.run.usage)
+
+    async def end_trials(self, endings: Sequence[Ending]) -> None:
+        """Tokens count even where the verdict comes too late to."""
+        sql, run = self.sql, self.run
+        self.spend(ending.usage for ending in endings)
+        if run.finished_at:
+            return
+        trials = [ending.lease.trial for ending in endings]
+        before = count_statuses(await queue.tallies_around(sql, trials))
+        ended = await queue.end_trials(sql, [self._within_cap(ending) for ending in endings])
+        after = count_statuses(await queue.tallies_around(sql, trials))
+        run.running -= ended.total()
+        run.ended = Counter(run.ended) + ended
+        settled = Counter({status: after[status] - before[status] for status in VERDICTS})
+        if settled["failed"] and not run.test_verdicts.get("failed") and run.can_shut_gate:
+            # At once, not at the end: cancelling the run must not hide the failure.
+            await gates.note_failure(sql, run.snapshot, run.mark)
+        run.test_verdicts = Counter(run.test_verdicts) + Counter({str(key): n for key, n in settled.items()})
+        if settled["failed"] and run.options.get("fail_fast"):
+            await self._end_all("queued", "skipped", "A test failed, and the run has `fail_fast`.")
+        if ended and (wall := next((ending for ending in endings if ending.lasting), None)):
+            run.cause, run.reason = wall.cause, wall.reason
+            await self._end_all("queued", "skipped", f"The run stopped early. {wall.reason}")
+
+    def _within_cap(self, ending: Ending) -> Ending:
+        size = len(ending.record or b"")
+        if self.run.stored_bytes + size > self._stored_cap:
+            return replace(ending, record=None)
+        self.run.stored_bytes += size
+        return ending
+
+    async def requeue(self, leases: Sequence[Lease]) -> None:
+        count = await queue.requeue(self.sql, leases)
+        self.run.running -= count
+        self.run.queued += count
+
+    async def reclaim(self) -> None:
+        """Take back the trials of workers that went silent. One that keeps ending them is given up on."""
+        lapsed = await queue.lapsed_leases(self.sql, self.run.id)
+        await self.requeue([lease for lease, lost in lapsed if lost < MOST_LOST_LEASES])
+        reason = f"{MOST_LOST_LEASES} workers stopped while playing this trial."
+        if hopeless := [lease for lease, lost in lapsed if lost >= MOST_LOST_LEASES]:
+            await self.end_trials(
+                [
+                    Ending(lease, "could_not_run", "platform", reason, reason, NOTHING_SPENT, 0, None)
+                    for lease in hopeless
+                ]
+            )
+
+    async def cancel(self, reason: str) -> None:
+        self._cancelled, self.run.cause, self.run.reason = True, None, reason
+        await self._end_all("running", "cancelled", reason)
+        await self._end_all("queued", "skipped", reason)
+
+    async def _end_all(self, now: str, verdict: Verdict, reason: str) -> None:
+        run = self.run
+        count = await queue.end_all(self.sql, run.id, now, verdict, reason)
+        run.ended = Counter(run.ended) + Counter({str(verdict): count})
+        setattr(run, now, getattr(run, now) - count)
+
+    async def save(self) -> bool:
+        """True if this ended the run."""
+        run = self.run
+        ends_now = run.finished_at is None and run.queued + run.running == 0
+        if ends_now:
+            await self._conclude()
+        await queue.save_run(self.sql, run, finished=ends_now or run.finished_at is not None)
+        return ends_now
+
+    async def _conclude(self) -> None:
+        """The verdict comes from the trials themselves, never from the counters."""
+        sql, run = self.sql, self.run
+        tallies = await queue.tallies_of_run(sql, run.id)
+        statuses = count_statuses(tallies)
+        if statuses.total() != run.test_count or statuses["queued"] or statuses["running"]:
+            raise RuntimeError(f"the counters of {run.public_id} disagree with its trials")
+        run.test_verdicts = {str(status): count for status, count in statuses.items()}
+        run.pass_all_k = pass_all_k(tallies)
+        run.status = run_verdict(statuses, cancelled=self._cancelled)
+        if run.status == "passed":
+            run.cause = run.reason = None
+            if run.counts_for_gate:
+                await gates.note_pass(sql, run.snapshot, run.mark)
+        elif run.status in ("could_not_run", "out_of_budget") and run.reason is None:
+            for trial in await runs.list_trials(sql, *trial_ids.span_of(run.id), limit=1, status=run.status):
+                run.cause, run.reason = trial.cause, trial.reason
+
+
+@asynccontextmanager
+async def changing(services: Services, run: int) -> AsyncIterator[RunChange | None]:
+    """One transaction on one run. None if its agent has been deleted."""
+    async with services.transaction() as sql:
+        stored = await queue.lock_run(sql, run)
+        change = RunChange(services, sql, stored) if stored else None
+        yield change
+        ended = change is not None and await change.save()
+    if stored and ended:
+        services.signals.announce(stored.public_id)
+        services.signals.announce(RUN_ENDED)

@@ -1,0 +1,121 @@
+"""Publishing. A release is the very snapshot that the caller named, and the gate is read with the agent locked."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from greenroom.core.errors import BadInput, Conflict, Fault, NotFound
+from greenroom.document.base import Label, Strict, Text
+from greenroom.document.snapshot import SuiteChanges, suite_changes
+from greenroom.operations.access import Caller, needs
+from greenroom.operations.agents import find
+from greenroom.operations.content import Content, errors_of, gate_of, refuse_if_any, stored_content, stored_id
+from greenroom.operations.paging import Page, Paging
+from greenroom.operations.services import aside
+from greenroom.store import agents, releases
+from greenroom.store.agents import StoredAgent
+from greenroom.store.database import Sql, storable
+from greenroom.store.releases import NewRelease, Release, StoredRelease
+from greenroom.verdicts.gate import ReleaseGate
+
+
+class PublishRequest(Strict):
+    expected_content_hash: Label
+    """The draft's hash as the caller saw it."""
+    activate: bool = True
+    force_reason: Annotated[Text, Field(max_length=2000), AfterValidator(storable)] | None = None
+    """Waives the gate, and nothing else. It is kept on the release."""
+
+
+@dataclass(frozen=True, slots=True)
+class Published:
+    release: Release
+    is_new: bool
+    """False where the content was already live."""
+
+
+async def find_release(sql: Sql, agent: StoredAgent, ref: str) -> StoredRelease:
+    if found := await releases.find_release(sql, agent.id, ref):
+        return found
+    raise NotFound(f"`{agent.name}` has no release `{ref}`.")
+
+
+async def changes_since(sql: Sql, earlier: int | None, content: Content) -> SuiteChanges:
+    if earlier is None:
+        return SuiteChanges([], [])
+    before = await agents.suite_part(sql, earlier)
+    return await aside(len(before) + len(content.suite_part), lambda: suite_changes(before, content.suite_part))
+
+
+async def release_content(
+    caller: Caller,
+    sql: Sql,
+    agent: StoredAgent,
+    content: Content,
+    *,
+    activate: bool = True,
+    force_reason: str | None = None,
+) -> Published:
+    """The one way in which a release is made. Call it with the agent locked."""
+    if agent.live_hash == content.content_hash:
+        return Published((await find_release(sql, agent, "live")).release, is_new=False)
+    if agent.live is None and not activate:
+        message = "The first release must be activated, since from then on the draft no longer answers contacts."
+        raise BadInput("invalid_request", [Fault("/activate", message)])
+    gate, record = await gate_of(sql, agent, content)
+    if not gate.open and force_reason is None:
+        detail = f"{gate.reason} Publish after a full run has passed, or give a `force_reason`."
+        raise Conflict("tests_required", detail, gate=gate)
+    how: ReleaseGate = "forced" if not gate.open else "passed" if gate.run_id else "untested"
+    previous = await releases.find_release(sql, agent.id, "latest")
+    new = NewRelease(
+        snapshot=await stored_id(caller, sql, agent, content),
+        gate=how,
+        run_id=gate.run_id,
+        force_reason=force_reason,
+        published_by=caller.name,
+        record=record,
+        changes=await changes_since(sql, previous.snapshot if previous else None, content),
+    )
+    release_id = await releases.add_release(sql, agent.id, new)
+    if activate:
+        await releases.set_live(sql, agent.id, release_id)
+    release = (await find_release(sql, agent, release_id)).release
+    facts = {"release": release.number, "gate": how, "activated": activate, "force_reason": force_reason}
+    await caller.did(sql, "release.published", agent.name, content_hash=content.content_hash, **facts)
+    return Published(release, is_new=True)
+
+
+def _draft_named(agent: StoredAgent, expected: str) -> int:
+    if agent.draft is None or agent.draft_hash != expected:
+        detail = "The draft is not the content that you named. Review the draft as it is now, then publish that."
+        raise Conflict("draft_changed", detail, content_hash=agent.draft_hash)
+    return agent.draft
+
+
+@needs("automation:admin")
+async def publish(caller: Caller, name: str, request: PublishRequest) -> Published:
+    expected = request.expected_content_hash
+    content = await stored_content(
+        caller, _draft_named(await find(caller, caller.services.db, name), expected), expected
+    )
+    refuse_if_any(await errors_of(caller, content.agent, enumerate(content.suite.tests), len(content.suite_part)))
+    async with caller.services.transaction() as sql:
+        _draft_named(agent := await find(caller, sql, name, lock=True), expected)
+        return await release_content(
+            caller, sql, agent, content, activate=request.activate, force_reason=request.force_reason
+        )
+
+
+@needs("data:read")
+async def get_release(caller: Caller, name: str, ref: str) -> Release:
+    db = caller.services.db
+    return (await find_release(db, await find(caller, db, name), ref)).release
+
+
+@needs("data:read")
+async def list_releases(caller: Caller, name: str, paging: Paging) -> Page[Release]:
+    db = caller.services.db
+    found = await releases.list_releases(db, (await find(caller, db, name)).id, paging.before, paging.fetch)
+    return paging.page([(release.number, release) for release in found])

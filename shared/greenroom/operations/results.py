@@ -1,0 +1,254 @@
+"""Reading runs, their tests and their trials."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+
+from greenroom.core.errors import Cause, NotFound
+from greenroom.core.jsons import Json, JsonObject, loads
+from greenroom.core.usage import Usage
+from greenroom.operations.access import Caller, needs
+from greenroom.operations.agents import find
+from greenroom.operations.paging import Page, Paging
+from greenroom.store import runs, trial_ids
+from greenroom.store.database import Sql
+from greenroom.store.runs import StoredRun, StoredTrial
+from greenroom.store.signals import until
+from greenroom.verdicts.statistics import Badge, badge, wilson_interval
+from greenroom.verdicts.status import VERDICTS, Status, Tally
+
+POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Counts:
+    total: int
+    pending: int
+    """Without a verdict yet."""
+    passed: int = 0
+    failed: int = 0
+    could_not_run: int = 0
+    out_of_budget: int = 0
+    cancelled: int = 0
+    skipped: int = 0
+
+
+@dataclass(frozen=True)
+class TrialCounts(Counts):
+    queued: int = 0
+    running: int = 0
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    agent: str
+    status: Status
+    cause: Cause | None
+    reason: str | None
+    """Why it stopped early, or has no verdict."""
+    content_hash: str
+    counts_for_gate: bool
+    """A pass opens the gate for `content_hash`."""
+    options: JsonObject
+    tests: Counts
+    trials: TrialCounts
+    usage: Usage
+    pass_all_k: dict[str, float]
+    started_by: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """The trials of one test that ended for the same reason."""
+
+    title: str
+    status: Status
+    count: int
+    reason: str | None
+    trial_ids: list[str]
+
+
+@dataclass(frozen=True)
+class TestResult:
+    name: str
+    status: Status
+    cause: Cause | None
+    reason: str | None
+    passed: int
+    judged: int
+    planned: int
+    pass_rate: float
+    """Passed over planned."""
+    interval: tuple[float, float] | None
+    """The 95% Wilson interval, over the judged trials."""
+    badge: Badge | None
+    seconds: float
+    buckets: list[Bucket]
+
+
+@dataclass(frozen=True)
+class TrialSummary:
+    id: str
+    run_id: str
+    test: str
+    repeat: int
+    status: Status
+    cause: Cause | None
+    reason: str | None
+    usage: Usage
+    seconds: float | None
+
+
+@dataclass(frozen=True)
+class TrialDetail(TrialSummary):
+    record_kept: bool
+    """False for a trial that was never played, and past the size that a run may store."""
+    turns: list[JsonObject]
+    checks: list[JsonObject]
+    """Every turn's, each with its `turn`."""
+    trace: JsonObject | None
+    unused_mocks: list[int]
+    offered_mock: Json
+
+
+def shown_run(run: StoredRun) -> Run:
+    tests = {verdict: run.test_verdicts.get(verdict, 0) for verdict in VERDICTS}
+    pending = run.queued + run.running
+    return Run(
+        id=run.public_id,
+        agent=run.agent_name,
+        status=run.status,
+        cause=run.cause,
+        reason=run.reason,
+        content_hash=run.content_hash,
+        counts_for_gate=run.counts_for_gate,
+        options=run.options,
+        tests=Counts(run.test_count, run.test_count - sum(tests.values()), *tests.values()),
+        trials=TrialCounts(
+            pending + sum(run.ended.values()), pending, **run.ended, queued=run.queued, running=run.running
+        ),
+        usage=run.usage,
+        pass_all_k=run.pass_all_k,
+        started_by=run.started_by,
+        created_at=run.created_at,
+        started_at=run.started_at,
+        finished_at=run.finished_at,
+    )
+
+
+async def find_run(caller: Caller, sql: Sql, run_id: str) -> StoredRun:
+    if run := await runs.find_run(sql, caller.company, run_id):
+        return run
+    raise NotFound(f"There is no run `{run_id}`.")
+
+
+async def wait_for_run(caller: Caller, run_id: str, seconds: float) -> StoredRun:
+    """The run once it has ended, or as it is when the time is up. No connection is held meanwhile."""
+    now = asyncio.get_running_loop().time
+    deadline = now() + seconds
+    with caller.services.signals.listening(run_id) as changed:
+        while (run := await find_run(caller, caller.services.db, run_id)).finished_at is None and now() < deadline:
+            await until(changed, min(POLL_SECONDS, deadline - now()))
+    return run
+
+
+@needs("data:read")
+async def get_run(caller: Caller, run_id: str, wait: float = 0) -> Run:
+    return shown_run(await wait_for_run(caller, run_id, wait))
+
+
+@needs("data:read")
+async def list_runs(caller: Caller, name: str, paging: Paging) -> Page[Run]:
+    db = caller.services.db
+    found = await runs.list_runs(db, (await find(caller, db, name)).id, paging.before, paging.fetch)
+    return paging.page([(run.id, shown_run(run)) for run in found])
+
+
+def _test_result(run: StoredRun, trials: list[StoredTrial]) -> TestResult:
+    statuses: list[str] = [trial.status for trial in trials]
+    first = trials[0]
+    tally = Tally(first.planned, first.needed, *(statuses.count(each) for each in (*VERDICTS, "running")))
+    groups: dict[tuple[str, Status], list[StoredTrial]] = {}
+    for trial in trials:
+        groups.setdefault((trial.title or trial.status.capitalize(), trial.status), []).append(trial)
+    largest_first = sorted(groups.items(), key=lambda group: -len(group[1]))
+    telling = next((same[0] for (_, status), same in largest_first if status == tally.status), first)
+    return TestResult(
+        name=first.test_name,
+        status=tally.status,
+        cause=telling.cause,
+        reason=telling.reason,
+        passed=tally.passed,
+        judged=tally.judged,
+        planned=tally.planned,
+        pass_rate=tally.passed / tally.planned,
+        interval=wilson_interval(tally.passed, tally.judged) if tally.judged else None,
+        badge=badge(tally.passed, tally.planned) if tally.judged and tally.status != "running" else None,
+        seconds=round(sum(trial.seconds or 0 for trial in trials), 6),
+        buckets=[
+            Bucket(title, status, len(same), same[0].reason, [trial_ids.public_id(run.public_id, t.id) for t in same])
+            for (title, status), same in largest_first
+        ],
+    )
+
+
+def test_results(run: StoredRun, trials: list[StoredTrial]) -> list[tuple[int, TestResult]]:
+    """With each test's position in the run. A test's trials must be next to each other."""
+    by_test = groupby(trials, lambda trial: trial_ids.position_of(trial.id))
+    return [(position, _test_result(run, list(own))) for position, own in by_test]
+
+
+async def page_of_tests(sql: Sql, run: StoredRun, paging: Paging) -> Page[TestResult]:
+    start = min(paging.after + 1, run.test_count)
+    end = min(start + paging.fetch, run.test_count)
+    trials = await runs.list_trials(sql, trial_ids.first_of(run.id, start), trial_ids.first_of(run.id, end) - 1)
+    return paging.page(test_results(run, trials))
+
+
+@needs("data:read")
+async def list_tests(caller: Caller, run_id: str, paging: Paging) -> Page[TestResult]:
+    return await page_of_tests(caller.services.db, await find_run(caller, caller.services.db, run_id), paging)
+
+
+def _summary(run: StoredRun, trial: StoredTrial) -> TrialSummary:
+    return TrialSummary(
+        trial_ids.public_id(run.public_id, trial.id),
+        run.public_id,
+        trial.test_name,
+        trial_ids.repeat_of(trial.id),
+        trial.status,
+        trial.cause,
+        trial.reason,
+        trial.usage,
+        trial.seconds,
+    )
+
+
+@needs("data:read")
+async def list_trials(
+    caller: Caller, run_id: str, paging: Paging, test: str | None = None, status: Status | None = None
+) -> Page[TrialSummary]:
+    run = await find_run(caller, caller.services.db, run_id)
+    first, last = trial_ids.span_of(run.id)
+    start = first + paging.after + 1
+    trials = await runs.list_trials(caller.services.db, start, last, limit=paging.fetch, test=test, status=status)
+    return paging.page([(trial.id - first, _summary(run, trial)) for trial in trials])
+
+
+@needs("data:read")
+async def get_trial(caller: Caller, trial_id: str) -> TrialDetail:
+    db = caller.services.db
+    run_id, offset = trial_ids.parts_of(trial_id) or ("", 0)
+    run = await runs.find_run(db, caller.company, run_id)
+    if run is None or (found := await runs.find_trial(db, trial_ids.first_of(run.id) + offset)) is None:
+        raise NotFound(f"There is no trial `{trial_id}`.")
+    trial, stored = found
+    record: JsonObject = {"turns": [], "trace": None, "unused_mocks": [], "offered_mock": None}
+    record |= loads(stored) if stored else {}
+    checks = [{"turn": turn["number"]} | check for turn in record["turns"] for check in turn["checks"]]
+    return TrialDetail(**vars(_summary(run, trial)), record_kept=stored is not None, checks=checks, **record)

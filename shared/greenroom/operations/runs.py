@@ -1,0 +1,93 @@
+"""Starting and cancelling runs."""
+
+from dataclasses import dataclass
+
+from greenroom.core.errors import Conflict, Fault
+from greenroom.document.review import untestable_reasons
+from greenroom.operations import progress
+from greenroom.operations.access import Caller, needs
+from greenroom.operations.agents import find
+from greenroom.operations.content import Content, draft_or_stand_in, errors_of, refuse_if_any, stored_id
+from greenroom.operations.planning import Plan, RunRequest, plan_run
+from greenroom.operations.releases import find_release
+from greenroom.operations.results import Run, find_run, shown_run
+from greenroom.operations.services import aside
+from greenroom.store import runs
+from greenroom.store.agents import StoredAgent
+from greenroom.store.database import Sql
+
+
+@dataclass(frozen=True, slots=True)
+class ReadyRun:
+    """A run that nothing is wrong with, not yet stored."""
+
+    content: Content
+    request: RunRequest
+    plan: Plan
+    other_agent: int | None
+    """The snapshot whose agent plays the tests, where it is not the content's own."""
+    max_running: int | None
+
+
+async def prepare_run(
+    caller: Caller, content: Content, request: RunRequest, other_agent: int | None = None
+) -> ReadyRun:
+    services, tests, size = caller.services, content.suite.tests, len(content.suite_part)
+    plan = await aside(size, lambda: plan_run(tests, request))
+    player = (await services.snapshots.open(services.db, other_agent)).agent if other_agent else content.agent
+    errors = await errors_of(caller, player, ((test.number, tests[test.number]) for test in plan.tests), size)
+    refuse_if_any([*errors, *(Fault("", reason) for reason in untestable_reasons(player))])
+    return ReadyRun(content, request, plan, other_agent, player.model.max_concurrency)
+
+
+async def enqueue(
+    caller: Caller, sql: Sql, agent: StoredAgent, ready: ReadyRun, check: runs.CheckMark | None = None
+) -> str:
+    """Store the run, with the agent locked. A `check` waits its turn; any other run needs the agent to be free."""
+    active = await runs.open_run_of(sql, agent.id)
+    if active and check is None:
+        detail = f"`{agent.name}` is busy with the run {active}. Wait for it, or cancel it."
+        raise Conflict("run_active", detail, run_id=active)
+    snapshot = await stored_id(caller, sql, agent, ready.content)
+    new = runs.NewRun(
+        company=caller.company,
+        agent=agent.id,
+        snapshot=snapshot,
+        arm=ready.other_agent or snapshot,
+        tests=ready.plan.tests,
+        options=ready.request.model_dump(exclude={"document"}, exclude_defaults=True),
+        counts_for_gate=ready.plan.is_full and ready.other_agent is None,
+        can_shut_gate=ready.other_agent is None,
+        max_running=ready.max_running,
+        admitted=active is None,
+        started_by=caller.name,
+        check=check,
+    )
+    run_id = await runs.add_run(sql, new)
+    await caller.did(sql, "run.started", agent.name, run_id=run_id, content_hash=ready.content.content_hash)
+    return run_id
+
+
+@needs("runs:write")
+async def start_run(caller: Caller, name: str, request: RunRequest) -> Run:
+    services = caller.services
+    agent = await find(caller, services.db, name)
+    content = await draft_or_stand_in(caller, name, agent, request.document)
+    release = None if request.release is None else await find_release(services.db, agent, str(request.release))
+    ready = await prepare_run(caller, content, request, release.snapshot if release else None)
+    async with services.transaction() as sql:
+        run = await find_run(caller, sql, await enqueue(caller, sql, await find(caller, sql, name, lock=True), ready))
+    services.signals.wake_workers()
+    return shown_run(run)
+
+
+@needs("runs:write")
+async def cancel_run(caller: Caller, run_id: str) -> Run:
+    """The run has ended when this returns. One that had already ended stays as it is."""
+    services = caller.services
+    run = await find_run(caller, services.db, run_id)
+    async with progress.changing(services, run.id) as change:
+        if change and change.run.finished_at is None:
+            await change.cancel(f"Cancelled by {caller.name}.")
+            await caller.did(change.sql, "run.cancelled", run.agent_name, run_id=run_id)
+    return shown_run(await find_run(caller, services.db, run_id))

@@ -1,0 +1,68 @@
+"""Secrets: entered for one endpoint, encrypted, and never given back."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from greenroom.core.errors import BadInput, Fault, NotFound
+from greenroom.document.base import Strict
+from greenroom.document.models import endpoint_origin
+from greenroom.operations.access import Caller, needs
+from greenroom.operations.paging import Page, Paging
+from greenroom.store import companies
+from greenroom.store.companies import StoredSecret
+
+
+def _trimmed(value: str) -> str:
+    """A pasted value often ends in a line break, which no server wants."""
+    if not value.strip():
+        raise ValueError("It cannot be blank")
+    return value.strip()
+
+
+class NewSecret(Strict):
+    value: Annotated[str, Field(max_length=65_536, repr=False), AfterValidator(_trimmed)]
+    endpoint: Annotated[str, AfterValidator(endpoint_origin)]
+    """The address, or the provider's name, that the value may be sent to."""
+
+
+@dataclass(frozen=True)
+class Secret:
+    name: str
+    endpoint: str
+    revoked: bool
+    updated_at: datetime
+
+
+def _shown(stored: StoredSecret) -> Secret:
+    return Secret(stored.name, stored.origin, stored.revoked_at is not None, stored.updated_at)
+
+
+@needs("company:admin")
+async def put_secret(caller: Caller, name: str, new: NewSecret) -> Secret:
+    """Add a secret or rotate it. A revoked one works again."""
+    if not re.fullmatch(r"[\w-]{1,100}", name, re.ASCII):
+        raise BadInput("invalid_request", [Fault("", "A secret's name is 1 to 100 letters, digits, `_` and `-`.")])
+    async with caller.services.transaction() as sql:
+        sealed = caller.services.vault.seal(new.value.encode())
+        stored = await companies.put_secret(sql, caller.company, name, sealed, new.endpoint)
+        await caller.did(sql, "secret.saved", name, endpoint=new.endpoint)
+    return _shown(stored)
+
+
+@needs("company:admin")
+async def revoke_secret(caller: Caller, name: str) -> Secret:
+    async with caller.services.transaction() as sql:
+        if (stored := await companies.revoke_secret(sql, caller.company, name)) is None:
+            raise NotFound(f"There is no secret `{name}`.")
+        await caller.did(sql, "secret.revoked", name)
+    return _shown(stored)
+
+
+@needs("company:admin")
+async def list_secrets(caller: Caller, paging: Paging) -> Page[Secret]:
+    stored = await companies.all_secrets(caller.services.db, caller.company)
+    return paging.page(list(enumerate(map(_shown, stored)))[paging.after + 1 :])

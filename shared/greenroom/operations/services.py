@@ -1,0 +1,60 @@
+"""What one process holds open for its operations."""
+
+import asyncio
+import gc
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+from greenroom.operations.settings import Settings
+from greenroom.operations.snapshots import Snapshots
+from greenroom.outbound.egress import Egress
+from greenroom.outbound.models import Models
+from greenroom.store.database import Sql, open_pool, transaction
+from greenroom.store.signals import Signals, open_signals
+from greenroom.store.vault import Vault
+
+if TYPE_CHECKING:
+    from greenroom.store.database import Pool
+
+T = TypeVar("T")
+
+_SMALL_BYTES = 32 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    settings: Settings
+    db: "Pool"
+    vault: Vault
+    signals: Signals
+    egress: Egress
+    models: Models
+    snapshots: Snapshots
+
+    def transaction(self) -> AbstractAsyncContextManager[Sql]:
+        return transaction(self.db)
+
+
+@asynccontextmanager
+async def open_services(settings: Settings) -> AsyncIterator[Services]:
+    vault = Vault([key.get_secret_value() for key in settings.encryption_key])
+    async with (
+        open_pool(settings.database_url, settings.database_connections) as pool,
+        open_signals(settings.redis_url) as signals,
+        Egress(settings.egress_allow, settings.egress_proxy) as egress,
+    ):
+        yield Services(settings, pool, vault, signals, egress, Models(egress), Snapshots(vault))
+
+
+def settle_memory() -> None:
+    """Call once a server has started. A document is many small objects, and by default each batch of them
+    sets off a collection that walks everything imported."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+
+
+async def aside(size: int, work: Callable[[], T]) -> T:
+    """Do work on `size` bytes of someone's JSON. Large work goes to a thread, where it stalls no other request."""
+    return work() if size <= _SMALL_BYTES else await asyncio.to_thread(work)

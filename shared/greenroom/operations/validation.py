@@ -1,0 +1,49 @@
+"""Validate: all that can be said of a document without playing it."""
+
+from dataclasses import dataclass
+
+from greenroom.core.errors import Fault
+from greenroom.core.jsons import JsonObject
+from greenroom.document.base import Strict
+from greenroom.document.review import NeededMock, needed_mocks, untestable_reasons, warnings
+from greenroom.operations.access import Caller, needs
+from greenroom.operations.content import draft_or_stand_in, errors_of, gate_of
+from greenroom.operations.services import aside
+from greenroom.store import agents
+from greenroom.verdicts.gate import Gate
+
+
+class ValidateRequest(Strict):
+    document: JsonObject | None = None
+    """Stands in for the draft, and is not saved."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    content_hash: str
+    errors: list[Fault]
+    """Configuration errors. With any, the agent can be neither run nor published."""
+    warnings: list[Fault]
+    testable: bool
+    untestable_reasons: list[str]
+    needs_mocks: list[NeededMock]
+    gate: Gate
+
+
+@needs("runs:write")
+async def validate(caller: Caller, name: str, request: ValidateRequest) -> Validation:
+    """A document can be validated under a name that no agent has yet."""
+    db = caller.services.db
+    agent = await agents.find_agent(db, caller.company, name)
+    content = await draft_or_stand_in(caller, name, agent, request.document)
+    tests, size = content.suite.tests, len(content.suite_part)
+    untestable = untestable_reasons(content.agent)
+    return Validation(
+        content_hash=content.content_hash,
+        errors=await errors_of(caller, content.agent, enumerate(tests), size),
+        warnings=await aside(size, lambda: warnings(content.agent, tests)),
+        testable=not untestable,
+        untestable_reasons=untestable,
+        needs_mocks=needed_mocks(content.agent),
+        gate=(await gate_of(db, agent, content))[0],
+    )

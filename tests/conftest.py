@@ -1,0 +1,46 @@
+"""One real stack serves all acceptance tests, and each test gets a company of its own on it."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from greenroom.dev.launch import running_stack
+from tests.support.client import Company
+from tests.support.providers import ProviderServer
+from tests.support.servers import servers
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def databases(tmp_path_factory):
+    with servers(tmp_path_factory.mktemp("servers")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def stack_folder(tmp_path_factory):
+    """The shared stack's data folder, which holds its logs."""
+    return tmp_path_factory.mktemp("stack") / "data"
+
+
+@pytest.fixture(scope="session")
+def stack(databases, stack_folder):
+    environment = {"GREENROOM_DATABASE_URL": databases.new_database(), "GREENROOM_REDIS_URL": databases.redis_url}
+    with running_stack(stack_folder, environment=environment) as running:
+        yield running
+
+
+@pytest.fixture
+async def company(stack):
+    async with Company.created_on(stack) as created:
+        yield created
+
+
+@pytest.fixture
+async def provider():
+    """The stand-in model. Set its `answers`."""
+    async with ProviderServer() as server:
+        yield server

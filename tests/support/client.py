@@ -1,0 +1,100 @@
+"""A company's view of the API, with short words for what most tests do."""
+
+import asyncio
+import json
+import ssl
+from contextlib import asynccontextmanager
+
+import httpx
+
+_NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading the usual certificates costs each client 20 ms.
+
+
+async def eventually(probe, seconds=20):
+    """The first true value that the async `probe` gives."""
+    async with asyncio.timeout(seconds):
+        while not (value := await probe()):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+    return value
+
+
+class Company:
+    def __init__(self, url, key):
+        self.url, self.key = url, key
+        headers = {"Authorization": f"Bearer {key}"}
+        self.http = httpx.AsyncClient(base_url=url, headers=headers, timeout=90, trust_env=False, verify=_NO_TLS)
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        await self.http.aclose()
+
+    @classmethod
+    @asynccontextmanager
+    async def created_on(cls, stack):
+        async with cls(stack.url, stack.operator_key) as operator:
+            created = await operator.call("POST /v1/companies", {"name": "Acme"}, 201)
+        async with cls(stack.url, created["api_key"]) as company:
+            yield company
+
+    async def send(self, line, body=None, **options):
+        """`line` is a method and a path. `body` is bytes, or a value to send as JSON."""
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        return await self.http.request(*line.split(" ", 1), content=content, **options)
+
+    async def call(self, line, body=None, status=200, **options):
+        """The answer's JSON, once its status is as expected."""
+        answer = await self.send(line, body, **options)
+        assert answer.status_code == status, f"{line} answered {answer.status_code}: {answer.text[:3000]}"
+        return answer.json() if answer.content else None
+
+    async def items(self, path, **params):
+        page = await self.call(f"GET {path}", params={"limit": 1000, **params})
+        return page["items"] + (
+            await self.items(path, **params | {"cursor": page["next_cursor"]}) if page["next_cursor"] else []
+        )
+
+    async def with_key(self, **key):
+        """The same company, as the holder of a new key. Use it with `async with`."""
+        return Company(self.url, (await self.call("POST /v1/keys", {"name": "Bea", **key}, 201))["key"])
+
+    async def secret(self, name, value, endpoint):
+        return await self.call(f"PUT /v1/secrets/{name}", {"value": value, "endpoint": endpoint})
+
+    async def save(self, document, agent="support"):
+        return await self.call(f"PUT /v1/agents/{agent}/draft", document)
+
+    async def start(self, agent="support", **options):
+        return await self.call(f"POST /v1/agents/{agent}/runs", options, 202)
+
+    async def finished(self, run):
+        run = await self.call(f"GET /v1/runs/{run['id']}?wait=60")
+        assert run["finished_at"], run
+        return run
+
+    async def run(self, document=None, agent="support", **options):
+        """Saves the document, if there is one, and returns its finished run."""
+        if document is not None:
+            await self.save(document, agent)
+        return await self.finished(await self.start(agent, **options))
+
+    async def trials(self, run, **filters):
+        """Each trial in full."""
+        listed = await self.items(f"/v1/runs/{run['id']}/trials", **filters)
+        return [await self.call(f"GET /v1/trials/{trial['id']}") for trial in listed]
+
+    async def trial(self, document, agent="support"):
+        """The one trial of a document with one test."""
+        (trial,) = await self.trials(await self.run(document, agent))
+        return trial
+
+    async def publish(self, agent="support", status=201, **options):
+        content_hash = (await self.call(f"GET /v1/agents/{agent}"))["content_hash"]
+        body = {"expected_content_hash": content_hash, **options}
+        return await self.call(f"POST /v1/agents/{agent}/releases", body, status)
+
+    async def say(self, text=None, agent="support", contact="ana", status=200, **fields):
+        contact = {"id": contact} if isinstance(contact, str) else contact
+        message = {"contact": contact, **({"text": text} if text else {}), **fields}
+        return await self.call(f"POST /v1/agents/{agent}/messages", message, status)
