@@ -44,6 +44,11 @@ class Caller:
         if not self.may(scope):
             raise Forbidden("forbidden", f"This needs the scope `{scope}`, which the key lacks.", scope=scope)
 
+    async def require_working_key(self, sql: Sql) -> None:
+        """For a call that acts long after it was let in."""
+        if self.key_id and not await companies.key_works(sql, self.key_id):
+            raise Unauthenticated("unauthenticated", "This key was revoked, or expired, while the call waited.")
+
     async def did(self, sql: Sql, action: str, subject: str, **facts: Json) -> None:
         """Write the audit log."""
         await audit.add_entry(sql, self.company, self.name, self.key_id, action, subject, facts)

@@ -9,7 +9,7 @@ from greenroom.operations.agents import find, lock_or_create
 from greenroom.operations.content import Content, errors_of, gate_of, posted_content, refuse_if_any
 from greenroom.operations.drafts import make_draft
 from greenroom.operations.planning import RunRequest
-from greenroom.operations.releases import changes_since, release_content
+from greenroom.operations.releases import changes_since, find_release, release_content
 from greenroom.operations.results import Run, TestResult, shown_run, test_results, wait_for_run
 from greenroom.operations.runs import enqueue, prepare_run
 from greenroom.store import agents, releases, runs
@@ -81,6 +81,25 @@ async def _join_or_start(caller: Caller, name: str, content: Content, options: C
     return run_id
 
 
+async def _publish(
+    caller: Caller, sql: Sql, agent: StoredAgent, content: Content, run: StoredRun, *, overwrite: bool
+) -> Release:
+    await caller.require_working_key(sql)
+    if not overwrite:
+        await _refuse_to_overwrite(sql, agent, content, run)
+    await make_draft(caller, sql, agent, run.snapshot, content.content_hash)
+    await agents.set_published_check(sql, agent.id, run.id)
+    return (await release_content(caller, sql, agent, content)).release
+
+
+async def _still_live(sql: Sql, agent: StoredAgent, content: Content) -> Release:
+    """A check that is sent again after its answer changes nothing, or it could undo what was published since."""
+    if agent.live_hash != content.content_hash:
+        detail = "This check was already answered, and its content is not live now. Nothing was published."
+        raise Conflict("already_answered", f"{detail} Send it as a new check, with a new `Idempotency-Key` or none.")
+    return (await find_release(sql, agent, "live")).release
+
+
 async def _answer(caller: Caller, name: str, content: Content, run: StoredRun, options: CheckOptions) -> CheckAnswer:
     publishing = options.publish and run.status == "passed"
     if publishing:
@@ -88,15 +107,14 @@ async def _answer(caller: Caller, name: str, content: Content, run: StoredRun, o
         refuse_if_any(await errors_of(caller, content.agent, (), 0))
     async with caller.services.transaction() as sql:
         agent = await find(caller, sql, name, lock=publishing)
+        is_first_answer = await runs.mark_delivered(sql, run.id)
         gate, _ = await gate_of(sql, agent, content)
         changes = await changes_since(sql, agent.live, content)
         release = None
-        if publishing and gate.open:
-            if not options.overwrite:
-                await _refuse_to_overwrite(sql, agent, content, run)
-            await make_draft(caller, sql, agent, run.snapshot, content.content_hash)
-            release = (await release_content(caller, sql, agent, content)).release
-            await agents.set_published_check(sql, agent.id, run.id)
+        if publishing and gate.open and is_first_answer:
+            release = await _publish(caller, sql, agent, content, run, overwrite=options.overwrite)
+        elif publishing and gate.open:
+            release = await _still_live(sql, agent, content)
         troubled = (
             [] if run.status == "passed" else await runs.trials_of_troubled_tests(sql, run.id, MOST_FAILURES_SHOWN)
         )
@@ -120,9 +138,7 @@ async def check(caller: Caller, name: str, document: Parsed, options: CheckOptio
     if run.finished_at is None:
         return None
     try:
-        answer = await _answer(caller, name, content, run, options)
+        return await _answer(caller, name, content, run, options)
     except (Conflict, BadInput):
         await runs.mark_delivered(db, run.id)
         raise
-    await runs.mark_delivered(db, run.id)
-    return answer

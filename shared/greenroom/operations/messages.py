@@ -129,10 +129,11 @@ async def _converse(caller: Caller, request: MessageRequest, lane: Lane, agent: 
     except TemplateError as error:
         _refuse("/variables", error.detail, "missing_variable")
     except CouldNotRun as error:
+        # A copy, since calls that fail together may share one error and this one will hold a contact's replies.
+        failure = CouldNotRun(error.cause, redactor.text(error.detail))
         # With nothing done yet, the message leaves no trace and can simply be sent again.
         if not turn.tool_calls:
-            raise
-        failure = error
+            raise failure from None
     answer = MessageAnswer(
         conversation.id,
         agent.live_release_number,

@@ -82,6 +82,11 @@ async def find_holder(sql: Sql, digest: bytes) -> Holder | None:
     return Holder(*row) if row else None
 
 
+async def key_works(sql: Sql, key_id: str) -> bool:
+    query = "SELECT revoked_at IS NULL AND coalesce(expires_at > now(), true) FROM keys WHERE public_id = $1"
+    return bool(await sql.fetchval(query, key_id))
+
+
 async def list_keys(sql: Sql, company: int, after: int, limit: int) -> list[tuple[int, Key]]:
     query = f"SELECT id, {_KEY} FROM keys WHERE company_id = $1 AND id > $2 ORDER BY id LIMIT $3"
     return [(row[0], Key(*row[1:])) for row in await sql.fetch(query, company, after, limit)]

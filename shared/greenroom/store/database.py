@@ -14,8 +14,15 @@ if TYPE_CHECKING:
 
 Row: TypeAlias = asyncpg.Record
 
-UNREACHABLE = (OSError, asyncpg.InterfaceError, asyncpg.PostgresConnectionError, asyncpg.OperatorInterventionError)
-"""What is raised while Postgres is down or restarting."""
+UNREACHABLE = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.TooManyConnectionsError,
+    asyncpg.IdleInTransactionSessionTimeoutError,
+)
+"""What is raised while Postgres is down, restarting or full, or has dropped the connection."""
 
 
 class Sql(Protocol):

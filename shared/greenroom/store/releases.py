@@ -16,7 +16,7 @@ class Release:
     live: bool
     gate: ReleaseGate
     run_id: str | None
-    """The run that opened the gate."""
+    """The run that opened the gate, or the failed one that force overrode."""
     force_reason: str | None
     published_by: str
     failed_runs: int

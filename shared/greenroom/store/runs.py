@@ -94,8 +94,10 @@ async def check_to_rejoin(sql: Sql, agent: int, mark: CheckMark) -> StoredRun | 
     return await _first(sql, condition, agent, mark.digest)
 
 
-async def mark_delivered(sql: Sql, run: int) -> None:
-    await sql.execute("UPDATE runs SET delivered_at = now() WHERE id = $1 AND delivered_at IS NULL", run)
+async def mark_delivered(sql: Sql, run: int) -> bool:
+    """True the first time."""
+    query = "UPDATE runs SET delivered_at = now() WHERE id = $1 AND delivered_at IS NULL RETURNING true"
+    return bool(await sql.fetchval(query, run))
 
 
 async def list_runs(sql: Sql, agent: int, before: int, limit: int) -> list[StoredRun]:

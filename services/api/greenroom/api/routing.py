@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from starlette.requests import ClientDisconnect
 
 from greenroom.api.inputs import key_of, services_of
-from greenroom.core.errors import BadInput, Fault
+from greenroom.api.strays import Strays
 from greenroom.core.jsons import dumps
 from greenroom.operations.access import SCOPE_OF, authenticate
 from greenroom.operations.keys import require_operator
@@ -23,7 +23,7 @@ def answer(value: object, status: int = 200, headers: Mapping[str, str] | None =
     return Response(dumps(value), status, headers, "application/json")
 
 
-def _admit(access: Access) -> Callable[[Request], Awaitable[None]]:
+def _admit(access: Access, strays: Strays) -> Callable[[Request], Awaitable[None]]:
     scope = None if isinstance(access, str) else SCOPE_OF[access]
 
     async def admit(request: Request) -> None:
@@ -33,8 +33,7 @@ def _admit(access: Access) -> Callable[[Request], Awaitable[None]]:
             request.state.caller = await authenticate(services_of(request), key_of(request))
             if scope:
                 request.state.caller.require(scope)
-        if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
-            raise BadInput("invalid_request", [Fault("", "The address holds a NUL character.")])
+        strays.refuse(request)
 
     return admit
 
@@ -61,7 +60,7 @@ class Routes:
                 methods=[method],
                 status_code=status,
                 operation_id=endpoint.__name__,
-                dependencies=[Depends(_admit(calls))],
+                dependencies=[Depends(_admit(calls, Strays(method, path, endpoint)))],
             )
             return endpoint
 

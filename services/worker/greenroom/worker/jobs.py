@@ -1,12 +1,13 @@
 """arq's part: a job that wakes the leasing loop, and upkeep on a schedule."""
 
 import asyncio
+import json
 from collections.abc import Callable
 from typing import Any
 
 import arq
 
-from greenroom.core.jsons import dumps, loads
+from greenroom.core.jsons import loads
 from greenroom.operations.services import Services
 from greenroom.store import lanes
 from greenroom.store.signals import REDIS_DOWN, WAKE_JOB
@@ -28,7 +29,9 @@ async def take_jobs_forever(services: Services, on_wake: Callable[[], None]) -> 
             redis_pool=services.signals.redis,
             handle_signals=False,
             poll_delay=0.05,
-            job_serializer=dumps,
+            keep_result=0,
+            # The result of a job that expired while no worker ran is an exception.
+            job_serializer=lambda value: json.dumps(value, default=str).encode(),
             job_deserializer=loads,
         )
         try:

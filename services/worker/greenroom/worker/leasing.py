@@ -93,9 +93,10 @@ class Worker:
             result = await trial.play()
         except CouldNotRun as error:
             result = TrialResult("could_not_run", error.cause, error.detail, error.detail, lasting=error.lasting)
-        except (NotFound, *UNREACHABLE):
-            pass
-        except Exception:
+        except Exception as error:
+            # Only loading uses Postgres. A trial that was given back for an error of its own would never end.
+            if trial is None and isinstance(error, (NotFound, *UNREACHABLE)):
+                return
             _log.exception("a trial could not be played", trial=lease.trial)
             reason = "Greenroom failed while playing this trial. The worker's log has the error."
             result = TrialResult("could_not_run", "platform", reason, reason, trial.usage if trial else NOTHING_SPENT)

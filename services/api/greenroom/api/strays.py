@@ -1,0 +1,40 @@
+"""What a request says that its route would not act on. It is refused, since a 200 would read as "done"."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from fastapi import Request, params
+from fastapi.dependencies.utils import get_dependant, get_flat_params
+
+from greenroom.core.errors import BadInput, Fault, did_you_mean, pointer_to
+
+_MOST_SHOWN = 20
+
+
+class Strays:
+    """Learns from an endpoint's signature which query parameters and headers it reads."""
+
+    def __init__(self, method: str, path: str, endpoint: Callable[..., Any]) -> None:
+        fields = get_flat_params(get_dependant(path=path, call=endpoint))
+        self._parameters = [field.name for field in fields if isinstance(field.field_info, params.Query)]
+        read = {field.name.replace("_", "-") for field in fields if isinstance(field.field_info, params.Header)}
+        safeguards = {"GET": [], "POST": ["Idempotency-Key", "If-Match"]}.get(method, ["If-Match"])
+        self._unheeded = [header for header in safeguards if header.lower() not in read]
+
+    def refuse(self, request: Request) -> None:
+        if faults := list(self._faults(request)):
+            raise BadInput("invalid_request", faults)
+
+    def _faults(self, request: Request) -> Iterator[Fault]:
+        if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
+            yield Fault("", "The address holds a NUL character.")
+        query = request.query_params
+        for name in list(query)[:_MOST_SHOWN]:
+            if name not in self._parameters:
+                hint = did_you_mean(name, self._parameters)
+                yield Fault(pointer_to(name), f"This call has no such query parameter.{hint}")
+            elif len(query.getlist(name)) > 1:
+                yield Fault(pointer_to(name), "This query parameter is given twice, so one value would be lost.")
+        for header in self._unheeded:
+            if header in request.headers:
+                yield Fault("", f"This call does not support `{header}`, so it would protect nothing. Leave it out.")
