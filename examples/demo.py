@@ -1,0 +1,170 @@
+"""`make demo`: support.json goes from a failing run to a release, on a stack that is then thrown away."""
+
+import json
+import os
+import sys
+from contextlib import ExitStack
+
+import httpx
+from rich.console import Console
+
+from examples.json_server import serving
+from examples.real_provider import SECRET, RealModel, real_model
+from examples.screen import Screen
+from examples.stand_in import serving_stand_in
+from examples.support import support_agent
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.dev.errors import CannotStart
+from greenroom.dev.launch import running_stack
+
+AGENT = "/v1/agents/support"
+TICKETS = "/api/tickets"
+
+
+class WentOtherwise(Exception):
+    """A step did not end as the demo says that it does."""
+
+
+class Demo:
+    def __init__(self, api: httpx.Client, screen: Screen, real: RealModel | None) -> None:
+        self._api, self._screen, self._real = api, screen, real
+        self._tickets: list[JsonObject] = []
+
+    def play(self) -> None:
+        """Raises `WentOtherwise`."""
+        with ExitStack() as servers:
+            fixed = support_agent()
+            crm = servers.enter_context(serving(TICKETS, self._open_ticket))
+            fixed["tools"][0]["steps"][0]["input"]["url"] = crm + TICKETS
+            if self._real:
+                fixed["model"] = self._real.model
+                self._store_key(self._real)
+            else:
+                fixed["model"]["base_url"] = servers.enter_context(serving_stand_in())
+            # The prompt's last line is the fix.
+            flawed = fixed | {"system_prompt": fixed["system_prompt"].rpartition("\n")[0]}
+            self._try_flawed(flawed)
+            self._release(self._fix(flawed, fixed))
+            self._answer_a_contact()
+
+    def _open_ticket(self, ticket: JsonObject) -> JsonObject:
+        self._tickets.append(ticket)
+        return {"ticket": 1000 + len(self._tickets)}
+
+    def _call(self, method: str, path: str, body: Json, expected: int) -> Json:
+        answer = self._api.request(method, path, json=body)
+        self._screen.call(method, path, answer.status_code)
+        if answer.status_code != expected:
+            raise WentOtherwise(f"Expected {expected}, but the answer was {answer.text}")
+        return answer.json()
+
+    def _store_key(self, real: RealModel) -> None:
+        if real.key:
+            self._screen.step(f"Store {real.key_variable} as a secret, for {real.origin} alone")
+            self._call("PUT", f"/v1/secrets/{SECRET}", {"value": real.key, "endpoint": real.origin}, 200)
+
+    def _test(self, document: JsonObject) -> JsonObject:
+        """Saves the document, and returns its run once that has passed or failed."""
+        self._call("PUT", f"{AGENT}/draft", document, 200)
+        run: JsonObject = self._call("POST", f"{AGENT}/runs", {}, 202)
+        path = f"/v1/runs/{run['id']}"
+        while not run["finished_at"]:
+            run = self._api.get(path, params={"wait": 30}).raise_for_status().json()
+        for result in self._call("GET", f"{path}/tests", None, 200)["items"]:
+            self._screen.test(result)
+        if run["status"] not in ("passed", "failed"):
+            raise WentOtherwise(f"The run has no verdict, so nothing was published. {run['reason']}")
+        return run
+
+    def _publish(self, run: JsonObject, expected: int) -> Json:
+        return self._call("POST", f"{AGENT}/releases", {"expected_content_hash": run["content_hash"]}, expected)
+
+    def _try_flawed(self, flawed: JsonObject) -> None:
+        self._screen.step("Save a support agent, and run its tests")
+        run = self._test(flawed)
+        if run["status"] == "passed":
+            if not self._real:
+                raise WentOtherwise("The flawed agent passed its tests.")
+            self._screen.line("This model passed without the fix, so there is no refusal to show.", "yellow")
+            return
+        self._screen.step("Try to publish it anyway")
+        refusal = self._publish(run, 409)
+        if refusal["code"] != "tests_required":
+            raise WentOtherwise(f"It was refused, but not by the gate: {refusal['detail']}")
+        self._screen.line(refusal["detail"])
+
+    def _fix(self, flawed: JsonObject, fixed: JsonObject) -> JsonObject:
+        self._screen.step("Fix the prompt")
+        self._screen.diff(flawed["system_prompt"], fixed["system_prompt"])
+        self._screen.step("Run the tests again")
+        run = self._test(fixed)
+        if run["status"] != "passed":
+            raise WentOtherwise("The agent still fails its tests, so nothing was published.")
+        if self._tickets:
+            raise WentOtherwise(f"A test reached the CRM: {json.dumps(self._tickets)}")
+        self._screen.line("The agent's CRM is listening, and got nothing: mocks answered for it.")
+        return run
+
+    def _release(self, run: JsonObject) -> None:
+        self._screen.step("Publish what passed")
+        release = self._publish(run, 201)
+        if release["gate"] != "passed":
+            raise WentOtherwise(f"The release went through the gate as `{release['gate']}`.")
+        self._screen.line(f"Release {release['number']} is live.")
+
+    def _answer_a_contact(self) -> None:
+        self._screen.step("Answer a contact in production")
+        text = "I would like to cancel my plan"
+        answer = self._call("POST", f"{AGENT}/messages", {"contact": {"id": "7", "name": "Bea"}, "text": text}, 200)
+        self._screen.line(text, label="Bea     ")
+        for ticket in self._tickets:
+            self._screen.line(f"got POST {TICKETS} {json.dumps(ticket)}", "magenta", label="CRM     ")
+        for reply in answer["replies"]:
+            self._screen.line(reply["text"], label="Agent   ")
+        if not (answer["release"] and answer["replies"] and self._tickets):
+            raise WentOtherwise("The release was to open a ticket in the CRM and reply, and did not do both.")
+
+
+def _suggest(screen: Screen) -> None:
+    screen.heading("Next")
+    screen.line("Start the service and the stand-in, each in its own terminal:")
+    screen.command("make dev")
+    screen.command(".venv/bin/python -m examples.stand_in")
+    screen.line("Then edit examples/support.json and test it, with the key that `make dev` prints:")
+    screen.command('curl -H "Authorization: Bearer $KEY" -H "Accept: text/plain" \\')
+    screen.command(f"     --data-binary @examples/support.json http://127.0.0.1:8400{AGENT}/check")
+    screen.line("Or watch a real model take this demo:")
+    screen.command("OPENAI_API_KEY=... MODEL=openai/gpt-5-mini make demo")
+
+
+def main() -> int:
+    try:
+        real = real_model(os.environ)
+    except ValueError as error:
+        print(error, file=sys.stderr)
+        return 2
+    screen = Screen(Console())
+    screen.heading("Greenroom tests an agent, and will not release one that fails.")
+    model = f"{real.model['name']}, at {real.origin}" if real else "a stand-in: a few rules that read the prompt"
+    screen.line(f"The model is {model}.", "dim", indent=0)
+    screen.line("Starting a throwaway Greenroom, with its own Postgres and Redis…", "dim", indent=0)
+    try:
+        with running_stack() as stack:
+            headers = {"Authorization": f"Bearer {stack.api_key}"}
+            with httpx.Client(base_url=stack.url, headers=headers, timeout=300, trust_env=False) as api:
+                Demo(api, screen, real).play()
+    except CannotStart as error:
+        print(error, file=sys.stderr)
+        return 1
+    except (WentOtherwise, httpx.HTTPError) as error:
+        screen.heading("The demo stopped here")
+        screen.line(str(error), "red")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    _suggest(screen)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

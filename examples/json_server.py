@@ -1,0 +1,48 @@
+"""The smallest JSON server, for the stand-in model and the demo's CRM."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+from greenroom.core.jsons import JsonObject
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 512  # A run's trials all connect at once.
+
+
+@contextmanager
+def serving(path: str, answer: Callable[[JsonObject], JsonObject], port: int = 0) -> Iterator[str]:
+    """Answers each POST to `path` on loopback until the block ends. Yields the server's origin."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            status, body = self.outcome(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+            content = json.dumps(body).encode()
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+        def outcome(self, request: bytes) -> tuple[int, JsonObject]:
+            if self.path != path:
+                return 404, {"error": {"message": f"This server only answers POST {path}."}}
+            try:
+                return 200, answer(json.loads(request))
+            except (ValueError, LookupError, TypeError) as error:
+                return 400, {"error": {"message": f"This is not a request for {path}: {error!r}"}}
+
+        def log_message(self, *_: object) -> None:
+            """The terminal belongs to the caller."""
+
+    with _Server(("127.0.0.1", port), Handler) as server:
+        thread = Thread(target=server.serve_forever, args=[0.02])
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+            thread.join()

@@ -1,0 +1,119 @@
+"""A stand-in for a language model: a few rules behind the chat-completions API. `python -m examples.stand_in`
+
+It understands only the kind of instruction that support.json gives. It follows one only if the system prompt has it,
+and calls a tool only if it is offered, so editing the agent changes what it does.
+"""
+
+import argparse
+import json
+import re
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from examples.json_server import serving
+from greenroom.core.jsons import JsonObject
+
+PORT = 8410
+
+# The word that an instruction has for a wish, and how a contact shows it.
+WISHES = {"cancel": r"\bcancel", "person": r"\b(person|human)\b", "greet": r"^(hello|hi|hey)\b"}
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    args: JsonObject
+
+
+def _instruction(prompt: str, *words: str) -> str | None:
+    """The prompt's first sentence with all of these words, leaving aside what it quotes."""
+    for sentence in re.split(r"(?<=\.)\s+|\n", prompt):
+        unquoted = re.sub(r'"[^"]*"', "", sentence).lower()
+        if all(word.lower() in unquoted for word in words):
+            return sentence
+    return None
+
+
+def _to_contact(prompt: str, tools: list[str], text: str) -> Call | str:
+    wish = next((wish for wish, sign in WISHES.items() if re.search(sign, text, re.IGNORECASE)), None)
+    for tool in tools:
+        if wish and (instruction := _instruction(prompt, wish, tool)):
+            menu = {"text": "How can I help?", "options": re.findall(r'"([^"]+)"', instruction)}
+            builtin_args: dict[str, JsonObject] = {"send_menu": menu, "pause_conversation": {}}
+            return Call(tool, builtin_args.get(tool, {"reason": wish}))
+    return "I am only a stand-in, and my prompt and tools do not cover that."
+
+
+def _next_working_day(prompt: str) -> str | None:
+    """Its name, if the prompt gives the time and the opening hours, and they say that the shop is closed."""
+    hours = re.search(r"(\d+)-(\d+)h", prompt)
+    clock = re.search(r"^Current time: \w+, (\S+)", prompt, re.MULTILINE)
+    if not (hours and clock):
+        return None
+    now = datetime.fromisoformat(clock[1])
+    if now.weekday() < 5 and int(hours[1]) <= now.hour < int(hours[2]):
+        return None
+    day = now if now.hour < int(hours[1]) else now + timedelta(days=1)
+    while day.weekday() >= 5:
+        day += timedelta(days=1)
+    return f"{day:%A}"
+
+
+def _to_result(prompt: str, tool: str, result: str) -> str:
+    if tool == "send_menu":
+        return "" if _instruction(prompt, tool, "nothing") else "Please choose one."
+    if tool == "pause_conversation":
+        return "A colleague will take over from here."
+    if '"error"' in result and _instruction(prompt, "fail", "sorry"):
+        return "Sorry, I could not register that. Please try again."
+    ticket = _instruction(prompt, "ticket") and re.search(r'"ticket":\s*(\d+)', result)
+    done = f"Your ticket is {ticket[1]}." if ticket else "That is registered."
+    if _instruction(prompt, "next working day") and (day := _next_working_day(prompt)):
+        return f"{done} We will reply on {day}."
+    return f"{done} We will reply today." if _instruction(prompt, "today") else done
+
+
+def _next_move(messages: list[JsonObject], tools: list[str]) -> Call | str:
+    prompt = messages[0]["content"] if messages[0]["role"] == "system" else ""
+    if messages[-1]["role"] != "tool":
+        return _to_contact(prompt, tools, messages[-1]["content"])
+    called = [call["function"]["name"] for message in messages for call in message.get("tool_calls", [])]
+    return _to_result(prompt, called[-1], messages[-1]["content"])
+
+
+def complete(request: JsonObject) -> JsonObject:
+    """A chat completion. It has no `usage`, since rules spend no tokens."""
+    move = _next_move(request["messages"], [tool["function"]["name"] for tool in request.get("tools", [])])
+    message: JsonObject = {"role": "assistant", "content": move if isinstance(move, str) else None}
+    if isinstance(move, Call):
+        function = {"name": move.tool, "arguments": json.dumps(move.args)}
+        message["tool_calls"] = [{"id": f"call_{len(request['messages'])}", "type": "function", "function": function}]
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if isinstance(move, Call) else "stop"}
+    return {"object": "chat.completion", "model": "stand-in", "choices": [choice]}
+
+
+@contextmanager
+def serving_stand_in(port: int = 0) -> Iterator[str]:
+    """Yields its `base_url`."""
+    with serving("/v1/chat/completions", complete, port) as origin:
+        yield f"{origin}/v1"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m examples.stand_in", description="A rule-driven stand-in for a model.")
+    parser.add_argument("--port", type=int, default=PORT, help="default: %(default)s, which support.json names")
+    port = parser.parse_args().port
+    try:
+        with suppress(KeyboardInterrupt), serving_stand_in(port) as base_url:
+            print(f"The stand-in model is at {base_url}. Ctrl-C stops it.", flush=True)
+            signal.pause()
+    except (OSError, OverflowError) as error:
+        sys.exit(f"Port {port} cannot be used: {error}. Choose another with --port, and put it in the `base_url`.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,12 @@
+"""The example agent, as a value."""
+
+import json
+from pathlib import Path
+
+from greenroom.core.jsons import JsonObject
+
+
+def support_agent() -> JsonObject:
+    """A fresh copy of support.json."""
+    document: JsonObject = json.loads(Path(__file__).with_suffix(".json").read_bytes())
+    return document
