@@ -5,6 +5,8 @@ MIB = 1024 * 1024
 REQUEST_BYTES = 32 * MIB
 NESTING = 64
 TESTS = 50_000
+FAULTS = 500
+"""The most that one answer lists."""
 TURNS = 200
 REPEATS = 20
 TRIALS = 200_000

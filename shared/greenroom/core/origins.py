@@ -1,5 +1,6 @@
 """Origins: the scheme, host and port that a secret or a header is bound to."""
 
+import re
 from functools import lru_cache
 
 from yarl import URL
@@ -8,7 +9,10 @@ from yarl import URL
 @lru_cache(maxsize=1024)
 def origin_of(url: str) -> str:
     """The origin in one spelling: lower case, punycode, and no default port. A ValueError unless `url` is http(s)."""
-    parsed = URL(url)
-    if parsed.scheme not in ("http", "https") or not parsed.raw_host:
-        raise ValueError("the address must begin with http:// or https:// and a host")
-    return str(parsed.origin())
+    try:
+        parsed = URL(url)
+        if parsed.scheme in ("http", "https") and re.fullmatch(r"[\w.:%-]+", parsed.raw_host or "", re.ASCII):
+            return str(parsed.origin())
+    except (ValueError, IndexError):
+        pass  # The library's own message may quote a password.
+    raise ValueError("the address must begin with http:// or https:// and a valid host")

@@ -14,7 +14,8 @@ def value_at(value: Json, path: str) -> Json:
     if isinstance(value, dict):
         if path in value:
             return value[path]
-        cut = len(path)
+        # No key is looked for past the longest, or a long path would cost the square of its length.
+        cut = len(path) if len(path) < 200 else max(map(len, value), default=0) + 1
         while (cut := path.rfind(".", 0, cut)) > 0:
             if path[:cut] in value and (inner := value_at(value[path[:cut]], path[cut + 1 :])) is not ABSENT:
                 return inner

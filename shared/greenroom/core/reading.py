@@ -2,17 +2,22 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NoReturn
+from itertools import islice
+from typing import Any, NoReturn
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, pointer_to
-from greenroom.core.jsons import Json, JsonObject, dumps
+from greenroom.core.jsons import Json, JsonObject, dumps, loads
 from greenroom.core.paths import deeper_than
 
-_MOST_YAML_VALUES = 2_000_000
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_YAML_TAG = "tag:yaml.org,2002:"
+_YAML_VALUE_BYTES = 16
+"""What each value counts for, besides its text, when aliases are written out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +43,21 @@ def _too_deep() -> NoReturn:
     _refuse("too_deep", f"The body is nested more than {limits.NESTING} levels deep, which is the limit.")
 
 
+def refuse_if_too_deep(value: Json) -> None:
+    if deeper_than(value, limits.NESTING):
+        _too_deep()
+
+
+def _given_twice(*place: str | int) -> Fault:
+    return Fault(pointer_to(*place), f"The key `{place[-1]}` is given twice, so one value would be lost.")
+
+
+def _whole_number(text: str) -> int:
+    if len(text) > 1000:
+        raise ValueError("a number has over 1,000 digits")
+    return int(text)
+
+
 def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(f"{text[:40]} is not a number that JSON can hold")
@@ -46,7 +66,7 @@ def _finite(text: str) -> float:
 
 def _duplicates(value: Json, repeated: dict[int, list[str]], *place: str | int) -> Iterator[Fault]:
     for key in repeated.get(id(value), ()):
-        yield Fault(pointer_to(*place, key), f"The key `{key}` is given twice, so one value would be lost.")
+        yield _given_twice(*place, key)
     for part, item in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(item, dict | list):
             yield from _duplicates(item, repeated, *place, part)
@@ -64,7 +84,9 @@ def read_json(body: bytes) -> Parsed:
         return made
 
     try:
-        value = json.loads(body, object_pairs_hook=make_object, parse_float=_finite, parse_constant=_finite)
+        value = json.loads(
+            body, object_pairs_hook=make_object, parse_int=_whole_number, parse_float=_finite, parse_constant=_finite
+        )
     except RecursionError:
         _too_deep()
     except json.JSONDecodeError as error:
@@ -73,46 +95,94 @@ def read_json(body: bytes) -> Parsed:
         _refuse("invalid_json", f"The body is not UTF-8 text (see byte {error.start}). Save the file as UTF-8.")
     except ValueError as error:
         _refuse("invalid_json", f"The body is not JSON: {error}.")
-    if deeper_than(value, limits.NESTING):
-        _too_deep()
-    return Parsed(value, tuple(_duplicates(value, repeated)) if repeated else (), len(body))
+    refuse_if_too_deep(value)
+    return Parsed(value, tuple(islice(_duplicates(value, repeated), limits.FAULTS)) if repeated else (), len(body))
+
+
+class _YamlAsJson:
+    """Walks YAML's nodes, since its own constructor alters numbers and merges aliases without limit."""
+
+    def __init__(self) -> None:
+        self.duplicates: list[Fault] = []
+        self.unclear: list[Fault] = []
+        self._room = limits.REQUEST_BYTES
+
+    def value(self, node: Any, *place: str | int) -> Json:
+        self._spend(node)
+        if node.id == "scalar":
+            return self._scalar(node, place)
+        if len(place) >= limits.NESTING:
+            _too_deep()
+        if node.tag not in (f"{_YAML_TAG}seq", f"{_YAML_TAG}map"):
+            self._ask(node, place, "JSON has no such tag. Remove it.")
+        if node.id == "sequence":
+            return [self.value(item, *place, index) for index, item in enumerate(node.value)]
+        return self._mapping(node, place)
+
+    def _spend(self, node: Any) -> None:
+        self._room -= _YAML_VALUE_BYTES + (len(node.value) if node.id == "scalar" else 0)
+        if self._room < 0:
+            most = limits.REQUEST_BYTES // limits.MIB
+            _refuse("invalid_yaml", f"With its aliases written out, the body is over the limit of {most} MiB.")
+
+    def _ask(self, node: Any, place: tuple[str | int, ...], message: str) -> None:
+        self.unclear.append(Fault(pointer_to(*place), f"Line {node.start_mark.line + 1}: {message}"))
+        if len(self.unclear) == limits.FAULTS:
+            raise BadInput("invalid_yaml", self.unclear)
+
+    def _scalar(self, node: Any, place: tuple[str | int, ...]) -> Json:
+        kind, text = node.tag.removeprefix(_YAML_TAG), node.value
+        if kind in ("str", "timestamp", "value", "merge"):
+            return text
+        if kind == "null":
+            return None
+        if kind == "bool" and text.lower() in ("true", "false"):
+            return text.lower() == "true"
+        if kind in ("int", "float") and _JSON_NUMBER.fullmatch(text) and abs(number := json.loads(text)) != math.inf:
+            return number
+        self._ask(node, place, "YAML would alter this value. Put text in quotes, and write a number as in JSON.")
+        return None
+
+    def _mapping(self, node: Any, place: tuple[str | int, ...]) -> JsonObject:
+        merged: JsonObject = {}
+        own: JsonObject = {}
+        for key, item in node.value:
+            self._spend(key)
+            if key.id != "scalar":
+                self._ask(key, place, "Text that begins with `{{` must be in quotes, and a key must be text.")
+            elif key.tag == f"{_YAML_TAG}merge":
+                for source in item.value if item.id == "sequence" else [item]:
+                    if not isinstance(fields := self.value(source, *place), dict):
+                        self._ask(key, place, "`<<` takes an object, or a list of objects.")
+                        break
+                    merged.update({name: field for name, field in fields.items() if name not in merged})
+            else:
+                if key.value in own and len(self.duplicates) < limits.FAULTS:
+                    self.duplicates.append(_given_twice(*place, key.value))
+                own[key.value] = self.value(item, *place, key.value)
+        return merged | own
 
 
 def read_yaml(body: bytes) -> Parsed:
-    """YAML 1.2, as the JSON that it stands for: `no` and dates stay text, and aliases are written out."""
+    """YAML 1.2, as the JSON that it stands for: keys, `no` and dates stay text, and aliases are written out."""
     from ruamel.yaml import YAML
-    from ruamel.yaml.constructor import SafeConstructor
     from ruamel.yaml.error import YAMLError
 
-    class Constructor(SafeConstructor):
-        pass
-
-    Constructor.add_constructor("tag:yaml.org,2002:timestamp", Constructor.construct_yaml_str)
-    reader = YAML(typ="safe", pure=True)
-    reader.Constructor = Constructor
-    budget = iter(range(_MOST_YAML_VALUES))
-
-    def plain(value: object, *place: str | int) -> Json:
-        if len(place) > limits.NESTING:
-            _too_deep()
-        if next(budget, None) is None:
-            _refuse("invalid_yaml", f"With its aliases written out, the body has over {_MOST_YAML_VALUES:,} values.")
-        if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-            return {key: plain(item, *place, key) for key, item in value.items()}
-        if isinstance(value, list):
-            return [plain(item, *place, index) for index, item in enumerate(value)]
-        if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
-            return value
-        raise BadInput(
-            "invalid_yaml", [Fault(pointer_to(*place), "JSON cannot hold this. Put it, or its keys, in quotes.")]
-        )
-
+    reader, parser = _YamlAsJson(), YAML(typ="safe", pure=True)
+    parser.composer.warn_double_anchors = False  # The warning would copy lines of the document to the log.
     try:
-        return Parsed.of(plain(reader.load(body)))
+        root = parser.compose(body)
+        value = None if root is None else reader.value(root)
     except RecursionError:
         _too_deep()
-    except (YAMLError, ValueError, TypeError) as error:
-        # The library's own message quotes the line and the values, which may be a header's.
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "unreadable text"
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:
+        # The library's own message quotes the line, and an alias or a tag, any of which may be a header's value.
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+        problem = re.sub(r"(alias|handle) .*", r"\1", problem or "it is not UTF-8 text, or holds a control character")
         where = f", at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        _refuse("invalid_yaml", f"The body is not YAML: {problem.partition(' with value')[0]}{where}.")
+        _refuse("invalid_yaml", f"The body is not YAML: {problem.removeprefix('but ')}{where}.")
+    if reader.unclear:
+        raise BadInput("invalid_yaml", [*reader.duplicates, *reader.unclear])
+    # Going through JSON joins the escaped halves of a surrogate pair, which YAML leaves apart.
+    written = dumps(value)
+    return Parsed(loads(written), tuple(reader.duplicates), len(written))

@@ -1,27 +1,30 @@
 """The agent part of a document: all that production needs."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, ClassVar
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field
 
 from greenroom.core.errors import did_you_mean
 from greenroom.core.jsons import JsonObject
 from greenroom.core.origins import origin_of
-from greenroom.document.actions import Headers, action_named
+from greenroom.document.actions import HTTP, Headers, action_named
 from greenroom.document.base import Address, Label, Strict, Text
 from greenroom.document.models import ModelSettings
-from greenroom.document.templates import TemplateError, Variables, url_origin
+from greenroom.document.templates import TemplateError, Variables, host_paths, url_origin
 from greenroom.document.tools import BUILTIN_TOOLS, BuiltinName, McpServer, Step, Tool
 
 
+@cache
+def _zones() -> set[str]:
+    # `localtime` would be another zone on each machine.
+    return available_timezones() - {"localtime"}
+
+
 def _zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        hint = did_you_mean(name, available_timezones())
-        raise ValueError(f"`{name[:80]}` is not an IANA time zone, such as America/Sao_Paulo.{hint}") from None
+    if name not in _zones():
+        raise ValueError(f"Not an IANA time zone, such as America/Sao_Paulo.{did_you_mean(name, sorted(_zones()))}")
     return name
 
 
@@ -83,8 +86,12 @@ class Agent(Strict):
     def variables_in(self, environment: str | None = None) -> Variables:
         return Variables((self.variables,)).under(self.environments.get(environment or "", {}))
 
-    def mcp_server(self, name: object) -> McpServer | None:
-        return next((server for server in self.mcp_servers if server.name == name), None)
+    @cached_property
+    def _mcp_servers_by_name(self) -> dict[str, McpServer]:
+        return {server.name: server for server in self.mcp_servers}
+
+    def mcp_server(self, name: str) -> McpServer | None:
+        return self._mcp_servers_by_name.get(name)
 
     def origin_for(self, step: Step, host_variables: Variables) -> str | None:
         """Where a step sends, or None if it sends nowhere. A TemplateError if its host lacks a variable."""
@@ -97,7 +104,8 @@ class Agent(Strict):
     def origins_for(self, step: Step) -> frozenset[str]:
         """Everywhere that the agent itself lets a step send: by default, and in each environment."""
         origins = set()
-        for environment in (None, *self.environments):
+        varies = step.action == HTTP and any(host_paths(step.input["url"]))
+        for environment in (None, *self.environments) if varies else (None,):
             try:
                 origins.add(self.origin_for(step, self.variables_in(environment)))
             except TemplateError:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from yarl import URL
 
 from greenroom.core.jsons import Json
 from greenroom.core.origins import origin_of
@@ -30,8 +31,10 @@ def _not_blank(text: str) -> str:
 
 
 def _address(url: str) -> str:
+    if "{{" in url:
+        raise ValueError("This address is not a template. Write it out")
     origin_of(url)
-    if "@" in url.split("/")[2]:
+    if "@" in URL(url).raw_authority:
         raise ValueError("A password in an address would be stored readable. Put it in a secret or a header")
     return url
 

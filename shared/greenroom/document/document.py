@@ -1,21 +1,34 @@
 """The whole document, and the reasons to refuse one on saving."""
 
 from collections.abc import Iterable, Iterator
-from typing import ClassVar
+from itertools import chain, islice
+from typing import ClassVar, TypeVar, cast
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, did_you_mean, pointer_to
 from greenroom.core.jsons import Json
 from greenroom.core.reading import Parsed
 from greenroom.document.actions import HTTP, MCP, action_named
-from greenroom.document.agent import Agent
+from greenroom.document.agent import Agent, Host
+from greenroom.document.base import Strict
 from greenroom.document.faults import MOST_FAULTS, faults_in, validated
-from greenroom.document.templates import TemplateError, Variables, host_paths, paths_in, root_of, url_origin
+from greenroom.document.templates import (
+    TemplateError,
+    Variables,
+    host_paths,
+    is_placeholder,
+    paths_in,
+    root_of,
+    url_origin,
+)
 from greenroom.document.tests import Suite
-from greenroom.document.tools import Step
+from greenroom.document.tools import McpServer, Step, Tool
 from greenroom.document.uses import template_uses
+
+S = TypeVar("S", bound=Strict)
 
 
 class Document(Suite, Agent):
@@ -52,20 +65,20 @@ def _duplicate_names(raw: Json) -> Iterator[Fault]:
         yield from _repeats("step", "id", ((("tools", t, "steps", n), step) for n, step in _entries(tool, "steps")))
 
 
+def _may_fit_once_built(error: ErrorDetails) -> bool:
+    """A placeholder may stand for a value of any type, and text that holds one for any text."""
+    if error["type"] == "extra_forbidden" or error["loc"] == ("headers",) or not isinstance(error["input"], str):
+        return False
+    return is_placeholder(error["input"]) or (error["type"] == "literal_error" and bool(paths_in(error["input"])))
+
+
 def _input_faults(step: Step, pointer: str) -> Iterator[Fault]:
-    """A placeholder may stand for a value of any type, so its type is checked when the step is built."""
     if (model := action_named(step.action).input) is None:
         return
     try:
         model.model_validate(step.input)
     except ValidationError as error:
-        errors = (
-            each
-            for each in error.errors(include_url=False)
-            if each["type"] == "extra_forbidden"
-            or each["loc"] == ("headers",)
-            or not (isinstance(each["input"], str) and paths_in(each["input"]))
-        )
+        errors = (each for each in error.errors(include_url=False) if not _may_fit_once_built(each))
         yield from faults_in(model, step.input, errors, pointer)
 
 
@@ -114,20 +127,50 @@ def _template_faults(agent: Agent) -> Iterator[Fault]:
             yield Fault(use.pointer, "`now` is a time in RFC 3339, and has no parts.")
 
 
+def _field(owner: Json, key: str, kind: type) -> Json:
+    value = owner.get(key) if isinstance(owner, dict) else None
+    return value if isinstance(value, kind) else kind()
+
+
+def _or_blank(model: type[S], raw: Json, **blank: Json) -> S:
+    try:
+        return model.model_validate(raw)
+    except ValidationError:
+        return cast(S, model.model_construct(**blank))
+
+
+def _readable_parts(raw: Json) -> Agent:
+    """The steps and templates of a refused document, each in its place, so that their faults are told as well."""
+    tools = [
+        Tool.model_construct(
+            name="",
+            steps=[
+                _or_blank(Step, step, id=_field(step, "id", str), action="")
+                for step in _field(tool, "steps", list)[:100]
+            ],
+            **({"result": tool["result"]} if _field(tool, "steps", list) and "result" in tool else {}),
+        )
+        for tool in _field(raw, "tools", list)[:1000]
+    ]
+    servers = [
+        _or_blank(McpServer, each, name=_field(each, "name", str), url="") for each in _field(raw, "mcp_servers", list)
+    ]
+    parts = {field: _field(raw, field, str) for field in ("system_prompt", "first_message")}
+    host = _or_blank(Host, _field(raw, "host", dict), url="")
+    return Agent.model_construct(tools=tools, mcp_servers=servers, host=host, **parts)
+
+
 def read_document(parsed: Parsed) -> Document:
     """The typed document, or BadInput with all its faults."""
     raw = parsed.value
     if isinstance(raw, dict) and isinstance(tests := raw.get("tests"), list) and len(tests) > limits.TESTS:
         raise BadInput("invalid_document", [Fault("/tests", f"A document can have at most {limits.TESTS:,} tests.")])
-    faults = [*parsed.faults, *_duplicate_names(raw)]
+    refused: list[Fault] = []
     try:
         agent: Agent = (document := validated(Document, Parsed(raw), "invalid_document"))
     except BadInput as error:
-        faults += error.faults
-        try:
-            agent = Agent.model_validate({key: raw[key] for key in raw if key in Agent.model_fields})
-        except (ValidationError, TypeError):
-            raise BadInput("invalid_document", faults[:MOST_FAULTS]) from None
-    if faults := [*faults, *_step_faults(agent), *_template_faults(agent)]:
-        raise BadInput("invalid_document", faults[:MOST_FAULTS])
+        refused, agent = error.faults, _readable_parts(raw if len(error.faults) < MOST_FAULTS else None)
+    found = chain(parsed.faults, _duplicate_names(raw), refused, _step_faults(agent), _template_faults(agent))
+    if faults := list(islice(found, MOST_FAULTS)):
+        raise BadInput("invalid_document", faults)
     return document

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, did_you_mean, pointer_to
 from greenroom.core.jsons import Json
 from greenroom.core.reading import Parsed
 
-MOST_FAULTS = 500
+MOST_FAULTS = limits.FAULTS
 
 _WANTED = {
     "dict_type": "an object",
@@ -63,7 +64,9 @@ def _message(root: type[BaseModel], error: ErrorDetails) -> str:
         if name in getattr(model, "not_built", ()):
             return f"`{name}` is not supported yet."
         known = (field.alias or key for key, field in model.model_fields.items())
-        return f"Unknown field `{name}`.{did_you_mean(name, known)}"
+        return f"Unknown field `{name[:200]}`.{did_you_mean(name, known)}"
+    if kind == "string_unicode":
+        return "A name or value here holds half of a surrogate pair, which is not text."
     if kind == "missing":
         return f"`{name}` is required."
     if kind in _WANTED:
@@ -92,7 +95,7 @@ def validated(model: type[M], parsed: Parsed, code: str = "invalid_request") -> 
         value = model.model_validate(parsed.value)
     except ValidationError as error:
         found = faults_in(model, parsed.value, error.errors(include_url=False))
-        raise BadInput(code, [*parsed.faults[:MOST_FAULTS], *found]) from None
+        raise BadInput(code, islice(chain(parsed.faults, found), MOST_FAULTS)) from None
     if parsed.faults:
         raise BadInput(code, parsed.faults[:MOST_FAULTS])
     return value

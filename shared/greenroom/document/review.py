@@ -8,13 +8,14 @@ from itertools import chain, islice
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
 from greenroom.core.origins import origin_of
 from greenroom.core.paths import strings_in
-from greenroom.document.actions import action_named
+from greenroom.document.actions import HTTP, action_named
 from greenroom.document.agent import Agent
 from greenroom.document.faults import MOST_FAULTS
 from greenroom.document.schemas import path_objection
 from greenroom.document.suite_review import suite_errors, suite_warnings
-from greenroom.document.templates import TemplateError, root_of
+from greenroom.document.templates import TemplateError, host_paths, root_of
 from greenroom.document.tests import Test
+from greenroom.document.tools import Step
 from greenroom.document.uses import Use, template_uses
 
 _GREENROOM_KEY = re.compile(r"\bgr_[\w-]{40,}")
@@ -90,16 +91,38 @@ def configuration_errors(
     return list(islice(errors, MOST_FAULTS))
 
 
+def _decides_host(use: Use) -> bool:
+    step = use.step
+    return bool(step and step.action == HTTP and use.path in host_paths(step.input["url"]))
+
+
+def _host_warnings(agent: Agent, step: Step, pointer: str) -> Iterator[Fault]:
+    deciding = list(host_paths(step.input["url"])) if step.action == HTTP else []
+    for environment in (None, *agent.environments) if deciding else ():
+        variables = agent.variables_in(environment)
+        try:
+            agent.origin_for(step, variables)
+        except TemplateError as error:
+            if all(map(variables.has, deciding)):
+                values = f"the environment `{environment}`" if environment else "the default variables"
+                yield Fault(pointer, f"With {values}, this step can only fail. {error.detail}")
+
+
 def _agent_warnings(agent: Agent) -> Iterator[Fault]:
     defaults = agent.variables_in()
     for use in template_uses(agent):
         root, _, rest = use.path.partition(".")
         if root_of(use.path) is None and not defaults.has(use.path):
-            yield Fault(use.pointer, f"The variable `{use.path}` has no default, so each message must give it.")
+            who = "an environment must give it" if _decides_host(use) else "each message must give it"
+            yield Fault(use.pointer, f"The variable `{use.path}` has no default, so {who}.")
+        elif root == "secrets" and use.step and len(origins := agent.origins_for(use.step)) > 1:
+            message = f"A secret goes to one origin only, but environments send this step to {len(origins)}."
+            yield Fault(use.pointer, message)
         elif root in _FIELDS and rest and rest.partition(".")[0] not in _FIELDS[root]:
             yield Fault(use.pointer, f"`{use.path}` is read as `{root}.attributes.{rest}`, and is null without it.")
     for t, tool in enumerate(agent.tools):
         for s, step in enumerate(tool.steps):
+            yield from _host_warnings(agent, step, pointer_to("tools", t, "steps", s, "input", "url"))
             if action_named(step.action).goes_to == "host" and agent.host is None:
                 message = "The document has no `host`, so in production this step can only fail."
                 yield Fault(pointer_to("tools", t, "steps", s, "action"), message)

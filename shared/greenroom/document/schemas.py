@@ -1,5 +1,6 @@
 """Users' JSON Schemas: compiling one, checking a value against it, and what paths it allows."""
 
+from itertools import islice
 from typing import Annotated
 
 import jsonschema_rs
@@ -10,7 +11,7 @@ from greenroom.core.jsons import Json, JsonObject, dumps
 
 # A schema's `pattern` runs on the model's text with no timeout, so its backtracking is bounded instead.
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
-_COMBINERS = ("anyOf", "oneOf", "allOf", "$ref", "patternProperties", "if")
+_COMBINERS = ("anyOf", "oneOf", "allOf", "$ref", "patternProperties", "if", "prefixItems", "dependentSchemas")
 
 
 def _whole(value: Json) -> Json:
@@ -33,7 +34,7 @@ class Schema:
 
     def objections(self, value: Json) -> str | None:
         """Why the value does not fit, or None if it does."""
-        errors = list(self._validator.iter_errors(_whole(value)))[:5]
+        errors = list(islice(self._validator.iter_errors(_whole(value)), 5))
         places = [".".join(map(str, error.instance_path)) for error in errors]
         return "; ".join(f"{at and f'{at}: '}{error.message}" for at, error in zip(places, errors, strict=True)) or None
 
@@ -41,7 +42,7 @@ class Schema:
 def _object_schema(schema: JsonObject) -> JsonObject:
     Schema(schema)
     if schema.get("type", "object") != "object":
-        raise ValueError(f'Its `type` must be "object", not {dumps(schema["type"]).decode()}')
+        raise ValueError(f'Its `type` must be "object", not {dumps(schema["type"]).decode()[:80]}')
     return schema
 
 
@@ -60,11 +61,15 @@ def path_objection(schema: Json, path: str) -> str | None:
     if schema.get("type") in ("string", "number", "integer", "boolean"):
         return f"A {schema['type']} has no `{head}`."
     properties = schema.get("properties")
-    if not isinstance(properties, dict) or path in properties or schema.get("additionalProperties"):
+    if not isinstance(properties, dict) or path in properties or schema.get("additionalProperties", False) is not False:
         return None
-    for name, inner in properties.items():
-        if path.startswith(f"{name}."):
-            return path_objection(inner, path.removeprefix(f"{name}."))
+    objections = [
+        path_objection(inner, path.removeprefix(f"{name}."))
+        for name, inner in properties.items()
+        if path.startswith(f"{name}.")
+    ]
+    if objections:
+        return objections[0] if all(objections) else None
     return f"There is no argument `{head}`.{did_you_mean(head, properties)}"
 
 

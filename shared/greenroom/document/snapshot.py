@@ -11,7 +11,7 @@ from greenroom.core.reading import Parsed
 from greenroom.core.redaction import HIDDEN
 from greenroom.document.agent import Agent
 from greenroom.document.document import Document, read_document
-from greenroom.document.headers import Header, literal_headers, with_hidden_kept, with_value
+from greenroom.document.headers import Header, literal_headers, with_hidden_kept, with_values
 from greenroom.document.schemas import with_order_fixed
 
 FORMAT = 1
@@ -39,13 +39,15 @@ def _order_fixed(agent: JsonObject) -> JsonObject:
     places += [("tools", t, "parameters") for t in range(len(agent.get("tools", ())))]
     for s, server in enumerate(agent.get("mcp_servers", ())):
         places += [("mcp_servers", s, "tools", t, "parameters") for t in range(len(server.get("tools") or ()))]
+    fixed = []
     for place in places:
         owner: Json = agent
         for part in place[:-1]:
             owner = owner[part]
         if place[-1] in owner:
-            agent = with_value(agent, place, with_order_fixed(owner[place[-1]]))
-    return agent
+            fixed.append((place, with_order_fixed(owner[place[-1]])))
+    ordered: JsonObject = with_values(agent, fixed)
+    return ordered
 
 
 def take_snapshot(parsed: Parsed, digest_key: bytes, stored: Sequence[Header] = ()) -> tuple[Snapshot, Document]:
@@ -54,24 +56,24 @@ def take_snapshot(parsed: Parsed, digest_key: bytes, stored: Sequence[Header] = 
     The hash covers what was written and no default, so that a later field with a default cannot move it.
     """
     document = read_document(parsed)
-    headers = with_hidden_kept(list(literal_headers(document)), stored)
+    written = list(literal_headers(document))
+    headers = with_hidden_kept(written, stored)
     suite = {key: value for key, value in parsed.value.items() if key in _SUITE_FIELDS}
-    hidden = digested = {key: value for key, value in parsed.value.items() if key not in _SUITE_FIELDS}
-    if any(header.value != written.value for header, written in zip(headers, literal_headers(document), strict=True)):
+    agent = {key: value for key, value in parsed.value.items() if key not in _SUITE_FIELDS}
+    if headers != written:
         # A kept value can hold placeholders, which must be valid where it now stands.
         document = read_document(Parsed(_revealed(parsed.value, headers)))
-    for header in headers:
-        digest = hmac.digest(digest_key, canonical(header.value), "sha256").hex()
-        hidden = with_value(hidden, header.place, HIDDEN)
-        digested = with_value(digested, header.place, {"hmac": digest})
+    hidden = with_values(agent, ((header.place, HIDDEN) for header in headers))
+    digested = with_values(
+        agent, ((h.place, {"hmac": hmac.digest(digest_key, canonical(h.value), "sha256").hex()}) for h in headers)
+    )
     content_hash = hashlib.sha256(canonical(_order_fixed(digested) | suite)).hexdigest()
     return Snapshot(content_hash, dumps(hidden), dumps(suite), headers, len(document.tests)), document
 
 
 def _revealed(raw: JsonObject, headers: Sequence[Header]) -> JsonObject:
-    for header in headers:
-        raw = with_value(raw, header.place, header.value)
-    return raw
+    revealed: JsonObject = with_values(raw, ((header.place, header.value) for header in headers))
+    return revealed
 
 
 def open_agent(agent_part: bytes, headers: Sequence[Header]) -> Agent:

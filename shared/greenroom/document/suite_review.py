@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
+from greenroom.core.jsons import as_text
 from greenroom.document.actions import HTTP, action_named
 from greenroom.document.agent import Agent
 from greenroom.document.checks import Effect, Expect
@@ -11,11 +12,40 @@ from greenroom.document.mocks import Mock
 from greenroom.document.schemas import path_objection
 from greenroom.document.templates import paths_in, root_of
 from greenroom.document.tests import Place, Test
+from greenroom.document.tools import Step
 from greenroom.document.uses import template_uses
 
 Finding = tuple[Place, str]
 
 _JAVASCRIPT_LITERAL = re.compile(r"/.+/[gimsu]{1,5}", re.DOTALL)
+
+
+class _Reach:
+    """What mocks and effects cover. Tests repeat them, so each is worked out once."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._toolbox = agent.toolbox
+        self._actions: dict[tuple[str | None, ...], list[str]] = {}
+        self._possible: dict[tuple[str | None, ...], bool] = {}
+
+    def steps_of(self, tool: str | None) -> Iterator[tuple[str, Step]]:
+        for name in self._toolbox if tool is None else self._toolbox.keys() & {tool}:
+            yield from ((name, step) for step in self._toolbox[name].steps)
+
+    def actions_under(self, mock: Mock) -> list[str]:
+        if (key := (mock.tool, mock.step, mock.action)) not in self._actions:
+            steps = self.steps_of(mock.tool)
+            self._actions[key] = sorted(
+                {step.action for tool, step in steps if mock.covers(tool, step.id, step.action)}
+            )
+        return self._actions[key]
+
+    def can_happen(self, effect: Effect) -> bool:
+        if (key := (effect.tool, effect.action, effect.to)) not in self._possible:
+            covered = (step for tool, step in self.steps_of(effect.tool) if effect.covers(tool, step.action))
+            addressees = (as_text(step.input.get("to") or "contact") for step in covered)
+            self._possible[key] = any(effect.to in (None, to) or paths_in(to) for to in addressees)
+        return self._possible[key]
 
 
 def _tool(agent: Agent, place: Place, name: str, paths: Iterable[str] = (), under: Place = ()) -> Iterator[Finding]:
@@ -39,18 +69,17 @@ def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Findi
             yield from _tool(agent, (*place, "effects", n, "tool"), effect.tool)
 
 
-def _mock_errors(agent: Agent, place: Place, mock: Mock) -> Iterator[Finding]:
+def _mock_errors(agent: Agent, reach: _Reach, place: Place, mock: Mock) -> Iterator[Finding]:
     if mock.tool in agent.builtin_tools:
         yield (*place, "tool"), f"`{mock.tool}` is built in, and is never mocked."
     elif mock.tool is not None and (mock.answers_whole_tool or mock.tool not in agent.toolbox):
         yield from _tool(agent, (*place, "tool"), mock.tool, mock.when, (*place, "when"))
     else:
-        tools = [tool for tool in agent.toolbox.values() if mock.tool in (None, tool.name)]
-        steps = [step for tool in tools for step in tool.steps if mock.covers(tool.name, step.id, step.action)]
-        if mock.step is not None and not steps:
-            ids = (step.id for tool in tools for step in tool.steps if step.id and step.id != mock.step)
+        actions = reach.actions_under(mock)
+        if mock.step is not None and not actions:
+            ids = (step.id for _, step in reach.steps_of(mock.tool) if step.id and step.id != mock.step)
             yield (*place, "step"), f"No such step has the id `{mock.step}`.{did_you_mean(mock.step, ids)}"
-        for action in {step.action for step in steps}:
+        for action in actions:
             if action == HTTP and (objection := mock.objection_as_response()):
                 yield (*place, "output"), objection
             fields = model.model_fields if (model := action_named(action).input) else None
@@ -59,7 +88,7 @@ def _mock_errors(agent: Agent, place: Place, mock: Mock) -> Iterator[Finding]:
                     yield (*place, "when", path), f"The step's input has no `{head}`.{did_you_mean(head, fields)}"
 
 
-def _test_errors(agent: Agent, test: Test, prompt_variables: Iterable[str]) -> Iterator[Finding]:
+def _test_errors(agent: Agent, reach: _Reach, test: Test, prompt_variables: Iterable[str]) -> Iterator[Finding]:
     if test.environment is not None and test.environment not in agent.environments:
         hint = did_you_mean(test.environment, agent.environments)
         yield ("environment",), f"There is no environment `{test.environment}`.{hint}"
@@ -69,7 +98,7 @@ def _test_errors(agent: Agent, test: Test, prompt_variables: Iterable[str]) -> I
     for place, expect in test.expectations():
         yield from _expect_errors(agent, place, expect)
     for n, mock in enumerate(test.mocks):
-        yield from _mock_errors(agent, ("mocks", n), mock)
+        yield from _mock_errors(agent, reach, ("mocks", n), mock)
     for n, name in enumerate(test.tool_mocking.tools):
         yield from _tool(agent, ("tool_mocking", "tools", n), name)
 
@@ -77,26 +106,18 @@ def _test_errors(agent: Agent, test: Test, prompt_variables: Iterable[str]) -> I
 def suite_errors(agent: Agent, tests: Iterable[tuple[int, Test]]) -> Iterator[Fault]:
     in_prompts = dict.fromkeys(use.path for use in template_uses(agent) if use.in_prompt and not root_of(use.path))
     without_default = [path for path in in_prompts if not agent.variables_in().has(path)]
+    reach = _Reach(agent)
     for number, test in tests:
-        for place, message in _test_errors(agent, test, without_default):
+        for place, message in _test_errors(agent, reach, test, without_default):
             yield Fault(pointer_to("tests", number, *place), message)
 
 
-def _can_happen(agent: Agent, effect: Effect) -> bool:
-    for tool in agent.toolbox.values():
-        for step in tool.steps:
-            to = step.input.get("to") or "contact"
-            if effect.covers(tool.name, step.action) and (effect.to in (None, to) or paths_in(str(to))):
-                return True
-    return False
-
-
-def _test_warnings(agent: Agent, test: Test) -> Iterator[Finding]:
+def _test_warnings(agent: Agent, reach: _Reach, test: Test) -> Iterator[Finding]:
     if test.clock and test.clock.utcoffset() and agent.timezone is None:
         yield ("clock",), "The document has no `timezone`, so this clock keeps its offset but production uses UTC."
     for place, expect in test.expectations():
         for n, effect in enumerate(expect.effects.root if expect.effects else ()):
-            if not _can_happen(agent, effect):
+            if not reach.can_happen(effect):
                 yield (
                     (*place, "effects", n),
                     "No step of this agent fits this effect, so its result is always the same.",
@@ -106,12 +127,12 @@ def _test_warnings(agent: Agent, test: Test) -> Iterator[Finding]:
                 if _JAVASCRIPT_LITERAL.fullmatch(pattern):
                     yield (*place, field, n), "The slashes and flags are searched for as text. Write `(?i)word`."
     for n, mock in enumerate(test.mocks):
-        steps = ((tool.name, step.id, step.action) for tool in agent.toolbox.values() for step in tool.steps)
-        if not mock.answers_whole_tool and not any(mock.covers(*step) for step in steps):
+        if not mock.answers_whole_tool and not reach.actions_under(mock):
             yield ("mocks", n), "No step of this agent fits this mock, so it will never be used."
 
 
 def suite_warnings(agent: Agent, tests: Sequence[Test]) -> Iterator[Fault]:
+    reach = _Reach(agent)
     for number, test in enumerate(tests):
-        for place, message in _test_warnings(agent, test):
+        for place, message in _test_warnings(agent, reach, test):
             yield Fault(pointer_to("tests", number, *place), message)

@@ -27,14 +27,29 @@ class TemplateError(GreenroomError):
         super().__init__("missing_value", detail)
 
 
-@lru_cache(maxsize=4096)
+def _split(template: str) -> tuple[str, ...]:
+    return tuple(piece.strip() if index % 2 else piece for index, piece in enumerate(_PLACEHOLDER.split(template)))
+
+
+_split_once = lru_cache(maxsize=4096)(_split)
+
+
 def pieces(template: str) -> tuple[str, ...]:
     """Literal text at even positions, and paths at odd ones."""
-    return tuple(piece.strip() if index % 2 else piece for index, piece in enumerate(_PLACEHOLDER.split(template)))
+    if "{{" not in template:
+        return (template,)
+    # Long templates are not kept, so that the cache stays small.
+    return _split_once(template) if len(template) < 4096 else _split(template)
 
 
 def paths_in(template: str) -> tuple[str, ...]:
     return pieces(template)[1::2]
+
+
+def is_placeholder(template: str) -> bool:
+    """Whether it is one placeholder and nothing else."""
+    parts = pieces(template)
+    return len(parts) == 3 and not parts[0] and not parts[2]
 
 
 def root_of(path: str) -> str | None:
@@ -76,9 +91,7 @@ def render_text(template: str, resolve: Resolve) -> str:
 def render(template: Json, resolve: Resolve) -> Json:
     """Render every string in a value. One that is only a placeholder keeps the JSON type of what it names."""
     if isinstance(template, str):
-        parts = pieces(template)
-        whole = len(parts) == 3 and not parts[0] and not parts[2]
-        return resolve(parts[1]) if whole else render_text(template, resolve)
+        return resolve(pieces(template)[1]) if is_placeholder(template) else render_text(template, resolve)
     if isinstance(template, dict):
         return {key: render(item, resolve) for key, item in template.items()}
     return [render(item, resolve) for item in template] if isinstance(template, list) else template
@@ -111,14 +124,16 @@ def host_paths(template: str) -> Iterator[str]:
 
 def url_origin(template: str, host_variables: Variables) -> str:
     """Where the URL goes, whatever its other values are."""
-    bare = "".join(
-        piece if role == "text" else _written(host_variables(piece)) if role == "host" else "x"
+    parts = [
+        piece if role == "text" else _written(host_variables(piece)) if role == "host" else None
         for role, piece in _url_pieces(template)
-    )
+    ]
     try:
-        return origin_of(bare)
+        # Two fillings, since a variable such as `https:/` could leave the host to the value that follows it.
+        (origin,) = {origin_of("".join(filler if part is None else part for part in parts)) for filler in "xy"}
     except ValueError:
         raise TemplateError("The URL must begin with http:// or https:// and a valid host.") from None
+    return origin
 
 
 def render_url(template: str, resolve: Resolve, host_variables: Variables) -> str:

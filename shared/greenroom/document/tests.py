@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from typing import ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from greenroom.core import limits
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.document.base import Label, Moment, Strict, Text
 from greenroom.document.checks import Expect
 from greenroom.document.mocks import Mock, ToolMocking
+from greenroom.document.tools import ToolName
+
+_TYPES_NOT_BUILT = ("next_reply", "tool_call", "simulation")
 
 
 class TestContact(Strict):
@@ -19,7 +23,7 @@ class TestContact(Strict):
 
 
 class PastCall(Strict):
-    name: str
+    name: ToolName
     args: JsonObject = Field(default_factory=dict)
     result: Json = None
 
@@ -76,6 +80,15 @@ class BaseTest(Strict):
 class Script(BaseTest):
     type: Literal["script"] = "script"
     turns: list[ScriptTurn] = Field(min_length=1, max_length=limits.TURNS)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_built(cls, test: Json) -> Json:
+        """One fault, at `type`, rather than one for each field that a script lacks."""
+        if isinstance(test, dict) and (kind := test.get("type")) in _TYPES_NOT_BUILT:
+            error = PydanticCustomError("not_built", "Tests of the type `{kind}` are not supported yet", {"kind": kind})
+            raise ValidationError.from_exception_data("Test", [InitErrorDetails(type=error, loc=("type",), input=kind)])
+        return test
 
     def expectations(self) -> Iterator[tuple[Place, Expect]]:
         for number, turn in enumerate(self.turns):

@@ -1,11 +1,14 @@
 """Saving and reading an agent's draft, whole or a part at a time."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
-from greenroom.core.errors import BadInput, Fault, NotFound, PreconditionFailed
+from greenroom.core import limits
+from greenroom.core.errors import BadInput, Fault, NotFound, PreconditionFailed, TooLarge
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.reading import Parsed, refuse_if_too_deep
 from greenroom.document.document import Document
 from greenroom.document.snapshot import Snapshot, shown_document, take_snapshot
 from greenroom.operations.access import Caller, needs
@@ -71,10 +74,14 @@ async def save_draft(
     caller: Caller, name: str, document: Parsed, if_match: Sequence[str] | None = None
 ) -> AgentSummary:
     """Creates the agent if it is new."""
-    agent = await agents.find_agent(caller.services.db, caller.company, name)
-    _require_match(agent, if_match)
-    snapshot, _ = await snapshot_of(caller, agent, document)
-    return await _store(caller, name, snapshot, if_match)
+    while True:
+        agent = await agents.find_agent(caller.services.db, caller.company, name)
+        _require_match(agent, if_match)
+        snapshot, _ = await snapshot_of(caller, agent, document)
+        # `[hidden]` was read from this draft. Landing on a later one would undo its change of a header.
+        read_from = [agent.draft_hash] if snapshot.headers and agent and agent.draft_hash else if_match
+        with suppress(PreconditionFailed):
+            return await _store(caller, name, snapshot, read_from)
 
 
 @needs("data:read")
@@ -97,15 +104,16 @@ async def edit_draft(
         _require_match(agent, if_match)
         draft = await read_snapshot(caller, draft_of(agent))
         base = change(draft.value)
+        await aside(draft.size + part.size, partial(refuse_if_too_deep, draft.value))
         own_faults = tuple(Fault(base + fault.pointer, fault.message) for fault in part.faults)
         try:
             snapshot, _ = await snapshot_of(caller, agent, Parsed(draft.value, own_faults, draft.size + part.size))
         except BadInput as error:
             raise BadInput(error.code, (Fault(f.pointer.removeprefix(base), f.message) for f in error.faults)) from None
-        try:
+        if len(snapshot.agent_part) + len(snapshot.suite_part) > limits.REQUEST_BYTES:
+            raise TooLarge("too_large", f"A draft can have at most {limits.REQUEST_BYTES // limits.MIB} MiB.")
+        with suppress(PreconditionFailed):
             return await _store(caller, name, snapshot, [str(agent.draft_hash)])
-        except PreconditionFailed:
-            continue
 
 
 @needs("data:write")
