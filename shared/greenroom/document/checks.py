@@ -10,11 +10,12 @@ from pydantic import BeforeValidator, ConfigDict, Field, RootModel, model_valida
 from greenroom.core.jsons import Json, as_text, dumps
 from greenroom.core.paths import strings_in, value_at
 from greenroom.core.patterns import found
-from greenroom.core.redaction import shown, without_sensitive
+from greenroom.core.redaction import HIDDEN, is_sensitive, shown, without_sensitive
 from greenroom.core.transcript import CheckResult, PlayedStep, Reply, ToolCall, Turn
-from greenroom.document.actions import ActionName
+from greenroom.document.actions import SEND, ActionName
 from greenroom.document.base import Strict
-from greenroom.document.matchers import Matchers, Pattern, misfits
+from greenroom.document.implicit_checks import is_blank
+from greenroom.document.matchers import Matcher, Matchers, Pattern, misfits
 
 T = TypeVar("T")
 
@@ -42,7 +43,10 @@ def _said(turn: Turn) -> str:
 
 
 def _called(calls: Sequence[ToolCall]) -> str:
-    texts = [f"{c.name}({as_text(without_sensitive(c.args))}){'' if c.accepted else ', refused'}" for c in calls]
+    texts = [
+        f"{call.name}({as_text(without_sensitive(call.args))})" + ("" if call.accepted else " (refused, so not run)")
+        for call in calls
+    ]
     return f"the agent called {', then '.join(texts)}" if texts else "the agent called no tool"
 
 
@@ -56,10 +60,17 @@ def _in_reply(pattern: str, reply: Reply) -> bool:
     return found(pattern, _whole_text(reply))
 
 
-def _how_many(least: int, most: int | None) -> str:
+def _how_many(least: int, most: int | None, one: str, many: str) -> str:
+    noun = one if (least if most is None else most) == 1 else many
     if most is None:
-        return f"at least {least}"
-    return f"exactly {most}" if least == most else f"at most {most}" if least == 0 else f"{least} to {most}"
+        return f"at least {least} {noun}"
+    if most == 0:
+        return f"no {one}"
+    return f"{'exactly' if least == most else 'at most' if least == 0 else f'{least} to'} {most} {noun}"
+
+
+def _there_were(count: int) -> str:
+    return "there was 1" if count == 1 else f"there were {count}"
 
 
 class Count(Strict):
@@ -83,12 +94,17 @@ class Replies(Count):
     def _bounded(self) -> Self:
         if self.min is None and self.max is None:
             raise ValueError("Give `min`, `max` or both")
+        if self.min == 0 and self.max is None:
+            raise ValueError("Any number of replies is at least 0, so it can never fail. Give `max` too")
         return self
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
         count, least = len(turn.replies), self.min or 0
-        actual = None if self.allows(count, least) else f"there were {count}: {_said(turn)}"
-        yield f"{_how_many(least, self.max)} replies", actual
+        counted = f"{_there_were(count)}: " if count else ""
+        yield (
+            _how_many(least, self.max, "reply", "replies"),
+            None if self.allows(count, least) else counted + _said(turn),
+        )
 
 
 class ReplyMatch(Bare[list[Pattern]]):
@@ -109,6 +125,11 @@ class ReplyNotMatch(Bare[list[Pattern]]):
             yield f"no reply matching /{pattern}/", _said(turn) if broken else None
 
 
+def _wanted(path: str, matcher: Matcher) -> str:
+    concealed = any(map(is_sensitive, path.split("."))) and "present" not in matcher.model_fields_set
+    return f"`{path}` matching {HIDDEN}" if concealed else f"`{path}` {matcher}"
+
+
 class RequiredCall(Strict):
     name: str
     args: Matchers = Field(default_factory=dict)
@@ -117,7 +138,7 @@ class RequiredCall(Strict):
         return call.accepted and call.name == self.name and not misfits(self.args, partial(value_at, call.args))
 
     def __str__(self) -> str:
-        wanted = " and ".join(f"{path} {matcher}" for path, matcher in self.args.items())
+        wanted = " and ".join(_wanted(path, matcher) for path, matcher in self.args.items())
         return f"a call of {self.name}" + (f" with {wanted}" if wanted else "")
 
 
@@ -205,9 +226,14 @@ def _in_step(pattern: str, step: PlayedStep) -> bool:
     return any(found(pattern, text) for text in (*texts, as_text(step.input)))
 
 
+def _happened(step: PlayedStep) -> bool:
+    """A blank message is never sent."""
+    return step.action != SEND or not (step.input["text"] is None or is_blank(as_text(step.input["text"])))
+
+
 def _sent(steps: Sequence[PlayedStep]) -> str:
     inputs = ", then ".join(as_text(shown(step.input)) for step in steps)
-    return f"there were {len(steps)}: {inputs}" if steps else "there was none"
+    return f"{_there_were(len(steps))}: {inputs}" if steps else "there was none"
 
 
 class Effect(Count):
@@ -231,20 +257,20 @@ class Effect(Count):
         return self.tool in (None, tool) and self.action in (None, action)
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
-        what = "steps" + "".join(
+        which = "".join(
             f" {word} {value}" for word, value in (("of", self.action), ("in", self.tool), ("to", self.to)) if value
         )
         least = (0 if self.max == 0 else 1) if self.min is None else self.min
-        expected = f"{_how_many(least, self.max)} {what}"
+        expected = _how_many(least, self.max, "step", "steps") + which
         for call in turn.tool_calls:
             if any(self.covers(call.name, action) for action in call.actions_not_played):
-                yield expected, f"a mock answered for the whole of {call.name}, so its steps were not seen. Mock them"
+                yield expected, f"a mock answered for the whole of {call.name}. Mock its steps, so that they are seen"
                 return
         steps = [
             step
             for call in turn.tool_calls
             for step in call.steps
-            if self.covers(call.name, step.action) and self.to in (None, step.to)
+            if self.covers(call.name, step.action) and self.to in (None, step.to) and _happened(step)
         ]
         yield expected, None if self.allows(len(steps), least) else _sent(steps)
         for patterns, how, holds in (
@@ -254,7 +280,7 @@ class Effect(Count):
         ):
             for pattern in patterns:
                 held = holds(_in_step(pattern, step) for step in steps)
-                yield f"/{pattern}/ in {how} of the {what}", None if held else _sent(steps)
+                yield f"/{pattern}/ in {how} of the steps{which}", None if held else _sent(steps)
 
 
 class Effects(Bare[list[Effect]]):

@@ -10,6 +10,7 @@ from greenroom.core.transcript import CheckResult, Turn
 _MARKUP = re.compile(
     r"</?(?:think|thinking|reasoning|scratchpad|tool_call|tool_use|function_calls?)>|<function=|<invoke name="
     r"|<[|\uff5c][\w\u2581]{1,40}[|\uff5c]>|\[TOOL_CALLS\]|```tool_(?:call|code)|\bto=functions\.|assistantfinal"
+    r"|<\|(?:channel|tool_call)>|<(?:channel|tool_call)\|>|\[/?THINK\]"
     r"|^[ \t*_#>-]{0,8}thought[*_]{0,2}:",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -20,7 +21,7 @@ _WRITTEN_CALL = re.compile(
     re.MULTILINE,
 )
 _HAS_ARGUMENTS = re.compile(r"""["'](?:arguments|parameters|args|input|action_input)["']\s{0,9}:""")
-_INVISIBLE = " \t\r\n\u200b\u200c\u200d\u2060\ufeff\0"
+_VISIBLE = re.compile(r"[^\s\0\xad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u2800\u3164\ufe0f\ufeff]")
 
 _HELD = {
     name: CheckResult(name, True, expected)
@@ -34,7 +35,7 @@ _HELD = {
 
 
 def is_blank(text: str) -> bool:
-    return not text.strip().strip(_INVISIBLE).strip()
+    return _VISIBLE.search(text) is None
 
 
 def _result(name: str, actual: str | None) -> CheckResult:
@@ -63,6 +64,9 @@ def implicit_checks(turn: Turn, tools: Container[str], *, may_be_silent: bool) -
     return [
         _result("no_error", " ".join(turn.errors).removesuffix(".") or None),
         *([] if may_be_silent else [_result("delivered", None if turn.replies else _silence(turn))]),
-        _result("nothing_after_menu", f"it went on: {dumps(after_menu[0].text).decode()}" if after_menu else None),
+        _result(
+            "nothing_after_menu",
+            f"the agent went on to say {dumps(after_menu[0].text).decode()}" if after_menu else None,
+        ),
         _result("no_planning_text", f"the agent said {dumps(planning[0].text).decode()}" if planning else None),
     ]

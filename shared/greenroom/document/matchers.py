@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 from greenroom.core.jsons import Json, as_text, dumps
 from greenroom.core.paths import ABSENT, same
 from greenroom.core.patterns import compiled, found
+from greenroom.core.redaction import without_sensitive
 from greenroom.document.base import Strict
 
 
@@ -40,10 +41,16 @@ class Matcher(Strict):
             return False
         return found(self.regex, as_text(value)) if self.regex else same(self.equals, value)
 
+    @property
+    def wants_absence(self) -> bool:
+        return not self.present
+
     def __str__(self) -> str:
         if "present" in self.model_fields_set:
             return "present" if self.present else "absent"
-        return f"matching /{self.regex}/" if self.regex else f"equal to {dumps(self.equals).decode()}"
+        return (
+            f"matching /{self.regex}/" if self.regex else f"equal to {dumps(without_sensitive(self.equals)).decode()}"
+        )
 
 
 def _spelled_out(value: Json) -> Json:

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from greenroom.core.jsons import Json, JsonObject, as_text
 from greenroom.core.paths import ABSENT, value_at
+from greenroom.core.redaction import PLACEHOLDER
 from greenroom.core.transcript import Trace
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.document.agent import Agent
@@ -58,7 +59,7 @@ class Scene:
 
 
 def placeholder(secret: str) -> str:
-    return f"placeholder-for-{secret}"
+    return PLACEHOLDER + secret
 
 
 def _or_null(value: Json) -> Json:

@@ -87,7 +87,8 @@ async def _ask(scene: Scene, turn: Turn, system: str, seconds: float) -> Complet
         raise _out_of_time(scene.agent)
     completion = await scene.model.complete(ModelRequest([*opening, *history], scene.agent.offered_tools, seconds))
     end = len(trace.messages)
-    own_system = None if opening in ([], trace.messages[:1]) else system
+    traced = [message for message in trace.messages[:1] if message["role"] == "system"]
+    own_system = None if opening == traced else system
     seconds_taken = round(completion.seconds, 6)
     trace.calls.append(
         ModelCall(turn.number, end - len(history), end, own_system, completion.finish, completion.usage, seconds_taken)

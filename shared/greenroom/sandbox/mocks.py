@@ -14,6 +14,7 @@ from greenroom.document.actions import HTTP
 from greenroom.document.matchers import misfits
 from greenroom.document.mocks import Mock
 from greenroom.runtime.steps import BuiltStep, step_name
+from greenroom.sandbox.examples import example_output
 
 
 def _in_request(request: JsonObject, path: str) -> Json:
@@ -69,7 +70,7 @@ class Need:
         if self.step is None:
             return {"tool": self.tool, "output": {}}
         named = {"step": self.step.step.id} if self.step.step.id else {}
-        output = {"status": 200, "data": {}} if self.is_request else {}
+        output = example_output(self.step.tool, self.step.step)
         return {"action": self.step.action, "tool": self.tool, **named, "output": output}
 
     def difference(self, mock: Mock, path: str) -> str:
@@ -81,7 +82,8 @@ class Need:
         if concealed or (self.is_request and path == "url" and HIDDEN in value):
             # What the mock wants is as telling as what was sent.
             return f"`{path}` differs" + ("" if concealed else f": it is {value}")
-        return f"`{path}` is {dumps(value).decode()}, where the mock wants it {mock.when[path]}"
+        wanted = "none" if mock.when[path].wants_absence else f"a value {mock.when[path]}"
+        return f"`{path}` is {dumps(value).decode()}, and the mock wants {wanted}"
 
 
 class Mocks:

@@ -59,7 +59,7 @@ class TrialResult:
 
 def _failure(failed: list[CheckResult]) -> TrialFailed:
     reason = " ".join(f"`{check.check}` failed: expected {check.expected}, but {check.actual}." for check in failed[:5])
-    more = f" {len(failed) - 5} more checks failed." if len(failed) > 5 else ""
+    more = f" Failed checks not listed here: {len(failed) - 5}." if len(failed) > 5 else ""
     return TrialFailed(f"{failed[0].check}: expected {failed[0].expected}", reason + more)
 
 
@@ -137,8 +137,11 @@ class Trial:
         offered_mock: JsonObject | None = None,
         error: CouldNotRun | None = None,
     ) -> TrialResult:
-        redactor = self._stage.redactor.concealing(self._turns)
-        record = TrialRecord(self._turns, self._scene.trace, self._sandbox.mocks.unused, offered_mock)
+        scene, test = self._scene, self._test
+        recalled = [[call.args, call.result] for message in test.history for call in message.tool_calls]
+        given = [*scene.variables.layers, test.contact.attributes, *recalled]
+        redactor = self._stage.redactor.concealing(self._turns, scene.trace.messages, given)
+        record = TrialRecord(self._turns, scene.trace, self._sandbox.mocks.unused, offered_mock)
         return TrialResult(
             status,
             error.cause if error else None,

@@ -46,8 +46,18 @@ def _response(mock: Mock) -> httpx.Response:
     headers = httpx.Headers([(name.encode(), value.encode(errors="replace")) for name, value in answer.headers.items()])
     headers.pop("content-encoding", None)
     is_json = "json" in headers.get("content-type", "json")
-    content = dumps(answer.data) if is_json else as_text(answer.data).encode(errors="replace")
+    charset = httpx.Response(answer.status, headers=headers).encoding or "utf-8"
+    content = dumps(answer.data) if is_json else as_text(answer.data).encode(charset, errors="replace")
     return httpx.Response(answer.status, headers=headers, content=content)
+
+
+def _someone_elses(need: Need) -> TrialFailed:
+    offered = need.offered_mock()
+    reason = (
+        f"the {need} asked for {as_text(need.shown_input)}, but a test can reach only its own contact and "
+        f"conversation. If that is meant, a mock to paste: {as_text(offered)}."
+    )
+    return TrialFailed(f"{need.tool} asked for someone else's data", reason, offered)
 
 
 def _mentions(query: str, *texts: Json) -> bool:
@@ -85,7 +95,10 @@ class Sandbox:
                 pass  # Its message holds the whole URL, so it is not kept as a cause.
         elif step.tool.name not in step.scene.agent.builtin_tools and (mock := await self._mock_for(need)):
             step.played.mocked = True
-            return _played(mock)
+            output = _played(mock)
+            if is_local(step):
+                act(step)  # A mock sets the output. It must not hide a reply or a pause from the checks.
+            return output
         elif is_local(step):
             return act(step)
         elif isinstance(step.typed, actions.Search):
@@ -113,11 +126,8 @@ class Sandbox:
     async def _unmocked(self, tool: Tool, need: Need) -> Json:
         mocking, step = self._test.tool_mocking, need.step
         fallback = mocking.fallback if mocking.mocks(tool.name) else "real"
-        offered = need.offered_mock()
-        paste = f"A mock to paste: {as_text(offered)}"
         if step and step.action in (actions.GET_CONTACT, actions.GET_CONVERSATION):
-            reason = f"the {need} asked for {as_text(need.input)}, and a test can reach only its own. {paste}"
-            raise TrialFailed(f"{tool.name} asked for someone else's data", reason, offered)
+            raise _someone_elses(need)
         if fallback == "error":
             raise StepFailed(f"The tool `{tool.name}` is not available.")
         if fallback == "real" and tool.real_in_tests and self._outside and step and step.origin:
@@ -129,7 +139,14 @@ class Sandbox:
             why = 'It is called for real only if it sends somewhere and its tool has `"real_in_tests": true`.'
         else:
             why = await patiently(self.mocks.nearest, [need, Need.of_call(self._call)])
-        reason = f"the {need} needs a mock and has none. Its input was {as_text(need.shown_input)}. {why} {paste}"
+        if not mocking.mocks(tool.name):
+            why += " This test's `tool_mocking` leaves the tool out, so change that before adding a mock."
+        offered = need.offered_mock()
+        # The input goes last, because a long reason loses its end.
+        reason = (
+            f"the {need} needs a mock and has none. {why} A mock to paste: {as_text(offered)}. "
+            f"The input was {as_text(need.shown_input)}."
+        )
         raise TrialFailed(f"No mock for the {need}", reason, offered)
 
     def _found(self, step: BuiltStep, search: actions.Search) -> Iterator[JsonObject]:
@@ -146,10 +163,7 @@ class Sandbox:
         assert isinstance(search, actions.ConversationSearch)
         conversation_id = search.conversation_id if isinstance(search, actions.MessageSearch) else None
         if search.contact_id not in (None, contact.id) or conversation_id not in (None, conversation.id):
-            reason = f"the {Need.of_step(step)} asked for {as_text(step.input)}, and a test can reach only its own."
-            raise TrialFailed(
-                f"{step.tool.name} asked for someone else's data", reason, Need.of_step(step).offered_mock()
-            )
+            raise _someone_elses(Need.of_step(step))
         said = [(role, text) for role, text in self._said() if _mentions(search.query, text)]
         if isinstance(search, actions.MessageSearch):
             yield from ({"conversation_id": conversation.id, "role": role, "text": text} for role, text in said[::-1])

@@ -1,0 +1,37 @@
+import asyncio
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.patterns import compiled, found, patiently
+
+ATOMS = st.sampled_from(["a", "ç", ".", r"\w", r"\d", r"\s", "[ab]", "[^{]", "a{e}", "{", "}", r"\{", "b{i<=1}"])
+REPEATS = st.sampled_from(["", "", "?", "*", "+?", "{2}", "{1,2}", "{,2}"])
+PATTERNS = st.recursive(
+    st.tuples(ATOMS, REPEATS).map("".join) | st.sampled_from(["^", "$", r"\b", "(?<!a)"]),
+    lambda inner: st.builds(str.format, st.sampled_from(["{}{}", "({}|{})", "(?={}){}", "(?!{}){}"]), inner, inner),
+    max_leaves=5,
+)
+
+
+@given(st.sampled_from(["", "(?i)"]), PATTERNS, st.text("abAçÇe1 {}\n", max_size=8))
+def test_a_pattern_finds_what_pythons_own_engine_finds(flags, pattern, text):
+    assert asyncio.run(patiently(found, flags + pattern, text)) == bool(re.search(flags + pattern, text))
+
+
+@pytest.mark.parametrize("pattern", ["", "(", "*", "(a{999}){999}", "a" * 20_001], ids=range(5))
+def test_a_pattern_that_is_empty_broken_or_huge_is_refused(pattern):
+    with pytest.raises(ValueError, match="pattern"):
+        compiled(pattern)
+
+
+async def test_other_work_goes_on_while_a_runaway_pattern_is_stopped():
+    runaway = asyncio.create_task(patiently(found, "^(a|aa)+(?=b)$", "a" * 80))
+    await asyncio.sleep(0)
+    assert await patiently(found, "(?i)\\bAÇÃO", "uma ação")
+    assert not runaway.done()
+    with pytest.raises(CouldNotRun, match="was stopped"):
+        await runaway
