@@ -56,6 +56,7 @@ def faults_of(document):
         (f"{STEP}/input/url", "https://crm.example{{ contact.name }}", "host cannot come from"),
         ("/tests/0/type", "scirpt", "`script`"),
         ("/tests/0/repeat", 0, "1"),
+        ("/tests/0/repeat", 2.0, "without a decimal point"),
         ("/tests/0/min_pass_rate", 0, "greater than 0"),
         ("/tests/0/clock", "2027-01-08T18:30:00", "offset"),
         ("/tests/0/turns", [], "cannot be empty"),

@@ -69,6 +69,8 @@ def _message(root: type[BaseModel], error: ErrorDetails) -> str:
         return "A name or value here holds half of a surrogate pair, which is not text."
     if kind == "missing":
         return f"`{name}` is required."
+    if kind == "int_type" and isinstance(error["input"], float):
+        return "Expected a whole number, written without a decimal point."
     if kind in _WANTED:
         return f"Expected {_WANTED[kind]}, not {_GIVEN.get(type(error['input']), 'null')}."
     if kind == "literal_error" and isinstance(error["input"], str):
