@@ -166,14 +166,16 @@ class _YamlAsJson:
 def read_yaml(body: bytes) -> Parsed:
     """YAML 1.2, as the JSON that it stands for: keys, `no` and dates stay text, and aliases are written out."""
     from ruamel.yaml import YAML
+    from ruamel.yaml.composer import MaxDepthExceededError
     from ruamel.yaml.error import YAMLError
 
     reader, parser = _YamlAsJson(), YAML(typ="safe", pure=True)
+    parser.max_depth = limits.NESTING + 2
     parser.composer.warn_double_anchors = False  # The warning would copy lines of the document to the log.
     try:
         root = parser.compose(body)
         value = None if root is None else reader.value(root)
-    except RecursionError:
+    except (MaxDepthExceededError, RecursionError):
         _too_deep()
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:
         # The library's own message quotes the line, and an alias or a tag, any of which may be a header's value.
