@@ -35,7 +35,8 @@ def _lines(report: Report) -> Iterator[str]:
     if run.reason:
         yield f"Reason: {run.reason}"
     cost = "cost unknown" if run.usage.cost is None else f"${run.usage.cost:.4f}"
-    yield f"Run {run.id} on {run.content_hash[:12]}: {run.trials.total} trials, {run.usage.tokens:,} tokens, {cost}"
+    tokens = f"{run.usage.tokens:,} tokens" + (" (estimated)" if run.usage.estimated else "")
+    yield f"Run {run.id} on {run.content_hash[:12]}: {run.trials.total} trials, {tokens}, {cost}"
     counts = ", ".join(f"{count} {_words(verdict)}" for verdict in VERDICTS if (count := getattr(run.tests, verdict)))
     verdict = "gate shut" if check and not check.passed and run.status == "passed" else run.status
     yield f"{_words(verdict).upper()}: {run.agent}, {run.tests.total} tests ({counts})"
