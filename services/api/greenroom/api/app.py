@@ -2,12 +2,14 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib import import_module
 from importlib.metadata import version
+from pkgutil import iter_modules
 
 from fastapi import FastAPI
 
+from greenroom.api import rest
 from greenroom.api.problems import answer_errors
-from greenroom.api.rest import agents, check, company, conversations, health, releases, runs
 from greenroom.operations.services import Services, open_services, settle_memory
 from greenroom.operations.settings import Settings
 
@@ -28,7 +30,7 @@ def create_app(settings: Settings) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    for module in (conversations, check, runs, agents, releases, company, health):
-        app.include_router(module.route.router)
+    for module in iter_modules(rest.__path__):
+        app.include_router(import_module(f"{rest.__name__}.{module.name}").route.router)
     answer_errors(app)
     return app

@@ -1,1 +1,1 @@
-"""The REST routes, a module for each noun."""
+"""The REST routes. Each module here is one noun, and has a `route` that the application serves."""

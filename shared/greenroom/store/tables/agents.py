@@ -1,0 +1,81 @@
+"""Agents, their snapshots and their releases."""
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from greenroom.store.tables.columns import (
+    Time,
+    belongs_to,
+    metadata,
+    optional,
+    public_id,
+    required,
+    serial,
+    timestamp,
+)
+
+sa.Table(
+    "agents",
+    metadata,
+    serial(),
+    belongs_to("company_id", "companies"),
+    required("name"),
+    optional("display_name"),
+    required("log_level", sa.Text, "'info'"),
+    sa.Column("draft_id", sa.BigInteger, sa.ForeignKey("snapshots.id", use_alter=True)),
+    sa.Column("live_id", sa.BigInteger, sa.ForeignKey("releases.id", use_alter=True)),
+    # The run of the latest `check` that published, so that an earlier one cannot land over it.
+    required("published_check", sa.BigInteger, "0"),
+    timestamp(),
+    sa.UniqueConstraint("company_id", "name"),
+)
+
+sa.Table(
+    "snapshots",
+    metadata,
+    serial(),
+    belongs_to("agent_id", "agents"),
+    required("content_hash"),
+    required("format", sa.SmallInteger),
+    required("agent_part", sa.LargeBinary),
+    required("suite_part", sa.LargeBinary),
+    optional("headers", sa.LargeBinary),
+    required("test_count", sa.Integer),
+    timestamp(),
+    optional("drafted_at", Time),
+    optional("drafted_by"),
+    sa.UniqueConstraint("agent_id", "content_hash"),
+)
+
+sa.Table(
+    "gates",
+    metadata,
+    belongs_to("snapshot_id", "snapshots", primary_key=True),
+    optional("passed_run"),
+    required("passed_order", sa.BigInteger, "0"),
+    optional("failed_run"),
+    required("failed_order", sa.BigInteger, "0"),
+    required("failed_runs", sa.Integer, "0"),
+    required("retried_runs", sa.Integer, "0"),
+)
+
+sa.Table(
+    "releases",
+    metadata,
+    serial(),
+    public_id(),
+    belongs_to("agent_id", "agents"),
+    belongs_to("snapshot_id", "snapshots", index=True),
+    required("number", sa.Integer),
+    required("gate"),
+    optional("run_id"),
+    optional("force_reason"),
+    required("published_by"),
+    required("failed_runs", sa.Integer),
+    required("retried_runs", sa.Integer),
+    required("tests_dropped", ARRAY(sa.Text)),
+    required("tests_changed", ARRAY(sa.Text)),
+    timestamp(),
+    optional("rolled_back_at", Time),
+    sa.UniqueConstraint("agent_id", "number"),
+)

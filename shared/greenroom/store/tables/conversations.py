@@ -1,0 +1,80 @@
+"""Production's contacts and conversations."""
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+
+from greenroom.store.tables.columns import (
+    Time,
+    belongs_to,
+    metadata,
+    optional,
+    public_id,
+    required,
+    serial,
+    timestamp,
+    usage_columns,
+)
+
+sa.Table(
+    "contacts",
+    metadata,
+    belongs_to("company_id", "companies", primary_key=True),
+    required("id", primary_key=True),
+    optional("name"),
+    required("attributes", JSONB),
+    timestamp(),
+)
+
+sa.Table(
+    "lanes",
+    metadata,
+    belongs_to("agent_id", "agents", primary_key=True),
+    required("contact_id", primary_key=True),
+    required("tickets", ARRAY(sa.BigInteger)),
+    required("held_until", Time),
+    prefixes=["UNLOGGED"],
+)
+
+sa.Table(
+    "conversations",
+    metadata,
+    serial(),
+    public_id(),
+    required("company_id", sa.BigInteger),
+    belongs_to("agent_id", "agents"),
+    required("contact_id"),
+    required("channel"),
+    required("state", sa.LargeBinary),
+    required("paused", sa.Boolean),
+    required("ended", sa.Boolean),
+    required("turn_count", sa.Integer),
+    timestamp(),
+    timestamp("updated_at"),
+    sa.ForeignKeyConstraint(["company_id", "contact_id"], ["contacts.company_id", "contacts.id"], ondelete="CASCADE"),
+    sa.Index(None, "company_id", "contact_id"),
+    sa.Index(None, "company_id", "id"),
+    sa.Index(
+        "conversations_one_open_idx",
+        "agent_id",
+        "contact_id",
+        "channel",
+        unique=True,
+        postgresql_where=sa.text("NOT ended"),
+    ),
+)
+
+sa.Table(
+    "turns",
+    metadata,
+    belongs_to("conversation_id", "conversations", primary_key=True),
+    required("number", sa.Integer, primary_key=True),
+    required("content_hash"),
+    optional("release", sa.Integer),
+    # What the turn added to the model's history, whole. `record` is what people are shown.
+    required("messages", sa.LargeBinary),
+    required("record", sa.LargeBinary),
+    optional("user_text"),
+    required("agent_texts", ARRAY(sa.Text)),
+    *usage_columns(),
+    timestamp(),
+)

@@ -1,0 +1,78 @@
+"""Runs and trials."""
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB
+
+from greenroom.store.tables.columns import (
+    Time,
+    belongs_to,
+    metadata,
+    optional,
+    public_id,
+    required,
+    serial,
+    timestamp,
+    usage_columns,
+)
+
+sa.Table(
+    "runs",
+    metadata,
+    serial(),
+    public_id(),
+    belongs_to("company_id", "companies"),
+    belongs_to("agent_id", "agents"),
+    belongs_to("snapshot_id", "snapshots", index=True),
+    required("options", JSONB),
+    required("counts_for_gate", sa.Boolean),
+    required("can_shut_gate", sa.Boolean),
+    optional("max_running", sa.Integer),
+    required("status", sa.Text, "'queued'"),
+    required("admitted", sa.Boolean),
+    required("queued", sa.Integer),
+    required("running", sa.Integer, "0"),
+    required("ended", JSONB, "'{}'"),
+    required("test_count", sa.Integer),
+    required("test_verdicts", JSONB, "'{}'"),
+    required("pass_all_k", JSONB, "'{}'"),
+    optional("cause"),
+    optional("reason"),
+    *usage_columns(),
+    required("stored_bytes", sa.BigInteger, "0"),
+    optional("check_digest"),
+    optional("check_key"),
+    optional("delivered_at", Time),
+    required("started_by"),
+    timestamp(),
+    optional("started_at", Time),
+    optional("leased_at", Time),
+    optional("finished_at", Time),
+    sa.Index(None, "agent_id", "id"),
+    sa.Index("runs_open_idx", "agent_id", postgresql_where=sa.text("finished_at IS NULL")),
+    sa.Index(
+        "runs_one_admitted_idx", "agent_id", unique=True, postgresql_where=sa.text("admitted AND finished_at IS NULL")
+    ),
+)
+
+sa.Table(
+    "trials",
+    metadata,
+    # See `trial_ids`: a run's trials are one range of this key, and so are a test's.
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+    required("arm", sa.BigInteger),
+    required("test_number", sa.Integer),
+    required("test_name"),
+    required("planned", sa.SmallInteger),
+    required("needed", sa.SmallInteger),
+    required("status", sa.Text, "'queued'"),
+    required("attempt", sa.Integer, "0"),
+    required("leases_lost", sa.SmallInteger, "0"),
+    optional("lease_until", Time),
+    optional("cause"),
+    optional("title"),
+    optional("reason"),
+    *usage_columns(),
+    optional("seconds", sa.Double),
+    optional("record", sa.LargeBinary),
+    sa.Index("trials_not_passed_idx", "status", "id", postgresql_where=sa.text("status <> 'passed'")),
+)
