@@ -24,6 +24,8 @@ ROLES: dict[Role, tuple[Scope, ...]] = {
     "viewer": ("data:read",),
     "channel": ("chat",),
 }
+STEP_TOKEN_SCOPES = frozenset({"data:read", "data:write", "chat"})
+"""A step token is granted no others, whatever it asks for."""
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,13 +38,20 @@ class Caller:
     name: str
     key_id: str | None
     scopes: frozenset[str]
+    is_step_token: bool = False
 
     def may(self, scope: Scope) -> bool:
         return scope in self.scopes or (scope == "runs:write" and "automation:admin" in self.scopes)
 
     def require(self, scope: Scope) -> None:
         if not self.may(scope):
+            if scope not in STEP_TOKEN_SCOPES:
+                self.refuse_step_token()
             raise Forbidden("forbidden", f"This needs the scope `{scope}`, which the key lacks.", scope=scope)
+
+    def refuse_step_token(self, deed: str = "do this") -> None:
+        if self.is_step_token:
+            raise Forbidden("forbidden", f"A step token cannot {deed}, whatever its scopes. Use a key.")
 
     async def require_working_key(self, sql: Sql) -> None:
         """For a call that acts long after it was let in."""
@@ -59,16 +68,21 @@ SCOPE_OF: dict[object, Scope] = {}
 
 
 def needs(
-    scope: Scope,
+    scope: Scope, *, step_token: bool | None = None
 ) -> Callable[
     [Callable[Concatenate[Caller, P], Awaitable[T]]], Callable[Concatenate[Caller, P], Coroutine[Any, Any, T]]
 ]:
+    """`step_token` says whether one that has the scope is let in. By default it is only to read and to chat."""
+    open_to_step_tokens = scope in ("data:read", "chat") if step_token is None else step_token
+
     def guard(
         operation: Callable[Concatenate[Caller, P], Awaitable[T]],
     ) -> Callable[Concatenate[Caller, P], Coroutine[Any, Any, T]]:
         @wraps(operation)
         async def guarded(caller: Caller, /, *args: P.args, **kwargs: P.kwargs) -> T:
             caller.require(scope)
+            if not open_to_step_tokens:
+                caller.refuse_step_token()
             return await operation(caller, *args, **kwargs)
 
         SCOPE_OF[guarded] = scope

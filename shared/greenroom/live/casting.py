@@ -1,0 +1,72 @@
+"""Casting: giving an agent its model, its secrets and its way out, for one message or a few seconds of a run."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from pydantic import SecretStr
+
+from greenroom.core.redaction import Redactor
+from greenroom.document.agent import Agent
+from greenroom.document.models import ModelSettings
+from greenroom.live.keyring import Keyring
+from greenroom.live.outside import RealOutside
+from greenroom.live.world import Live
+from greenroom.outbound.egress import Egress
+from greenroom.outbound.models import Models
+from greenroom.runtime.model import Model
+from greenroom.store import companies
+from greenroom.store.database import Sql
+from greenroom.store.vault import Vault
+
+
+class _Settings(Protocol):
+    @property
+    def encryption_key(self) -> Sequence[SecretStr]: ...
+
+
+class Backstage(Protocol):
+    """The pieces of `Services` that casting uses. Pass `Services` itself."""
+
+    @property
+    def settings(self) -> _Settings: ...
+    @property
+    def db(self) -> Sql: ...
+    @property
+    def vault(self) -> Vault: ...
+    @property
+    def egress(self) -> Egress: ...
+    @property
+    def models(self) -> Models: ...
+
+
+class OpenedAgent(Protocol):
+    @property
+    def agent(self) -> Agent: ...
+    @property
+    def hidden_values(self) -> Iterable[str]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Cast:
+    redactor: Redactor
+    """Knows the company's secrets and the agent's hidden header values."""
+    outside: RealOutside
+    """For a trial's `real_in_tests` steps."""
+    world: Live
+    """For one production message."""
+    keyring: Keyring
+    _models: Models
+    _company: int
+
+    def open_model(self, settings: ModelSettings) -> Model:
+        """CouldNotRun if its credential is missing, revoked or for another origin."""
+        return self._models.open(settings, self.keyring.for_model(settings), self._company)
+
+
+async def load_cast(services: Backstage, company: int, agent_name: str, opened: OpenedAgent) -> Cast:
+    """One query. It holds no connection afterwards."""
+    keyring = Keyring(await companies.all_secrets(services.db, company), services.vault)
+    redactor = keyring.redactor.knowing(opened.hidden_values)
+    outside = RealOutside(services.egress, keyring, redactor)
+    return Cast(redactor, outside, Live(outside), keyring, services.models, company)
