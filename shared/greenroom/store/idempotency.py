@@ -1,0 +1,67 @@
+"""Idempotency keys. Whoever is answering a request holds a lease on its key, and leaves the answer there."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from greenroom.store.database import Sql
+
+KEPT = timedelta(hours=24)
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    digest: bytes
+    request_digest: bytes
+    company: int | None
+    lease: str
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierTry:
+    request_digest: bytes
+    sealed_answer: bytes | None
+
+
+async def take(sql: Sql, claim: Claim, seconds: float) -> bool:
+    """True if the key was free: new, expired, or left unanswered by a process that went silent."""
+    taken = await sql.fetchval(
+        """INSERT INTO idempotency_keys AS k (digest, request_digest, company_id, lease, lease_until)
+           VALUES ($1, $2, $3, $4, now() + make_interval(secs => $5))
+           ON CONFLICT (digest) DO UPDATE SET request_digest = $2, lease = $4, lease_until = excluded.lease_until,
+               answer = NULL, contact_id = NULL, created_at = now()
+           WHERE k.created_at < now() - $6::interval OR (k.answer IS NULL AND k.lease_until < now())
+           RETURNING true""",
+        *(claim.digest, claim.request_digest, claim.company, claim.lease, seconds, KEPT),
+    )
+    return bool(taken)
+
+
+async def earlier_try(sql: Sql, claim: Claim) -> EarlierTry | None:
+    row = await sql.fetchrow("SELECT request_digest, answer FROM idempotency_keys WHERE digest = $1", claim.digest)
+    return EarlierTry(*row) if row else None
+
+
+async def renew(sql: Sql, claim: Claim, seconds: float) -> None:
+    await sql.execute(
+        "UPDATE idempotency_keys SET lease_until = now() + make_interval(secs => $3) WHERE digest = $1 AND lease = $2",
+        *(claim.digest, claim.lease, seconds),
+    )
+
+
+async def keep_answer(sql: Sql, claim: Claim, sealed: bytes, contact_id: str | None) -> None:
+    await sql.execute(
+        "UPDATE idempotency_keys SET answer = $3, contact_id = $4 WHERE digest = $1 AND lease = $2",
+        *(claim.digest, claim.lease, sealed, contact_id),
+    )
+
+
+async def release(sql: Sql, claim: Claim) -> None:
+    await sql.execute("DELETE FROM idempotency_keys WHERE digest = $1 AND lease = $2", claim.digest, claim.lease)
+
+
+async def erase_contact(sql: Sql, company: int, contact_id: str) -> None:
+    await sql.execute("DELETE FROM idempotency_keys WHERE company_id = $1 AND contact_id = $2", company, contact_id)
+
+
+async def sweep(sql: Sql) -> None:
+    await sql.execute("DELETE FROM idempotency_keys WHERE created_at < now() - $1::interval", KEPT)
