@@ -94,10 +94,10 @@ def from_answer(answer: Answer) -> Failure:
     if status in (404, 405) or _BAD_SETTINGS.search(text):
         return Failure("lasting", reason)
     if status in (429, 529) or (status == 200 and _RATE_LIMITED.search(text)):
-        return Failure("rate_limit", reason, retry_after=_retry_after(answer, text))
+        return Failure("rate_limit", reason, retry_after=retry_after(answer, text))
     if 400 <= status < 500 and status not in (408, 409):
         return Failure("final", reason)
-    return Failure("passing", reason, retry_after=_retry_after(answer, text))
+    return Failure("passing", reason, retry_after=retry_after(answer, text))
 
 
 def _error_in(body: Json) -> Json:
@@ -106,7 +106,7 @@ def _error_in(body: Json) -> Json:
     return (body.get("error") or body) if isinstance(body, dict) else body
 
 
-def _retry_after(answer: Answer, text: str) -> float:
+def retry_after(answer: Answer, text: str = "") -> float:
     header = answer.headers.get("Retry-After", "").strip()
     if _NUMBER.fullmatch(header):
         return float(header)
