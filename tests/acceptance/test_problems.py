@@ -11,10 +11,6 @@ async def test_what_a_call_would_not_act_on_is_refused(company, provider):
     for query in ("publish", "publish=", "publish=maybe", "wait=nan", "wait=3601", "only=a"):
         await company.call(f"{CHECK}?{query}", document, 422)
     await company.call(CHECK, document, 422, headers={"If-Match": '"abc"'})
-    key = {"name": "Bea", "role": "ci"}
-    assert (
-        "Idempotency-Key" in (await company.call("POST /v1/keys", key, 422, headers={"Idempotency-Key": "1"}))["detail"]
-    )
     assert await company.items("/v1/agents") == []
 
 

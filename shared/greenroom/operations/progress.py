@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from greenroom.core.usage import NOTHING_SPENT, Usage
+from greenroom.operations.events import DELIVERY_QUEUED, emit
+from greenroom.operations.results import shown_run
 from greenroom.operations.services import Services
 from greenroom.store import gates, queue, runs, trial_ids
 from greenroom.store.database import Sql
@@ -119,6 +121,12 @@ class RunChange:
                 run.cause, run.reason = trial.cause, trial.reason
 
 
+async def _emit_finished(sql: Sql, run: int) -> bool:
+    """The run is read again, so that the event says just what the API will."""
+    saved = await queue.lock_run(sql, run)
+    return saved is not None and await emit(sql, saved.company, "run.finished", shown_run(saved))
+
+
 @asynccontextmanager
 async def changing(services: Services, run: int) -> AsyncIterator[RunChange | None]:
     """One transaction on one run. None if its agent has been deleted."""
@@ -127,6 +135,9 @@ async def changing(services: Services, run: int) -> AsyncIterator[RunChange | No
         change = RunChange(services, sql, stored) if stored else None
         yield change
         ended = change is not None and await change.save()
+        queued = ended and await _emit_finished(sql, run)
     if stored and ended:
         services.signals.announce(stored.public_id)
         services.signals.announce(RUN_ENDED)
+    if queued:
+        services.signals.announce(DELIVERY_QUEUED)

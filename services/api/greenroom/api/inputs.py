@@ -29,7 +29,10 @@ def key_of(request: Request) -> str | None:
 
 
 async def read_bytes(request: Request) -> bytes:
-    """A body that says it is too large is refused unread."""
+    """A body that says it is too large is refused unread. It can be asked for more than once."""
+    read: bytes | None = getattr(request.state, "body", None)
+    if read is not None:
+        return read
     size = int(request.headers.get("content-length", 0))
     body = bytearray()
     if size <= limits.REQUEST_BYTES:
@@ -39,7 +42,8 @@ async def read_bytes(request: Request) -> bytes:
                 break
     if size > limits.REQUEST_BYTES:
         raise TooLarge("too_large", f"A request can have at most {limits.REQUEST_BYTES // limits.MIB} MiB.")
-    return bytes(body)
+    read = request.state.body = bytes(body)
+    return read
 
 
 async def _parse(request: Request, body: bytes) -> Parsed:

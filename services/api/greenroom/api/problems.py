@@ -39,13 +39,17 @@ def status_of(error: errors.GreenroomError) -> int:
     return next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 500)
 
 
+def problem_of(error: errors.GreenroomError) -> Response:
+    challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, errors.Unauthenticated) else None
+    return problem(status_of(error), error.code, error.detail, error.facts, challenge)
+
+
 async def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         faults = (errors.Fault(errors.pointer_to(each["loc"][1]), f"{each['msg']}.") for each in error.errors())
         error = errors.BadInput("invalid_request", faults)
     if isinstance(error, errors.GreenroomError):
-        challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, errors.Unauthenticated) else None
-        return problem(status_of(error), error.code, error.detail, error.facts, challenge)
+        return problem_of(error)
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).name.lower()
         return problem(error.status_code, code, f"There is no {request.method} at this path.", None, error.headers)

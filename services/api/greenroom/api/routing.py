@@ -1,13 +1,15 @@
 """Declaring routes. Each names the operation that it calls, and a caller who may not is refused before all else."""
 
 import asyncio
+import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from functools import wraps
-from typing import Any, Literal, TypeVar
+from functools import partial, wraps
+from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
 from starlette.requests import ClientDisconnect
 
+from greenroom.api import replays
 from greenroom.api.inputs import key_of, services_of
 from greenroom.api.strays import Strays
 from greenroom.core.jsons import dumps
@@ -23,10 +25,10 @@ def answer(value: object, status: int = 200, headers: Mapping[str, str] | None =
     return Response(dumps(value), status, headers, "application/json")
 
 
-def _admit(access: Access, strays: Strays) -> Callable[[Request], Awaitable[None]]:
+def _admit(access: Access, strays: Strays) -> Callable[[Request], Awaitable[Request]]:
     scope = None if isinstance(access, str) else SCOPE_OF[access]
 
-    async def admit(request: Request) -> None:
+    async def admit(request: Request) -> Request:
         if access == "operator":
             await require_operator(services_of(request), key_of(request))
         elif access != "anyone":
@@ -34,8 +36,24 @@ def _admit(access: Access, strays: Strays) -> Callable[[Request], Awaitable[None
             if scope:
                 request.state.caller.require(scope)
         strays.refuse(request)
+        return request
 
     return admit
+
+
+def _signature(endpoint: Callable[..., Any], admit: Callable[[Request], Awaitable[Request]]) -> inspect.Signature:
+    """The endpoint's own, led by the admitted request. FastAPI resolves dependencies in this order."""
+    signature, by_name = inspect.signature(endpoint), inspect.Parameter.KEYWORD_ONLY
+    admitted = inspect.Parameter("admitted", by_name, annotation=Annotated[Request, Depends(admit)])
+    return signature.replace(
+        parameters=[admitted, *(each.replace(kind=by_name) for each in signature.parameters.values())]
+    )
+
+
+def _contact_in(arguments: Mapping[str, object]) -> str | None:
+    """A body that speaks for a contact has `contact`, so that erasing the contact erases its kept answer."""
+    contacts = (getattr(value, "contact", None) for value in arguments.values())
+    return next((contact.id for contact in contacts if contact), None)
 
 
 class Routes:
@@ -43,24 +61,35 @@ class Routes:
         self.router = APIRouter(tags=[tag])
 
     def __call__(self, line: str, calls: Access, status: int = 200) -> Callable[[Endpoint], Endpoint]:
-        """`line` is a method and a path. The endpoint returns a Response, or a value to be written as JSON."""
+        """`line` is a method and a path. The endpoint returns a Response, or a value to be written as JSON.
+
+        A POST honours `Idempotency-Key`, unless its endpoint reads that header itself.
+        """
         method, path = line.split()
 
         def register(endpoint: Endpoint) -> Endpoint:
-            @wraps(endpoint)
-            async def answering(**arguments: Any) -> Response:
+            strays = Strays(method, path, endpoint)
+            replayed = method == "POST" and replays.HEADER.lower() not in strays.headers_read
+
+            async def respond(arguments: Mapping[str, object]) -> Response:
                 value = await endpoint(**arguments)
                 if isinstance(value, Response):
                     return value
                 return Response(status_code=status) if value is None else answer(value, status)
 
+            @wraps(endpoint)
+            async def answering(admitted: Request, **arguments: object) -> Response:
+                if replayed and replays.HEADER in admitted.headers:
+                    return await replays.answer_once(admitted, partial(respond, arguments), _contact_in(arguments))
+                return await respond(arguments)
+
+            vars(answering)["__signature__"] = _signature(endpoint, _admit(calls, strays))
             self.router.add_api_route(
                 path,
                 answering,
                 methods=[method],
                 status_code=status,
                 operation_id=endpoint.__name__,
-                dependencies=[Depends(_admit(calls, Strays(method, path, endpoint)))],
             )
             return endpoint
 
@@ -68,7 +97,9 @@ class Routes:
 
 
 async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
-    """Cancels the work if the caller hangs up. Call it once the body has been read."""
+    """Cancels the work if the caller hangs up, unless a retry will collect its answer. Read the body first."""
+    if getattr(request.state, "outlives_caller", False):
+        return await work
 
     async def hang_up() -> None:
         while (await request.receive())["type"] != "http.disconnect":

@@ -17,9 +17,10 @@ class Strays:
     def __init__(self, method: str, path: str, endpoint: Callable[..., Any]) -> None:
         fields = get_flat_params(get_dependant(path=path, call=endpoint))
         self._parameters = [field.name for field in fields if isinstance(field.field_info, params.Query)]
-        read = {field.name.replace("_", "-") for field in fields if isinstance(field.field_info, params.Header)}
-        safeguards = {"GET": [], "POST": ["Idempotency-Key", "If-Match"]}.get(method, ["If-Match"])
-        self._unheeded = [header for header in safeguards if header.lower() not in read]
+        self.headers_read = {
+            field.name.replace("_", "-") for field in fields if isinstance(field.field_info, params.Header)
+        }
+        self._ignores_if_match = method != "GET" and "if-match" not in self.headers_read
 
     def refuse(self, request: Request) -> None:
         if faults := list(self._faults(request)):
@@ -35,6 +36,5 @@ class Strays:
                 yield Fault(pointer_to(name), f"This call has no such query parameter.{hint}")
             elif len(query.getlist(name)) > 1:
                 yield Fault(pointer_to(name), "This query parameter is given twice, so one value would be lost.")
-        for header in self._unheeded:
-            if header in request.headers:
-                yield Fault("", f"This call does not support `{header}`, so it would protect nothing. Leave it out.")
+        if self._ignores_if_match and "if-match" in request.headers:
+            yield Fault("", "This call does not support `If-Match`, so it would protect nothing. Leave it out.")

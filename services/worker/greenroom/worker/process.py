@@ -9,6 +9,7 @@ import uvloop
 from greenroom.operations.logs import configure_logs
 from greenroom.operations.services import open_services, settle_memory
 from greenroom.operations.settings import Settings
+from greenroom.worker.deliveries import Deliveries
 from greenroom.worker.jobs import take_jobs_forever
 from greenroom.worker.leasing import Worker
 
@@ -20,13 +21,15 @@ async def _work(settings: Settings) -> None:
     async with open_services(settings) as services, asyncio.TaskGroup() as group:
         worker = Worker(services)
         jobs = group.create_task(take_jobs_forever(services, worker.wake))
+        deliveries = group.create_task(Deliveries(services).send_forever())
         settle_memory()
         structlog.get_logger().info("worker started", slots=settings.worker_slots)
         await worker.work(stop)
         jobs.cancel()
+        deliveries.cancel()
 
 
 def serve(settings: Settings) -> None:
-    """Play trials until SIGINT or SIGTERM."""
+    """Play trials and send webhooks until SIGINT or SIGTERM."""
     configure_logs(settings.log_level)
     uvloop.run(_work(settings))

@@ -1,0 +1,116 @@
+"""Sending webhooks. Each attempt is a task of its own, so a slow endpoint holds up only itself."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import structlog
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.signing import signed_headers
+from greenroom.operations.events import DELIVERY_QUEUED
+from greenroom.operations.services import Services
+from greenroom.outbound.egress import Answer
+from greenroom.outbound.failures import retry_after
+from greenroom.store import webhooks
+from greenroom.store.database import UNREACHABLE
+from greenroom.store.signals import until
+from greenroom.store.webhooks import Attempt, DeliveryStatus, LeasedDelivery
+
+POLL_SECONDS = 1.0
+ANSWER_SECONDS = 15
+LEASE_SECONDS = ANSWER_SECONDS + 5
+"""It outlasts any attempt, so it needs no renewing."""
+RETRIED_FOR = timedelta(days=1)
+LONGEST_BACKOFF_SECONDS = 3600
+MOST_AT_ONCE_FOR_A_WEBHOOK = 16
+CROWDED = 256
+"""With this many under way, a webhook gets one at a time. None ever waits for another's slot."""
+
+_log = structlog.get_logger()
+
+
+def next_wait(failures: int, age: timedelta, asked: float | None) -> float | None:
+    """Seconds until the next attempt, after `failures` earlier ones. None once the day is over."""
+    if (left := (RETRIED_FOR - age).total_seconds()) <= 0:
+        return None
+    backoff = min(2 ** min(failures, 20), LONGEST_BACKOFF_SECONDS) * random.uniform(0.8, 1)
+    return float(min(max(backoff, asked or 0), left))
+
+
+class Deliveries:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._sending: set[LeasedDelivery] = set()
+
+    async def send_forever(self) -> None:
+        """Once cancelled, it hands back what it was sending."""
+        try:
+            with self._services.signals.listening(DELIVERY_QUEUED) as wake:
+                async with asyncio.TaskGroup() as group:
+                    while True:
+                        for leased in await self._lease():
+                            self._sending.add(leased)
+                            group.create_task(self._deliver(leased, wake))
+                        await until(wake, POLL_SECONDS)
+        finally:
+            if self._sending:
+                with suppress(*UNREACHABLE):  # The leases lapse by themselves.
+                    await webhooks.hand_back(self._services.db, list(self._sending))
+
+    async def _lease(self) -> list[LeasedDelivery]:
+        db = self._services.db
+        try:
+            due = await webhooks.webhooks_with_deliveries_due(db)
+            busy, spare = Counter(each.webhook for each in self._sending), CROWDED - len(self._sending)
+            wanted = {}
+            for webhook in due:
+                if count := max(min(MOST_AT_ONCE_FOR_A_WEBHOOK - busy[webhook], spare), 0 if busy[webhook] else 1):
+                    wanted[webhook] = count
+                    spare -= count
+            return await webhooks.lease(db, wanted, LEASE_SECONDS) if wanted else []
+        except UNREACHABLE:
+            pass  # The leasing loop of trials logs it.
+        except Exception:
+            _log.exception("deliveries could not be leased")
+        return []
+
+    async def _deliver(self, leased: LeasedDelivery, wake: asyncio.Event) -> None:
+        try:
+            attempt, asked = await self._attempt(leased)
+            wait = None
+            status: DeliveryStatus = "delivered"
+            if not 200 <= (attempt.status or 0) < 300:
+                wait = next_wait(leased.failures, leased.age, asked)
+                status = "failed" if wait is None else "pending"
+            await webhooks.end_attempt(self._services.db, leased, attempt, status, wait or 0)
+        except UNREACHABLE:
+            _log.warning("postgres is unreachable; a delivery will be sent again", delivery=leased.public_id)
+        except Exception:
+            _log.exception("a delivery could not be sent", delivery=leased.public_id)
+        self._sending.remove(leased)
+        wake.set()
+
+    async def _attempt(self, leased: LeasedDelivery) -> tuple[Attempt, float | None]:
+        """With the wait that the endpoint asked for. Its answer's body is dropped, since it may echo the URL."""
+        vault, at, started = self._services.vault, datetime.now(UTC), time.monotonic()
+        status = error = asked = None
+        try:
+            secret = vault.open(leased.sealed_secret).decode()
+            headers = signed_headers(secret, leased.public_id, int(at.timestamp()), leased.body)
+            answer = await self._services.egress.client.post(
+                vault.open(leased.sealed_url).decode(),
+                content=leased.body,
+                headers=headers | {"Content-Type": "application/json"},
+                timeout=ANSWER_SECONDS,
+            )
+            status, asked = answer.status_code, retry_after(Answer(answer.status_code, answer.headers, b""))
+        except (httpx.HTTPError, CouldNotRun) as failure:
+            error = str(failure)
+        except (httpx.InvalidURL, ValueError):
+            error = "The webhook's URL, or the address that it redirects to, is not valid"
+        return Attempt(at.isoformat(), status, error, round(time.monotonic() - started, 3)), asked
