@@ -1,9 +1,9 @@
 BIN := .venv/bin
 
-.PHONY: help install demo dev test lint format lock bench real-model
+.PHONY: help install demo dev test lint format lock bench bench-messages real-model
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-11s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-14s %s\n", $$1, $$2 }'
 
 install: ## Build .venv, with .venv/bin/greenroom
 	@sh scripts/install.sh
@@ -35,6 +35,9 @@ lock: ## Pin the dependencies of pyproject.toml in requirements.lock
 
 bench: install ## Time Greenroom and its peers
 	$(BIN)/python -m benchmarks.peers
+
+bench-messages: install ## Time production messages
+	$(BIN)/python -m benchmarks.messages
 
 real-model: install ## Play a run against a small real language model
 	$(BIN)/python -m tests.real_model

@@ -17,7 +17,8 @@ _POLL_SECONDS = 0.25
 
 
 def lane_lost() -> Conflict:
-    return Conflict("message_interrupted", "The server lost its place in this contact's line. Send the message again.")
+    reason = "The contact was erased, or the server lost its place in their line. Nothing of this message was stored."
+    return Conflict("message_interrupted", reason)
 
 
 def _topic(ticket: Ticket) -> str:

@@ -1,29 +1,29 @@
 """A production message: the same turn loop as a test, over the real world."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NoReturn, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from greenroom.core.errors import BadInput, CouldNotRun, Fault, did_you_mean
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.paths import same
 from greenroom.core.redaction import Redactor
-from greenroom.core.transcript import Outgoing, Reply, Turn
+from greenroom.core.transcript import Option, Outgoing, Reply, Turn
 from greenroom.core.usage import Usage
 from greenroom.document.base import Label, Strict, Text
 from greenroom.document.templates import TemplateError
-from greenroom.live.keyring import Keyring
-from greenroom.live.outside import RealOutside
-from greenroom.live.world import Live
+from greenroom.live.casting import load_cast
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import draft_of, find
-from greenroom.operations.lanes import Lane, in_order, lane_lost
-from greenroom.runtime.conversation import Contact, Conversation, PendingCall
+from greenroom.operations.lanes import Lane, in_order
+from greenroom.operations.recording import Beginning, keep_turn, turn_to_keep
+from greenroom.operations.turn_log import log_turn
+from greenroom.runtime.conversation import Conversation, PendingCall
 from greenroom.runtime.scene import Scene
 from greenroom.runtime.turn import greet, take_turn
-from greenroom.store import companies, conversations
+from greenroom.store import conversations
 from greenroom.store.agents import StoredAgent
+from greenroom.store.conversations import NewTurn
 
 
 class MessageContact(Strict):
@@ -99,73 +99,69 @@ def _results(conversation: Conversation, request: MessageRequest) -> dict[str, J
     return {result.id: result.result for result in request.tool_results}
 
 
-async def _scene(
-    caller: Caller, agent: StoredAgent, conversation: Conversation, variables: JsonObject
-) -> tuple[Scene, Redactor]:
-    services = caller.services
-    opened = await services.snapshots.open(services.db, agent.live or draft_of(agent))
-    keyring = Keyring(await companies.all_secrets(services.db, caller.company), services.vault)
-    redactor = keyring.redactor.knowing(opened.hidden_values)
-    settings, defaults = opened.agent.model, opened.agent.variables_in()
-    model = services.models.open(settings, keyring.for_model(settings), caller.company)
-    world = Live(RealOutside(services.egress, keyring, redactor))
-    return Scene(opened.agent, conversation, world, model, defaults.under(variables), defaults), redactor
-
-
-async def _converse(caller: Caller, request: MessageRequest, lane: Lane, agent: StoredAgent) -> MessageAnswer:
-    db = caller.services.db
-    conversation, turns = await conversations.open_conversation(
-        db, caller.company, agent.id, request.contact.id, request.channel
-    )
-    known, told = Contact(**vars(conversation.contact)), len(conversation.messages)
-    conversation.contact.update(request.contact.name, request.contact.attributes)
-    turn, results = Turn(turns + 1, _user_text(conversation, request)), _results(conversation, request)
-    scene, redactor = await _scene(caller, agent, conversation, request.variables)
-    failure = None
+async def _play(scene: Scene, turn: Turn, request: MessageRequest) -> CouldNotRun | None:
+    """A failure that is not the caller's is returned, since what was done before it may have to be kept."""
+    conversation = scene.conversation
+    turn.user, results = _user_text(conversation, request), _results(conversation, request)
     try:
-        if not turns and (greeting := greet(scene)):
+        if not conversation.messages and (greeting := greet(scene)):
             turn.replies.append(greeting)
         await take_turn(scene, turn, results)
     except TemplateError as error:
         _refuse("/variables", error.detail, "missing_variable")
     except CouldNotRun as error:
-        # A copy, since calls that fail together may share one error and this one will hold a contact's replies.
-        failure = CouldNotRun(error.cause, redactor.text(error.detail))
-        # With nothing done yet, the message leaves no trace and can simply be sent again.
-        if not turn.tool_calls:
-            raise failure from None
-    answer = MessageAnswer(
-        conversation.id,
-        agent.live_release_number,
-        str(agent.live_hash or agent.draft_hash),
-        turn.replies,
-        turn.outbox,
-        conversation.pending,
-        *(turn.paused, turn.lost, turn.ended, turn.transferred_to),
-        turn.errors,
-        scene.usage,
+        return error
+    return None
+
+
+def _answer(new: NewTurn, turn: Turn, pending: list[PendingCall], redactor: Redactor) -> MessageAnswer:
+    hide = redactor.text
+    replies = [
+        Reply(hide(reply.text), reply.menu and [Option(hide(each.id), hide(each.label)) for each in reply.menu])
+        for reply in turn.replies
+    ]
+    return MessageAnswer(
+        *(new.conversation.id, new.release, new.content_hash, replies),
+        [Outgoing(hide(each.to), hide(each.text)) for each in turn.outbox],
+        [replace(call, args=redactor.value(call.args)) for call in pending],
+        *(turn.paused, turn.lost, turn.ended, redactor.value(turn.transferred_to)),
+        [hide(error) for error in turn.errors],
+        new.usage,
     )
-    contact = conversation.contact
-    new = conversations.NewTurn(
-        conversation,
-        turn,
-        answer.content_hash,
-        answer.release,
-        messages=redactor.value(conversation.messages[told:]),
-        record=redactor.concealing([turn]).stored({"turn": turn, "calls": scene.trace.calls}),
-        usage=answer.usage,
-        changed_name=contact.name if contact.name != known.name else None,
-        changed_attributes={
-            key: value
-            for key, value in contact.attributes.items()
-            if key not in known.attributes or not same(value, known.attributes[key])
-        },
+
+
+async def _converse(caller: Caller, request: MessageRequest, lane: Lane, agent: StoredAgent) -> MessageAnswer:
+    services = caller.services
+    opened = await services.snapshots.open(services.db, agent.live or draft_of(agent))
+    conversation, turns, settings = await conversations.open_conversation(
+        services.db, services.vault, caller.company, agent.id, request.contact.id, request.channel
     )
-    lane.left_behind = await conversations.add_turn(db, caller.company, lane.ticket, new)
-    if lane.left_behind is None:
-        raise lane_lost()
+    known = replace(conversation.contact)
+    conversation.contact.update(request.contact.name, request.contact.attributes)
+    began = Beginning(known, conversation.contact.as_json(), request.variables, len(conversation.messages))
+    turn = Turn(turns + 1, request.text or request.tap)
+    cast = await load_cast(services, caller.company, agent.name, opened)
+    redactor = cast.redactor
+    if settings.why_ignored(request.channel):
+        turn.lost, turn.paused, turn.transferred_to = True, conversation.paused, conversation.transferred_to
+        failure, calls, pending = None, [], []
+    else:
+        defaults, model = opened.agent.variables_in(), cast.open_model(opened.agent.model)
+        scene = Scene(opened.agent, conversation, cast.world, model, defaults.under(request.variables), defaults)
+        failure = await _play(scene, turn, request)
+        calls, pending = scene.trace.calls, conversation.pending
+    new = turn_to_keep(agent, conversation, turn, calls, began, redactor)
+    answer = _answer(new, turn, pending, redactor)
+    log_turn(caller.company, agent, conversation.id, turn, new.usage, failure)
+    # A message that failed with nothing done yet leaves no trace, and can simply be sent again.
+    if kept := not failure or turn.tool_calls:
+        origin = {"agent": agent.name, "conversation_id": conversation.id, "contact_id": request.contact.id}
+        await keep_turn(caller, lane, new, [origin | vars(each) for each in answer.outbox])
     if failure:
-        failure.facts["partial"] = answer
+        # A copy, since calls that fail together may share one error and this one will hold a contact's replies.
+        failure = CouldNotRun(failure.cause, redactor.text(failure.detail))
+        if kept:
+            failure.facts["partial"] = answer
         raise failure
     return answer
 

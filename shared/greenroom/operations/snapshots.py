@@ -27,6 +27,11 @@ class OpenedAgent:
     hidden_values: frozenset[str]
 
 
+def opened_from(part: bytes, headers: Sequence[Header]) -> OpenedAgent:
+    hidden = frozenset(header_secrets((str(header.place[-1]), header.value) for header in headers))
+    return OpenedAgent(open_agent(part, headers), part, headers, hidden)
+
+
 class Snapshots:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
@@ -45,6 +50,5 @@ class Snapshots:
             raise NotFound("The agent has been deleted.")
         part, sealed = stored
         headers = [Header(**header) for header in loads(self._vault.open(sealed))] if sealed else []
-        hidden = frozenset(header_secrets((str(header.place[-1]), header.value) for header in headers))
-        opened = self._opened[snapshot] = OpenedAgent(open_agent(part, headers), part, headers, hidden)
+        opened = self._opened[snapshot] = opened_from(part, headers)
         return opened

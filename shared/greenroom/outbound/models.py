@@ -3,12 +3,14 @@
 import asyncio
 import hashlib
 from collections import deque
+from collections.abc import MutableMapping
 from functools import partial
 from importlib import import_module
 from time import monotonic
 from weakref import WeakValueDictionary
 
 import httpx
+from cachetools import TTLCache
 
 from greenroom.core import jsons
 from greenroom.core.errors import CouldNotRun
@@ -22,6 +24,9 @@ from greenroom.outbound.scout import Scout
 from greenroom.outbound.wires import RESPONSES_PREFIX, ChatWire, Post, Wire, format_of
 from greenroom.runtime.model import Completion, Model, ModelRequest
 
+_Prepared = MutableMapping[tuple[str, str, bool], tuple[catalog.Listing, Wire]]
+"""By a model's settings, its key, and whether it is offered tools."""
+
 
 class Models:
     """Make one for a process: it remembers how fast each company's key may go at each provider."""
@@ -33,6 +38,8 @@ class Models:
         self._recent: deque[Pace] = deque(maxlen=4096)
         # One thread loads litellm. Others would only wait for it, and they are needed for looking up names.
         self._loading = asyncio.Lock()
+        # Preparing takes a trip to a thread, which each production message would otherwise pay for.
+        self._prepared: _Prepared = TTLCache(1024, ttl=60)
 
     def open(self, settings: ModelSettings, key: str | None, company: int) -> Model:
         """A client that sends `key` to `settings.origin` and nowhere else. Cheap, and there is nothing to close."""
@@ -41,13 +48,16 @@ class Models:
         if (pace := self._paces.get(name)) is None:
             pace = self._paces[name] = Pace()
             self._recent.append(pace)
-        return _Client(self._egress, self._loading, pace, settings, key)
+        return _Client(self._egress, self._loading, self._prepared, pace, settings, key)
 
 
 class _Client:
-    def __init__(self, egress: Egress, loading: asyncio.Lock, pace: Pace, settings: ModelSettings, key: str) -> None:
+    def __init__(
+        self, egress: Egress, loading: asyncio.Lock, prepared: _Prepared, pace: Pace, settings: ModelSettings, key: str
+    ) -> None:
         self._egress = egress
         self._loading = loading
+        self._prepared = prepared
         self._pace = pace
         self._settings = settings
         self._key = key
@@ -74,7 +84,11 @@ class _Client:
             raise CouldNotRun("credential", reason, lasting=True)
         async with self._preparing:
             if has_tools not in self._wires:
-                self._wires[has_tools] = await self._make_wire(has_tools)
+                name = (settings.model_dump_json(), key, has_tools)
+                if (prepared := self._prepared.get(name)) is None:
+                    wire = await self._make_wire(has_tools)
+                    prepared = self._prepared[name] = (self._listing, wire)
+                self._listing, self._wires[has_tools] = prepared
         return self._wires[has_tools]
 
     async def _make_wire(self, has_tools: bool) -> Wire:

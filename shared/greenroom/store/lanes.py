@@ -52,5 +52,21 @@ async def leave(sql: Sql, ticket: Ticket) -> None:
     await sql.execute(LEAVE, ticket.agent, ticket.contact, ticket.number)
 
 
+async def close_all(sql: Sql, company: int, contact: str) -> bool:
+    """Take a contact's tickets, and keep them out of every lane until the transaction ends. True if they had any."""
+    # A lane that does not exist is made first, so that a message that would make it has to wait as well.
+    await sql.execute(
+        """INSERT INTO lanes SELECT id, $2, '{}', now() FROM agents WHERE company_id = $1 ORDER BY id
+           ON CONFLICT (agent_id, contact_id) DO UPDATE SET held_until = excluded.held_until""",
+        *(company, contact),
+    )
+    closed = await sql.fetch(
+        """DELETE FROM lanes l USING agents a WHERE a.id = l.agent_id AND a.company_id = $1 AND l.contact_id = $2
+           RETURNING cardinality(tickets)""",
+        *(company, contact),
+    )
+    return any(row[0] for row in closed)
+
+
 async def sweep(sql: Sql) -> None:
     await sql.execute("DELETE FROM lanes WHERE held_until < now() - interval '10 minutes'")

@@ -9,7 +9,7 @@ import arq
 
 from greenroom.core.jsons import loads
 from greenroom.operations.services import Services
-from greenroom.store import lanes
+from greenroom.store import history, idempotency, lanes, webhooks
 from greenroom.store.signals import REDIS_DOWN, WAKE_JOB
 
 
@@ -20,7 +20,8 @@ async def take_jobs_forever(services: Services, on_wake: Callable[[], None]) -> 
         on_wake()
 
     async def upkeep(ctx: dict[Any, Any], *args: Any, **kwargs: Any) -> None:
-        await lanes.sweep(services.db)
+        for sweep in (lanes.sweep, idempotency.sweep, webhooks.sweep, history.sweep):
+            await sweep(services.db)
 
     while True:
         jobs = arq.Worker(

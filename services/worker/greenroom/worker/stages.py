@@ -3,6 +3,7 @@
 import asyncio
 from time import monotonic
 
+from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.document.tests import Script, Test
 from greenroom.live.keyring import Keyring
@@ -11,6 +12,7 @@ from greenroom.operations.services import Services, aside
 from greenroom.runtime.model import Model
 from greenroom.sandbox.trial import Stage
 from greenroom.store import agents, companies
+from greenroom.store.company_settings import settings_of
 from greenroom.store.queue import Lease, OpenRun
 
 _FRESH_SECONDS = 2
@@ -42,6 +44,8 @@ class Stages:
 
     async def _load(self, arm: int) -> Stage:
         services, company = self._services, self._run.company
+        if reason := (await settings_of(services.db, company)).why_ignored("test"):
+            raise CouldNotRun("ignored_by_settings", reason)
         opened = await services.snapshots.open(services.db, arm)
         if self._tests is None:
             part = await agents.suite_part(services.db, self._run.snapshot)

@@ -1,11 +1,15 @@
-"""Production messages."""
+"""Production messages, and the conversations and contacts that they leave."""
 
 from typing import Annotated
 
-from greenroom.api.inputs import Who, body
+from greenroom.api.inputs import Paged, Who, body
 from greenroom.api.routing import Routes
-from greenroom.operations import messages
+from greenroom.operations import contacts, conversations, messages
+from greenroom.operations.conversations import ConversationWithTurns
 from greenroom.operations.messages import MessageAnswer, MessageRequest
+from greenroom.operations.paging import Page
+from greenroom.store.contacts import StoredContact
+from greenroom.store.history import ConversationSummary, Filters
 
 route = Routes("conversations")
 
@@ -15,3 +19,35 @@ async def send_message(
     caller: Who, agent: str, message: Annotated[MessageRequest, body(MessageRequest)]
 ) -> MessageAnswer:
     return await messages.send_message(caller, agent, message)
+
+
+@route("GET /v1/conversations", conversations.list_conversations)
+async def list_conversations(
+    caller: Who,
+    paging: Paged,
+    agent: str | None = None,
+    contact: str | None = None,
+    channel: str | None = None,
+    paused: bool | None = None,
+) -> Page[ConversationSummary]:
+    return await conversations.list_conversations(caller, Filters(agent, contact, channel, paused), paging)
+
+
+@route("GET /v1/conversations/{conversation_id}", conversations.get_conversation)
+async def get_conversation(caller: Who, conversation_id: str, paging: Paged) -> ConversationWithTurns:
+    return await conversations.get_conversation(caller, conversation_id, paging)
+
+
+@route("POST /v1/conversations/{conversation_id}/resume", conversations.resume)
+async def resume_conversation(caller: Who, conversation_id: str) -> ConversationSummary:
+    return await conversations.resume(caller, conversation_id)
+
+
+@route("GET /v1/contacts/{contact_id:path}", contacts.get_contact)
+async def get_contact(caller: Who, contact_id: str) -> StoredContact:
+    return await contacts.get_contact(caller, contact_id)
+
+
+@route("DELETE /v1/contacts/{contact_id:path}", contacts.erase_contact, 204)
+async def erase_contact(caller: Who, contact_id: str) -> None:
+    await contacts.erase_contact(caller, contact_id)

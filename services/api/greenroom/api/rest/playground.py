@@ -1,0 +1,17 @@
+"""Chatting with a draft in the sandbox."""
+
+from typing import Annotated
+
+from greenroom.api.inputs import Who, body
+from greenroom.api.routing import Routes
+from greenroom.operations import playground
+from greenroom.operations.playground import PlaygroundAnswer, PlaygroundRequest
+
+route = Routes("playground")
+
+
+@route("POST /v1/agents/{agent}/playground", playground.play)
+async def play(
+    caller: Who, agent: str, request: Annotated[PlaygroundRequest, body(PlaygroundRequest)]
+) -> PlaygroundAnswer:
+    return await playground.play(caller, agent, request)

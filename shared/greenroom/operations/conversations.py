@@ -1,0 +1,87 @@
+"""Reading production's conversations, and resuming one."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from greenroom.core.errors import NotFound
+from greenroom.core.jsons import JsonObject
+from greenroom.core.usage import Usage
+from greenroom.operations.access import Caller, needs
+from greenroom.operations.lanes import in_order
+from greenroom.operations.paging import Page, Paging
+from greenroom.store import conversations, history
+from greenroom.store.history import ConversationSummary, Filters, StoredConversation, StoredTurn
+
+
+@dataclass(frozen=True)
+class PastTurn:
+    number: int
+    user: str | None
+    replies: list[JsonObject]
+    tool_calls: list[JsonObject]
+    outbox: list[JsonObject]
+    errors: list[str]
+    paused: bool
+    lost: bool
+    ended: bool
+    transferred_to: str | None
+    created_at: datetime
+    release: int | None
+    content_hash: str
+    contact: JsonObject | None
+    """As the turn found them, with what the message itself said of them."""
+    variables: JsonObject | None
+    """The message's own."""
+    model_calls: list[JsonObject]
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class ConversationWithTurns(ConversationSummary):
+    turns: list[PastTurn]
+    """Oldest first."""
+    next_cursor: str | None
+
+
+def _past(stored: StoredTurn) -> PastTurn:
+    record = stored.record
+    return PastTurn(
+        **{key: value for key, value in record["turn"].items() if key in PastTurn.__dataclass_fields__},
+        created_at=stored.created_at,
+        release=stored.release,
+        content_hash=stored.content_hash,
+        contact=record.get("contact"),
+        variables=record.get("variables"),
+        model_calls=record["calls"],
+        usage=stored.usage,
+    )
+
+
+async def _find(caller: Caller, conversation_id: str) -> StoredConversation:
+    if found := await history.find_conversation(caller.services.db, caller.company, conversation_id):
+        return found
+    raise NotFound(f"There is no conversation `{conversation_id}`.")
+
+
+@needs("data:read")
+async def list_conversations(caller: Caller, filters: Filters, paging: Paging) -> Page[ConversationSummary]:
+    found = await history.list_conversations(caller.services.db, caller.company, filters, paging.before, paging.fetch)
+    return paging.page([(each.id, each.summary) for each in found])
+
+
+@needs("data:read")
+async def get_conversation(caller: Caller, conversation_id: str, paging: Paging) -> ConversationWithTurns:
+    found = await _find(caller, conversation_id)
+    turns = await history.list_turns(caller.services.db, found.id, paging.after, paging.fetch)
+    page = paging.page([(turn.number, _past(turn)) for turn in turns])
+    return ConversationWithTurns(**vars(found.summary), turns=page.items, next_cursor=page.next_cursor)
+
+
+@needs("chat")
+async def resume(caller: Caller, conversation_id: str) -> ConversationSummary:
+    """It waits its turn among the contact's messages, since one in progress would store the pause again."""
+    found = await _find(caller, conversation_id)
+    async with in_order(caller.services, found.agent, found.summary.contact_id), caller.services.transaction() as sql:
+        if await conversations.unpause(sql, found.id):
+            await caller.did(sql, "conversation.resumed", conversation_id)
+    return (await _find(caller, conversation_id)).summary

@@ -1,0 +1,87 @@
+"""What is kept of a production turn. The model's history is whole and sealed; all else is redacted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from greenroom.core.jsons import JsonObject, dumps, loads
+from greenroom.core.paths import same
+from greenroom.core.redaction import Redactor, without_sensitive
+from greenroom.core.transcript import ModelCall, Turn
+from greenroom.core.usage import NOTHING_SPENT
+from greenroom.operations import events
+from greenroom.operations.access import Caller
+from greenroom.operations.lanes import Lane, lane_lost
+from greenroom.runtime.conversation import Contact, Conversation
+from greenroom.store import conversations
+from greenroom.store.agents import StoredAgent
+from greenroom.store.conversations import NewTurn
+
+
+@dataclass(frozen=True, slots=True)
+class Beginning:
+    """How things stood before the turn."""
+
+    stored_contact: Contact
+    contact: JsonObject
+    """With what the message said of them."""
+    variables: JsonObject
+    message_count: int
+
+
+def _state(conversation: Conversation, redactor: Redactor) -> bytes:
+    # A waiting call is matched by its id. The model reads its arguments from the sealed history.
+    pending = [vars(call) | {"args": redactor.value(without_sensitive(call.args))} for call in conversation.pending]
+    state = {key: getattr(conversation, key) for key in ("attributes", "menu", "transferred_to")}
+    return dumps(redactor.value(loads(dumps(state))) | {"pending": pending})
+
+
+def turn_to_keep(
+    agent: StoredAgent,
+    conversation: Conversation,
+    turn: Turn,
+    calls: Sequence[ModelCall],
+    began: Beginning,
+    redactor: Redactor,
+) -> NewTurn:
+    """It hides sensitive values in `turn`'s tool calls, in place."""
+    contact, known = conversation.contact, began.stored_contact
+    given = {"contact": began.contact, "variables": began.variables}
+    # Later turns act on the contact and the state, so only known secrets are taken out of those.
+    for_people = redactor.concealing([turn], given=given)
+    changed = {
+        key: value
+        for key, value in contact.attributes.items()
+        if key not in known.attributes or not same(value, known.attributes[key])
+    }
+    return NewTurn(
+        conversation,
+        turn.number,
+        str(agent.live_hash or agent.draft_hash),
+        agent.live_release_number,
+        state=_state(conversation, redactor),
+        messages=conversation.messages[began.message_count :],
+        record=for_people.stored({"turn": turn, "calls": calls} | without_sensitive(given)),
+        user_text=for_people.value(turn.user),
+        agent_texts=[for_people.text(reply.text) for reply in turn.replies],
+        usage=sum((call.usage for call in calls), NOTHING_SPENT),
+        changed_name=redactor.value(contact.name) if contact.name != known.name else None,
+        changed_attributes=redactor.value(changed),
+    )
+
+
+async def keep_turn(caller: Caller, lane: Lane, new: NewTurn, outgoing: Sequence[JsonObject]) -> None:
+    """Store the turn and an event for each `outgoing` message, all or nothing, and leave the lane."""
+    services, company = caller.services, caller.company
+    if not outgoing:
+        waiting = await conversations.add_turn(services.db, services.vault, company, lane.ticket, new)
+    else:
+        queued = False
+        async with services.transaction() as sql:
+            waiting = await conversations.add_turn(sql, services.vault, company, lane.ticket, new)
+            for data in outgoing if waiting is not None else ():
+                queued |= await events.emit(sql, company, "message.outgoing", data, contact_id=lane.ticket.contact)
+        if queued:
+            services.signals.announce(events.DELIVERY_QUEUED)
+    if waiting is None:
+        raise lane_lost()
+    lane.left_behind = waiting
