@@ -49,8 +49,11 @@ async def read_bytes(request: Request) -> bytes:
 async def _parse(request: Request, body: bytes) -> Parsed:
     """Only YAML needs its label, so curl's default content type means JSON."""
     if "yaml" in request.headers.get("content-type", "").lower():
-        return await aside(len(body) * 100, lambda: read_yaml(body))
-    return await aside(len(body), lambda: read_json(body))
+        parsed = await aside(len(body) * 100, lambda: read_yaml(body))
+    else:
+        parsed = await aside(len(body), lambda: read_json(body))
+    request.state.json = parsed.value
+    return parsed
 
 
 async def _document(request: Request) -> Parsed:

@@ -13,6 +13,8 @@ from greenroom.core import errors
 from greenroom.core.jsons import Json, dumps
 from greenroom.store.database import UNREACHABLE
 
+PROBLEM = "application/problem+json"
+
 _STATUS: dict[type[errors.GreenroomError], int] = {
     errors.Unauthenticated: 401,
     errors.Forbidden: 403,
@@ -30,7 +32,7 @@ def problem(
     status: int, code: str, detail: str, facts: Json = None, headers: Mapping[str, str] | None = None
 ) -> Response:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
-    return Response(dumps(body | (facts or {})), status, headers, "application/problem+json")
+    return Response(dumps(body | (facts or {})), status, headers, PROBLEM)
 
 
 def status_of(error: errors.GreenroomError) -> int:

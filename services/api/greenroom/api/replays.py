@@ -1,20 +1,23 @@
 """`Idempotency-Key` over HTTP: which answers are kept, and how they are given again."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from functools import reduce
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from greenroom.api.inputs import key_of, read_bytes, services_of
-from greenroom.api.problems import problem, problem_of
+from greenroom.api.problems import PROBLEM, problem, problem_of
 from greenroom.core.errors import BadInput, Fault, GreenroomError
-from greenroom.core.jsons import dumps, loads
+from greenroom.core.jsons import Json, dumps, loads
 from greenroom.operations.idempotency import claim_for, trying
 from greenroom.operations.services import aside
+from greenroom.store.database import storable
 
 HEADER = "Idempotency-Key"
 _LONGEST_KEY = 255
 _NOT_KEPT = frozenset({401, 408, 429, *range(500, 600)})
+_CONTACT_IN_REQUEST = (["contact", "id"], ["greenroom", "contact", "id"], ["safety_identifier"], ["user"])
 
 
 def _packed(response: Response) -> bytes:
@@ -35,16 +38,39 @@ async def _whole(response: Response) -> Response:
     return Response(b"".join(chunks), response.status_code, response.headers, background=response.background)
 
 
-def _partly_answered(error: GreenroomError) -> Response:
-    """It is no 5xx, because clients send those again until they heal, and this will not."""
+def _for_retries(response: Response) -> bytes | None:
+    """A turn that failed after its tools ran is kept as a 409, because clients send a 5xx again until it heals."""
+    if response.status_code not in _NOT_KEPT:
+        return _packed(response)
+    failure = loads(bytes(response.body)) if response.media_type == PROBLEM else {}
+    if "partial" not in failure:
+        return None
     detail = (
-        "The first try of this message failed after its tools had run, so it was not run again. "
-        f"`partial` has what was done. To go on, send a new message with a new `{HEADER}`. The failure: {error.detail}"
+        "The first try of this message failed after its tools had run, so it was not run again. `partial` has what "
+        f"was done. To go on, send a new message with a new `{HEADER}`. The failure: {failure['detail']}"
     )
-    return problem(409, "partly_answered", detail, error.facts)
+    facts = {name: value for name, value in failure.items() if name not in ("title", "status", "code", "detail")}
+    return _packed(problem(409, "partly_answered", detail, facts, {"x-should-retry": "false"}))
 
 
-async def answer_once(request: Request, answering: Callable[[], Awaitable[Response]], contact: str | None) -> Response:
+def _contact_named(value: Json, paths: Sequence[Sequence[str]]) -> str | None:
+    for path in paths:
+        found = reduce(lambda within, name: within.get(name) if isinstance(within, dict) else None, path, value)
+        if isinstance(found, str | int):
+            return storable(str(found)[:_LONGEST_KEY])
+    return None
+
+
+def _contact_of(request: Request, response: Response) -> str | None:
+    """Whose data the answer holds, so that erasing the contact erases it."""
+    if named := _contact_named(getattr(request.state, "json", None), _CONTACT_IN_REQUEST):
+        return named
+    if response.media_type == "application/json" and b'"contact_id"' in (body := bytes(response.body)):
+        return _contact_named(loads(body), [["contact_id"]])
+    return None
+
+
+async def answer_once(request: Request, answering: Callable[[], Awaitable[Response]]) -> Response:
     """For a request with the header, from a caller who has been let in."""
     key = request.headers[HEADER]
     if not 1 <= len(key) <= _LONGEST_KEY:
@@ -56,15 +82,12 @@ async def answer_once(request: Request, answering: Callable[[], Awaitable[Respon
     async with trying(services_of(request), claim) as this:
         if this.answer is not None:
             return _replayed(this.answer)
-        this.contact_id = contact
         request.state.outlives_caller = True
         try:
             response = await _whole(await answering())
         except GreenroomError as error:
-            kept = _partly_answered(error) if "partial" in error.facts else problem_of(error)
-            if kept.status_code not in _NOT_KEPT:
-                this.answer = _packed(kept)
+            response = problem_of(error)
+            this.answer, this.contact_id = _for_retries(response), _contact_of(request, response)
             raise
-        if response.status_code not in _NOT_KEPT:
-            this.answer = _packed(response)
+        this.answer, this.contact_id = _for_retries(response), _contact_of(request, response)
         return response

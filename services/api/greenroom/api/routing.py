@@ -50,12 +50,6 @@ def _signature(endpoint: Callable[..., Any], admit: Callable[[Request], Awaitabl
     )
 
 
-def _contact_in(arguments: Mapping[str, object]) -> str | None:
-    """A body that speaks for a contact has `contact`, so that erasing the contact erases its kept answer."""
-    contacts = (getattr(value, "contact", None) for value in arguments.values())
-    return next((contact.id for contact in contacts if contact), None)
-
-
 class Routes:
     def __init__(self, tag: str) -> None:
         self.router = APIRouter(tags=[tag])
@@ -80,7 +74,7 @@ class Routes:
             @wraps(endpoint)
             async def answering(admitted: Request, **arguments: object) -> Response:
                 if replayed and replays.HEADER in admitted.headers:
-                    return await replays.answer_once(admitted, partial(respond, arguments), _contact_in(arguments))
+                    return await replays.answer_once(admitted, partial(respond, arguments))
                 return await respond(arguments)
 
             vars(answering)["__signature__"] = _signature(endpoint, _admit(calls, strays))
