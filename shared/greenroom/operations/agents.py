@@ -1,10 +1,12 @@
-"""Finding and showing agents."""
+"""Finding and showing agents, and what they have outside their document."""
 
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from greenroom.core.errors import BadInput, Conflict, Fault, NotFound
+from greenroom.document.base import Label, Strict
 from greenroom.document.headers import values_differ
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.paging import Page, Paging
@@ -27,6 +29,14 @@ class AgentSummary:
     headers_changed: bool
     """A hidden header value of the draft differs from the live release's."""
     created_at: datetime
+
+
+class AgentPatch(Strict):
+    """A field that is left out stays as it is."""
+
+    display_name: Label | None = None
+    """Null goes back to the agent's name."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
 async def find(caller: Caller, sql: Sql, name: str, *, lock: bool = False) -> StoredAgent:
@@ -79,3 +89,17 @@ async def list_agents(caller: Caller, paging: Paging) -> Page[AgentSummary]:
     db = caller.services.db
     found = await agents.list_agents(db, caller.company, paging.after, paging.fetch)
     return paging.page([(agent.id, await summary(caller, db, agent)) for agent in found])
+
+
+@needs("data:write")
+async def patch_agent(caller: Caller, name: str, patch: AgentPatch) -> AgentSummary:
+    """It applies at once, and changes no content hash."""
+    given = patch.model_dump(exclude_unset=True)
+    async with caller.services.transaction() as sql:
+        agent = await find(caller, sql, name, lock=True)
+        if given:
+            display_name = given.get("display_name", agent.display_name)
+            await agents.set_details(sql, agent.id, display_name, given.get("log_level", agent.log_level))
+            await caller.did(sql, "agent.updated", name, **given)
+            agent = await find(caller, sql, name)
+    return await summary(caller, caller.services.db, agent)

@@ -7,10 +7,10 @@ from functools import partial
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, NotFound, PreconditionFailed, TooLarge
-from greenroom.core.jsons import JsonObject
+from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.reading import Parsed, refuse_if_too_deep
 from greenroom.document.document import Document
-from greenroom.document.snapshot import Snapshot, shown_document, take_snapshot
+from greenroom.document.snapshot import Snapshot, canonical, shown_document, take_snapshot
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import AgentSummary, draft_of, find, lock_or_create, summary
 from greenroom.operations.services import aside
@@ -44,14 +44,20 @@ async def read_snapshot(caller: Caller, snapshot: int) -> Parsed:
     return Parsed(await aside(size, lambda: shown_document(agent_part, suite_part)), size=size)
 
 
+async def _suite(sql: Sql, snapshot: int | None) -> bytes:
+    return canonical(loads(await agents.suite_part(sql, snapshot)) if snapshot else {})
+
+
 async def make_draft(caller: Caller, sql: Sql, agent: StoredAgent, snapshot: int, content_hash: str) -> None:
     """Call it with the agent locked."""
     if snapshot != agent.draft:
+        if caller.is_step_token and await _suite(sql, snapshot) != await _suite(sql, agent.draft):
+            caller.refuse_step_token("change tests, datasets, evaluations or the gate")
         await agents.set_draft(sql, agent.id, snapshot, caller.name)
         await caller.did(sql, "draft.saved", agent.name, content_hash=content_hash)
 
 
-def _require_match(agent: StoredAgent | None, if_match: Sequence[str] | None) -> None:
+def require_match(agent: StoredAgent | None, if_match: Sequence[str] | None) -> None:
     current = agent.draft_hash if agent else None
     if if_match is not None and (current is None or not {"*", current}.intersection(if_match)):
         detail = "The draft is not the one that `If-Match` names. Read it again, and make your change on that."
@@ -61,7 +67,7 @@ def _require_match(agent: StoredAgent | None, if_match: Sequence[str] | None) ->
 async def _store(caller: Caller, name: str, snapshot: Snapshot, if_match: Sequence[str] | None) -> AgentSummary:
     async with caller.services.transaction() as sql:
         agent = await lock_or_create(caller, sql, name)
-        _require_match(agent, if_match)
+        require_match(agent, if_match)
         await make_draft(
             caller, sql, agent, await caller.services.snapshots.add(sql, agent.id, snapshot), snapshot.content_hash
         )
@@ -69,14 +75,14 @@ async def _store(caller: Caller, name: str, snapshot: Snapshot, if_match: Sequen
     return await summary(caller, caller.services.db, agent)
 
 
-@needs("data:write")
+@needs("data:write", step_token=True)
 async def save_draft(
     caller: Caller, name: str, document: Parsed, if_match: Sequence[str] | None = None
 ) -> AgentSummary:
     """Creates the agent if it is new."""
     while True:
         agent = await agents.find_agent(caller.services.db, caller.company, name)
-        _require_match(agent, if_match)
+        require_match(agent, if_match)
         snapshot, _ = await snapshot_of(caller, agent, document)
         # `[hidden]` was read from this draft. Landing on a later one would undo its change of a header.
         read_from = [agent.draft_hash] if snapshot.headers and agent and agent.draft_hash else if_match
@@ -101,7 +107,7 @@ async def edit_draft(
     """
     while True:
         agent = await find(caller, caller.services.db, name)
-        _require_match(agent, if_match)
+        require_match(agent, if_match)
         draft = await read_snapshot(caller, draft_of(agent))
         base = change(draft.value)
         await aside(draft.size + part.size, partial(refuse_if_too_deep, draft.value))

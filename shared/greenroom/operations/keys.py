@@ -8,7 +8,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from greenroom.core.errors import Forbidden, NotFound
+from greenroom.core.errors import Conflict, Forbidden, NotFound
 from greenroom.document.base import Label, Moment, Strict
 from greenroom.operations.access import ROLES, SCOPES, Caller, Role, Scope, authenticate, key_digest, needs
 from greenroom.operations.paging import Page, Paging
@@ -86,6 +86,19 @@ async def create_company(services: Services, new: NewCompany) -> CreatedCompany:
     return CreatedCompany(shown.id, shown.name, key.key)
 
 
+async def list_companies(services: Services, paging: Paging) -> Page[Company]:
+    """For the operator: call `require_operator` first."""
+    return paging.page(await companies.list_companies(services.db, paging.after, paging.fetch))
+
+
+async def issue_key(services: Services, company_id: str, new: NewKey) -> CreatedKey:
+    """For the operator, when a company's keys are lost or have expired: call `require_operator` first."""
+    async with services.transaction() as sql:
+        if (company := await companies.find_company(sql, company_id)) is None:
+            raise NotFound(f"There is no company `{company_id}`.")
+        return await _add_key(sql, Caller(services, company, "operator", None, frozenset()), new)
+
+
 async def who_am_i(caller: Caller) -> Me:
     company = await companies.get_company(caller.services.db, caller.company)
     return Me(company, caller.name, caller.key_id, [scope for scope in SCOPES if scope in caller.scopes])
@@ -105,6 +118,9 @@ async def list_keys(caller: Caller, paging: Paging) -> Page[Key]:
 @needs("company:admin")
 async def revoke_key(caller: Caller, key_id: str) -> Key:
     async with caller.services.transaction() as sql:
+        if await companies.lock_admin_keys(sql, caller.company) == [key_id]:
+            detail = "This is the company's last working key with `company:admin`. Make another, then revoke this one."
+            raise Conflict("last_admin_key", detail)
         if (key := await companies.revoke_key(sql, caller.company, key_id)) is None:
             raise NotFound(f"There is no key `{key_id}`.")
         await caller.did(sql, "key.revoked", key_id, name=key.name)

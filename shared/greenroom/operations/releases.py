@@ -1,4 +1,4 @@
-"""Publishing. A release is the very snapshot that the caller named, and the gate is read with the agent locked."""
+"""Publishing and activating. A release is the very snapshot that the caller named, read with the agent locked."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -6,12 +6,16 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from greenroom.core.errors import BadInput, Conflict, Fault, NotFound
+from greenroom.core.jsons import JsonObject
 from greenroom.document.base import Label, Strict, Text
 from greenroom.document.snapshot import SuiteChanges, suite_changes
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
 from greenroom.operations.content import Content, errors_of, gate_of, refuse_if_any, stored_content, stored_id
+from greenroom.operations.drafts import read_snapshot
+from greenroom.operations.events import EventType, emit
 from greenroom.operations.paging import Page, Paging
+from greenroom.operations.refs import by_ref
 from greenroom.operations.services import aside
 from greenroom.store import agents, releases
 from greenroom.store.agents import StoredAgent
@@ -35,6 +39,29 @@ class Published:
     """False where the content was already live."""
 
 
+class ActivateRequest(Strict):
+    release_id: Label
+    """An id, and no other ref: what `latest` or a tag names can change between looking and activating."""
+    expected_live_release_id: Label | None
+    """The release that the caller believes is live."""
+
+
+@dataclass(frozen=True)
+class ReleaseInFull(Release):
+    document: JsonObject
+
+
+@dataclass(frozen=True)
+class Unreleased:
+    """What a tag on a snapshot shows in place of a release."""
+
+    content_hash: str
+    document: JsonObject
+    id: None = None
+    number: None = None
+    live: bool = False
+
+
 async def find_release(sql: Sql, agent: StoredAgent, ref: str) -> StoredRelease:
     if found := await releases.find_release(sql, agent.id, ref):
         return found
@@ -46,6 +73,12 @@ async def changes_since(sql: Sql, earlier: int | None, content: Content) -> Suit
         return SuiteChanges([], [])
     before = await agents.suite_part(sql, earlier)
     return await aside(len(before) + len(content.suite_part), lambda: suite_changes(before, content.suite_part))
+
+
+async def _announce(caller: Caller, sql: Sql, event: EventType, agent: StoredAgent, release: Release) -> None:
+    """`agent` is as it was before the change."""
+    data = {"agent": agent.name, "release": release, "previous_release_id": agent.live_release_id, "by": caller.name}
+    await emit(sql, caller.company, event, data)
 
 
 async def release_content(
@@ -84,6 +117,9 @@ async def release_content(
     release = (await find_release(sql, agent, release_id)).release
     facts = {"release": release.number, "gate": how, "activated": activate, "force_reason": force_reason}
     await caller.did(sql, "release.published", agent.name, content_hash=content.content_hash, **facts)
+    await _announce(caller, sql, "release.published", agent, release)
+    if activate:
+        await _announce(caller, sql, "release.activated", agent, release)
     return Published(release, is_new=True)
 
 
@@ -108,10 +144,37 @@ async def publish(caller: Caller, name: str, request: PublishRequest) -> Publish
         )
 
 
-@needs("data:read")
-async def get_release(caller: Caller, name: str, ref: str) -> Release:
+@needs("automation:admin")
+async def activate_release(caller: Caller, name: str, request: ActivateRequest) -> Release:
+    """Make a release live, if its secrets work and the one that the caller expects is live still."""
     db = caller.services.db
-    return (await find_release(db, await find(caller, db, name), ref)).release
+    found = await find_release(db, await find(caller, db, name), request.release_id)
+    if found.release.id != request.release_id:
+        message = f"Name the release by its id. `{request.release_id}` is now {found.release.id}."
+        raise BadInput("invalid_request", [Fault("/release_id", message)])
+    refuse_if_any(await errors_of(caller, (await caller.services.snapshots.open(db, found.snapshot)).agent, (), 0))
+    async with caller.services.transaction() as sql:
+        agent = await find(caller, sql, name, lock=True)
+        if agent.live_release_id != request.expected_live_release_id:
+            detail = f"Release {agent.live_release_number} is live, not the one that you named. Review it first."
+            raise Conflict("live_changed", detail, live_release_id=agent.live_release_id)
+        await releases.set_live(sql, agent.id, request.release_id)
+        release = (await find_release(sql, agent, request.release_id)).release
+        if release.id != agent.live_release_id:
+            facts = {"release": release.number, "previous_release": agent.live_release_number}
+            await caller.did(sql, "release.activated", name, content_hash=release.content_hash, **facts)
+            await _announce(caller, sql, "release.activated", agent, release)
+    return release
+
+
+@needs("data:read")
+async def get_release(caller: Caller, name: str, ref: str) -> ReleaseInFull | Unreleased:
+    db = caller.services.db
+    target = await by_ref(db, await find(caller, db, name), ref)
+    document = (await read_snapshot(caller, target.snapshot)).value
+    if target.release is None:
+        return Unreleased(target.content_hash, document)
+    return ReleaseInFull(**vars(target.release), document=document)
 
 
 @needs("data:read")

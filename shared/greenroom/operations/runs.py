@@ -9,7 +9,7 @@ from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
 from greenroom.operations.content import Content, draft_or_stand_in, errors_of, refuse_if_any, stored_id
 from greenroom.operations.planning import Plan, RunRequest, plan_run
-from greenroom.operations.releases import find_release
+from greenroom.operations.refs import by_ref
 from greenroom.operations.results import Run, find_run, shown_run
 from greenroom.operations.services import aside
 from greenroom.store import runs
@@ -73,7 +73,7 @@ async def start_run(caller: Caller, name: str, request: RunRequest) -> Run:
     services = caller.services
     agent = await find(caller, services.db, name)
     content = await draft_or_stand_in(caller, name, agent, request.document)
-    release = None if request.release is None else await find_release(services.db, agent, str(request.release))
+    release = None if request.release is None else await by_ref(services.db, agent, str(request.release))
     ready = await prepare_run(caller, content, request, release.snapshot if release else None)
     async with services.transaction() as sql:
         run = await find_run(caller, sql, await enqueue(caller, sql, await find(caller, sql, name, lock=True), ready))

@@ -64,5 +64,5 @@ async def revoke_secret(caller: Caller, name: str) -> Secret:
 
 @needs("company:admin")
 async def list_secrets(caller: Caller, paging: Paging) -> Page[Secret]:
-    stored = await companies.all_secrets(caller.services.db, caller.company)
-    return paging.page(list(enumerate(map(_shown, stored)))[paging.after + 1 :])
+    found = await companies.list_secrets(caller.services.db, caller.company, paging.after, paging.fetch)
+    return paging.page([(position, _shown(stored)) for position, stored in found])

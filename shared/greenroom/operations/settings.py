@@ -21,12 +21,24 @@ class DatabaseSettings(BaseSettings):
     database_url: str = Field(repr=False, description="Postgres, as postgresql://user:password@host/name")
 
 
-class Settings(DatabaseSettings):
-    redis_url: str = Field(repr=False, description="Redis or Valkey, as redis://host:port or unix:///path")
+class VaultSettings(DatabaseSettings):
+    """All that `greenroom rotate-key` needs."""
+
     encryption_key: Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)] = Field(
         min_length=1,
         description="Fernet keys, newest first, with commas between. Make one: openssl rand -base64 32 | tr +/ -_",
     )
+
+    @field_validator("encryption_key")
+    @classmethod
+    def _are_fernet_keys(cls, keys: list[SecretStr]) -> list[SecretStr]:
+        for key in keys:
+            Fernet(key.get_secret_value())
+        return keys
+
+
+class Settings(VaultSettings):
+    redis_url: str = Field(repr=False, description="Redis or Valkey, as redis://host:port or unix:///path")
     operator_key: SecretStr | None = Field(None, min_length=24, description="The key that creates companies")
     egress_allow: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)] = Field(
         [], description="Private ranges that agents may reach, such as 10.1.0.0/16, with commas between"
@@ -39,10 +51,3 @@ class Settings(DatabaseSettings):
     lease_seconds: float = Field(10, gt=0, description="How long a silent worker keeps its trials")
     run_stored_bytes: int = Field(256 * MIB, ge=0, description="Past this a run keeps only verdicts and reasons")
     log_level: Literal["debug", "info", "warning", "error"] = "info"
-
-    @field_validator("encryption_key")
-    @classmethod
-    def _are_fernet_keys(cls, keys: list[SecretStr]) -> list[SecretStr]:
-        for key in keys:
-            Fernet(key.get_secret_value())
-        return keys

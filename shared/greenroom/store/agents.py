@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from greenroom.core.errors import NotFound
 from greenroom.document.snapshot import FORMAT, Snapshot
+from greenroom.store import trial_ids
 from greenroom.store.database import Sql
 
 
@@ -93,3 +95,56 @@ async def set_draft(sql: Sql, agent: int, snapshot: int, by: str) -> None:
 
 async def set_published_check(sql: Sql, agent: int, run: int) -> None:
     await sql.execute("UPDATE agents SET published_check = greatest(published_check, $2) WHERE id = $1", agent, run)
+
+
+async def set_details(sql: Sql, agent: int, display_name: str | None, log_level: str) -> None:
+    await sql.execute(
+        "UPDATE agents SET display_name = $2, log_level = $3 WHERE id = $1", agent, display_name, log_level
+    )
+
+
+async def unfinished_runs(sql: Sql, agent: int) -> list[int]:
+    """The latest first, so that ending them in this order lets none of them begin."""
+    rows = await sql.fetch("SELECT id FROM runs WHERE agent_id = $1 AND finished_at IS NULL ORDER BY id DESC", agent)
+    return [row[0] for row in rows]
+
+
+async def delete_agent(sql: Sql, agent: int) -> None:
+    """Call it with the agent locked. Trials have no foreign key, so they go by each run's range of keys."""
+    for (run,) in await sql.fetch("SELECT id FROM runs WHERE agent_id = $1 ORDER BY id FOR UPDATE", agent):
+        await sql.execute("DELETE FROM trials WHERE id BETWEEN $1 AND $2", *trial_ids.span_of(run))
+    await sql.execute("DELETE FROM agents WHERE id = $1", agent)
+
+
+@dataclass(frozen=True)
+class SnapshotSummary:
+    content_hash: str
+    draft: bool
+    """It is the draft now."""
+    release_number: int | None
+    """Its latest release."""
+    test_count: int
+    created_at: datetime
+    drafted_at: datetime | None
+    """When it last became the draft. One that was only ever run has none."""
+    drafted_by: str | None
+
+
+_DRAFTED = "(extract(epoch FROM s.drafted_at) * 1000000)::bigint"
+_SNAPSHOTS = f"""
+    SELECT {_DRAFTED}, s.content_hash, s.id = coalesce(a.draft_id, 0),
+           (SELECT max(number) FROM releases WHERE snapshot_id = s.id),
+           s.test_count, s.created_at, s.drafted_at, s.drafted_by
+    FROM snapshots s JOIN agents a ON a.id = s.agent_id"""
+
+
+async def snapshot_summary(sql: Sql, snapshot: int) -> SnapshotSummary:
+    if row := await sql.fetchrow(f"{_SNAPSHOTS} WHERE s.id = $1", snapshot):
+        return SnapshotSummary(*row[1:])
+    raise NotFound("The agent has been deleted.")
+
+
+async def list_drafts(sql: Sql, agent: int, before: int, limit: int) -> list[tuple[int, SnapshotSummary]]:
+    """Each with the microsecond at which it became the draft. The agent's lock keeps those apart."""
+    query = f"{_SNAPSHOTS} WHERE s.agent_id = $1 AND {_DRAFTED} < $2 ORDER BY s.drafted_at DESC LIMIT $3"
+    return [(row[0], SnapshotSummary(*row[1:])) for row in await sql.fetch(query, agent, before, limit)]

@@ -59,6 +59,16 @@ async def get_company(sql: Sql, company: int) -> Company:
     return Company(*row)
 
 
+async def find_company(sql: Sql, public_id: str) -> int | None:
+    company: int | None = await sql.fetchval("SELECT id FROM companies WHERE public_id = $1", public_id)
+    return company
+
+
+async def list_companies(sql: Sql, after: int, limit: int) -> list[tuple[int, Company]]:
+    rows = await sql.fetch("SELECT id, public_id, name FROM companies WHERE id > $1 ORDER BY id LIMIT $2", after, limit)
+    return [(row[0], Company(*row[1:])) for row in rows]
+
+
 async def sealed_digest_key(sql: Sql, company: int) -> bytes:
     sealed: bytes = await sql.fetchval("SELECT digest_key FROM companies WHERE id = $1", company)
     return sealed
@@ -92,6 +102,18 @@ async def list_keys(sql: Sql, company: int, after: int, limit: int) -> list[tupl
     return [(row[0], Key(*row[1:])) for row in await sql.fetch(query, company, after, limit)]
 
 
+async def lock_admin_keys(sql: Sql, company: int) -> list[str]:
+    """The working keys that can make keys. None of them can be revoked by another until the transaction ends."""
+    rows = await sql.fetch(
+        """SELECT public_id FROM keys
+           WHERE company_id = $1 AND 'company:admin' = ANY (scopes)
+             AND revoked_at IS NULL AND coalesce(expires_at > now(), true)
+           ORDER BY id FOR NO KEY UPDATE""",
+        company,
+    )
+    return [row[0] for row in rows]
+
+
 async def revoke_key(sql: Sql, company: int, key_id: str) -> Key | None:
     row = await sql.fetchrow(
         f"""UPDATE keys SET revoked_at = coalesce(revoked_at, now())
@@ -123,3 +145,14 @@ async def revoke_secret(sql: Sql, company: int, name: str) -> StoredSecret | Non
 async def all_secrets(sql: Sql, company: int) -> list[StoredSecret]:
     query = f'SELECT {_SECRET} FROM secrets WHERE company_id = $1 ORDER BY name COLLATE "C"'
     return [StoredSecret(*row) for row in await sql.fetch(query, company)]
+
+
+async def list_secrets(sql: Sql, company: int, after: int, limit: int) -> list[tuple[int, StoredSecret]]:
+    """By name, from past the secret with the id `after`. Secrets are never deleted, so that one is still there."""
+    rows = await sql.fetch(
+        f"""SELECT id, {_SECRET} FROM secrets WHERE company_id = $1
+              AND name COLLATE "C" > coalesce((SELECT name FROM secrets WHERE company_id = $1 AND id = $2), '')
+            ORDER BY name COLLATE "C" LIMIT $3""",
+        *(company, after, limit),
+    )
+    return [(row[0], StoredSecret(*row[1:])) for row in rows]

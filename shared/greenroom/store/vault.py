@@ -12,6 +12,7 @@ class Vault:
 
     def __init__(self, keys: Sequence[str]) -> None:
         self._fernet = MultiFernet([Fernet(key) for key in keys])
+        self._first = Fernet(keys[0])
 
     def seal(self, plain: bytes) -> bytes:
         return self._fernet.encrypt(plain)
@@ -22,3 +23,11 @@ class Vault:
         except InvalidToken:
             reason = "A stored value was encrypted with a key that GREENROOM_ENCRYPTION_KEY no longer lists."
             raise CouldNotRun("platform", reason, lasting=True) from None
+
+    def resealed(self, sealed: bytes) -> bytes | None:
+        """The same value under the first key, or None if it is under that key already."""
+        try:
+            self._first.decrypt(sealed)
+        except InvalidToken:
+            return self.seal(self.open(sealed))
+        return None

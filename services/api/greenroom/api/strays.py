@@ -16,7 +16,7 @@ class Strays:
 
     def __init__(self, method: str, path: str, endpoint: Callable[..., Any]) -> None:
         fields = get_flat_params(get_dependant(path=path, call=endpoint))
-        self._parameters = [field.name for field in fields if isinstance(field.field_info, params.Query)]
+        self._parameters = [field.alias for field in fields if isinstance(field.field_info, params.Query)]
         self.headers_read = {
             field.name.replace("_", "-") for field in fields if isinstance(field.field_info, params.Header)
         }

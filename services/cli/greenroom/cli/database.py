@@ -4,10 +4,11 @@ import asyncio
 
 import asyncpg
 
+from greenroom.cli.exits import refuse
 from greenroom.store.database import plain_url
 
 
-def why_unreachable(url: str) -> str | None:
+def _why_unreachable(url: str) -> str | None:
     """None if Postgres accepts a connection. The reason never holds the password."""
 
     async def connect() -> None:
@@ -20,3 +21,8 @@ def why_unreachable(url: str) -> str | None:
     except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
         return str(error) or type(error).__name__
     return None
+
+
+def require_database(url: str) -> None:
+    if why := _why_unreachable(url):
+        refuse(f"Cannot connect to the database that GREENROOM_DATABASE_URL names: {why}")

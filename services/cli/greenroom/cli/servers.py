@@ -63,13 +63,26 @@ def worker() -> None:
 @app.command()
 def migrate() -> None:
     """Bring the database at GREENROOM_DATABASE_URL up to date."""
-    from greenroom.cli.database import why_unreachable
+    from greenroom.cli.database import require_database
     from greenroom.cli.variables import read_settings
     from greenroom.operations.settings import DatabaseSettings
 
     settings = read_settings(DatabaseSettings)
     from greenroom.migrations.upgrade import upgrade
 
-    if why := why_unreachable(settings.database_url):
-        refuse(f"Cannot connect to the database that GREENROOM_DATABASE_URL names: {why}")
+    require_database(settings.database_url)
     upgrade(settings.database_url)
+
+
+@app.command()
+def rotate_key() -> None:
+    """Re-encrypt stored values under the first key of GREENROOM_ENCRYPTION_KEY."""
+    from greenroom.cli.database import require_database
+    from greenroom.cli.variables import read_settings
+    from greenroom.operations.settings import VaultSettings
+
+    settings = read_settings(VaultSettings)
+    from greenroom.cli.rotation import rotate_and_report
+
+    require_database(settings.database_url)
+    rotate_and_report(settings)

@@ -1,4 +1,4 @@
-"""Agents, their snapshots and their releases."""
+"""Agents, their snapshots, releases and tags."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
@@ -22,8 +22,8 @@ sa.Table(
     required("name"),
     optional("display_name"),
     required("log_level", sa.Text, "'info'"),
-    sa.Column("draft_id", sa.BigInteger, sa.ForeignKey("snapshots.id", use_alter=True)),
-    sa.Column("live_id", sa.BigInteger, sa.ForeignKey("releases.id", use_alter=True)),
+    sa.Column("draft_id", sa.BigInteger, sa.ForeignKey("snapshots.id", use_alter=True), index=True),
+    sa.Column("live_id", sa.BigInteger, sa.ForeignKey("releases.id", use_alter=True), index=True),
     # The run of the latest `check` that published, so that an earlier one cannot land over it.
     required("published_check", sa.BigInteger, "0"),
     timestamp(),
@@ -39,7 +39,7 @@ sa.Table(
     required("format", sa.SmallInteger),
     required("agent_part", sa.LargeBinary),
     required("suite_part", sa.LargeBinary),
-    optional("headers", sa.LargeBinary),
+    sa.Column("headers", sa.LargeBinary, info={"sealed": True}),
     required("test_count", sa.Integer),
     timestamp(),
     optional("drafted_at", Time),
@@ -78,4 +78,17 @@ sa.Table(
     timestamp(),
     optional("rolled_back_at", Time),
     sa.UniqueConstraint("agent_id", "number"),
+)
+
+sa.Table(
+    "tags",
+    metadata,
+    serial(),
+    belongs_to("agent_id", "agents"),
+    required("name"),
+    belongs_to("snapshot_id", "snapshots", index=True),
+    optional("release_number", sa.Integer),
+    required("tagged_by"),
+    timestamp("updated_at"),
+    sa.UniqueConstraint("agent_id", "name"),
 )

@@ -21,7 +21,7 @@ sa.Table(
     public_id(),
     required("name"),
     # Encrypted. Header values enter content hashes through it, so it outlasts any encryption key.
-    required("digest_key", sa.LargeBinary),
+    required("digest_key", sa.LargeBinary, info={"sealed": True}),
     timestamp(),
 )
 
@@ -44,7 +44,8 @@ sa.Table(
     metadata,
     belongs_to("company_id", "companies", primary_key=True),
     required("name", primary_key=True),
-    required("value", sa.LargeBinary),
+    sa.Column("id", sa.BigInteger, sa.Identity(), nullable=False),
+    required("value", sa.LargeBinary, info={"sealed": True}),
     required("origin"),
     timestamp("updated_at"),
     optional("revoked_at", Time),

@@ -1,15 +1,17 @@
-"""Agents and their drafts."""
+"""Agents, their drafts and their snapshots."""
 
 from typing import Annotated
 
-from fastapi import Response
+from fastapi import Query, Response
 
 from greenroom.api.inputs import IfMatch, Paged, RawBody, Who, body
 from greenroom.api.routing import Routes, answer
-from greenroom.operations import agents, drafts, validation
-from greenroom.operations.agents import AgentSummary
+from greenroom.operations import agents, deletion, drafts, history, validation
+from greenroom.operations.agents import AgentPatch, AgentSummary
+from greenroom.operations.history import Diff, SnapshotInFull
 from greenroom.operations.paging import Page
 from greenroom.operations.validation import ValidateRequest, Validation
+from greenroom.store.agents import SnapshotSummary
 
 route = Routes("agents")
 
@@ -31,6 +33,16 @@ async def list_agents(caller: Who, paging: Paged) -> Page[AgentSummary]:
 @route("GET /v1/agents/{agent}", agents.get_agent)
 async def get_agent(caller: Who, agent: str) -> Response:
     return saved(await agents.get_agent(caller, agent))
+
+
+@route("PATCH /v1/agents/{agent}", agents.patch_agent)
+async def patch_agent(caller: Who, agent: str, patch: Annotated[AgentPatch, body(AgentPatch)]) -> Response:
+    return saved(await agents.patch_agent(caller, agent, patch))
+
+
+@route("DELETE /v1/agents/{agent}", deletion.delete_agent, 204)
+async def delete_agent(caller: Who, agent: str) -> None:
+    await deletion.delete_agent(caller, agent)
 
 
 @route("PUT /v1/agents/{agent}/draft", drafts.save_draft)
@@ -62,3 +74,25 @@ async def delete_test(caller: Who, agent: str, name: str, if_match: IfMatch) -> 
 @route("POST /v1/agents/{agent}/validate", validation.validate)
 async def validate(caller: Who, agent: str, request: Annotated[ValidateRequest, body(ValidateRequest)]) -> Validation:
     return await validation.validate(caller, agent, request)
+
+
+@route("GET /v1/agents/{agent}/snapshots", history.list_snapshots)
+async def list_snapshots(caller: Who, agent: str, paging: Paged) -> Page[SnapshotSummary]:
+    return await history.list_snapshots(caller, agent, paging)
+
+
+@route("GET /v1/agents/{agent}/snapshots/{content_hash}", history.get_snapshot)
+async def get_snapshot(caller: Who, agent: str, content_hash: str) -> SnapshotInFull:
+    return await history.get_snapshot(caller, agent, content_hash)
+
+
+@route("POST /v1/agents/{agent}/snapshots/{content_hash}/restore", history.restore_snapshot)
+async def restore_snapshot(caller: Who, agent: str, content_hash: str, if_match: IfMatch) -> Response:
+    return saved(await history.restore_snapshot(caller, agent, content_hash, if_match))
+
+
+@route("GET /v1/agents/{agent}/diff", history.diff)
+async def diff(
+    caller: Who, agent: str, earlier: Annotated[str | None, Query(alias="from")] = None, to: str = "draft"
+) -> Diff:
+    return await history.diff(caller, agent, earlier, to)

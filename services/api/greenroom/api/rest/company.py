@@ -1,16 +1,18 @@
-"""Companies, keys and secrets."""
+"""Companies, keys, secrets and the audit log."""
 
 from typing import Annotated
 
 from fastapi import Request
+from pydantic import AwareDatetime
 
 from greenroom.api.inputs import Paged, Who, body, services_of
 from greenroom.api.routing import Routes
-from greenroom.operations import keys, secrets
+from greenroom.operations import audit, keys, secrets
 from greenroom.operations.keys import CreatedCompany, CreatedKey, Me, NewCompany, NewKey
 from greenroom.operations.paging import Page
 from greenroom.operations.secrets import NewSecret, Secret
-from greenroom.store.companies import Key
+from greenroom.store.audit import AuditEntry, AuditFilter
+from greenroom.store.companies import Company, Key
 
 route = Routes("company")
 
@@ -18,6 +20,16 @@ route = Routes("company")
 @route("POST /v1/companies", "operator", 201)
 async def create_company(request: Request, new: Annotated[NewCompany, body(NewCompany)]) -> CreatedCompany:
     return await keys.create_company(services_of(request), new)
+
+
+@route("GET /v1/companies", "operator")
+async def list_companies(request: Request, paging: Paged) -> Page[Company]:
+    return await keys.list_companies(services_of(request), paging)
+
+
+@route("POST /v1/companies/{company_id}/keys", "operator", 201)
+async def issue_key(request: Request, company_id: str, new: Annotated[NewKey, body(NewKey)]) -> CreatedKey:
+    return await keys.issue_key(services_of(request), company_id, new)
 
 
 @route("GET /v1/me", "any key")
@@ -53,3 +65,18 @@ async def list_secrets(caller: Who, paging: Paged) -> Page[Secret]:
 @route("POST /v1/secrets/{name}/revoke", secrets.revoke_secret)
 async def revoke_secret(caller: Who, name: str) -> Secret:
     return await secrets.revoke_secret(caller, name)
+
+
+@route("GET /v1/audit", audit.list_audit)
+async def list_audit(
+    caller: Who,
+    paging: Paged,
+    *,
+    action: str | None = None,
+    actor: str | None = None,
+    key_id: str | None = None,
+    subject: str | None = None,
+    since: AwareDatetime | None = None,
+    until: AwareDatetime | None = None,
+) -> Page[AuditEntry]:
+    return await audit.list_audit(caller, AuditFilter(action, actor, key_id, subject, since, until), paging)

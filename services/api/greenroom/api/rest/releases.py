@@ -1,4 +1,4 @@
-"""Releases."""
+"""Releases, the live one, and tags."""
 
 from typing import Annotated
 
@@ -6,10 +6,12 @@ from fastapi import Response
 
 from greenroom.api.inputs import Paged, Who, body
 from greenroom.api.routing import Routes, answer
-from greenroom.operations import releases
+from greenroom.operations import releases, tags
 from greenroom.operations.paging import Page
-from greenroom.operations.releases import PublishRequest
+from greenroom.operations.releases import ActivateRequest, PublishRequest, ReleaseInFull, Unreleased
+from greenroom.operations.tags import TagRequest
 from greenroom.store.releases import Release
+from greenroom.store.tags import Tag
 
 route = Routes("releases")
 
@@ -26,5 +28,32 @@ async def list_releases(caller: Who, agent: str, paging: Paged) -> Page[Release]
 
 
 @route("GET /v1/agents/{agent}/releases/{ref}", releases.get_release)
-async def get_release(caller: Who, agent: str, ref: str) -> Release:
+async def get_release(caller: Who, agent: str, ref: str) -> ReleaseInFull | Unreleased:
     return await releases.get_release(caller, agent, ref)
+
+
+@route("PUT /v1/agents/{agent}/live", releases.activate_release)
+async def activate_release(
+    caller: Who, agent: str, request: Annotated[ActivateRequest, body(ActivateRequest)]
+) -> Release:
+    return await releases.activate_release(caller, agent, request)
+
+
+@route("GET /v1/agents/{agent}/tags", tags.list_tags)
+async def list_tags(caller: Who, agent: str, paging: Paged) -> Page[Tag]:
+    return await tags.list_tags(caller, agent, paging)
+
+
+@route("PUT /v1/agents/{agent}/tags/{tag}", tags.put_tag)
+async def put_tag(caller: Who, agent: str, tag: str, request: Annotated[TagRequest, body(TagRequest)]) -> Tag:
+    return await tags.put_tag(caller, agent, tag, request)
+
+
+@route("GET /v1/agents/{agent}/tags/{tag}", tags.get_tag)
+async def get_tag(caller: Who, agent: str, tag: str) -> Tag:
+    return await tags.get_tag(caller, agent, tag)
+
+
+@route("DELETE /v1/agents/{agent}/tags/{tag}", tags.delete_tag, 204)
+async def delete_tag(caller: Who, agent: str, tag: str) -> None:
+    await tags.delete_tag(caller, agent, tag)
