@@ -92,3 +92,17 @@ async def test_erasing_a_contact_erases_the_answers_kept_for_them(company, echo,
     assert await sql.fetchval(kept) == 1
     await company.call("DELETE /v1/contacts/erased", status=204)
     assert await sql.fetchval(kept) == 0
+
+
+async def test_a_streamed_completion_is_replayed_and_erased_with_its_contact(company, echo):
+    chat = {"model": "support", "messages": [{"role": "user", "content": "a"}], "user": "bea", "stream": True}
+
+    async def stream():
+        return await company.send("POST /v1/chat/completions", chat, headers=KEY)
+
+    first, again = await stream(), await stream()
+    assert first.text.endswith("data: [DONE]\n\n")
+    assert (again.text, again.headers["content-type"]) == (first.text, first.headers["content-type"])
+    assert len(echo.provider.received) == 1
+    await company.call("DELETE /v1/contacts/bea", status=204)
+    assert "idempotent-replayed" not in (await stream()).headers
