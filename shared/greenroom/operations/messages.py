@@ -1,5 +1,6 @@
 """A production message: the same turn loop as a test, over the real world."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, NoReturn, Self
 
@@ -24,6 +25,10 @@ from greenroom.runtime.turn import greet, take_turn
 from greenroom.store import conversations
 from greenroom.store.agents import StoredAgent
 from greenroom.store.conversations import NewTurn
+from greenroom.store.database import new_id
+
+Recall = Callable[[Scene], None]
+"""Fills a new conversation with a history that the caller keeps."""
 
 
 class MessageContact(Strict):
@@ -99,11 +104,13 @@ def _results(conversation: Conversation, request: MessageRequest) -> dict[str, J
     return {result.id: result.result for result in request.tool_results}
 
 
-async def _play(scene: Scene, turn: Turn, request: MessageRequest) -> CouldNotRun | None:
+async def _play(scene: Scene, turn: Turn, request: MessageRequest, recall: Recall | None) -> CouldNotRun | None:
     """A failure that is not the caller's is returned, since what was done before it may have to be kept."""
     conversation = scene.conversation
-    turn.user, results = _user_text(conversation, request), _results(conversation, request)
     try:
+        if recall:
+            recall(scene)
+        turn.user, results = _user_text(conversation, request), _results(conversation, request)
         if not conversation.messages and (greeting := greet(scene)):
             turn.replies.append(greeting)
         await take_turn(scene, turn, results)
@@ -130,12 +137,16 @@ def _answer(new: NewTurn, turn: Turn, pending: list[PendingCall], redactor: Reda
     )
 
 
-async def _converse(caller: Caller, request: MessageRequest, lane: Lane, agent: StoredAgent) -> MessageAnswer:
+async def _converse(
+    caller: Caller, request: MessageRequest, lane: Lane, agent: StoredAgent, recall: Recall | None
+) -> MessageAnswer:
     services = caller.services
     opened = await services.snapshots.open(services.db, agent.live or draft_of(agent))
     conversation, turns, settings = await conversations.open_conversation(
         services.db, services.vault, caller.company, agent.id, request.contact.id, request.channel
     )
+    if recall:
+        conversation, turns = Conversation(new_id("conversation"), conversation.contact, request.channel), 0
     known = replace(conversation.contact)
     conversation.contact.update(request.contact.name, request.contact.attributes)
     began = Beginning(known, conversation.contact.as_json(), request.variables, len(conversation.messages))
@@ -148,8 +159,9 @@ async def _converse(caller: Caller, request: MessageRequest, lane: Lane, agent: 
     else:
         defaults, model = opened.agent.variables_in(), cast.open_model(opened.agent.model)
         scene = Scene(opened.agent, conversation, cast.world, model, defaults.under(request.variables), defaults)
-        failure = await _play(scene, turn, request)
+        failure = await _play(scene, turn, request, recall)
         calls, pending = scene.trace.calls, conversation.pending
+    conversation.ended |= recall is not None
     new = turn_to_keep(agent, conversation, turn, calls, began, redactor)
     answer = _answer(new, turn, pending, redactor)
     log_turn(caller.company, agent, conversation.id, turn, new.usage, failure)
@@ -167,11 +179,13 @@ async def _converse(caller: Caller, request: MessageRequest, lane: Lane, agent: 
 
 
 @needs("chat")
-async def send_message(caller: Caller, name: str, request: MessageRequest) -> MessageAnswer:
-    """The live release answers, or the draft until there is one."""
+async def send_message(
+    caller: Caller, name: str, request: MessageRequest, recall: Recall | None = None
+) -> MessageAnswer:
+    """The live release answers, or the draft until there is one. With `recall`, the conversation lasts one turn."""
     services = caller.services
     agent = await find(caller, services.db, name)
     async with in_order(services, agent.id, request.contact.id) as lane:
         if lane.waited:
             agent = await find(caller, services.db, name)
-        return await _converse(caller, request, lane, agent)
+        return await _converse(caller, request, lane, agent, recall)

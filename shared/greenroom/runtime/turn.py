@@ -18,7 +18,7 @@ from greenroom.runtime.scene import Scene, Scope
 from greenroom.runtime.steps import play_steps
 from greenroom.runtime.world import StepFailed
 
-_CUT_OFF = {
+CUT_OFF = {
     "length": "The model's answer was cut off at its token limit.",
     "content_filter": "The model's answer was cut off by the provider's content filter.",
 }
@@ -63,7 +63,7 @@ async def _answer(scene: Scene, turn: Turn) -> None:
         if text:
             turn.replies.append(Reply(text))
         if completion.finish != "stop":
-            turn.errors.append(_CUT_OFF[completion.finish])
+            turn.errors.append(CUT_OFF[completion.finish])
         calls, entries = _read_calls(scene, completion)
         turn.tool_calls += calls
         if calls and rounds == allowed.tool_rounds:

@@ -1,0 +1,1 @@
+"""OpenAI's chat completions format, in and out."""

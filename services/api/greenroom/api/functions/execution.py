@@ -1,0 +1,73 @@
+"""Carrying out one call of a function, whichever door it came through. Greenroom's own fields are camelCase here."""
+
+import dataclasses
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from pydantic.alias_generators import to_camel
+
+from greenroom.api.functions.table import FUNCTIONS, Function
+from greenroom.core.errors import BadInput, Fault, GreenroomError, did_you_mean
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.reading import Parsed
+from greenroom.document.base import Strict
+from greenroom.document.faults import validated
+from greenroom.operations.access import Caller
+from greenroom.operations.results import Run
+
+
+class FunctionCall(Strict):
+    resource: Literal["agents"]
+    function: str
+    args: JsonObject = Field(default_factory=dict)
+
+
+def _camel_keys(fields: JsonObject) -> JsonObject:
+    return {to_camel(name): _camel(value) for name, value in fields.items()}
+
+
+def _camel(value: object) -> Json:
+    """Greenroom's own values are dataclasses. A dict is a document or a user's JSON, and stays as it is."""
+    if isinstance(value, Run):
+        value = dataclasses.replace(value, options=_camel_keys(value.options))
+    if dataclasses.is_dataclass(value):
+        return _camel_keys({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+    return [_camel(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _arguments(function: Function, call: FunctionCall) -> BaseModel:
+    try:
+        return validated(function.arguments, Parsed(call.args))
+    except BadInput as error:
+        raise BadInput(error.code, (Fault(f"/args{each.pointer}", each.message) for each in error.faults)) from None
+
+
+def _as_sent(fault: Fault, code: str, args: BaseModel) -> Fault:
+    """An operation points into its own request, or into a document. The caller sent those under `args`."""
+    if code in ("invalid_document", "invalid_config"):
+        sent = getattr(args, "document", None) is not None
+        return Fault(f"/args/document{fault.pointer}", fault.message) if sent else fault
+    name, slash, rest = fault.pointer.removeprefix("/").partition("/")
+    if name in type(args).model_fields:
+        return Fault(f"/args/{to_camel(name)}{slash}{rest}", fault.message)
+    return fault
+
+
+async def execute(caller: Caller, parsed: Parsed) -> JsonObject:
+    """The function's answer. A caller who lacks its scope is refused before the arguments are looked at."""
+    call = validated(FunctionCall, parsed)
+    if (function := FUNCTIONS.get(call.function)) is None:
+        message = f"There is no function `{call.function[:80]}`.{did_you_mean(call.function, FUNCTIONS)}"
+        raise BadInput("invalid_request", [Fault("/function", message)])
+    caller.require(function.scope)
+    args = _arguments(function, call)
+    try:
+        result: JsonObject = _camel(await function.call(caller, args))
+    except BadInput as error:
+        raise BadInput(error.code, (_as_sent(fault, error.code, args) for fault in error.faults)) from None
+    except GreenroomError as error:
+        error.facts = _camel_keys(error.facts)
+        error.detail = error.detail.replace("give a `force_reason`", "call `forcePublish` with a `reason`")
+        error.detail = error.detail.replace("`If-Match`", "`expectedContentHash`")
+        raise
+    return result

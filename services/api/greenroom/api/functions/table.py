@@ -1,0 +1,198 @@
+"""The functions. Each is its arguments, a line that tells a model when to use it, and a call of one operation."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from inspect import cleandoc, get_annotations
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from greenroom.core.errors import NotFound
+from greenroom.core.jsons import JsonObject
+from greenroom.core.reading import Parsed
+from greenroom.document.base import Label, Strict, Text
+from greenroom.operations import drafts, releases, results, runs, validation
+from greenroom.operations.access import SCOPE_OF, Caller, Scope
+from greenroom.operations.paging import Paging
+from greenroom.operations.planning import RunRequest
+from greenroom.operations.releases import ActivateRequest, PublishRequest
+from greenroom.operations.validation import ValidateRequest
+from greenroom.store.database import storable
+
+M = TypeVar("M", bound=BaseModel)
+Translation = Callable[[Caller, Any], Awaitable[object]]
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    arguments: type[BaseModel]
+    scope: Scope
+    purpose: str
+    call: Translation
+
+
+FUNCTIONS: dict[str, Function] = {}
+
+
+def _function(name: str, operation: object) -> Callable[[Translation], Translation]:
+    def register(call: Translation) -> Translation:
+        purpose = " ".join(cleandoc(call.__doc__ or "").split())
+        FUNCTIONS[name] = Function(get_annotations(call)["args"], SCOPE_OF[operation], purpose, call)
+        return call
+
+    return register
+
+
+def _request(model: type[M], args: BaseModel) -> M:
+    """The arguments that are the operation's own request."""
+    return model(**{name: getattr(args, name) for name in args.model_fields_set & model.model_fields.keys()})
+
+
+class Arguments(Strict):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class OfAgent(Arguments):
+    agent_id: Label
+
+
+class OfRun(Arguments):
+    agent_id: Label | None = None
+    run_id: Label
+
+
+class Paged(Arguments):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str | None = None
+
+
+class Listing(Paged, OfAgent):
+    pass
+
+
+class ListTestResults(Paged, OfRun):
+    pass
+
+
+class SaveDraft(OfAgent):
+    document: JsonObject
+    expected_content_hash: Label | None = None
+
+
+class ValidateDraft(ValidateRequest, OfAgent):
+    pass
+
+
+class TestDraft(RunRequest, OfAgent):
+    pass
+
+
+class GetTestRun(OfRun):
+    wait: float = Field(0, ge=0, le=3600)
+
+
+class Publish(OfAgent):
+    expected_content_hash: Label
+    activate: bool = True
+
+
+class ForcePublish(Publish):
+    reason: Annotated[Text, Field(max_length=2000), AfterValidator(storable)]
+
+
+class GetRelease(OfAgent):
+    release_id: Label | int
+
+
+class SetLiveRelease(ActivateRequest, OfAgent):
+    pass
+
+
+async def _run_named(caller: Caller, args: OfRun) -> str:
+    if args.agent_id is not None:
+        run = await results.find_run(caller, caller.services.db, args.run_id)
+        if run.agent_name != args.agent_id:
+            raise NotFound(f"`{args.agent_id}` has no run `{args.run_id}`.")
+    return args.run_id
+
+
+@_function("getDraft", drafts.get_draft)
+async def _get_draft(caller: Caller, args: OfAgent) -> object:
+    """The draft's `document` and `contentHash`. Header values read "[hidden]"; saving that keeps them."""
+    return await drafts.get_draft(caller, args.agent_id)
+
+
+@_function("saveDraft", drafts.save_draft)
+async def _save_draft(caller: Caller, args: SaveDraft) -> object:
+    """Replace the whole draft, tests included, or create the agent. With `expectedContentHash`, it is refused if the
+    draft has changed since."""
+    if_match = None if args.expected_content_hash is None else [args.expected_content_hash]
+    return await drafts.save_draft(caller, args.agent_id, Parsed.of(args.document), if_match)
+
+
+@_function("validateDraft", validation.validate)
+async def _validate_draft(caller: Caller, args: ValidateDraft) -> object:
+    """The `contentHash`, `errors`, `warnings` and `gate` of the draft, or of `document` without saving it."""
+    return await validation.validate(caller, args.agent_id, _request(ValidateRequest, args))
+
+
+@_function("testDraft", runs.start_run)
+async def _test_draft(caller: Caller, args: TestDraft) -> object:
+    """Start a run, whose `id` is the `runId`. `only` lists test names; only a full run can open the gate."""
+    return await runs.start_run(caller, args.agent_id, _request(RunRequest, args))
+
+
+@_function("getTestRun", results.get_run)
+async def _get_test_run(caller: Caller, args: GetTestRun) -> object:
+    """A run's `status`, after waiting up to `wait` seconds for it to end. Only `passed` is a pass."""
+    return await results.get_run(caller, await _run_named(caller, args), args.wait)
+
+
+@_function("listTestResults", results.list_tests)
+async def _list_test_results(caller: Caller, args: ListTestResults) -> object:
+    """Each test of a run, with its `status` and the `reason` why it failed."""
+    return await results.list_tests(caller, await _run_named(caller, args), Paging(args.limit, args.cursor))
+
+
+@_function("listTestRuns", results.list_runs)
+async def _list_test_runs(caller: Caller, args: Listing) -> object:
+    """The agent's runs, newest first."""
+    return await results.list_runs(caller, args.agent_id, Paging(args.limit, args.cursor))
+
+
+@_function("cancelTestRun", runs.cancel_run)
+async def _cancel_test_run(caller: Caller, args: OfRun) -> object:
+    """Stop a run."""
+    return await runs.cancel_run(caller, await _run_named(caller, args))
+
+
+@_function("publish", releases.publish)
+async def _publish(caller: Caller, args: Publish) -> object:
+    """Release the draft with this hash, if the gate is open. It answers contacts at once unless `activate` is false."""
+    return (await releases.publish(caller, args.agent_id, _request(PublishRequest, args))).release
+
+
+@_function("forcePublish", releases.publish)
+async def _force_publish(caller: Caller, args: ForcePublish) -> object:
+    """Publish although the gate is shut. Use it only when a person asks for that; `reason` is kept on the release."""
+    request = _request(PublishRequest, args).model_copy(update={"force_reason": args.reason})
+    return (await releases.publish(caller, args.agent_id, request)).release
+
+
+@_function("listReleases", releases.list_releases)
+async def _list_releases(caller: Caller, args: Listing) -> object:
+    """The agent's releases, newest first. The one that answers contacts has `live: true`."""
+    return await releases.list_releases(caller, args.agent_id, Paging(args.limit, args.cursor))
+
+
+@_function("getRelease", releases.get_release)
+async def _get_release(caller: Caller, args: GetRelease) -> object:
+    """One release with its `document`, by its id, its number, `latest` or `live`."""
+    return await releases.get_release(caller, args.agent_id, str(args.release_id))
+
+
+@_function("setLiveRelease", releases.activate_release)
+async def _set_live_release(caller: Caller, args: SetLiveRelease) -> object:
+    """Roll back or forward. It is refused unless `expectedLiveReleaseId` names the release that is live now."""
+    return await releases.activate_release(caller, args.agent_id, _request(ActivateRequest, args))
