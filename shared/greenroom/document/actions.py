@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from greenroom.core.errors import did_you_mean
 from greenroom.core.jsons import Json, JsonObject, as_text
-from greenroom.document.base import Strict, Text
+from greenroom.document.base import Label, Strict, Text
 
 HTTP = "actions/network/http/request/send"
 SEND = "actions/messaging/contact/send"
@@ -40,10 +40,15 @@ def _header_names(headers: dict[str, str]) -> dict[str, str]:
     return headers
 
 
+def _id_as_text(value: Json) -> Json:
+    return str(value) if type(value) is int else value
+
+
 Headers = Annotated[dict[str, str], AfterValidator(_header_names)]
 # A string that is only a placeholder keeps its value's type, so text may arrive as a number or an object.
 Written = Annotated[str, BeforeValidator(lambda value: "" if value is None else as_text(value))]
-Id = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+Id = Annotated[str, BeforeValidator(_id_as_text)]
+NewId = Annotated[Label, BeforeValidator(_id_as_text)]
 Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"],
     BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value),
@@ -97,7 +102,7 @@ class Get(Strict):
 
 
 class Search(Strict):
-    query: Written = ""
+    query: Written = Field("", max_length=1000)
     limit: int = Field(20, ge=1, le=100)
 
 
@@ -120,8 +125,8 @@ class ContactUpdate(Get):
 
 class ConversationUpdate(Get):
     attributes: JsonObject = Field(default_factory=dict)
-    channel: Id | None = None
-    contact_id: Id | None = None
+    channel: NewId | None = None
+    contact_id: NewId | None = None
 
 
 class McpCall(Strict):

@@ -13,9 +13,13 @@ from greenroom.document.base import Address, Label, Strict
 from greenroom.document.schemas import ObjectSchema, Schema
 
 
+def accepted_name(name: str) -> str:
+    """The nearest name for a tool that every provider takes."""
+    return re.sub(r"^(?=[0-9-]|$)|[^A-Za-z0-9_-]", "_", name)[:64]
+
+
 def _tool_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
-        offer = re.sub(r"^(?=[0-9-]|$)|[^A-Za-z0-9_-]", "_", name)[:64]
+    if (offer := accepted_name(name)) != name:
         raise ValueError(
             "Providers accept only tool names of 1 to 64 letters, digits, `_` and `-` that begin with a letter "
             f"or `_`. Use `{offer}`"
@@ -69,23 +73,38 @@ class Tool(Signature):
         return "result" in self.model_fields_set
 
 
+def _no_template(name: str) -> str:
+    if "{{" in name:
+        raise ValueError("A tool's name cannot hold `{{`")
+    return name
+
+
+class PinnedTool(Signature):
+    remote_name: Annotated[Label, AfterValidator(_no_template)] | None = None
+    """The server's own name for it, where the model must be offered another."""
+
+
 class McpServer(Strict):
     name: Label
     url: Address
     headers: Headers = Field(default_factory=dict)
-    tools: list[Signature] | None = None
+    tools: list[PinnedTool] | None = None
     """The server's tools, pinned here so that what is tested is what is served."""
+    real_in_tests: bool = False
+    """Lets a test's `tool_mocking` call the pinned tools for real."""
 
     def as_tools(self) -> list[Tool]:
-        return [
-            Tool(
-                **dict(tool),
-                steps=[
-                    Step(action=actions.MCP, input={"server": self.name, "tool": tool.name, "arguments": "{{ args }}"})
-                ],
-            )
-            for tool in self.tools or ()
-        ]
+        return [self._as_tool(pinned) for pinned in self.tools or ()]
+
+    def _as_tool(self, pinned: PinnedTool) -> Tool:
+        call = {"server": self.name, "tool": pinned.remote_name or pinned.name, "arguments": "{{ args }}"}
+        return Tool(
+            name=pinned.name,
+            description=pinned.description,
+            parameters=pinned.parameters,
+            steps=[Step(action=actions.MCP, input=call)],
+            real_in_tests=self.real_in_tests,
+        )
 
 
 def _builtin(name: str, action: str, description: str, **properties: JsonObject) -> Tool:

@@ -1,22 +1,27 @@
 """Casting: giving an agent its model, its secrets and its way out, for one message or a few seconds of a run."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 from pydantic import SecretStr
 
 from greenroom.core.redaction import Redactor
+from greenroom.document.actions import TokenRequest
 from greenroom.document.agent import Agent
 from greenroom.document.models import ModelSettings
 from greenroom.live.keyring import Keyring
 from greenroom.live.outside import RealOutside
+from greenroom.live.records import Records
+from greenroom.live.step_tokens import Grant, issue_token
 from greenroom.live.world import Live
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
 from greenroom.runtime.model import Model
 from greenroom.store import companies
 from greenroom.store.database import Sql
+from greenroom.store.signing_secrets import signing_secret
 from greenroom.store.vault import Vault
 
 
@@ -68,5 +73,12 @@ async def load_cast(services: Backstage, company: int, agent_name: str, opened: 
     """One query. It holds no connection afterwards."""
     keyring = Keyring(await companies.all_secrets(services.db, company), services.vault)
     redactor = keyring.redactor.knowing(opened.hidden_values)
-    outside = RealOutside(services.egress, keyring, redactor)
-    return Cast(redactor, outside, Live(outside), keyring, services.models, company)
+    read_signing_secret = partial(signing_secret, services.db, services.vault, company)
+    outside = RealOutside(services.egress, keyring, redactor, agent_name, read_signing_secret, in_test=False)
+
+    def issue(request: TokenRequest) -> str:
+        grant = Grant(company, agent_name, request.scopes)
+        return issue_token(services.settings.encryption_key, grant, request.seconds)
+
+    world = Live(outside, Records(services.db, company, agent_name), issue)
+    return Cast(redactor, replace(outside, in_test=True), world, keyring, services.models, company)

@@ -1,18 +1,23 @@
 """The production World."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from greenroom.core.jsons import Json
 from greenroom.core.transcript import ToolCall
+from greenroom.document import actions
 from greenroom.document.tools import Tool
-from greenroom.runtime.acts import act, is_local
+from greenroom.live.records import Records
+from greenroom.runtime.acts import act, is_local, token_output
 from greenroom.runtime.steps import BuiltStep
 from greenroom.runtime.world import Answer, Outside
 
 
 class Live:
-    def __init__(self, outside: Outside) -> None:
+    def __init__(self, outside: Outside, records: Records, issue_token: Callable[[actions.TokenRequest], str]) -> None:
         self._outside = outside
+        self._records = records
+        self._issue_token = issue_token
 
     def now(self) -> datetime:
         return datetime.now(UTC)
@@ -21,4 +26,12 @@ class Live:
         return None if tool.steps else Answer(deferred=True)
 
     async def perform(self, step: BuiltStep) -> Json:
-        return act(step) if is_local(step) else await self._outside.send(step)
+        if is_local(step):
+            return act(step)
+        if actions.action_named(step.action).goes_to:
+            return await self._outside.send(step)
+        if step.action != actions.STEP_TOKEN:
+            return await self._records.perform(step)
+        if step.step.id:
+            step.scope.tokens[step.step.id] = self._issue_token(step.input_as(actions.TokenRequest))
+        return token_output(step)

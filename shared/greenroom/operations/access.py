@@ -8,6 +8,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
 
 from greenroom.core.errors import Forbidden, Unauthenticated
 from greenroom.core.jsons import Json
+from greenroom.live.step_tokens import read_token
 from greenroom.operations.services import Services
 from greenroom.store import audit, companies
 from greenroom.store.database import Sql
@@ -99,6 +100,9 @@ def key_digest(key: str) -> bytes:
 async def authenticate(services: Services, key: str | None) -> Caller:
     if not key:
         raise Unauthenticated("unauthenticated", "Send a key, as `Authorization: Bearer <key>` or `x-api-key: <key>`.")
+    if "." in key and (grant := read_token(services.settings.encryption_key, key)):
+        scopes = STEP_TOKEN_SCOPES.intersection(grant.scopes)
+        return Caller(services, grant.company, f"a step of {grant.agent}", None, scopes, is_step_token=True)
     holder = await companies.find_holder(services.db, key_digest(key))
     if holder is None or holder.revoked or holder.expired:
         state = "not known" if holder is None else "revoked" if holder.revoked else "past its expiry"

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, Self
@@ -40,6 +40,12 @@ class Answer:
     status: int
     headers: Mapping[str, str]
     body: bytes
+
+
+def json_request_headers(given: Mapping[str, str]) -> dict[str, str]:
+    """The headers for `fetch` to send a JSON body with, named in lower case."""
+    own = {name.lower(): value for name, value in (_USER_AGENT | dict(given)).items() if name.lower() not in _FRAMING}
+    return own | {"content-type": "application/json"}
 
 
 class Egress:
@@ -79,9 +85,18 @@ class Egress:
         await self._session.close()
 
     async def fetch(
-        self, method: str, url: URL, headers: Mapping[str, str] | Sequence[tuple[str, str]], body: bytes, seconds: float
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str] | Sequence[tuple[str, str]],
+        body: bytes,
+        seconds: float,
+        until: Callable[[bytes], bool] | None = None,
     ) -> Answer:
-        """The whole answer, decompressed, within `seconds`. Cancelling closes the connection."""
+        """The whole answer, decompressed, within `seconds`. Cancelling closes the connection.
+
+        `until` is shown each piece of an event stream, and ends the reading by returning true.
+        """
         try:
             async with asyncio.timeout(seconds):
                 if self._proxy:
@@ -89,7 +104,8 @@ class Egress:
                 async with self._session.request(
                     method, url, headers=headers, data=body or None, allow_redirects=False
                 ) as response:
-                    return Answer(response.status, response.headers, await _read(response))
+                    streams = response.content_type == "text/event-stream"
+                    return Answer(response.status, response.headers, await _read(response, until if streams else None))
         except (aiohttp.ClientError, OSError, ValueError) as error:
             # The cause is dropped because aiohttp's errors quote the whole URL.
             raise _explain(error, url.raw_host, seconds) from None
@@ -107,7 +123,7 @@ class Egress:
             raise _NotAllowed
 
 
-async def _read(response: aiohttp.ClientResponse) -> bytes:
+async def _read(response: aiohttp.ClientResponse, until: Callable[[bytes], bool] | None) -> bytes:
     chunks, size = [], 0
     while chunk := await response.content.readany():
         size += len(chunk)
@@ -117,6 +133,8 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
                 f"The answer from {response.url.raw_host} is over the limit of {ANSWER_BYTES // MIB} MiB"
             )
         chunks.append(chunk)
+        if until and until(chunk):
+            break
     return b"".join(chunks)
 
 

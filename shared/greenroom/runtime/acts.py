@@ -6,11 +6,16 @@ from greenroom.core.jsons import Json
 from greenroom.core.transcript import Option, Outgoing, Reply
 from greenroom.document import actions
 from greenroom.document.implicit_checks import is_blank
+from greenroom.runtime.scene import placeholder
 from greenroom.runtime.steps import BuiltStep
 
 
 def options_of(menu: actions.Menu) -> list[Option]:
     return [Option(option.id, option.label) for option in menu.options]
+
+
+def token_output(step: BuiltStep) -> Json:
+    return {"token": placeholder("step-token"), "expires_in": step.input_as(actions.TokenRequest).seconds}
 
 
 def _send(step: BuiltStep) -> Json:
@@ -90,7 +95,7 @@ def is_local(step: BuiltStep) -> bool:
     """Whether the step concerns only this conversation and its contact, and leaves its channel and person alone."""
     conversation, typed = step.scene.conversation, step.typed
     if isinstance(typed, actions.ConversationUpdate) and (
-        typed.channel not in (None, conversation.channel) or typed.contact_id not in (None, conversation.contact.id)
+        typed.channel not in (None, conversation.channel) or typed.contact_id not in (None, conversation.contact_id)
     ):
         return False
     if isinstance(typed, actions.Get):

@@ -46,12 +46,18 @@ class Conversation:
     paused: bool = False
     ended: bool = False
     transferred_to: str | None = None
+    moved_to: str | None = None
+    """The contact that a step gave the conversation to. `contact` stays whoever wrote, until the turn ends."""
+
+    @property
+    def contact_id(self) -> str:
+        return self.moved_to or self.contact.id
 
     def as_json(self) -> JsonObject:
         return {
             "id": self.id,
             "channel": self.channel,
-            "contact_id": self.contact.id,
+            "contact_id": self.contact_id,
             "attributes": dict(self.attributes),
             "paused": self.paused,
         }

@@ -30,7 +30,7 @@ def _body(request: Request) -> tuple[bytes, str] | tuple[None, None]:
     return (None, None) if request.body is None else (dumps(request.body), "application/json")
 
 
-def _on_the_wire(request: Request) -> httpx.Request:
+def _on_the_wire(request: Request, seconds: float | None) -> httpx.Request:
     url = request.url.partition("#")[0]
     if query := _urlencoded(request.query or {}):
         url += ("&" if "?" in url else "?") + query
@@ -41,27 +41,39 @@ def _on_the_wire(request: Request) -> httpx.Request:
     if content_type:
         headers.setdefault("content-type", content_type)
     try:
-        return httpx.Request(request.method, url, headers=headers, content=content)
+        return httpx.Request(
+            request.method, url, headers=headers, content=content, extensions={"timeout": {"read": seconds}}
+        )
     except (httpx.InvalidURL, UnicodeError):
         raise TemplateError("The URL is not valid, or is too long.") from None
+
+
+def json_in(body: bytes) -> Json:
+    """A ValueError unless it is JSON, and not too deep."""
+    if deeper_than(data := loads(body), limits.NESTING):
+        raise ValueError("nested too deeply")
+    return data
+
+
+def status_failure(output: JsonObject) -> StepFailed:
+    return StepFailed(f"The server answered with the status {output['status']}.", output)
 
 
 def _data(response: httpx.Response) -> Json:
     if "json" in response.headers.get("content-type", "json"):
         with suppress(ValueError):
-            if not deeper_than(data := loads(response.content), limits.NESTING):
-                return data
+            return json_in(response.content)
     return response.text or None
 
 
-async def send_request(client: httpx.AsyncClient, request: Request) -> JsonObject:
+async def send_request(client: httpx.AsyncClient, request: Request, seconds: float | None = None) -> JsonObject:
     """`{status, headers, data}`, or StepFailed. A status from 400 is a failure that still has its output."""
     try:
-        response = await client.send(_on_the_wire(request))
+        response = await client.send(_on_the_wire(request, seconds))
     except httpx.HTTPError as error:
         raise StepFailed(str(error) or type(error).__name__) from None
     headers = {name: value for name, value in response.headers.items() if name not in _TRANSPORT_HEADERS}
     output = {"status": response.status_code, "headers": headers, "data": _data(response)}
     if response.status_code >= 400:
-        raise StepFailed(f"The server answered with the status {response.status_code}.", output)
+        raise status_failure(output)
     return output

@@ -81,6 +81,8 @@ class Scope:
     steps: JsonObject = field(default_factory=dict)
     failed_steps: set[str] = field(default_factory=set)
     secret: Callable[[str], str] = placeholder
+    tokens: dict[str, str] = field(default_factory=dict, repr=False)
+    """Real step tokens, by their step's id. `steps` holds only their placeholders."""
 
     def __call__(self, path: str) -> Json:
         root, _, rest = path.partition(".")

@@ -46,7 +46,7 @@ def _typed(action: str, built: JsonObject) -> Strict | None:
 
 @dataclass(frozen=True, slots=True)
 class BuiltStep:
-    """A step that is ready to happen. Its secrets are placeholders until `with_secrets`, at the last moment."""
+    """A step that is ready to happen. Its secrets and step tokens are placeholders until `with_secrets`."""
 
     tool: Tool
     step: Step
@@ -73,7 +73,9 @@ class BuiltStep:
         return self.typed
 
     def with_secrets(self, reveal: Callable[[str], str]) -> "BuiltStep":
-        scope = replace(self.scope, secret=reveal)
+        steps = self.scope.steps
+        with_tokens = {step: steps[step] | {"token": token} for step, token in self.scope.tokens.items()}
+        scope = replace(self.scope, secret=reveal, steps=steps | with_tokens)
         built = _rendered(self.step, scope)
         return replace(self, scope=scope, input=built, typed=_typed(self.action, built))
 

@@ -9,15 +9,15 @@ import respx
 from respx.models import AllMockedAssertionError
 
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps
-from greenroom.core.paths import same
 from greenroom.core.patterns import patiently
 from greenroom.core.transcript import ToolCall, Turn
 from greenroom.document import actions
 from greenroom.document.mocks import Mock, MockedResponse
 from greenroom.document.tests import Test
 from greenroom.document.tools import Tool
-from greenroom.runtime.acts import act, is_local
+from greenroom.runtime.acts import act, is_local, token_output
 from greenroom.runtime.http import send_request
+from greenroom.runtime.searches import contact_fits, messages_mentioning, said_in
 from greenroom.runtime.steps import BuiltStep
 from greenroom.runtime.world import Answer, Outside, StepFailed
 from greenroom.sandbox.mocks import Mocks, Need
@@ -60,10 +60,6 @@ def _someone_elses(need: Need) -> TrialFailed:
     return TrialFailed(f"{need.tool} asked for someone else's data", reason, offered)
 
 
-def _mentions(query: str, *texts: Json) -> bool:
-    return any(query.casefold() in as_text(text).casefold() for text in texts if text is not None)
-
-
 class Sandbox:
     def __init__(self, test: Test, turns: Sequence[Turn], outside: Outside | None) -> None:
         self.mocks = Mocks(test.mocks)
@@ -104,7 +100,7 @@ class Sandbox:
         elif isinstance(step.typed, actions.Search):
             return {"items": list(self._found(step, step.typed))[: step.typed.limit]}
         elif step.action == actions.STEP_TOKEN:
-            return {"token": "placeholder-for-step-token", "expires_in": step.input_as(actions.TokenRequest).seconds}
+            return token_output(step)
         return await self._unmocked(step.tool, need)
 
     @cached_property
@@ -154,24 +150,19 @@ class Sandbox:
         conversation = step.scene.conversation
         contact = conversation.contact
         if isinstance(search, actions.ContactSearch):
-            wanted = search.attributes.items()
-            if _mentions(search.query, contact.id, contact.name) and all(
-                key in contact.attributes and same(contact.attributes[key], value) for key, value in wanted
-            ):
+            if contact_fits(contact, search):
                 yield contact.as_json()
             return
         assert isinstance(search, actions.ConversationSearch)
         conversation_id = search.conversation_id if isinstance(search, actions.MessageSearch) else None
         if search.contact_id not in (None, contact.id) or conversation_id not in (None, conversation.id):
             raise _someone_elses(Need.of_step(step))
-        said = [(role, text) for role, text in self._said() if _mentions(search.query, text)]
+        said = messages_mentioning(search.query, conversation.id, self._said())
         if isinstance(search, actions.MessageSearch):
-            yield from ({"conversation_id": conversation.id, "role": role, "text": text} for role, text in said[::-1])
+            yield from said
         elif said:
             yield conversation.as_json()
 
     def _said(self) -> Iterator[tuple[str, str]]:
         yield from ((message.role, message.text) for message in self._test.history if message.text)
-        for turn in self._turns:
-            yield from [("user", turn.user)] if turn.user else ()
-            yield from (("agent", reply.text) for reply in turn.replies)
+        yield from said_in(self._turns)

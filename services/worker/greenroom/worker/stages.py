@@ -6,12 +6,11 @@ from time import monotonic
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.document.tests import Script, Test
-from greenroom.live.keyring import Keyring
-from greenroom.live.outside import RealOutside
+from greenroom.live.casting import load_cast
 from greenroom.operations.services import Services, aside
 from greenroom.runtime.model import Model
 from greenroom.sandbox.trial import Stage
-from greenroom.store import agents, companies
+from greenroom.store import agents, lookups
 from greenroom.store.company_settings import settings_of
 from greenroom.store.queue import Lease, OpenRun
 
@@ -26,6 +25,7 @@ class Stages:
         self._services = services
         self._run = run
         self._loading = asyncio.Lock()
+        self._agent_name = ""
         self._tests: list[JsonObject] | None = None
         self._stages: dict[int, tuple[float, Stage]] = {}
         self._models: dict[tuple[int, str | None], Model] = {}
@@ -50,14 +50,13 @@ class Stages:
         if self._tests is None:
             part = await agents.suite_part(services.db, self._run.snapshot)
             self._tests = (await aside(len(part), lambda: loads(part)))["tests"]
-        keyring = Keyring(await companies.all_secrets(services.db, company), services.vault)
-        redactor = keyring.redactor.knowing(opened.hidden_values)
-        agent = opened.agent
-        key = keyring.for_model(agent.model)
+        self._agent_name = self._agent_name or await lookups.agent_name(services.db, self._run.agent) or ""
+        cast, agent = await load_cast(services, company, self._agent_name, opened), opened.agent
+        key = cast.keyring.for_model(agent.model)
         if (arm, key) not in self._models:
-            self._models[arm, key] = services.models.open(agent.model, key, company)
+            self._models[arm, key] = cast.open_model(agent.model)
         model = self._models[arm, key]
-        real = any(tool.real_in_tests for tool in agent.tools)
-        stage = Stage(agent, model, redactor, RealOutside(services.egress, keyring, redactor) if real else None)
+        real = any(tool.real_in_tests for tool in agent.toolbox.values())
+        stage = Stage(agent, model, cast.redactor, cast.outside if real else None)
         self._stages[arm] = (monotonic(), stage)
         return stage

@@ -1,0 +1,78 @@
+"""Steps that read or change the company's stored contacts and conversations."""
+
+import asyncio
+
+from greenroom.core.errors import Conflict
+from greenroom.core.jsons import JsonObject
+from greenroom.document import actions
+from greenroom.runtime.conversation import Contact, Conversation
+from greenroom.runtime.searches import contact_fits, messages_mentioning, said_in
+from greenroom.runtime.steps import BuiltStep
+from greenroom.runtime.world import StepFailed
+from greenroom.store import lookups
+from greenroom.store.database import Sql
+
+SEARCH_SECONDS = 2
+
+
+def _shown(found: Contact | Conversation | None, kind: str) -> JsonObject:
+    if found is None:
+        raise StepFailed(f"There is no {kind} with that id.")
+    return found.as_json()
+
+
+class Records:
+    """The turn at hand is not stored yet, so what is in memory goes before, and in place of, what is."""
+
+    def __init__(self, db: Sql, company: int, agent_name: str) -> None:
+        self._db = db
+        self._company = company
+        self._agent_name = agent_name
+
+    async def perform(self, step: BuiltStep) -> JsonObject:
+        db, company, typed = self._db, self._company, step.typed
+        if isinstance(typed, actions.Search):
+            try:
+                async with asyncio.timeout(SEARCH_SECONDS):
+                    return {"items": (await self._search(step, typed))[: typed.limit]}
+            except TimeoutError:
+                raise StepFailed(f"The search took over {SEARCH_SECONDS} s. Narrow it.") from None
+        if isinstance(typed, actions.ConversationUpdate):
+            return await self._update_conversation(step.scene.conversation, typed)
+        if isinstance(typed, actions.ContactUpdate):
+            return _shown(await lookups.update_contact(db, company, typed), "contact")
+        wanted = str(step.input_as(actions.Get).id)
+        if step.action == actions.GET_CONTACT:
+            return _shown(await lookups.get_contact(db, company, wanted), "contact")
+        return _shown(await lookups.get_conversation(db, company, wanted), "conversation")
+
+    async def _search(self, step: BuiltStep, search: actions.Search) -> list[JsonObject]:
+        db, company, own = self._db, self._company, step.scene.conversation
+        if isinstance(search, actions.ContactSearch):
+            fitting = [own.contact] if contact_fits(own.contact, search) else []
+            others = await lookups.search_contacts(db, company, search, but=own.contact.id)
+            return [contact.as_json() for contact in fitting + others]
+        assert isinstance(search, actions.ConversationSearch)
+        said = said_in([step.turn] if search.contact_id in (None, own.contact_id) else [])
+        just_said = messages_mentioning(search.query, own.id, said)
+        if isinstance(search, actions.MessageSearch):
+            earlier = await lookups.search_messages(db, company, search)
+            return just_said + earlier if search.conversation_id in (None, own.id) else earlier
+        found = {own.id: own} if just_said else {}
+        for stored in await lookups.search_conversations(db, company, search):
+            found[stored.id] = own if stored.id == own.id else stored
+        return [conversation.as_json() for conversation in found.values()]
+
+    async def _update_conversation(self, own: Conversation, update: actions.ConversationUpdate) -> JsonObject:
+        db, company, wanted = self._db, self._company, own.id if update.id is None else update.id
+        if wanted == own.id:
+            await lookups.store_early(db, company, self._agent_name, own)
+        try:
+            stored = await lookups.update_conversation(db, company, wanted, update, (self._agent_name, own.contact.id))
+        except Conflict as conflict:
+            raise StepFailed(conflict.detail) from None
+        if stored is None or wanted != own.id:
+            return _shown(stored, "conversation")
+        own.channel, own.moved_to = stored.channel, stored.contact.id
+        own.attributes = own.attributes | update.attributes
+        return own.as_json()

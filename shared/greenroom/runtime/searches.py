@@ -1,0 +1,35 @@
+"""What a search finds in memory: in a test all that there is, and in production what is not stored yet."""
+
+from collections.abc import Iterable, Iterator
+
+from greenroom.core.jsons import JsonObject
+from greenroom.core.paths import same
+from greenroom.core.transcript import Turn
+from greenroom.document.actions import ContactSearch
+from greenroom.runtime.conversation import Contact
+
+
+def _mentions(query: str, *texts: str | None) -> bool:
+    return any(query.lower() in text.lower() for text in texts if text is not None)
+
+
+def contact_fits(contact: Contact, search: ContactSearch) -> bool:
+    return _mentions(search.query, contact.id, contact.name) and all(
+        key in contact.attributes and same(contact.attributes[key], value) for key, value in search.attributes.items()
+    )
+
+
+def said_in(turns: Iterable[Turn]) -> Iterator[tuple[str, str]]:
+    """Each message's role and text."""
+    for turn in turns:
+        yield from [("user", turn.user)] if turn.user else ()
+        yield from (("agent", reply.text) for reply in turn.replies)
+
+
+def found_message(conversation_id: str, role: str, text: str) -> JsonObject:
+    return {"conversation_id": conversation_id, "role": role, "text": text}
+
+
+def messages_mentioning(query: str, conversation_id: str, said: Iterable[tuple[str, str]]) -> list[JsonObject]:
+    """The newest first."""
+    return [found_message(conversation_id, role, text) for role, text in said if _mentions(query, text)][::-1]
