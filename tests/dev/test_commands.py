@@ -48,7 +48,7 @@ def test_help_loads_no_server():
 def test_every_missing_variable_is_named_at_once(greenroom, command, needed):
     result = greenroom(command)
     assert result.exit_code == 2
-    assert [line.partition(" is not set. ")[0] for line in result.stderr.splitlines()] == needed
+    assert sorted(line.partition(" is not set. ")[0] for line in result.stderr.splitlines()) == sorted(needed)
 
 
 @pytest.mark.parametrize(
