@@ -187,3 +187,17 @@ async def test_a_company_cannot_lock_itself_out(company, stack):
         issued = await operator.call(issue, new, 201)
     answers = await asyncio.gather(*(company.send(f"DELETE /v1/keys/{key}") for key in (me["key_id"], issued["id"])))
     assert [answer.status_code for answer in answers].count(200) == 1
+
+
+async def test_each_release_and_each_change_of_the_live_one_is_an_event(company, echo):
+    new = {"url": f"{echo.provider.url}/events", "events": ["release.published", "release.activated"]}
+    webhook = await company.call("POST /v1/webhooks", new, 201)
+    one = await released(company, echo.agent())
+    await company.save(echo.agent(prompt="Another."))
+    two = await company.publish(activate=False)
+    await company.call(f"PUT {AGENT}/live", activation(one, one))
+    await company.call(f"PUT {AGENT}/live", activation(two, one))
+    deliveries = await company.items(f"/v1/webhooks/{webhook['id']}/deliveries")
+    await company.call(f"DELETE /v1/webhooks/{webhook['id']}", status=204)
+    events = sorted((each["type"], each["payload"]["data"]["release"]["number"]) for each in deliveries)
+    assert events == [(f"release.{verb}", number) for verb in ("activated", "published") for number in (1, 2)]
