@@ -11,8 +11,8 @@ from tests.support.mcp_server import mcp_server
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 
 
-def step(action, id=None, **fields):
-    return {"id": id, "action": f"actions/{action}", "input": fields}
+def step(action, step_id=None, **fields):
+    return {"id": step_id, "action": f"actions/{action}", "input": fields}
 
 
 def tool(name, *steps, **fields):
@@ -54,7 +54,13 @@ async def test_a_host_gets_a_signed_call_and_its_answer_is_the_output(company, s
     call = Webhook(first).verify(server.received[0].data, dict(server.received[0].headers))
     assert server.received[0].headers["Authorization"] == "Bearer host-secret-value"
     assert call.pop("conversation")["contact_id"] == call.pop("contact")["id"] == "ana"
-    assert call == dict(action="actions/host/book", input={"seat": 4}, agent="support", tool="book", test=False)
+    assert call == {
+        "action": "actions/host/book",
+        "input": {"seat": 4},
+        "agent": "support",
+        "tool": "book",
+        "test": False,
+    }
 
     second = (await company.call("POST /v1/signing_secret/rotate"))["secret"]
     await results("book")
@@ -172,13 +178,20 @@ async def test_a_conversation_moves_to_another_channel_and_person(company, save,
 
 async def test_a_step_token_works_unseen_and_cannot_touch_the_gate(company, provider, server, save, results):
     scopes = ["data:read", "data:write", "runs:write", "automation:admin", "company:admin"]
-    send = step("network/http/request/send", url=server.url, headers={"X-Pass": "{{ steps.t.token }}"})
+    send = step("network/http/request/send", "sent", url=server.url, headers={"X-Pass": "{{ steps.t.token }}"})
     test = {"name": "t", "turns": [{"user": "Go", "expect": {"reply_match": ["Ok"]}}]}
     await save(
-        tool("hand", step("security/jwt/generate", "t", scopes=scopes), send, result="{{ steps }}"), tests=[test]
+        tool(
+            "hand",
+            step("security/jwt/generate", "t", scopes=scopes),
+            send,
+            result=["{{ steps.t }}", "{{ steps.sent.data }}"],
+        ),
+        tests=[test],
     )
     server.answers = [lambda received: Raw(200, {"saw": received.headers["X-Pass"]})]
-    await results("hand")
+    (told,) = await results("hand")
+    assert json.loads(told) == [{"token": "placeholder-for-step-token", "expires_in": 300}, {"saw": "[hidden]"}]
     token = server.received[0].headers["X-Pass"]
     assert token.encode() not in provider.received[-1].data
     async with Company(company.url, token) as holder, Company(company.url, token[:-8] + "A" * 8) as altered:
