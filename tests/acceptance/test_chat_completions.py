@@ -124,6 +124,15 @@ async def test_a_turn_goes_on_after_the_callers_tools_with_what_the_caller_never
     assert call["tool_calls"][0]["id"] == answer["tool_call_id"]
 
 
+async def test_a_reasoning_signature_survives_the_callers_tools(company, provider, client):
+    await company.secret("KEY", "key-of-the-provider", provider.url)
+    await company.save({"model": provider.model("gemini", credential="KEY"), "tools": [LOCATE]})
+    provider.answers = [Reply(calls=[Call("locate")], signature="c2lnbmVk"), Reply("Done")]
+    asked = (await ask(client, HI)).choices[0].message
+    await ask(client, HI, asked, {"role": "tool", "tool_call_id": asked.tool_calls[0].id, "content": "Lisbon"})
+    assert b"c2lnbmVk" in provider.received[1].data
+
+
 async def test_what_cannot_be_honoured_is_refused_before_the_model_is_called(company, provider, client):
     await company.save(agent(provider))
     image = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:image/png;base64,"}}]}
