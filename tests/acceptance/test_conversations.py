@@ -189,17 +189,6 @@ async def test_the_model_keeps_whole_results_and_no_plain_column_or_answer_holds
         assert await tables_holding(db, planted) == []
 
 
-async def test_history_stored_before_it_was_sealed_is_still_told_to_the_model(company, echo, db):
-    await company.save(echo.agent())
-    await db.execute(
-        """UPDATE turns SET messages = NULL, unsealed_messages = '[{"role": "user", "content": "old"}]'
-           WHERE conversation_id = (SELECT id FROM conversations WHERE public_id = $1)""",
-        (await company.say("a"))["conversation_id"],
-    )
-    await company.say("b")
-    assert [each["content"] for each in echo.provider.received[-1].body["messages"]] == ["Repeat.", "old", "b"]
-
-
 async def test_settings_silence_messages_and_trials(company, echo):
     await company.save(echo.agent("a"))
     await company.call("PATCH /v1/settings", {"muted_channels": ["sms", "test"]})

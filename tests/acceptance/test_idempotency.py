@@ -106,3 +106,28 @@ async def test_a_streamed_completion_is_replayed_and_erased_with_its_contact(com
     assert len(echo.provider.received) == 1
     await company.call("DELETE /v1/contacts/bea", status=204)
     assert "idempotent-replayed" not in (await stream()).headers
+
+
+async def test_an_erase_during_the_message_leaves_no_key(company, echo, sql):
+    held = asyncio.create_task(say(company, "hold", 409, contact="leaving"))
+    await echo.holding()
+    await company.call("DELETE /v1/contacts/leaving", status=204)
+    echo.let_go()
+    await held
+    assert not await sql.fetch("SELECT FROM idempotency_keys WHERE contact_id = 'leaving'")
+
+
+async def test_a_stored_turn_whose_answer_was_never_kept_is_not_played_again(company, echo, sql):
+    # As after a crash: the write of the answer is lost, and the lease lapses.
+    await sql.execute(
+        """CREATE FUNCTION crash() RETURNS trigger LANGUAGE plpgsql
+               AS 'BEGIN OLD.lease_until = now(); RETURN OLD; END';
+           CREATE TRIGGER crash BEFORE UPDATE ON idempotency_keys FOR EACH ROW
+               WHEN (NEW.contact_id = 'crashed' AND NEW.lease = '') EXECUTE FUNCTION crash()"""
+    )
+    try:
+        first = await say(company, "a", contact="crashed")
+    finally:
+        await sql.execute("DROP FUNCTION crash CASCADE")
+    again = await say(company, "a", 409, contact="crashed")
+    assert (again["code"], again["partial"], len(echo.provider.received)) == ("partly_answered", first, 1)

@@ -3,10 +3,11 @@
 import asyncio
 import json
 
+import asyncpg
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from tests.support.client import Company
+from tests.support.client import Company, eventually
 from tests.support.mcp_server import mcp_server
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 
@@ -207,3 +208,47 @@ async def test_a_step_token_works_unseen_and_cannot_touch_the_gate(company, prov
             ("GET /v1/signing_secret", None),
         ]:
             assert "step token" in (await holder.call(line, body, 403))["detail"]
+
+
+async def test_a_moved_conversations_new_contact_waits_for_the_turn_that_moved_it(stack, company, provider, save):
+    going = asyncio.Event()
+
+    async def held(_):
+        await going.wait()
+        return Reply("Moved")
+
+    await save(tool("move", step("conversation/update", contact_id="heir")))
+    provider.answers = [Reply(calls=[Call("move")]), held, Reply("Ok")]
+    moving = asyncio.create_task(company.say("Go"))
+    await provider.until(lambda: len(provider.received) == 2)
+    following = asyncio.create_task(company.say("Hi", contact="heir"))
+    sql = await asyncpg.connect(stack.database_url)
+    try:
+        await eventually(
+            lambda: sql.fetch("SELECT 1 FROM lanes WHERE contact_id = 'heir' AND cardinality(tickets) = 2")
+        )
+    finally:
+        await sql.close()
+        going.set()
+    assert (await moving)["conversation_id"] == (await following)["conversation_id"]
+    assert [each["content"] for each in provider.received[-1].body["messages"][-2:]] == ["Moved", "Hi"]
+
+
+async def test_an_agent_that_messages_itself_is_stopped(company, provider, save):
+    again = step(
+        "network/http/request/send",
+        method="POST",
+        url=f"{company.url}/v1/agents/support/messages",
+        headers={"Authorization": "Bearer {{ steps.t.token }}"},
+        body={"contact": {"id": "{{ contact.id }}+"}, "text": "Go"},
+    )
+
+    def model(received):
+        is_told = received.body["messages"][-1]["role"] == "tool"
+        return Reply("Ok") if is_told or len(provider.received) > 10 else Reply(calls=[Call("again")])
+
+    await save(tool("again", step("security/jwt/generate", "t", scopes=["chat"]), again))
+    provider.answers = [model]
+    await company.say("Go")
+    assert len(await company.items("/v1/conversations")) == 4
+    assert b"chain_too_long" in provider.received[4].data

@@ -21,6 +21,7 @@ from greenroom.outbound.models import Models
 from greenroom.runtime.model import Model
 from greenroom.store import companies
 from greenroom.store.database import Sql
+from greenroom.store.lookups import Hold
 from greenroom.store.signing_secrets import signing_secret
 from greenroom.store.vault import Vault
 
@@ -69,16 +70,18 @@ class Cast:
         return self._models.open(settings, self.keyring.for_model(settings), self._company)
 
 
-async def load_cast(services: Backstage, company: int, agent_name: str, opened: OpenedAgent) -> Cast:
-    """One query. It holds no connection afterwards."""
+async def load_cast(
+    services: Backstage, company: int, agent_name: str, opened: OpenedAgent, *, depth: int = 0, hold: Hold | None = None
+) -> Cast:
+    """One query. It holds no connection afterwards. A production message gives its caller's `depth` and its `hold`."""
     keyring = Keyring(await companies.all_secrets(services.db, company), services.vault)
     redactor = keyring.redactor.knowing(opened.hidden_values)
     read_signing_secret = partial(signing_secret, services.db, services.vault, company)
     outside = RealOutside(services.egress, keyring, redactor, agent_name, read_signing_secret, in_test=False)
 
     def issue(request: TokenRequest) -> str:
-        grant = Grant(company, agent_name, request.scopes)
+        grant = Grant(company, agent_name, request.scopes, depth + 1)
         return issue_token(services.settings.encryption_key, grant, request.seconds)
 
-    world = Live(outside, Records(services.db, company, agent_name), issue)
+    world = Live(outside, Records(services.db, company, agent_name, hold), issue)
     return Cast(redactor, replace(outside, in_test=True), world, keyring, services.models, company)

@@ -24,7 +24,8 @@ def _shown(found: Contact | Conversation | None, kind: str) -> JsonObject:
 class Records:
     """The turn at hand is not stored yet, so what is in memory goes before, and in place of, what is."""
 
-    def __init__(self, db: Sql, company: int, agent_name: str) -> None:
+    def __init__(self, db: Sql, company: int, agent_name: str, hold: lookups.Hold | None) -> None:
+        self._hold = hold
         self._db = db
         self._company = company
         self._agent_name = agent_name
@@ -65,10 +66,11 @@ class Records:
 
     async def _update_conversation(self, own: Conversation, update: actions.ConversationUpdate) -> JsonObject:
         db, company, wanted = self._db, self._company, own.id if update.id is None else update.id
-        if wanted == own.id:
-            await lookups.store_early(db, company, self._agent_name, own)
+        assert self._hold, "Only a production message changes conversations."
         try:
-            stored = await lookups.update_conversation(db, company, wanted, update, (self._agent_name, own.contact.id))
+            if wanted == own.id:
+                await lookups.store_early(db, company, self._agent_name, own, self._hold)
+            stored = await lookups.update_conversation(db, company, wanted, update, self._hold)
         except Conflict as conflict:
             raise StepFailed(conflict.detail) from None
         if stored is None or wanted != own.id:

@@ -20,6 +20,8 @@ class Grant:
     agent: str
     scopes: Sequence[str]
     """Those that the step asked for."""
+    depth: int = 1
+    """How many turns lead to this token, each begun with a token of the one before."""
 
 
 def _signing_key(encryption_key: SecretStr) -> bytes:
@@ -28,7 +30,8 @@ def _signing_key(encryption_key: SecretStr) -> bytes:
 
 def issue_token(encryption_keys: Sequence[SecretStr], grant: Grant, seconds: int) -> str:
     claims = {"aud": _AUDIENCE, "sub": grant.agent, "company": grant.company, "scope": " ".join(grant.scopes)}
-    return jwt.encode(claims | {"exp": int(time.time()) + seconds}, _signing_key(encryption_keys[0]), _ALGORITHM)
+    expiry = int(time.time()) + seconds
+    return jwt.encode(claims | {"depth": grant.depth, "exp": expiry}, _signing_key(encryption_keys[0]), _ALGORITHM)
 
 
 def read_token(encryption_keys: Sequence[SecretStr], token: str) -> Grant | None:
@@ -40,5 +43,5 @@ def read_token(encryption_keys: Sequence[SecretStr], token: str) -> Grant | None
             raise Unauthenticated("unauthenticated", "This step token is past its expiry.") from None
         except jwt.InvalidTokenError:
             continue
-        return Grant(claims["company"], claims["sub"], claims["scope"].split())
+        return Grant(claims["company"], claims["sub"], claims["scope"].split(), claims["depth"])
     return None

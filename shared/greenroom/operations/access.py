@@ -39,7 +39,12 @@ class Caller:
     name: str
     key_id: str | None
     scopes: frozenset[str]
-    is_step_token: bool = False
+    depth: int = 0
+    """A step token's `Grant.depth`, and 0 for a key."""
+
+    @property
+    def is_step_token(self) -> bool:
+        return self.depth > 0
 
     def may(self, scope: Scope) -> bool:
         return scope in self.scopes or (scope == "runs:write" and "automation:admin" in self.scopes)
@@ -102,7 +107,7 @@ async def authenticate(services: Services, key: str | None) -> Caller:
         raise Unauthenticated("unauthenticated", "Send a key, as `Authorization: Bearer <key>` or `x-api-key: <key>`.")
     if "." in key and (grant := read_token(services.settings.encryption_key, key)):
         scopes = STEP_TOKEN_SCOPES.intersection(grant.scopes)
-        return Caller(services, grant.company, f"a step of {grant.agent}", None, scopes, is_step_token=True)
+        return Caller(services, grant.company, f"a step of {grant.agent}", None, scopes, grant.depth)
     holder = await companies.find_holder(services.db, key_digest(key))
     if holder is None or holder.revoked or holder.expired:
         state = "not known" if holder is None else "revoked" if holder.revoked else "past its expiry"

@@ -8,6 +8,7 @@ from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find, lock_or_create
 from greenroom.operations.content import Content, errors_of, gate_of, posted_content, refuse_if_any
 from greenroom.operations.drafts import make_draft
+from greenroom.operations.events import DELIVERY_QUEUED
 from greenroom.operations.planning import RunRequest
 from greenroom.operations.releases import changes_since, find_release, release_content
 from greenroom.operations.results import Run, TestResult, shown_run, test_results, wait_for_run
@@ -118,6 +119,8 @@ async def _answer(caller: Caller, name: str, content: Content, run: StoredRun, o
         troubled = (
             [] if run.status == "passed" else await runs.trials_of_troubled_tests(sql, run.id, MOST_FAILURES_SHOWN)
         )
+    if release:
+        caller.services.signals.announce(DELIVERY_QUEUED)
     failures = [result for _, result in test_results(run, troubled)]
     passed = run.status == "passed" and gate.open
     return CheckAnswer(passed, shown_run(run), gate, failures, changes.dropped, changes.changed, release)

@@ -7,6 +7,7 @@ from greenroom.core.errors import NotFound
 from greenroom.core.jsons import JsonObject
 from greenroom.core.usage import Usage
 from greenroom.operations.access import Caller, needs
+from greenroom.operations.idempotency import tie_to_contact
 from greenroom.operations.lanes import in_order
 from greenroom.operations.paging import Page, Paging
 from greenroom.store import conversations, history
@@ -28,9 +29,9 @@ class PastTurn:
     created_at: datetime
     release: int | None
     content_hash: str
-    contact: JsonObject | None
+    contact: JsonObject
     """As the turn found them, with what the message itself said of them."""
-    variables: JsonObject | None
+    variables: JsonObject
     """The message's own."""
     model_calls: list[JsonObject]
     usage: Usage
@@ -50,8 +51,8 @@ def _past(stored: StoredTurn) -> PastTurn:
         created_at=stored.created_at,
         release=stored.release,
         content_hash=stored.content_hash,
-        contact=record.get("contact"),
-        variables=record.get("variables"),
+        contact=record["contact"],
+        variables=record["variables"],
         model_calls=record["calls"],
         usage=stored.usage,
     )
@@ -81,6 +82,7 @@ async def get_conversation(caller: Caller, conversation_id: str, paging: Paging)
 async def resume(caller: Caller, conversation_id: str) -> ConversationSummary:
     """It waits its turn among the contact's messages, since one in progress would store the pause again."""
     found = await _find(caller, conversation_id)
+    await tie_to_contact(caller.services, found.summary.contact_id)
     async with in_order(caller.services, found.agent, found.summary.contact_id), caller.services.transaction() as sql:
         if await conversations.unpause(sql, found.id):
             await caller.did(sql, "conversation.resumed", conversation_id)

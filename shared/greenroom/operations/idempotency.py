@@ -2,8 +2,9 @@
 
 import asyncio
 import hmac
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import structlog
@@ -13,7 +14,7 @@ from greenroom.core.jsons import dumps
 from greenroom.operations.access import key_digest
 from greenroom.operations.services import Services, aside
 from greenroom.store import idempotency
-from greenroom.store.database import UNREACHABLE, new_id
+from greenroom.store.database import UNREACHABLE, Sql, new_id
 from greenroom.store.idempotency import Claim
 from greenroom.store.signals import until
 
@@ -23,10 +24,26 @@ _log = structlog.get_logger()
 
 @dataclass(slots=True)
 class Try:
+    claim: Claim
+    if_cut_short: Callable[[object], bytes]
+    """From what was done, the answer for retries should this try die before it has one."""
     answer: bytes | None = None
     """An earlier try's. If there is none, do the work, and set this unless a retry should do it again."""
-    contact_id: str | None = None
-    """Erasing this contact erases the answer."""
+
+
+CURRENT: ContextVar[Try | None] = ContextVar("try", default=None)
+"""That of the request at hand, if it has a key."""
+
+
+async def tie_to_contact(services: Services, contact_id: str) -> None:
+    """Call it before the work. Erasing the contact then erases the key, and no answer can be kept under it."""
+    if this := CURRENT.get():
+        await idempotency.set_contact(services.db, this.claim, contact_id)
+
+
+async def record_done(services: Services, sql: Sql, this: Try, done: object) -> bool:
+    """Call it in the transaction that stores the work, so that no retry does it again. False if the key was lost."""
+    return await idempotency.keep_meanwhile(sql, this.claim, services.vault.seal(this.if_cut_short(done)))
 
 
 def claim_for(company: int | None, credential: str, path: str, key: str, request: bytes) -> Claim:
@@ -70,22 +87,24 @@ async def _settle(services: Services, claim: Claim, this: Try) -> None:
     # The work is done, so it is worth waiting out a restart of Postgres to say so.
     for _ in range(round(services.settings.lease_seconds / POLL_SECONDS) + 1):
         with suppress(*UNREACHABLE):
-            await idempotency.keep_answer(services.db, claim, sealed, this.contact_id)
+            await idempotency.keep_answer(services.db, claim, sealed)
             return
         await asyncio.sleep(POLL_SECONDS)
     _log.warning("postgres is unreachable; an answer was not kept under its idempotency key")
 
 
 @asynccontextmanager
-async def trying(services: Services, claim: Claim) -> AsyncIterator[Try]:
+async def trying(services: Services, claim: Claim, if_cut_short: Callable[[object], bytes]) -> AsyncIterator[Try]:
     """One try at a time gets in for a key, across all processes. No connection is held meanwhile."""
     if sealed := await _answer_or_lease(services, claim):
-        yield Try(await aside(len(sealed), lambda: services.vault.open(sealed)))
+        yield Try(claim, if_cut_short, await aside(len(sealed), lambda: services.vault.open(sealed)))
         return
-    this, renewing = Try(), asyncio.create_task(_renew_forever(services, claim))
+    this, renewing = Try(claim, if_cut_short), asyncio.create_task(_renew_forever(services, claim))
+    outer = CURRENT.set(this)
     try:
         yield this
     finally:
+        CURRENT.reset(outer)
         try:
             await _settle(services, claim, this)
         finally:

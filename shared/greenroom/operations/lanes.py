@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from greenroom.core.errors import Conflict
 from greenroom.operations.services import Services
@@ -25,11 +25,13 @@ def _topic(ticket: Ticket) -> str:
     return f"lane {ticket.agent} {ticket.contact}"
 
 
-async def _wait_to_be_first(services: Services, ticket: Ticket) -> bool:
+async def _wait_to_be_first(services: Services, ticket: Ticket, *, wait: bool) -> bool:
     """True if there was anything to wait for."""
     seconds = services.settings.lease_seconds
     with services.signals.listening(_topic(ticket)) as moved:
         place: int | None = await lanes.join(services.db, ticket, seconds)
+        if place != 1 and not wait and (place := await lanes.advance(services.db, ticket, seconds)) != 1:
+            raise Conflict("busy", "A message of that contact is being answered. Try again in a moment.")
         if place and place > MOST_WAITING:
             raise Conflict("too_many_waiting", f"This contact already has {MOST_WAITING} messages waiting for answers.")
         waited = place != 1
@@ -49,22 +51,35 @@ async def _renew_forever(services: Services, ticket: Ticket) -> None:
 
 
 class Lane:
-    def __init__(self, ticket: Ticket) -> None:
+    def __init__(self, services: Services, ticket: Ticket) -> None:
+        self._services = services
+        self._tickets = {(ticket.agent, ticket.contact): ticket}
+        self.others = AsyncExitStack()
         self.ticket = ticket
         self.waited = False
         self.left_behind: int | None = None
         """How many tickets still wait, set by whoever leaves the lane as part of a statement of their own."""
 
+    async def hold(self, agent: int, contact: str) -> None:
+        """Have that lane for as long as this one. It never waits, since two turns could wait for each other."""
+        services = self._services
+        if (ticket := self._tickets.get((agent, contact))) is None:
+            other = await self.others.enter_async_context(in_order(services, agent, contact, wait=False))
+            self._tickets[agent, contact] = other.ticket
+        elif await lanes.advance(services.db, ticket, services.settings.lease_seconds) != 1:
+            raise lane_lost()
+
 
 @asynccontextmanager
-async def in_order(services: Services, agent: int, contact: str) -> AsyncIterator[Lane]:
+async def in_order(services: Services, agent: int, contact: str, *, wait: bool = True) -> AsyncIterator[Lane]:
     """Entered once every earlier message of this contact to this agent is done, on whichever process."""
-    lane = Lane(Ticket(agent, contact, secrets.randbits(63)))
+    lane = Lane(services, Ticket(agent, contact, secrets.randbits(63)))
     try:
-        lane.waited = await _wait_to_be_first(services, lane.ticket)
+        lane.waited = await _wait_to_be_first(services, lane.ticket, wait=wait)
         renewing = asyncio.create_task(_renew_forever(services, lane.ticket))
         try:
-            yield lane
+            async with lane.others:
+                yield lane
         finally:
             renewing.cancel()
     finally:

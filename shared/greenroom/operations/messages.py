@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from greenroom.core.errors import BadInput, CouldNotRun, Fault, did_you_mean
+from greenroom.core.errors import BadInput, CouldNotRun, Fault, Forbidden, did_you_mean
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import Option, Outgoing, Reply, Turn
@@ -16,6 +16,7 @@ from greenroom.document.templates import TemplateError
 from greenroom.live.casting import load_cast
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import draft_of, find
+from greenroom.operations.idempotency import tie_to_contact
 from greenroom.operations.lanes import Lane, in_order
 from greenroom.operations.recording import Beginning, keep_turn, turn_to_keep
 from greenroom.operations.turn_log import log_turn
@@ -27,6 +28,7 @@ from greenroom.store.agents import StoredAgent
 from greenroom.store.conversations import NewTurn
 from greenroom.store.database import new_id
 
+MOST_DEPTH = 3
 Recall = Callable[[Scene], None]
 """Fills a new conversation with a history that the caller keeps."""
 
@@ -151,7 +153,7 @@ async def _converse(
     conversation.contact.update(request.contact.name, request.contact.attributes)
     began = Beginning(known, conversation.contact.as_json(), request.variables, len(conversation.messages))
     turn = Turn(turns + 1, request.text or request.tap)
-    cast = await load_cast(services, caller.company, agent.name, opened)
+    cast = await load_cast(services, caller.company, agent.name, opened, depth=caller.depth, hold=lane.hold)
     redactor = cast.redactor
     if settings.why_ignored(request.channel):
         turn.lost, turn.paused, turn.transferred_to = True, conversation.paused, conversation.transferred_to
@@ -168,7 +170,7 @@ async def _converse(
     # A message that failed with nothing done yet leaves no trace, and can simply be sent again.
     if kept := not failure or turn.tool_calls:
         origin = {"agent": agent.name, "conversation_id": conversation.id, "contact_id": request.contact.id}
-        await keep_turn(caller, lane, new, [origin | vars(each) for each in answer.outbox])
+        await keep_turn(caller, lane, new, [origin | vars(each) for each in answer.outbox], answer)
     if failure:
         # A copy, since calls that fail together may share one error and this one will hold a contact's replies.
         failure = CouldNotRun(failure.cause, redactor.text(failure.detail))
@@ -183,8 +185,12 @@ async def send_message(
     caller: Caller, name: str, request: MessageRequest, recall: Recall | None = None
 ) -> MessageAnswer:
     """The live release answers, or the draft until there is one. With `recall`, the conversation lasts one turn."""
+    if caller.depth > MOST_DEPTH:
+        detail = f"Agents have messaged agents {MOST_DEPTH} times in a row with step tokens, which is the most."
+        raise Forbidden("chain_too_long", detail)
     services = caller.services
     agent = await find(caller, services.db, name)
+    await tie_to_contact(services, request.contact.id)
     async with in_order(services, agent.id, request.contact.id) as lane:
         if lane.waited:
             agent = await find(caller, services.db, name)

@@ -8,7 +8,7 @@ from greenroom.core.paths import same
 from greenroom.core.redaction import Redactor, without_sensitive
 from greenroom.core.transcript import ModelCall, Turn
 from greenroom.core.usage import NOTHING_SPENT
-from greenroom.operations import events
+from greenroom.operations import events, idempotency
 from greenroom.operations.access import Caller
 from greenroom.operations.lanes import Lane, lane_lost
 from greenroom.runtime.conversation import Contact, Conversation
@@ -69,16 +69,19 @@ def turn_to_keep(
     )
 
 
-async def keep_turn(caller: Caller, lane: Lane, new: NewTurn, outgoing: Sequence[JsonObject]) -> None:
-    """Store the turn and an event for each `outgoing` message, all or nothing, and leave the lane."""
+async def keep_turn(caller: Caller, lane: Lane, new: NewTurn, outgoing: Sequence[JsonObject], answer: object) -> None:
+    """Store the turn, an event for each `outgoing` message and what a retry is told, all or none. Leave the lane."""
     services, company = caller.services, caller.company
-    if not outgoing:
+    this = idempotency.CURRENT.get()
+    if not outgoing and not this:
         waiting = await conversations.add_turn(services.db, services.vault, company, lane.ticket, new)
     else:
         queued = False
         async with services.transaction() as sql:
             waiting = await conversations.add_turn(sql, services.vault, company, lane.ticket, new)
-            for data in outgoing if waiting is not None else ():
+            if waiting is None or (this and not await idempotency.record_done(services, sql, this, answer)):
+                raise lane_lost()
+            for data in outgoing:
                 queued |= await events.emit(sql, company, "message.outgoing", data, contact_id=lane.ticket.contact)
         if queued:
             services.signals.announce(events.DELIVERY_QUEUED)

@@ -13,7 +13,7 @@ from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
 from greenroom.operations.content import Content, errors_of, gate_of, refuse_if_any, stored_content, stored_id
 from greenroom.operations.drafts import read_snapshot
-from greenroom.operations.events import EventType, emit
+from greenroom.operations.events import DELIVERY_QUEUED, EventType, emit
 from greenroom.operations.paging import Page, Paging
 from greenroom.operations.refs import by_ref
 from greenroom.operations.services import aside
@@ -139,9 +139,11 @@ async def publish(caller: Caller, name: str, request: PublishRequest) -> Publish
     refuse_if_any(await errors_of(caller, content.agent, enumerate(content.suite.tests), len(content.suite_part)))
     async with caller.services.transaction() as sql:
         _draft_named(agent := await find(caller, sql, name, lock=True), expected)
-        return await release_content(
+        published = await release_content(
             caller, sql, agent, content, activate=request.activate, force_reason=request.force_reason
         )
+    caller.services.signals.announce(DELIVERY_QUEUED)
+    return published
 
 
 @needs("automation:admin")
@@ -164,6 +166,7 @@ async def activate_release(caller: Caller, name: str, request: ActivateRequest) 
             facts = {"release": release.number, "previous_release": agent.live_release_number}
             await caller.did(sql, "release.activated", name, content_hash=release.content_hash, **facts)
             await _announce(caller, sql, "release.activated", agent, release)
+    caller.services.signals.announce(DELIVERY_QUEUED)
     return release
 
 

@@ -31,8 +31,7 @@ async def open_conversation(
     """
     row = await sql.fetchrow(
         f"""SELECT {CHANGED} AS settings, p.name, p.attributes, c.public_id, c.state, c.paused, c.turn_count,
-                   ARRAY(SELECT (messages, unsealed_messages) FROM turns WHERE conversation_id = c.id ORDER BY number)
-                       AS history
+                   ARRAY(SELECT messages FROM turns WHERE conversation_id = c.id ORDER BY number) AS history
             FROM (SELECT) one
             LEFT JOIN contacts p ON p.company_id = $1 AND p.id = $3
             LEFT JOIN conversations c ON c.agent_id = $2 AND c.contact_id = $3 AND c.channel = $4 AND NOT c.ended""",
@@ -48,7 +47,7 @@ async def open_conversation(
         contact,
         channel,
         attributes=state["attributes"],
-        messages=[message for sealed, plain in row["history"] for message in loads(plain or vault.open(sealed))],
+        messages=[message for sealed in row["history"] for message in loads(vault.open(sealed))],
         menu=[Option(**option) for option in state["menu"]],
         pending=[PendingCall(**call) for call in state["pending"]],
         paused=row["paused"],

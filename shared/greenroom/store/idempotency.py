@@ -37,7 +37,10 @@ async def take(sql: Sql, claim: Claim, seconds: float) -> bool:
 
 
 async def earlier_try(sql: Sql, claim: Claim) -> EarlierTry | None:
-    row = await sql.fetchrow("SELECT request_digest, answer FROM idempotency_keys WHERE digest = $1", claim.digest)
+    """An answer counts once the lease is over. Until then its holder may still put a better one."""
+    query = """SELECT request_digest, CASE WHEN lease_until <= now() THEN answer END
+               FROM idempotency_keys WHERE digest = $1"""
+    row = await sql.fetchrow(query, claim.digest)
     return EarlierTry(*row) if row else None
 
 
@@ -48,15 +51,27 @@ async def renew(sql: Sql, claim: Claim, seconds: float) -> None:
     )
 
 
-async def keep_answer(sql: Sql, claim: Claim, sealed: bytes, contact_id: str | None) -> None:
+async def set_contact(sql: Sql, claim: Claim, contact_id: str) -> None:
+    query = "UPDATE idempotency_keys SET contact_id = $3 WHERE digest = $1 AND lease = $2"
+    await sql.execute(query, claim.digest, claim.lease, contact_id)
+
+
+async def keep_meanwhile(sql: Sql, claim: Claim, sealed: bytes) -> bool:
+    query = "UPDATE idempotency_keys SET answer = $3 WHERE digest = $1 AND lease = $2 RETURNING true"
+    return bool(await sql.fetchval(query, claim.digest, claim.lease, sealed))
+
+
+async def keep_answer(sql: Sql, claim: Claim, sealed: bytes) -> None:
     await sql.execute(
-        "UPDATE idempotency_keys SET answer = $3, contact_id = $4 WHERE digest = $1 AND lease = $2",
-        *(claim.digest, claim.lease, sealed, contact_id),
+        "UPDATE idempotency_keys SET answer = $3, lease = '', lease_until = now() WHERE digest = $1 AND lease = $2",
+        *(claim.digest, claim.lease, sealed),
     )
 
 
 async def release(sql: Sql, claim: Claim) -> None:
-    await sql.execute("DELETE FROM idempotency_keys WHERE digest = $1 AND lease = $2", claim.digest, claim.lease)
+    """A key whose work was stored stays, and gives its answer when the lease lapses."""
+    query = "DELETE FROM idempotency_keys WHERE digest = $1 AND lease = $2 AND answer IS NULL"
+    await sql.execute(query, claim.digest, claim.lease)
 
 
 async def erase_contact(sql: Sql, company: int, contact_id: str) -> None:

@@ -1,5 +1,7 @@
 """What steps read and change of a company's contacts and conversations."""
 
+from collections.abc import Awaitable, Callable
+
 import asyncpg
 
 from greenroom.core.errors import Conflict
@@ -9,6 +11,9 @@ from greenroom.runtime.conversation import Contact, Conversation
 from greenroom.runtime.searches import found_message
 from greenroom.store.conversations import storable_json
 from greenroom.store.database import Row, Sql, storable
+
+Hold = Callable[[int, str], Awaitable[None]]
+"""Takes the lane of an agent and a contact until the turn is stored. A Conflict if it cannot be had at once."""
 
 _CONVERSATION = "c.public_id, c.contact_id, c.channel, c.state, c.paused"
 _SAID = """turns t, unnest(array_prepend(t.user_text, t.agent_texts)) WITH ORDINALITY AS said (text, place)
@@ -93,8 +98,10 @@ async def search_messages(sql: Sql, company: int, search: actions.MessageSearch)
     return [found_message(*row) for row in await sql.fetch(query, *arguments)]
 
 
-async def store_early(sql: Sql, company: int, agent: str, conversation: Conversation) -> None:
-    """Give a row to a conversation that is still in its first turn."""
+async def store_early(sql: Sql, company: int, agent: str, conversation: Conversation, hold: Hold) -> None:
+    """Give a row to a conversation that is still in its first turn, unless its contact was erased meanwhile."""
+    agent_id = await sql.fetchval("SELECT id FROM agents WHERE company_id = $1 AND name = $2", company, agent)
+    await hold(agent_id, conversation.contact.id)
     state = dumps({"attributes": {}, "menu": [], "pending": [], "transferred_to": None})
     await sql.execute(
         """WITH contact AS (
@@ -102,32 +109,26 @@ async def store_early(sql: Sql, company: int, agent: str, conversation: Conversa
            )
            INSERT INTO conversations (public_id, company_id, agent_id, contact_id, channel, state, paused, ended,
                                       turn_count)
-           SELECT $3, $1, id, $2, $4, $5, false, false, 0 FROM agents WHERE company_id = $1 AND name = $6
+           SELECT $3, $1, id, $2, $4, $5, false, false, 0 FROM agents WHERE id = $6
            ON CONFLICT DO NOTHING""",
-        *(company, conversation.contact.id, conversation.id, conversation.channel, state, agent),
+        *(company, conversation.contact.id, conversation.id, conversation.channel, state, agent_id),
     )
 
 
 async def update_conversation(
-    sql: Sql, company: int, conversation_id: str, update: actions.ConversationUpdate, held: tuple[str, str]
+    sql: Sql, company: int, conversation_id: str, update: actions.ConversationUpdate, hold: Hold
 ) -> Conversation | None:
-    """`held` is the agent's name and the contact whose lane the caller holds. A new `contact_id` becomes a contact.
+    """It writes inside the lanes of the old contact and the new. A new `contact_id` becomes a contact.
 
     A Conflict while another turn could write over the change, or if two open conversations would share a place.
     """
     channel, contact_id = storable_json([update.channel, update.contact_id])
     while True:
-        query = "SELECT id, state FROM conversations WHERE company_id = $1 AND public_id = $2"
+        query = "SELECT id, state, agent_id, contact_id FROM conversations WHERE company_id = $1 AND public_id = $2"
         if (stored := await sql.fetchrow(query, company, storable(conversation_id))) is None:
             return None
-        if await sql.fetchval(
-            """SELECT EXISTS (SELECT FROM conversations c JOIN agents a ON a.id = c.agent_id
-                              JOIN lanes l ON l.agent_id = a.id AND l.contact_id IN (c.contact_id, $2)
-                              WHERE c.id = $1 AND l.held_until > now() AND l.tickets <> '{}'
-                                AND (a.name, l.contact_id) <> ($3, $4))""",
-            *(stored["id"], contact_id, *held),
-        ):
-            raise Conflict("busy", "A message of that contact is being answered. Try again in a moment.")
+        for contact in {stored["contact_id"], contact_id} - {None}:
+            await hold(stored["agent_id"], contact)
         state = loads(stored["state"])
         state["attributes"] |= update.attributes
         try:
@@ -138,8 +139,8 @@ async def update_conversation(
                     )
                     UPDATE conversations c SET state = $3, channel = coalesce($4, channel),
                                                contact_id = coalesce($5, contact_id), updated_at = now()
-                    WHERE id = $1 AND state = $2 RETURNING {_CONVERSATION}""",
-                *(stored["id"], stored["state"], dumps(state), channel, contact_id, company),
+                    WHERE id = $1 AND state = $2 AND contact_id = $7 RETURNING {_CONVERSATION}""",
+                *(stored["id"], stored["state"], dumps(state), channel, contact_id, company, stored["contact_id"]),
             )
         except asyncpg.UniqueViolationError:
             raise Conflict("taken", "That contact already has an open conversation on that channel.") from None

@@ -11,7 +11,9 @@ from greenroom.store.database import Sql
 from greenroom.store.tables import metadata
 from greenroom.store.vault import Vault
 
-_BATCH = 200
+_BATCH_ROWS = 200
+_BATCH_BYTES = 8 * 2**20
+"""A batch ends with the value that takes it past this."""
 _MOST_PASSES = 4
 
 
@@ -35,11 +37,19 @@ async def _reseal(sql: Sql, vault: Vault, column: sa.Column[Any], rotation: Rota
     table, value, label = f'"{column.table.name}"', f'"{column.name}"', str(column)
     names = [f'"{each.name}"' for each in column.table.primary_key]
     key = ", ".join(names)
-    select = f"SELECT ctid, {value}, {key} FROM {table} WHERE {value} IS NOT NULL"
     later = f"AND ({key}) > ({', '.join(f'${n + 1}' for n in range(len(names)))})"
     stale = 0
     after: tuple[Any, ...] = ()
-    while rows := await sql.fetch(f"{select} {later if after else ''} ORDER BY {key} LIMIT {_BATCH}", *after):
+
+    def batch() -> str:
+        return f"""SELECT place, {value}, {key} FROM (
+                       SELECT ctid AS place, {value}, {key},
+                              sum(octet_length({value})) OVER (ORDER BY {key}) - octet_length({value}) AS bytes_before
+                       FROM {table} WHERE {value} IS NOT NULL {later if after else ""}
+                       ORDER BY {key} LIMIT {_BATCH_ROWS}
+                   ) next WHERE bytes_before < {_BATCH_BYTES} ORDER BY {key}"""
+
+    while rows := await sql.fetch(batch(), *after):
         after, moved = tuple(rows[-1])[2:], []
         for place, old, *_ in rows:
             try:

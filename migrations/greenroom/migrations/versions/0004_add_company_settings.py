@@ -1,4 +1,4 @@
-"""Add company settings, and seal the model's history"""
+"""Add company settings"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,6 +18,3 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("company_id", name=op.f("company_settings_pkey")),
     )
-    # A migration has no encryption key, so the history that is already there stays as it is until it expires.
-    op.alter_column("turns", "messages", new_column_name="unsealed_messages", nullable=True)
-    op.add_column("turns", sa.Column("messages", sa.LargeBinary(), nullable=True))

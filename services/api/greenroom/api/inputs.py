@@ -52,7 +52,6 @@ async def _parse(request: Request, body: bytes) -> Parsed:
         parsed = await aside(len(body) * 100, lambda: read_yaml(body))
     else:
         parsed = await aside(len(body), lambda: read_json(body))
-    request.state.json = parsed.value
     return parsed
 
 

@@ -1,7 +1,6 @@
 """`Idempotency-Key` over HTTP: which answers are kept, and how they are given again."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from functools import reduce
+from collections.abc import Awaitable, Callable
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
@@ -9,15 +8,13 @@ from fastapi.responses import StreamingResponse
 from greenroom.api.inputs import key_of, read_bytes, services_of
 from greenroom.api.problems import PROBLEM, problem, problem_of
 from greenroom.core.errors import BadInput, Fault, GreenroomError
-from greenroom.core.jsons import Json, dumps, loads
+from greenroom.core.jsons import JsonObject, dumps, loads
 from greenroom.operations.idempotency import claim_for, trying
 from greenroom.operations.services import aside
-from greenroom.store.database import storable
 
 HEADER = "Idempotency-Key"
 _LONGEST_KEY = 255
 _NOT_KEPT = frozenset({401, 408, 429, *range(500, 600)})
-_CONTACT_IN_REQUEST = (["contact", "id"], ["greenroom", "contact", "id"], ["safety_identifier"], ["user"])
 
 
 def _packed(response: Response) -> bytes:
@@ -45,29 +42,20 @@ def _for_retries(response: Response) -> bytes | None:
     failure = loads(bytes(response.body)) if response.media_type == PROBLEM else {}
     if "partial" not in failure:
         return None
-    detail = (
-        "The first try of this message failed after its tools had run, so it was not run again. `partial` has what "
-        f"was done. To go on, send a new message with a new `{HEADER}`. The failure: {failure['detail']}"
-    )
     facts = {name: value for name, value in failure.items() if name not in ("title", "status", "code", "detail")}
+    return _partly_answered(f"failed after its tools had run ({failure['detail']})", facts)
+
+
+def _cut_short(done: object) -> bytes:
+    return _partly_answered("was stored, but the server stopped before it answered", {"partial": loads(dumps(done))})
+
+
+def _partly_answered(what_happened: str, facts: JsonObject) -> bytes:
+    detail = (
+        f"The first try of this message {what_happened}, so it was not run again. `partial` has what was done. "
+        f"To go on, send a new message with a new `{HEADER}`."
+    )
     return _packed(problem(409, "partly_answered", detail, facts, {"x-should-retry": "false"}))
-
-
-def _contact_named(value: Json, paths: Sequence[Sequence[str]]) -> str | None:
-    for path in paths:
-        found = reduce(lambda within, name: within.get(name) if isinstance(within, dict) else None, path, value)
-        if isinstance(found, str | int):
-            return storable(str(found)[:_LONGEST_KEY])
-    return None
-
-
-def _contact_of(request: Request, response: Response) -> str | None:
-    """Whose data the answer holds, so that erasing the contact erases it."""
-    if named := _contact_named(getattr(request.state, "json", None), _CONTACT_IN_REQUEST):
-        return named
-    if response.media_type == "application/json" and b'"contact_id"' in (body := bytes(response.body)):
-        return _contact_named(loads(body), [["contact_id"]])
-    return None
 
 
 async def answer_once(request: Request, answering: Callable[[], Awaitable[Response]]) -> Response:
@@ -79,7 +67,7 @@ async def answer_once(request: Request, answering: Callable[[], Awaitable[Respon
     said = request.scope["query_string"] + b"\n" + await read_bytes(request)
     scope = (caller.company if caller else None, key_of(request) or "", request.scope["path"], key)
     claim = await aside(len(said), lambda: claim_for(*scope, said))
-    async with trying(services_of(request), claim) as this:
+    async with trying(services_of(request), claim, _cut_short) as this:
         if this.answer is not None:
             return _replayed(this.answer)
         request.state.outlives_caller = True
@@ -87,7 +75,7 @@ async def answer_once(request: Request, answering: Callable[[], Awaitable[Respon
             response = await _whole(await answering())
         except GreenroomError as error:
             response = problem_of(error)
-            this.answer, this.contact_id = _for_retries(response), _contact_of(request, response)
+            this.answer = _for_retries(response)
             raise
-        this.answer, this.contact_id = _for_retries(response), _contact_of(request, response)
+        this.answer = _for_retries(response)
         return response

@@ -71,9 +71,7 @@ sa.Table(
     required("content_hash"),
     optional("release", sa.Integer),
     # What the turn added to the model's history, whole. `record` is what people are shown.
-    sa.Column("messages", sa.LargeBinary, info={"sealed": True}),
-    # In place of `messages`, in turns from before migration 0004.
-    optional("unsealed_messages", sa.LargeBinary),
+    required("messages", sa.LargeBinary, info={"sealed": True}),
     required("record", sa.LargeBinary),
     optional("user_text"),
     required("agent_texts", ARRAY(sa.Text)),
