@@ -55,3 +55,9 @@ async def test_another_companys_objects_are_not_found(stack, company, provider):
         assert (await other.call("POST /v1/agents/support/runs", status=422))["code"] == "invalid_config"
         await other.secret("KEY", "another-key", provider.url)
         assert (await other.publish(status=409))["code"] == "tests_required"
+
+
+async def test_revoking_a_secret_dates_it_once(company):
+    saved = await company.secret("CRM", "a long value", "https://crm.example")
+    first, again = [await company.call("POST /v1/secrets/CRM/revoke") for _ in range(2)]
+    assert saved["updated_at"] < first["updated_at"] == again["updated_at"]

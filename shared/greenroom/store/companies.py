@@ -135,7 +135,7 @@ async def put_secret(sql: Sql, company: int, name: str, sealed: bytes, origin: s
 
 async def revoke_secret(sql: Sql, company: int, name: str) -> StoredSecret | None:
     row = await sql.fetchrow(
-        f"""UPDATE secrets SET revoked_at = coalesce(revoked_at, now())
+        f"""UPDATE secrets SET updated_at = coalesce(revoked_at, now()), revoked_at = coalesce(revoked_at, now())
             WHERE company_id = $1 AND name = $2 RETURNING {_SECRET}""",
         *(company, name),
     )

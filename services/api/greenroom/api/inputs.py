@@ -49,10 +49,8 @@ async def read_bytes(request: Request) -> bytes:
 async def _parse(request: Request, body: bytes) -> Parsed:
     """Only YAML needs its label, so curl's default content type means JSON."""
     if "yaml" in request.headers.get("content-type", "").lower():
-        parsed = await aside(len(body) * 100, lambda: read_yaml(body))
-    else:
-        parsed = await aside(len(body), lambda: read_json(body))
-    return parsed
+        return await aside(len(body) * 100, lambda: read_yaml(body))
+    return await aside(len(body), lambda: read_json(body))
 
 
 async def _document(request: Request) -> Parsed:
