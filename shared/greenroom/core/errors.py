@@ -7,6 +7,7 @@ from heapq import nlargest
 from typing import Literal
 
 from greenroom.core.jsons import Json
+from greenroom.core.usage import NOTHING_SPENT, Usage
 
 Cause = Literal[
     "provider",
@@ -74,12 +75,16 @@ class PreconditionFailed(GreenroomError):
 
 
 class CouldNotRun(GreenroomError):
-    """A fault that says nothing of the agent. A `lasting` one will not heal, so the rest of its run is skipped."""
+    """A fault that says nothing of the agent. A `lasting` one will not heal, so the rest of its run is skipped.
 
-    def __init__(self, cause: Cause, reason: str, *, lasting: bool = False) -> None:
+    `usage` is what was billed on the way to it and is counted nowhere else.
+    """
+
+    def __init__(self, cause: Cause, reason: str, *, lasting: bool = False, usage: Usage = NOTHING_SPENT) -> None:
         super().__init__("could_not_run", reason, cause=cause)
         self.cause: Cause = cause
         self.lasting = lasting
+        self.usage = usage
 
 
 def pointer_to(*parts: str | int) -> str:

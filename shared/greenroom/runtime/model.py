@@ -14,6 +14,8 @@ class ModelRequest:
     tools: Sequence[JsonObject]
     seconds: float
     """How long the answer may take. Waiting for a slot or between retries does not count."""
+    response_schema: JsonObject | None = None
+    """A JSON Schema for the answer's text. Not every provider holds the model to it, so validate what comes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,7 @@ class Completion:
     echo: JsonObject
     """Provider fields that must go back on this message, such as reasoning signatures."""
     usage: Usage
+    """Includes answers that were billed but could not be used."""
     seconds: float
 
 
