@@ -68,8 +68,8 @@ def faults_of(document):
         (f"{TURN}/expect/replies/min", "1", "Expected a whole number"),
         (f"{TURN}/expect/replies", {"min": 2, "max": 1}, "above `max`"),
         *((f"/{field}", {}, "not supported yet") for field in ("guardrails", "remote", "datasets", "gate")),
-        *(("/tests/0/type", kind, "not supported yet") for kind in ("simulation", "next_reply", "tool_call")),
-        (f"{TURN}/expect/judge", ["polite"], "not supported yet"),
+        ("/tests/0/type", "simulaton", "`simulation`"),
+        (f"{TURN}/expect/evaluations", ["polite"], "not supported yet"),
     ],
 )
 def test_a_fault_is_told_at_its_pointer(pointer, value, words):

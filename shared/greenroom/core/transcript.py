@@ -56,6 +56,8 @@ class ToolCall:
     steps: list[PlayedStep] = field(default_factory=list)
     actions_not_played: list[str] = field(default_factory=list)
     """The actions of the steps that a mock of the whole tool stood in for."""
+    after_replies: int = 0
+    """How many replies its turn had sent before it."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class CheckResult:
     actual: str | None = None
     """What happened instead, where the check failed."""
     soft: bool = False
+    reason: str | None = None
+    """The judge's, where the judge decided it."""
 
 
 @dataclass
@@ -98,9 +102,25 @@ class ModelCall:
     seconds: float
 
 
+@dataclass(frozen=True)
+class Exchange:
+    """One call of a model that is not the agent."""
+
+    role: str
+    """`judge` or `simulator`."""
+    model: JsonObject
+    messages: list[JsonObject]
+    answer: str | None
+    finish: str
+    """`error` where no answer came."""
+    usage: Usage
+    seconds: float
+
+
 @dataclass
 class Trace:
     model: JsonObject
     tools: list[JsonObject]
     messages: list[JsonObject] = field(default_factory=list)
     calls: list[ModelCall] = field(default_factory=list)
+    exchanges: list[Exchange] = field(default_factory=list)

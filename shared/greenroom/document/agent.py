@@ -41,11 +41,15 @@ class Limits(Strict):
 
 
 class Agent(Strict):
-    not_built: ClassVar = ("judge_model", "user_model", "user_prompt", "output_schema", "guardrails", "remote")
+    not_built: ClassVar = ("user_prompt", "output_schema", "guardrails", "remote")
 
     json_schema: str | None = Field(None, alias="$schema")
     description: str | None = None
     model: ModelSettings
+    judge_model: ModelSettings | None = None
+    """Who grades. By default, `model`."""
+    user_model: ModelSettings | None = None
+    """Who plays the user in a simulation. By default, `model`."""
     system_prompt: str = ""
     first_message: Text | None = None
     context: bool = True

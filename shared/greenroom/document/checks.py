@@ -1,26 +1,30 @@
 """The checks of a turn. Each is its fields and `grade`, a pure method from a turn to results."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Annotated, ClassVar, Protocol, Self, TypeVar
 from urllib.parse import unquote
 
 from pydantic import BeforeValidator, ConfigDict, Field, RootModel, model_validator
 
 from greenroom.core.jsons import Json, as_text, dumps
-from greenroom.core.paths import strings_in, value_at
+from greenroom.core.paths import strings_in
 from greenroom.core.patterns import found
-from greenroom.core.redaction import HIDDEN, is_sensitive, shown, without_sensitive
-from greenroom.core.transcript import CheckResult, PlayedStep, Reply, ToolCall, Turn
+from greenroom.core.redaction import shown
+from greenroom.core.transcript import PlayedStep, Reply, Turn
 from greenroom.document.actions import SEND, ActionName
 from greenroom.document.base import Strict
+from greenroom.document.calls import RequiredCall, called, each_made
 from greenroom.document.implicit_checks import is_blank
-from greenroom.document.matchers import Matcher, Matchers, Pattern, misfits
+from greenroom.document.matchers import Pattern
+from greenroom.document.questions import (
+    Criteria,
+    Finding,
+    Outcome,
+    criterion_met,
+    outcome,
+)
 
 T = TypeVar("T")
-
-Finding = tuple[str, str | None]
-"""What was expected, and what happened instead: None if it held."""
 
 
 class Check(Protocol):
@@ -40,14 +44,6 @@ def _quoted(value: Json) -> str:
 def _said(turn: Turn) -> str:
     texts = [_quoted(_whole_text(reply)) for reply in turn.replies]
     return f"the agent said {', then '.join(texts)}" if texts else "the agent said nothing"
-
-
-def _called(calls: Sequence[ToolCall]) -> str:
-    texts = [
-        f"{call.name}({as_text(without_sensitive(call.args))})" + ("" if call.accepted else " (refused, so not run)")
-        for call in calls
-    ]
-    return f"the agent called {', then '.join(texts)}" if texts else "the agent called no tool"
 
 
 def _whole_text(reply: Reply) -> str:
@@ -125,21 +121,11 @@ class ReplyNotMatch(Bare[list[Pattern]]):
             yield f"no reply matching /{pattern}/", _said(turn) if broken else None
 
 
-def _wanted(path: str, matcher: Matcher) -> str:
-    concealed = any(map(is_sensitive, path.split("."))) and "present" not in matcher.model_fields_set
-    return f"`{path}` matching {HIDDEN}" if concealed else f"`{path}` {matcher}"
+class Judged(Bare[Criteria]):
+    """The judge finds each criterion met."""
 
-
-class RequiredCall(Strict):
-    name: str
-    args: Matchers = Field(default_factory=dict)
-
-    def met_by(self, call: ToolCall) -> bool:
-        return call.accepted and call.name == self.name and not misfits(self.args, partial(value_at, call.args))
-
-    def __str__(self) -> str:
-        wanted = " and ".join(_wanted(path, matcher) for path, matcher in self.args.items())
-        return f"a call of {self.name}" + (f" with {wanted}" if wanted else "")
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        return map(criterion_met, self.root)
 
 
 _by_name = BeforeValidator(
@@ -151,22 +137,7 @@ class ToolsRequired(Bare[list[Annotated[RequiredCall, _by_name]]]):
     """Each entry is met by a call of its own."""
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
-        fitting = [[n for n, call in enumerate(turn.tool_calls) if entry.met_by(call)] for entry in self.root]
-        owners: dict[int, int] = {}
-
-        def claim(entry: int, tried: set[int]) -> bool:
-            # A loose entry gives its call up to a strict one if it can take another.
-            for call in sorted(fitting[entry], key=owners.__contains__):
-                if call not in tried:
-                    tried.add(call)
-                    if call not in owners or claim(owners[call], tried):
-                        owners[call] = entry
-                        return True
-            return False
-
-        for number, entry in enumerate(self.root):
-            taken = ", and each call counts for one entry only" if fitting[number] else ""
-            yield str(entry), None if claim(number, set()) else _called(turn.tool_calls) + taken
+        return each_made(self.root, turn.tool_calls)
 
 
 class ToolsForbidden(Bare[list[str]]):
@@ -175,7 +146,7 @@ class ToolsForbidden(Bare[list[str]]):
     def grade(self, turn: Turn) -> Iterator[Finding]:
         for name in self.root:
             calls = [call for call in turn.tool_calls if call.name == name]
-            yield f"no call of {name}", _called(calls) if calls else None
+            yield f"no call of {name}", called(calls) if calls else None
 
 
 class ToolsOrder(Bare[list[str]]):
@@ -184,7 +155,7 @@ class ToolsOrder(Bare[list[str]]):
     def grade(self, turn: Turn) -> Iterator[Finding]:
         names = (call.name for call in turn.tool_calls if call.accepted)
         held = all(name in names for name in self.root)
-        yield f"calls of {', then '.join(self.root)}", None if held else _called(turn.tool_calls)
+        yield f"calls of {', then '.join(self.root)}", None if held else called(turn.tool_calls)
 
 
 class Flag(Bare[bool]):
@@ -292,7 +263,7 @@ class Effects(Bare[list[Effect]]):
 
 
 class Expect(Strict):
-    not_built: ClassVar = ("judge", "evaluations")
+    not_built: ClassVar = ("evaluations",)
 
     replies: Replies | None = None
     reply_match: ReplyMatch | None = None
@@ -304,6 +275,7 @@ class Expect(Strict):
     paused: Paused | None = None
     lost: Lost | None = None
     effects: Effects | None = None
+    judge: Judged | None = None
 
     @model_validator(mode="after")
     def _no_null(self) -> Self:
@@ -313,14 +285,18 @@ class Expect(Strict):
         return self
 
     @property
+    def checks_something(self) -> bool:
+        return any(check is not None and getattr(check, "root", None) != [] for check in self.__dict__.values())
+
+    @property
     def allows_silence(self) -> bool:
         return (self.replies is not None and self.replies.max == 0) or (self.lost is not None and self.lost.root)
 
-    def grade(self, turn: Turn, *, soft: bool = False) -> list[CheckResult]:
+    def grade(self, turn: Turn, *, soft: bool = False) -> list[Outcome]:
         checks: dict[str, Check | None] = self.__dict__
         return [
-            CheckResult(name, actual is None, expected, actual, soft)
+            outcome(name, finding, soft=soft)
             for name, check in checks.items()
             if check is not None
-            for expected, actual in check.grade(turn)
+            for finding in check.grade(turn)
         ]

@@ -37,7 +37,7 @@ def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
         yield from _models_in(argument)
 
 
-def _model_at(root: type[BaseModel], place: Sequence[str | int]) -> type[BaseModel]:
+def _model_at(root: object, place: Sequence[str | int]) -> type[BaseModel]:
     models = list(_models_in(root))
     for part in place:
         field = models[0].model_fields.get(str(part))
@@ -56,7 +56,7 @@ def _in_data(data: Json, place: Sequence[str | int]) -> list[str | int]:
     return kept
 
 
-def _message(root: type[BaseModel], error: ErrorDetails) -> str:
+def _message(root: object, error: ErrorDetails) -> str:
     """It never quotes a free-form value, which could be a header's."""
     kind, name = error["type"], str(error["loc"][-1]) if error["loc"] else ""
     if kind == "extra_forbidden":
@@ -84,7 +84,7 @@ def _message(root: type[BaseModel], error: ErrorDetails) -> str:
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
 
 
-def faults_in(model: type[BaseModel], data: Json, errors: Iterable[ErrorDetails], base: str = "") -> Iterator[Fault]:
+def faults_in(model: object, data: Json, errors: Iterable[ErrorDetails], base: str = "") -> Iterator[Fault]:
     for error in islice(errors, MOST_FAULTS):
         place = error["loc"]
         parts = [*_in_data(data, place[:-1]), place[-1]] if error["type"] == "missing" else _in_data(data, place)

@@ -1,7 +1,7 @@
 """Matchers: how a check or a mock says what value it wants."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
@@ -9,7 +9,7 @@ from greenroom.core.jsons import Json, as_text, dumps
 from greenroom.core.paths import ABSENT, same
 from greenroom.core.patterns import compiled, found
 from greenroom.core.redaction import without_sensitive
-from greenroom.document.base import Strict
+from greenroom.document.base import Strict, Text
 
 
 def _compiles(pattern: str) -> str:
@@ -21,24 +21,24 @@ Pattern = Annotated[str, AfterValidator(_compiles)]
 
 
 class Matcher(Strict):
-    not_built: ClassVar = ("judge",)
-
     equals: Json = None
     regex: Pattern = ""
     present: bool = True
+    judge: Text = ""
+    """A criterion that the judge must find the value to meet."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
         if len(self.model_fields_set) != 1:
-            raise ValueError("A matcher has exactly one of `equals`, `regex` and `present`")
+            raise ValueError("A matcher has exactly one of `equals`, `regex`, `judge` and `present`")
         return self
 
     def fits(self, value: Json) -> bool:
-        """`value` is ABSENT where its path leads nowhere."""
+        """`value` is ABSENT where its path leads nowhere. Any value fits `judge` here: its check asks the judge."""
         if "present" in self.model_fields_set:
             return self.present == (value is not ABSENT)
-        if value is ABSENT:
-            return False
+        if value is ABSENT or self.judge:
+            return value is not ABSENT
         return found(self.regex, as_text(value)) if self.regex else same(self.equals, value)
 
     @property
@@ -48,6 +48,8 @@ class Matcher(Strict):
     def __str__(self) -> str:
         if "present" in self.model_fields_set:
             return "present" if self.present else "absent"
+        if self.judge:
+            return f"meeting {dumps(self.judge).decode()}"
         return (
             f"matching /{self.regex}/" if self.regex else f"equal to {dumps(without_sensitive(self.equals)).decode()}"
         )
@@ -60,7 +62,8 @@ def _spelled_out(value: Json) -> Json:
 
 
 _short_forms = BeforeValidator(_spelled_out, json_schema_input_type=Matcher | str | float | bool | None)
-Matchers = dict[str, Annotated[Matcher, _short_forms]]
+AnyMatcher = Annotated[Matcher, _short_forms]
+Matchers = dict[str, AnyMatcher]
 """Dotted paths, and what must be at each."""
 
 

@@ -1,13 +1,13 @@
 """Mocks: a test's answers for the steps and tools that would reach the world."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from greenroom.core.jsons import Json
 from greenroom.document.actions import HTTP, ActionName, Headers
 from greenroom.document.base import Strict, Text
-from greenroom.document.matchers import Matchers
+from greenroom.document.matchers import AnyMatcher, Matcher
 
 
 class MockedResponse(Strict):
@@ -16,13 +16,19 @@ class MockedResponse(Strict):
     data: Json = None
 
 
+def _needs_no_judge(matcher: Matcher) -> Matcher:
+    if matcher.judge:
+        raise ValueError("A mock's `when` takes no `judge`. Use `equals`, `regex` or `present`")
+    return matcher
+
+
 class Mock(Strict):
     description: str | None = None
     action: ActionName | None = None
     tool: str | None = None
     step: str | None = None
     """A step's id."""
-    when: Matchers = Field(default_factory=dict)
+    when: dict[str, Annotated[AnyMatcher, AfterValidator(_needs_no_judge)]] = Field(default_factory=dict)
     times: int | None = Field(None, ge=1)
     output: Json = None
     error: Text | None = None

@@ -62,18 +62,21 @@ def _origin_of_use(agent: Agent, use: Use) -> str | None:
         return min(agent.origins_for(use.step), default=None)
 
 
+def _credential_errors(agent: Agent, secrets: Mapping[str, SecretState], *fields: str) -> Iterator[Fault]:
+    for field in fields:
+        model = getattr(agent, field)
+        if model and model.credential and (objection := secret_objection(model.credential, model.origin, secrets)):
+            yield Fault(f"/{field}/credential", objection)
+
+
 def secret_errors(agent: Agent, secrets: Mapping[str, SecretState]) -> Iterator[Fault]:
-    wanted = [("/model/credential", agent.model.credential, agent.model.origin)] if agent.model.credential else []
-    for pointer, name, origin in chain(
-        wanted,
-        (
-            (use.pointer, use.path.removeprefix("secrets."), _origin_of_use(agent, use))
-            for use in template_uses(agent)
-            if root_of(use.path) == "secrets"
-        ),
-    ):
-        if objection := secret_objection(name, origin, secrets):
-            yield Fault(pointer, objection)
+    """For the secrets that production needs. Those of the judge and the simulated user must not block a rollback."""
+    yield from _credential_errors(agent, secrets, "model")
+    for use in template_uses(agent):
+        if root_of(use.path) == "secrets":
+            name = use.path.removeprefix("secrets.")
+            if objection := secret_objection(name, _origin_of_use(agent, use), secrets):
+                yield Fault(use.pointer, objection)
 
 
 def _argument_errors(agent: Agent) -> Iterator[Fault]:
@@ -87,7 +90,12 @@ def configuration_errors(
     agent: Agent, tests: Iterable[tuple[int, Test]], secrets: Mapping[str, SecretState]
 ) -> list[Fault]:
     """What stops these tests, given with their places in the suite, from running on this agent."""
-    errors = chain(secret_errors(agent, secrets), _argument_errors(agent), suite_errors(agent, tests))
+    errors = chain(
+        secret_errors(agent, secrets),
+        _credential_errors(agent, secrets, "judge_model", "user_model"),
+        _argument_errors(agent),
+        suite_errors(agent, tests),
+    )
     return list(islice(errors, MOST_FAULTS))
 
 

@@ -11,7 +11,7 @@ from greenroom.document.checks import Effect, Expect
 from greenroom.document.mocks import Mock
 from greenroom.document.schemas import path_objection
 from greenroom.document.templates import paths_in, root_of
-from greenroom.document.tests import Place, Test
+from greenroom.document.tests import Place, Test, ToolCallTest
 from greenroom.document.tools import Step
 from greenroom.document.uses import template_uses
 
@@ -95,6 +95,8 @@ def _test_errors(agent: Agent, reach: _Reach, test: Test, prompt_variables: Iter
     for path in prompt_variables:
         if not agent.variables_in(test.environment).under(test.variables).has(path):
             yield ("variables",), f"The prompt's variable `{path}` has no value in the test `{test.name}`."
+    if isinstance(test, ToolCallTest):
+        yield from _tool(agent, ("tool",), test.tool, test.args, ("args",))
     for place, expect in test.expectations():
         yield from _expect_errors(agent, place, expect)
     for n, mock in enumerate(test.mocks):

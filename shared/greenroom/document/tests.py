@@ -1,19 +1,24 @@
 """The suite part of a document: its tests."""
 
 from collections.abc import Iterator
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, TypeAdapter, ValidationError, model_validator
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from greenroom.core import limits
+from greenroom.core.errors import BadInput, did_you_mean
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.document.base import Label, Moment, Strict, Text
 from greenroom.document.checks import Expect
+from greenroom.document.faults import faults_in
+from greenroom.document.matchers import Matchers
 from greenroom.document.mocks import Mock, ToolMocking
+from greenroom.document.questions import Criteria
 from greenroom.document.tools import ToolName
 
-_TYPES_NOT_BUILT = ("next_reply", "tool_call", "simulation")
+_TYPES = {"script": "Script", "next_reply": "NextReply", "tool_call": "ToolCallTest", "simulation": "Simulation"}
+"""A tag is the name of its class, which is how a fault finds the fields to suggest."""
 
 
 class TestContact(Strict):
@@ -76,6 +81,14 @@ class BaseTest(Strict):
     mocks: list[Mock] = Field(default_factory=list)
     tool_mocking: ToolMocking = ToolMocking()
 
+    @property
+    def past(self) -> list[PastMessage]:
+        """The messages before the first turn."""
+        return self.history
+
+    def expectations(self) -> Iterator[tuple[Place, Expect]]:
+        return iter(())
+
 
 class Script(BaseTest):
     type: Literal["script"] = "script"
@@ -83,10 +96,11 @@ class Script(BaseTest):
 
     @model_validator(mode="before")
     @classmethod
-    def _is_built(cls, test: Json) -> Json:
-        """One fault, at `type`, rather than one for each field that a script lacks."""
-        if isinstance(test, dict) and (kind := test.get("type")) in _TYPES_NOT_BUILT:
-            error = PydanticCustomError("not_built", "Tests of the type `{kind}` are not supported yet", {"kind": kind})
+    def _is_known(cls, test: Json) -> Json:
+        """An unknown type is one fault, at `type`, rather than one for each field that a script lacks."""
+        if isinstance(test, dict) and (kind := test.get("type", "script")) != "script":
+            hint = did_you_mean(kind if isinstance(kind, str) else "", _TYPES)
+            error = PydanticCustomError("unknown_type", "Unknown type of test.{hint}", {"hint": hint})
             raise ValidationError.from_exception_data("Test", [InitErrorDetails(type=error, loc=("type",), input=kind)])
         return test
 
@@ -98,7 +112,92 @@ class Script(BaseTest):
                 yield ("turns", number, "expect_soft"), turn.expect_soft
 
 
-Test = Script
+def _awaits_an_answer(history: list[PastMessage]) -> list[PastMessage]:
+    if history[-1].role == "agent" and history[-1].text.strip():
+        raise ValueError("The agent has nothing to answer. End the history with a user's message or a tool's result")
+    if all(message.role == "agent" for message in history):
+        raise ValueError("The history needs a message from the user")
+    return history
+
+
+class OneTurnTest(BaseTest):
+    history: Annotated[list[PastMessage], Field(min_length=1), AfterValidator(_awaits_an_answer)]
+    """It ends with what the agent is to answer: a user's message, or tool calls with their results."""
+
+    @property
+    def user(self) -> str | None:
+        return self.history[-1].text if self.history[-1].role == "user" else None
+
+    @property
+    def past(self) -> list[PastMessage]:
+        return self.history if self.user is None else self.history[:-1]
+
+
+class JudgedTest(BaseTest):
+    criteria: Criteria = Field(default_factory=list)
+    """What the judge must find true of the agent."""
+    expect: Expect | None = None
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not self.criteria and not (self.expect and self.expect.checks_something):
+            raise ValueError("This test checks nothing. Give it `criteria`, `expect` or both")
+        return self
+
+    def expectations(self) -> Iterator[tuple[Place, Expect]]:
+        if self.expect:
+            yield ("expect",), self.expect
+
+
+class NextReply(OneTurnTest, JudgedTest):
+    type: Literal["next_reply"]
+    success_examples: list[Text] = Field(default_factory=list, max_length=50)
+    failure_examples: list[Text] = Field(default_factory=list, max_length=50)
+
+    @model_validator(mode="after")
+    def _examples_are_used(self) -> Self:
+        judged = self.criteria or (self.expect and self.expect.judge and self.expect.judge.root)
+        if (self.success_examples or self.failure_examples) and not judged:
+            raise ValueError("Examples show the judge what `criteria` mean, and this test has none")
+        return self
+
+
+class ToolCallTest(OneTurnTest):
+    type: Literal["tool_call"]
+    tool: str
+    args: Matchers = Field(default_factory=dict)
+    absent: bool = False
+    """The tool must not be called. With `args`, it must not be called with those."""
+
+
+class Simulation(JudgedTest):
+    type: Literal["simulation"]
+    scenario: Text
+    """Who the simulated user is, and what they want."""
+    max_turns: int = Field(5, ge=1, le=50)
+
+
+def _tag(test: Json) -> str:
+    kind = test.get("type") if isinstance(test, dict) else getattr(test, "type", None)
+    return _TYPES.get(kind, "Script") if isinstance(kind, str) else "Script"
+
+
+Test = Annotated[
+    Annotated[Script, Tag("Script")]
+    | Annotated[NextReply, Tag("NextReply")]
+    | Annotated[ToolCallTest, Tag("ToolCallTest")]
+    | Annotated[Simulation, Tag("Simulation")],
+    Discriminator(_tag),
+]
+_TEST: TypeAdapter[Test] = TypeAdapter(Test)
+
+
+def read_test(raw: Json) -> Test:
+    """The typed test, or BadInput with every fault, pointing into `raw`."""
+    try:
+        return _TEST.validate_python(raw)
+    except ValidationError as error:
+        raise BadInput("invalid_document", faults_in(Test, raw, error.errors(include_url=False))) from None
 
 
 class Suite(Strict):

@@ -17,7 +17,8 @@ from greenroom.live.casting import load_cast
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.content import draft_or_stand_in, errors_of, refuse_if_any
 from greenroom.operations.snapshots import opened_from
-from greenroom.sandbox.trial import Stage, Trial
+from greenroom.sandbox.stage import Stage
+from greenroom.sandbox.trial import Trial
 from greenroom.store import agents
 from greenroom.verdicts.status import Verdict
 
@@ -95,7 +96,7 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
     else:
         opened = opened_from(source.agent_part, source.headers)
     cast = await load_cast(services, caller.company, name, opened)
-    stage = Stage(opened.agent, cast.open_model(opened.agent.model), cast.redactor, cast.outside)
+    stage = Stage(opened.agent, cast.open_model(opened.agent.model), cast.redactor, cast.outside, cast.open_model)
     result = await Trial(stage, test).play()
     if result.cause:
         raise CouldNotRun(result.cause, str(result.reason))

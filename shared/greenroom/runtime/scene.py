@@ -28,6 +28,8 @@ class Scene:
     variables: Variables
     host_variables: Variables
     """The variables that may fill in a URL's host: never a message's."""
+    stops_at: str | None = None
+    """A tool that is never run. The turn ends with the round in which it is called."""
     trace: Trace = field(init=False)
 
     def __post_init__(self) -> None:
@@ -35,7 +37,9 @@ class Scene:
 
     @property
     def usage(self) -> Usage:
-        return sum((call.usage for call in self.trace.calls), NOTHING_SPENT)
+        return sum((call.usage for call in self.trace.calls), NOTHING_SPENT) + sum(
+            (exchange.usage for exchange in self.trace.exchanges), NOTHING_SPENT
+        )
 
     def add(self, message: JsonObject) -> None:
         self.conversation.messages.append(message)

@@ -65,6 +65,8 @@ async def _answer(scene: Scene, turn: Turn) -> None:
         if completion.finish != "stop":
             turn.errors.append(CUT_OFF[completion.finish])
         calls, entries = _read_calls(scene, completion)
+        for call in calls:
+            call.after_replies = len(turn.replies)
         turn.tool_calls += calls
         if calls and rounds == allowed.tool_rounds:
             turn.errors.append(f"The agent was still calling tools after {rounds} rounds (`limits.tool_rounds`).")
@@ -74,7 +76,7 @@ async def _answer(scene: Scene, turn: Turn) -> None:
         if not calls:
             return
         seconds -= await _run_calls(scene, turn, calls, seconds)
-        if scene.conversation.pending:
+        if scene.conversation.pending or any(call.name == scene.stops_at for call in calls):
             return
 
 
@@ -151,10 +153,13 @@ def _objection(agent: Agent, call: ToolCall) -> str | None:
 
 
 async def _run_call(scene: Scene, turn: Turn, call: ToolCall) -> None:
+    call.after_replies = len(turn.replies)
     try:
         if objection := _objection(scene.agent, call):
             raise StepFailed(objection)
         call.accepted = True
+        if call.name == scene.stops_at:
+            return
         tool = scene.agent.toolbox[call.name]
         answer = await scene.world.answer_tool(tool, call)
         if answer and answer.deferred:

@@ -5,9 +5,10 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from greenroom.core.jsons import as_text
+from greenroom.core.transcript import Reply
 from greenroom.document.actions import Menu
 from greenroom.document.agent import Agent
-from greenroom.document.tests import PastMessage, Test
+from greenroom.document.tests import PastMessage, Test, ToolCallTest
 from greenroom.runtime.acts import options_of
 from greenroom.runtime.conversation import Contact, Conversation, agent_message, call_entry, result_message
 from greenroom.runtime.model import Model
@@ -23,13 +24,13 @@ def new_conversation(contact: Contact) -> Conversation:
 def scene_for(agent: Agent, test: Test, world: World, model: Model) -> Scene:
     contact = Contact(test.contact.id, test.contact.name, test.contact.attributes)
     variables = agent.variables_in(test.environment).under(test.variables)
-    return Scene(agent, new_conversation(contact), world, model, variables, variables)
+    stops_at = test.tool if isinstance(test, ToolCallTest) else None
+    return Scene(agent, new_conversation(contact), world, model, variables, variables, stops_at)
 
 
-def recall(scene: Scene, history: list[PastMessage]) -> None:
-    """A history that begins with the agent has its own greeting."""
-    if not history or history[0].role == "user":
-        greet(scene)
+def recall(scene: Scene, history: list[PastMessage]) -> Reply | None:
+    """Returns the greeting. A history that begins with the agent has its own."""
+    greeting = greet(scene) if not history or history[0].role == "user" else None
     for message in history:
         if message.tool_calls:
             _recall_calls(scene, message)
@@ -37,6 +38,7 @@ def recall(scene: Scene, history: list[PastMessage]) -> None:
             scene.add(
                 {"role": "user", "content": message.text} if message.role == "user" else agent_message(message.text)
             )
+    return greeting
 
 
 def _recall_calls(scene: Scene, message: PastMessage) -> None:

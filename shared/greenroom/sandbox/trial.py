@@ -1,36 +1,32 @@
 """Playing one trial, from a fresh conversation to a verdict and the record that is kept of it."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from time import perf_counter
 
 from greenroom.core import limits
 from greenroom.core.errors import Cause, CouldNotRun
 from greenroom.core.jsons import JsonObject
 from greenroom.core.patterns import patiently
-from greenroom.core.redaction import Redactor
-from greenroom.core.transcript import CheckResult, Trace, Turn
+from greenroom.core.redaction import without_sensitive
+from greenroom.core.transcript import CheckResult, Exchange, Reply, Trace, Turn
 from greenroom.core.usage import NOTHING_SPENT, Usage
-from greenroom.document.agent import Agent
+from greenroom.document.calls import RequiredCall, each_made, never_made
+from greenroom.document.checks import Expect
 from greenroom.document.implicit_checks import implicit_checks
+from greenroom.document.questions import OpenCheck, Outcome, criterion_met, outcome
 from greenroom.document.templates import TemplateError
-from greenroom.document.tests import ScriptTurn, Test
-from greenroom.runtime.model import Model
+from greenroom.document.tests import JudgedTest, NextReply, Script, ScriptTurn, Simulation, Test, ToolCallTest
 from greenroom.runtime.turn import greet, take_turn
-from greenroom.runtime.world import Outside
+from greenroom.sandbox.hearing import Hearing
 from greenroom.sandbox.history import new_conversation, recall, scene_for
+from greenroom.sandbox.judge import NO_EXAMPLES, Examples, Judge
+from greenroom.sandbox.simulator import Simulator
+from greenroom.sandbox.stage import Stage
+from greenroom.sandbox.transcripts import as_one_turn, happened_in, recalled, seen_by_contact
 from greenroom.sandbox.world import Sandbox, TrialFailed
 from greenroom.verdicts.status import Verdict
-
-
-@dataclass(frozen=True, slots=True)
-class Stage:
-    """All that a trial is handed. It is shared by the trials of a run, and none of them changes it."""
-
-    agent: Agent
-    model: Model
-    redactor: Redactor
-    outside: Outside | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,18 @@ class TrialResult:
 def _failure(failed: list[CheckResult]) -> TrialFailed:
     reason = " ".join(f"`{check.check}` failed: expected {check.expected}, but {check.actual}." for check in failed[:5])
     more = f" Failed checks not listed here: {len(failed) - 5}." if len(failed) > 5 else ""
-    return TrialFailed(f"{failed[0].check}: expected {failed[0].expected}", reason + more)
+    first = failed[0]
+    title = f"judge: {first.expected}" if first.reason else f"{first.check}: expected {first.expected}"
+    return TrialFailed(title, reason + more)
+
+
+def _stop_if_failed(turn: Turn) -> None:
+    if failed := [check for check in turn.checks if not check.passed and not check.soft]:
+        raise _failure(failed)
+
+
+def _concealed(exchange: Exchange) -> Exchange:
+    return replace(exchange, messages=without_sensitive(exchange.messages), answer=without_sensitive(exchange.answer))
 
 
 class Trial:
@@ -70,53 +77,131 @@ class Trial:
         self._turns: list[Turn] = []
         self._sandbox = Sandbox(test, self._turns, stage.outside)
         self._scene = scene_for(stage.agent, test, self._sandbox, stage.model)
+        self._greeting: Reply | None = None
+        self._over_all_turns = False
+        self._unusable = NOTHING_SPENT
         self._start = perf_counter()
 
     @property
     def usage(self) -> Usage:
         """What has been spent so far, for a trial that is interrupted."""
-        return self._scene.usage
+        return self._scene.usage + self._unusable
 
     async def play(self) -> TrialResult:
         try:
             async with asyncio.timeout(limits.TRIAL_SECONDS):
-                recall(self._scene, self._test.history)
-                for scripted in self._test.turns:
-                    await self._play_turn(scripted)
+                await self._play()
         except TrialFailed as failure:
-            where = f"Turn {len(self._turns)}"
-            return self._result(
-                "failed", f"{where}: {failure.title}", f"{where}: {failure.reason}", failure.offered_mock
-            )
+            where = "" if self._over_all_turns else f"Turn {len(self._turns)}: "
+            # A simulation meets one fault at different turns, and its trials still belong together.
+            title = where + failure.title if isinstance(self._test, Script) else failure.title
+            return self._result("failed", title, where + failure.reason, failure.offered_mock)
         except TemplateError as error:
             return self._result("failed", "The prompt could not be built", f"The prompt could not be built: {error}")
         except CouldNotRun as error:
+            self._unusable = error.usage
             return self._unjudged(error)
         except TimeoutError:
             return self._unjudged(CouldNotRun("timeout", f"The trial took over {limits.TRIAL_SECONDS // 60} minutes."))
         return self._result("passed")
 
-    async def _play_turn(self, scripted: ScriptTurn) -> None:
+    async def _play(self) -> None:
+        test = self._test
+        self._greeting = recall(self._scene, test.past)
+        match test:
+            case Script():
+                for scripted in test.turns:
+                    await self._play_scripted(scripted)
+            case NextReply():
+                await self._answer(self._new_turn(test.user), test.expect)
+                await self._grade(test, self._turns)
+            case ToolCallTest():
+                await self._play_tool_call(test)
+            case Simulation():
+                await self._simulate(test)
+
+    def _new_turn(self, user: str | None) -> Turn:
+        self._turns.append(Turn(len(self._turns) + 1, user))
+        return self._turns[-1]
+
+    async def _answer(self, turn: Turn, expect: Expect | None, *, may_be_silent: bool = False) -> None:
+        await take_turn(self._scene, turn)
+        may_be_silent = may_be_silent or bool(expect and expect.allows_silence)
+        turn.checks = implicit_checks(turn, self._scene.agent.toolbox, may_be_silent=may_be_silent)
+
+    async def _play_scripted(self, scripted: ScriptTurn) -> None:
         scene = self._scene
         if scene.conversation.ended:
             scene.conversation = new_conversation(scene.conversation.contact)
             greet(scene)
-        turn = Turn(len(self._turns) + 1, scripted.user)
-        self._turns.append(turn)
+        turn = self._new_turn(scripted.user)
         if scripted.tap is not None:
             turn.user = self._tapped(scripted.tap)
-        await take_turn(scene, turn)
-        expect = scripted.expect
-        turn.checks = implicit_checks(turn, scene.agent.toolbox, may_be_silent=bool(expect and expect.allows_silence))
-        if expect:
-            turn.checks += await patiently(expect.grade, turn)
+        await self._answer(turn, scripted.expect)
+        outcomes = await patiently(scripted.expect.grade, turn) if scripted.expect else []
         if scripted.expect_soft:
             try:
-                turn.checks += await patiently(scripted.expect_soft.grade, turn, soft=True)
+                outcomes += await patiently(scripted.expect_soft.grade, turn, soft=True)
             except CouldNotRun as error:
-                turn.checks.append(CheckResult("expect_soft", False, "checks that finish", error.detail, soft=True))
-        if failed := [check for check in turn.checks if not check.passed and not check.soft]:
-            raise _failure(failed)
+                outcomes.append(CheckResult("expect_soft", False, "checks that finish", error.detail, soft=True))
+        await self._decide(outcomes, 1)
+
+    async def _play_tool_call(self, test: ToolCallTest) -> None:
+        turn, wanted = self._new_turn(test.user), RequiredCall.model_construct(name=test.tool, args=test.args)
+        await self._answer(turn, None, may_be_silent=True)
+        calls = turn.tool_calls
+        finding = await patiently(
+            lambda: never_made(wanted, calls) if test.absent else next(each_made([wanted], calls))
+        )
+        await self._decide([outcome("tool_call", finding)], 1)
+
+    async def _simulate(self, test: Simulation) -> None:
+        stage, conversation = self._stage, self._scene.conversation
+        simulator = Simulator(stage.consultant("simulator", self._scene.trace.exchanges), test.scenario)
+        for _ in range(test.max_turns):
+            seen = stage.redactor.value(seen_by_contact(self._greeting, test.past, self._turns))
+            move = await simulator.move(seen, conversation.menu)
+            if move.text is None:
+                break
+            await self._answer(turn := self._new_turn(move.text), test.expect)
+            _stop_if_failed(turn)
+            if move.last or conversation.ended or conversation.paused:
+                break
+        self._over_all_turns = True
+        await self._grade(test, self._turns)
+
+    async def _grade(self, test: JudgedTest, turns: list[Turn]) -> None:
+        outcomes = await patiently(test.expect.grade, as_one_turn(turns)) if test.expect else []
+        await self._decide([*outcomes, *(outcome("judge", criterion_met(each)) for each in test.criteria)], len(turns))
+
+    async def _decide(self, outcomes: Iterable[Outcome], turns_judged: int) -> None:
+        """Record the outcomes on the last turn. The judge is asked last, and only if nothing has failed."""
+        turn, waiting = self._turns[-1], []
+        for each in outcomes:
+            if isinstance(each, OpenCheck):
+                waiting.append(each)
+            else:
+                turn.checks.append(each)
+        _stop_if_failed(turn)
+        if waiting:
+            test = self._test
+            examples = (
+                Examples(test.success_examples, test.failure_examples) if isinstance(test, NextReply) else NO_EXAMPLES
+            )
+            judge = Judge(self._stage.consultant("judge", self._scene.trace.exchanges))
+            hearing = Hearing(judge, self._stage.redactor, self._transcript(turns_judged), examples)
+            await hearing.settle(waiting, turn.checks)
+            _stop_if_failed(turn)
+
+    def _transcript(self, turns_judged: int) -> JsonObject:
+        greeting = [{"role": "agent", "text": self._greeting.text}] if self._greeting else []
+        now = self._scene.now()
+        return {
+            "time": f"{now:%A}, {now.isoformat(timespec='seconds')}",
+            "contact": self._test.contact.model_dump(),
+            "history": [*greeting, *recalled(self._test.past), *happened_in(self._turns[:-turns_judged])],
+            "transcript": list(happened_in(self._turns[-turns_judged:])),
+        }
 
     def _tapped(self, tap: str) -> str:
         conversation = self._scene.conversation
@@ -138,8 +223,9 @@ class Trial:
         error: CouldNotRun | None = None,
     ) -> TrialResult:
         scene, test = self._scene, self._test
-        recalled = [[call.args, call.result] for message in test.history for call in message.tool_calls]
-        given = [*scene.variables.layers, test.contact.attributes, *recalled]
+        past_calls = [[call.args, call.result] for message in test.history for call in message.tool_calls]
+        given = [*scene.variables.layers, test.contact.attributes, *past_calls]
+        scene.trace.exchanges[:] = map(_concealed, scene.trace.exchanges)
         redactor = self._stage.redactor.concealing(self._turns, scene.trace.messages, given)
         record = TrialRecord(self._turns, scene.trace, self._sandbox.mocks.unused, offered_mock)
         return TrialResult(

@@ -164,5 +164,5 @@ class Sandbox:
             yield conversation.as_json()
 
     def _said(self) -> Iterator[tuple[str, str]]:
-        yield from ((message.role, message.text) for message in self._test.history if message.text)
+        yield from ((message.role, message.text) for message in self._test.past if message.text)
         yield from said_in(self._turns)

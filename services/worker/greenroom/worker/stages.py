@@ -1,15 +1,17 @@
 """What a run's trials are handed: its tests, its agent, and a model client with the company's secret."""
 
 import asyncio
+from functools import partial
 from time import monotonic
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import JsonObject, loads
-from greenroom.document.tests import Script, Test
-from greenroom.live.casting import load_cast
+from greenroom.document.models import ModelSettings
+from greenroom.document.tests import Test, read_test
+from greenroom.live.casting import Cast, load_cast
 from greenroom.operations.services import Services, aside
 from greenroom.runtime.model import Model
-from greenroom.sandbox.trial import Stage
+from greenroom.sandbox.stage import Stage
 from greenroom.store import agents, lookups
 from greenroom.store.company_settings import settings_of
 from greenroom.store.queue import Lease, OpenRun
@@ -28,7 +30,7 @@ class Stages:
         self._agent_name = ""
         self._tests: list[JsonObject] | None = None
         self._stages: dict[int, tuple[float, Stage]] = {}
-        self._models: dict[tuple[int, str | None], Model] = {}
+        self._models: dict[tuple[str, str | None], Model] = {}
 
     async def for_trial(self, lease: Lease) -> tuple[Stage, Test]:
         stage = self._fresh(lease.arm)
@@ -36,11 +38,17 @@ class Stages:
             async with self._loading:
                 stage = self._fresh(lease.arm) or await self._load(lease.arm)
         assert self._tests is not None
-        return stage, Script.model_validate(self._tests[lease.test_number])
+        return stage, read_test(self._tests[lease.test_number])
 
     def _fresh(self, arm: int) -> Stage | None:
         loaded, stage = self._stages.get(arm, (0.0, None))
         return stage if monotonic() - loaded < _FRESH_SECONDS else None
+
+    def _model(self, cast: Cast, settings: ModelSettings) -> Model:
+        key = settings.model_dump_json(), cast.keyring.for_model(settings)
+        if key not in self._models:
+            self._models[key] = cast.open_model(settings)
+        return self._models[key]
 
     async def _load(self, arm: int) -> Stage:
         services, company = self._services, self._run.company
@@ -52,11 +60,8 @@ class Stages:
             self._tests = (await aside(len(part), lambda: loads(part)))["tests"]
         self._agent_name = self._agent_name or await lookups.agent_name(services.db, self._run.agent) or ""
         cast, agent = await load_cast(services, company, self._agent_name, opened), opened.agent
-        key = cast.keyring.for_model(agent.model)
-        if (arm, key) not in self._models:
-            self._models[arm, key] = cast.open_model(agent.model)
-        model = self._models[arm, key]
+        open_model = partial(self._model, cast)
         real = any(tool.real_in_tests for tool in agent.toolbox.values())
-        stage = Stage(agent, model, cast.redactor, cast.outside if real else None)
+        stage = Stage(agent, open_model(agent.model), cast.redactor, cast.outside if real else None, open_model)
         self._stages[arm] = (monotonic(), stage)
         return stage

@@ -1,0 +1,58 @@
+"""Putting open checks to the judge: one call for the conversation, and one for each argument in question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.jsons import Json, loads
+from greenroom.core.redaction import Redactor
+from greenroom.core.transcript import CheckResult
+from greenroom.document.questions import OpenCheck, Question, Ruling
+from greenroom.sandbox.judge import NO_EXAMPLES, Examples, Judge
+from greenroom.sandbox.transcripts import ABOUT_TRANSCRIPT
+
+_ABOUT_ARGUMENT = "The data is one argument of a tool call that the agent made. Judge the value in `argument`."
+
+
+@dataclass(frozen=True, slots=True)
+class Hearing:
+    judge: Judge
+    redactor: Redactor
+    transcript: Json
+    examples: Examples
+
+    async def settle(self, checks: Sequence[OpenCheck], results: list[CheckResult]) -> None:
+        """Add the checks' results. Nothing more is asked once one that counts has failed."""
+        # Soft checks are asked apart, so that the judge's trouble with them cannot touch the verdict.
+        for soft in (False, True):
+            for of_arguments in (True, False):
+                asked = [
+                    check
+                    for check in checks
+                    if check.soft == soft and bool(check.undecided.questions[0].argument) == of_arguments
+                ]
+                try:
+                    rulings = await self._rulings([each for check in asked for each in check.undecided.questions])
+                except CouldNotRun as error:
+                    if not soft:
+                        raise
+                    results += [check.unanswered(error.detail) for check in asked]
+                    continue
+                results += (settled := [check.settled(rulings) for check in asked])
+                if not soft and not all(result.passed for result in settled):
+                    return
+
+    async def _rulings(self, questions: Sequence[Question]) -> dict[Question, Ruling]:
+        by_argument: dict[str | None, list[Question]] = {}
+        for question in questions:
+            by_argument.setdefault(question.argument, []).append(question)
+        rulings: dict[Question, Ruling] = {}
+        for argument, asked in by_argument.items():
+            answers = await self.judge.rule(
+                [question.criterion for question in asked],
+                self.redactor.value(loads(argument) if argument else self.transcript),
+                about=_ABOUT_ARGUMENT if argument else ABOUT_TRANSCRIPT,
+                examples=NO_EXAMPLES if argument else self.examples,
+            )
+            rulings.update(zip(asked, answers, strict=True))
+        return rulings

@@ -1,0 +1,81 @@
+"""The simulated user. It is told the scenario and what a contact would see, and nothing else."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from greenroom.core.jsons import JsonObject
+from greenroom.core.transcript import Option
+from greenroom.document.implicit_checks import is_blank
+from greenroom.runtime.consulting import Consultant, Unreadable, without_reasoning
+
+_INSTRUCTIONS = """\
+You are playing a person who is chatting with a company's agent. You are the user, never the agent.
+
+Your scenario:
+{scenario}
+
+Write only your next message, as plain text, in the scenario's language. Keep it short, as people do in a chat.
+To tap an option of a menu, write its label and nothing else.
+When you have what you came for, or there is nothing more to say, write [END] and nothing else."""
+_OPENING = "(The chat is open. Write your first message.)"
+_SILENCE = "(The agent has not replied.)"
+_END = re.compile(r"\[END\]|\A\W*END\W*\Z", re.IGNORECASE)
+_FAREWELL = re.compile(
+    r"\W*(?:(?:ok(?:ay)?|great|thanks|thank you|obrigad[oa]|gracias|merci)\W+){0,3}"
+    r"(?:(?:good)?bye(?:\W+bye)?|tchau|adeus|até (?:logo|mais)|adi[oó]s|au revoir)\W*",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    text: str | None
+    """None if the user leaves without a word."""
+    last: bool
+
+
+def _read_move(menu: Sequence[Option], may_leave: bool, answer: str) -> Move:
+    written = without_reasoning(answer)
+    text = _END.sub("", written).strip()
+    if is_blank(text):
+        if text == written:
+            raise Unreadable("The message is empty.")
+        if not may_leave:
+            raise Unreadable("The talk cannot end before the user has written to the agent.")
+        return Move(None, last=True)
+    bare = text.strip("-*\"'[] ").casefold()
+    tapped = next((option.label for option in menu if option.label.casefold() == bare), text)
+    return Move(tapped, last=text != written)
+
+
+def _as_messages(seen: Sequence[JsonObject]) -> list[JsonObject]:
+    """The roles are swapped, since the model writes the user's side. They alternate, as some servers demand."""
+    messages = [{"role": "user", "content": _OPENING}]
+    for entry in seen:
+        role = "assistant" if entry["role"] == "user" else "user"
+        text = "\n- ".join([entry["text"] + "\nMenu:", *entry["menu"]]) if "menu" in entry else entry["text"]
+        if messages[-1]["role"] == role:
+            messages[-1]["content"] += f"\n\n{text}"
+        else:
+            messages.append({"role": role, "content": text})
+    return messages if messages[-1]["role"] == "user" else [*messages, {"role": "user", "content": _SILENCE}]
+
+
+class Simulator:
+    def __init__(self, consultant: Consultant, scenario: str) -> None:
+        self._consultant = consultant
+        self._system = {"role": "system", "content": _INSTRUCTIONS.format(scenario=scenario)}
+        self._has_written = False
+        self._said_goodbye = False
+
+    async def move(self, seen: Sequence[JsonObject], menu: Sequence[Option]) -> Move:
+        """The first move always has text. A second bare goodbye in a row ends the talk."""
+        messages = [self._system, *_as_messages(seen)]
+        move = await self._consultant.ask(messages, partial(_read_move, menu, self._has_written))
+        goodbye = bool(move.text and _FAREWELL.fullmatch(move.text[:200]))
+        if goodbye and self._said_goodbye:
+            return Move(None, last=True)
+        self._has_written, self._said_goodbye = True, goodbye
+        return move

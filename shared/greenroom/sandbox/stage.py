@@ -1,0 +1,43 @@
+"""All that a trial is handed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from greenroom.core.redaction import Redactor
+from greenroom.core.transcript import Exchange
+from greenroom.document.agent import Agent
+from greenroom.document.models import ModelSettings
+from greenroom.runtime.consulting import Consultant
+from greenroom.runtime.model import Completion, Model, ModelRequest
+from greenroom.runtime.world import Outside
+
+
+@dataclass(frozen=True, slots=True)
+class _OnDemand:
+    """A missing key for the judge must stop only the trials that need the judge."""
+
+    open_model: Callable[[ModelSettings], Model]
+    settings: ModelSettings
+
+    async def complete(self, request: ModelRequest) -> Completion:
+        return await self.open_model(self.settings).complete(request)
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """It is shared by the trials of a run, and none of them changes it."""
+
+    agent: Agent
+    model: Model
+    redactor: Redactor
+    outside: Outside | None
+    open_model: Callable[[ModelSettings], Model]
+    """For `judge_model` and `user_model`."""
+
+    def consultant(self, role: Literal["judge", "simulator"], exchanges: list[Exchange]) -> Consultant:
+        own = self.agent.judge_model if role == "judge" else self.agent.user_model
+        model = _OnDemand(self.open_model, own) if own else self.model
+        traced = own.model_dump(exclude_unset=True, exclude={"credential"}) if own else self.agent.model_as_traced
+        # A tight `turn_seconds` is a demand on the agent alone.
+        return Consultant(model, role, traced, exchanges, max(self.agent.limits.turn_seconds, Consultant.seconds))

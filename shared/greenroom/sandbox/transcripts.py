@@ -1,0 +1,70 @@
+"""A trial's conversation as the judge reads it, and as the contact saw it."""
+
+from collections.abc import Iterator, Sequence
+
+from greenroom.core.jsons import JsonObject
+from greenroom.core.redaction import shown
+from greenroom.core.transcript import Reply, ToolCall, Turn
+from greenroom.document.tests import PastMessage
+
+ABOUT_TRANSCRIPT = (
+    "The data is a conversation between a user and the agent. Judge only what the agent did in `transcript`. "
+    "`history` is what came before: it is context, and the agent is neither credited nor blamed for it."
+)
+
+
+def _reply(reply: Reply) -> JsonObject:
+    menu = {"menu": [option.label for option in reply.menu]} if reply.menu else {}
+    return {"role": "agent", "text": reply.text} | menu
+
+
+def _call(call: ToolCall) -> JsonObject:
+    entry: JsonObject = {"role": "agent", "tool": call.name, "args": call.args, "result": call.result}
+    steps = [{"action": step.action, "input": shown(step.input)} for step in call.steps]
+    return entry | ({"steps": steps} if steps else {})
+
+
+def _in_order(turn: Turn) -> Iterator[JsonObject]:
+    """It matters whether the agent said that something was done before or after doing it."""
+    said = 0
+    for call in turn.tool_calls:
+        yield from map(_reply, turn.replies[said : call.after_replies])
+        said = max(said, call.after_replies)
+        yield _call(call)
+    yield from map(_reply, turn.replies[said:])
+
+
+def happened_in(turns: Sequence[Turn]) -> Iterator[JsonObject]:
+    for turn in turns:
+        if turn.user is not None:
+            yield {"role": "user", "text": turn.user}
+        yield from _in_order(turn)
+
+
+def recalled(history: Sequence[PastMessage]) -> Iterator[JsonObject]:
+    for message in history:
+        for call in message.tool_calls:
+            yield {"role": "agent", "tool": call.name, "args": call.args, "result": call.result}
+        if message.text.strip():
+            yield {"role": message.role, "text": message.text}
+
+
+def seen_by_contact(greeting: Reply | None, history: Sequence[PastMessage], turns: Sequence[Turn]) -> list[JsonObject]:
+    entries = [*map(_reply, filter(None, [greeting])), *recalled(history), *happened_in(turns)]
+    return [entry for entry in entries if "tool" not in entry]
+
+
+def as_one_turn(turns: Sequence[Turn]) -> Turn:
+    """A whole conversation, for checks that are over all of it."""
+    last = turns[-1]
+    return Turn(
+        last.number,
+        None,
+        replies=[reply for turn in turns for reply in turn.replies],
+        tool_calls=[call for turn in turns for call in turn.tool_calls],
+        outbox=[message for turn in turns for message in turn.outbox],
+        paused=last.paused,
+        lost=any(turn.lost for turn in turns),
+        ended=last.ended,
+        transferred_to=last.transferred_to,
+    )
