@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenroom.verdicts.statistics import badge, pass_all_k, wilson_interval
+from greenroom.verdicts.groups import titles_by_trial
+from greenroom.verdicts.statistics import badge, pass_all_k, pass_rate_interval, wilson_interval
 from greenroom.verdicts.status import VERDICTS, Tally, passes_needed, run_verdict
 
 trials = st.lists(st.sampled_from(VERDICTS), min_size=1, max_size=20)
@@ -64,3 +65,26 @@ def test_intervals_and_badges_have_their_known_values():
     assert wilson_interval(8, 10) == pytest.approx((0.4902, 0.9433), abs=1e-4)
     assert wilson_interval(0, 10) == pytest.approx((0, 0.2775), abs=1e-4)
     assert [badge(passed, 20) for passed in (20, 19, 16, 15)] == ["green", "amber", "amber", "red"]
+
+
+@pytest.mark.parametrize(
+    ("passed", "planned", "known"),
+    [(81, 263, (0.2553, 0.3662)), (15, 148, (0.0624, 0.1605)), (0, 20, (0, 0.1611)), (1, 29, (0.0061, 0.1718))],
+)
+def test_the_interval_matches_the_examples_of_newcombe_1998(passed, planned, known):
+    assert pass_rate_interval(Tally(planned, 1, passed, planned - passed)) == pytest.approx(known, abs=1e-4)
+
+
+@given(trials)
+def test_the_interval_holds_whatever_the_unjudged_trials_would_have_been(verdicts):
+    counted = tally(verdicts)
+    lower, upper = pass_rate_interval(counted)
+    for passed in range(counted.passed, counted.planned - counted.failed + 1):
+        low, high = wilson_interval(passed, counted.planned)
+        assert 0 <= lower <= low <= passed / counted.planned <= high <= upper <= 1
+
+
+@given(st.lists(st.tuples(st.sampled_from(["", "a", "b"]), st.lists(st.integers(-2, 6)))))
+def test_a_trial_takes_the_first_title_that_claims_it_and_no_trial_is_invented(groups):
+    claims = {10 * n: [title for title, places in groups if title and n in places] for n in (1, 2, 3)}
+    assert titles_by_trial([10, 20, 30], groups) == {trial: own[0] for trial, own in claims.items() if own}

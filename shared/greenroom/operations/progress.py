@@ -1,7 +1,7 @@
 """Moving a run along: verdicts come in, counters follow, and whoever ends the last trial ends the run."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.operations.events import DELIVERY_QUEUED, emit
 from greenroom.operations.results import shown_run
 from greenroom.operations.services import Services
-from greenroom.store import gates, queue, runs, trial_ids
+from greenroom.store import gates, groupings, queue, runs, trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.queue import Ending, Lease
 from greenroom.store.runs import StoredRun
@@ -19,7 +19,10 @@ from greenroom.verdicts.status import VERDICTS, Verdict, count_statuses, run_ver
 RUN_ENDED = "run ended"
 """Announced for every run. Each run's own id is announced too."""
 
+GROUPING_QUEUED = "grouping queued"
+
 MOST_LOST_LEASES = 3
+MOST_TESTS_GROUPED = 50
 
 
 class RunChange:
@@ -119,6 +122,10 @@ class RunChange:
         elif run.status in ("could_not_run", "out_of_budget") and run.reason is None:
             for trial in await runs.list_trials(sql, *trial_ids.span_of(run.id), limit=1, status=run.status):
                 run.cause, run.reason = trial.cause, trial.reason
+        # A run that a person or a budget stopped must spend no more.
+        stopped = self._cancelled or run.ended.get("out_of_budget")
+        if not stopped and run.ended.get("failed", 0) > 1 and await groupings.enqueue(sql, run.id, MOST_TESTS_GROUPED):
+            run.grouping = "pending"
 
 
 async def _emit_finished(sql: Sql, run: int) -> bool:
@@ -139,5 +146,18 @@ async def changing(services: Services, run: int) -> AsyncIterator[RunChange | No
     if stored and ended:
         services.signals.announce(stored.public_id)
         services.signals.announce(RUN_ENDED)
+        if stored.grouping == "pending":
+            services.signals.announce(GROUPING_QUEUED)
     if queued:
         services.signals.announce(DELIVERY_QUEUED)
+
+
+async def end_grouping(services: Services, lease: Lease, titles: Mapping[int, str], spent: Usage) -> None:
+    """Keep the titles of one test's trials. With none, its grouping has failed. Tokens count either way."""
+    async with changing(services, trial_ids.run_of(lease.trial)) as change:
+        if change is None:
+            return
+        change.spend([spent])
+        await groupings.end(change.sql, lease, titles)
+        change.run.grouping = await groupings.of_run(change.sql, change.run.id)
+    services.signals.announce(change.run.public_id)

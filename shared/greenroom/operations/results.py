@@ -1,9 +1,11 @@
 """Reading runs, their tests and their trials."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
+from typing import Literal
 
 from greenroom.core.errors import Cause, NotFound
 from greenroom.core.jsons import Json, JsonObject, loads
@@ -15,10 +17,12 @@ from greenroom.store import runs, trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.runs import StoredRun, StoredTrial
 from greenroom.store.signals import until
-from greenroom.verdicts.statistics import Badge, badge, wilson_interval
+from greenroom.verdicts.groups import Grouping
+from greenroom.verdicts.statistics import Badge, badge, pass_rate_interval
 from greenroom.verdicts.status import VERDICTS, Status, Tally
 
 POLL_SECONDS = 0.5
+GROUPING_WAIT_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ class Run:
     trials: TrialCounts
     usage: Usage
     pass_all_k: dict[str, float]
+    grouping: Grouping | None
+    """Of judged failures by the judge, after the run's end. None where there is nothing to group."""
     started_by: str
     created_at: datetime
     started_at: datetime | None
@@ -67,10 +73,16 @@ class Bucket:
     """The trials of one test that ended for the same reason."""
 
     title: str
+    grouped_by: Literal["check", "judge"]
     status: Status
     count: int
     reason: str | None
     trial_ids: list[str]
+
+    @property
+    def summary(self) -> str:
+        """A reason already names its check, so only a judge's title adds to it."""
+        return f"{self.title}: {self.reason}" if self.grouped_by == "judge" else self.reason or self.title
 
 
 @dataclass(frozen=True)
@@ -85,8 +97,9 @@ class TestResult:
     pass_rate: float
     """Passed over planned."""
     interval: tuple[float, float] | None
-    """The 95% Wilson interval, over the judged trials."""
+    """The 95% Wilson interval on the pass rate, widened by any unjudged trials."""
     badge: Badge | None
+    """None until every trial has ended, and where none was judged."""
     seconds: float
     buckets: list[Bucket]
 
@@ -134,6 +147,7 @@ def shown_run(run: StoredRun) -> Run:
         ),
         usage=run.usage,
         pass_all_k=run.pass_all_k,
+        grouping=run.grouping,
         started_by=run.started_by,
         created_at=run.created_at,
         started_at=run.started_at,
@@ -147,19 +161,29 @@ async def find_run(caller: Caller, sql: Sql, run_id: str) -> StoredRun:
     raise NotFound(f"There is no run `{run_id}`.")
 
 
-async def wait_for_run(caller: Caller, run_id: str, seconds: float) -> StoredRun:
-    """The run once it has ended, or as it is when the time is up. No connection is held meanwhile."""
+async def _wait_until(caller: Caller, run_id: str, seconds: float, ready: Callable[[StoredRun], bool]) -> StoredRun:
     now = asyncio.get_running_loop().time
     deadline = now() + seconds
     with caller.services.signals.listening(run_id) as changed:
-        while (run := await find_run(caller, caller.services.db, run_id)).finished_at is None and now() < deadline:
+        while not ready(run := await find_run(caller, caller.services.db, run_id)) and now() < deadline:
             await until(changed, min(POLL_SECONDS, deadline - now()))
     return run
 
 
+async def wait_for_run(caller: Caller, run_id: str, seconds: float) -> StoredRun:
+    """The run once it has ended, or as it is when the time is up. No connection is held meanwhile."""
+    return await _wait_until(caller, run_id, seconds, lambda run: run.finished_at is not None)
+
+
 @needs("data:read")
 async def get_run(caller: Caller, run_id: str, wait: float = 0) -> Run:
-    return shown_run(await wait_for_run(caller, run_id, wait))
+    """Within `wait`, it also waits briefly for a pending grouping, so that the tests read next have their titles."""
+    now = asyncio.get_running_loop().time
+    deadline = now() + wait
+    run = await wait_for_run(caller, run_id, wait)
+    if run.grouping == "pending" and (left := min(deadline - now(), GROUPING_WAIT_SECONDS)) > 0:
+        run = await _wait_until(caller, run_id, left, lambda run: run.grouping != "pending")
+    return shown_run(run)
 
 
 @needs("data:read")
@@ -169,15 +193,30 @@ async def list_runs(caller: Caller, name: str, paging: Paging) -> Page[Run]:
     return paging.page([(run.id, shown_run(run)) for run in found])
 
 
+def _own_title(trial: StoredTrial) -> str:
+    return trial.title or trial.status.capitalize()
+
+
+def _largest_first(trials: list[StoredTrial], key: Callable[[StoredTrial], object]) -> list[list[StoredTrial]]:
+    groups: dict[object, list[StoredTrial]] = {}
+    for trial in trials:
+        groups.setdefault((trial.status, key(trial)), []).append(trial)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def _bucket(run: StoredRun, same: list[StoredTrial]) -> Bucket:
+    first, ids = same[0], [trial_ids.public_id(run.public_id, trial.id) for trial in same]
+    title = first.group_title or _own_title(first)
+    return Bucket(title, "judge" if first.group_title else "check", first.status, len(same), first.reason, ids)
+
+
 def _test_result(run: StoredRun, trials: list[StoredTrial]) -> TestResult:
     statuses: list[str] = [trial.status for trial in trials]
     first = trials[0]
     tally = Tally(first.planned, first.needed, *(statuses.count(each) for each in (*VERDICTS, "running")))
-    groups: dict[tuple[str, Status], list[StoredTrial]] = {}
-    for trial in trials:
-        groups.setdefault((trial.title or trial.status.capitalize(), trial.status), []).append(trial)
-    largest_first = sorted(groups.items(), key=lambda group: -len(group[1]))
-    telling = next((same[0] for (_, status), same in largest_first if status == tally.status), first)
+    # By check alone, so that the test's reason is the same before and after the judge's grouping.
+    telling = next((same[0] for same in _largest_first(trials, _own_title) if same[0].status == tally.status), first)
+    groups = _largest_first(trials, lambda trial: ("judge", trial.group_title) if trial.group_title else trial.title)
     return TestResult(
         name=first.test_name,
         status=tally.status,
@@ -187,13 +226,10 @@ def _test_result(run: StoredRun, trials: list[StoredTrial]) -> TestResult:
         judged=tally.judged,
         planned=tally.planned,
         pass_rate=tally.passed / tally.planned,
-        interval=wilson_interval(tally.passed, tally.judged) if tally.judged else None,
-        badge=badge(tally.passed, tally.planned) if tally.judged and tally.status != "running" else None,
+        interval=pass_rate_interval(tally) if tally.judged else None,
+        badge=badge(tally.passed, tally.planned) if tally.judged and tally.ended == tally.planned else None,
         seconds=round(sum(trial.seconds or 0 for trial in trials), 6),
-        buckets=[
-            Bucket(title, status, len(same), same[0].reason, [trial_ids.public_id(run.public_id, t.id) for t in same])
-            for (title, status), same in largest_first
-        ],
+        buckets=[_bucket(run, same) for same in groups],
     )
 
 

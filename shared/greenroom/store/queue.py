@@ -218,10 +218,10 @@ async def save_run(sql: Sql, run: StoredRun, *, finished: bool) -> None:
     await sql.execute(
         """UPDATE runs SET status = $2, queued = $3, running = $4, ended = $5, test_verdicts = $6, pass_all_k = $7,
                cause = $8, reason = $9, stored_bytes = $10, tokens = $11, input_tokens = $12, output_tokens = $13,
-               cost = $14, estimated = $15,
+               cost = $14, estimated = $15, grouping = $17,
                finished_at = CASE WHEN $16 THEN coalesce(finished_at, clock_timestamp()) END
            WHERE id = $1""",
         *(run.id, run.status, run.queued, run.running, run.ended, run.test_verdicts, run.pass_all_k, run.cause),
         *(run.reason, run.stored_bytes, usage.tokens, usage.input_tokens, usage.output_tokens, usage.cost),
-        *(usage.estimated, finished),
+        *(usage.estimated, finished, run.grouping),
     )

@@ -10,6 +10,7 @@ from greenroom.core.usage import Usage
 from greenroom.store import trial_ids
 from greenroom.store.database import Row, Sql, new_id
 from greenroom.verdicts.gate import RunMark
+from greenroom.verdicts.groups import Grouping
 from greenroom.verdicts.status import Status
 
 USAGE = "tokens, input_tokens, output_tokens, cost, estimated"
@@ -36,6 +37,7 @@ class StoredRun:
     test_count: int
     test_verdicts: dict[str, int]
     pass_all_k: dict[str, float]
+    grouping: Grouping | None
     cause: Cause | None
     reason: str | None
     stored_bytes: int
@@ -53,7 +55,7 @@ class StoredRun:
 RUNS = f"""
     SELECT {USAGE}, r.id, r.public_id, r.company_id, r.agent_id, a.name, r.snapshot_id, s.content_hash, r.options,
            r.counts_for_gate, r.can_shut_gate, r.status, r.queued, r.running, r.ended, r.test_count, r.test_verdicts,
-           r.pass_all_k, r.cause, r.reason, r.stored_bytes, r.check_digest, r.started_by,
+           r.pass_all_k, r.grouping, r.cause, r.reason, r.stored_bytes, r.check_digest, r.started_by,
            r.created_at, r.started_at, r.finished_at
     FROM runs r JOIN agents a ON a.id = r.agent_id JOIN snapshots s ON s.id = r.snapshot_id"""
 
@@ -167,13 +169,15 @@ class StoredTrial:
     title: str | None
     reason: str | None
     seconds: float | None
+    group_title: str | None
+    """Of the group that the judge put it in."""
 
 
-_TRIAL = f"{USAGE}, id, test_number, test_name, planned, needed, status, cause, title, reason, seconds"
+_TRIAL = f"{USAGE}, id, test_number, test_name, planned, needed, status, cause, title, reason, seconds, group_title"
 
 
 def _trial_from(row: Row) -> StoredTrial:
-    return StoredTrial(Usage(*row[:5]), *row[5:15])
+    return StoredTrial(Usage(*row[:5]), *row[5:16])
 
 
 async def list_trials(

@@ -11,12 +11,19 @@ Badge = Literal["green", "amber", "red"]
 _Z95 = 1.959963984540054
 
 
-def wilson_interval(passed: int, judged: int) -> tuple[float, float]:
+def wilson_interval(passed: int, trials: int) -> tuple[float, float]:
     """The 95% interval on a pass rate."""
-    rate, spread = passed / judged, _Z95**2 / judged
+    rate, spread = passed / trials, _Z95**2 / trials
     centre = (rate + spread / 2) / (1 + spread)
     half = sqrt(spread * rate * (1 - rate) + spread**2 / 4) / (1 + spread)
-    return (centre - half if passed else 0.0), (centre + half if passed < judged else 1.0)
+    return (centre - half if passed else 0.0), (centre + half if passed < trials else 1.0)
+
+
+def pass_rate_interval(tally: Tally) -> tuple[float, float]:
+    """Wilson's, with the unjudged trials as failures at its lower end and as passes at its upper end."""
+    lower, _ = wilson_interval(tally.passed, tally.planned)
+    _, upper = wilson_interval(tally.planned - tally.failed, tally.planned)
+    return lower, upper
 
 
 def badge(passed: int, trials: int) -> Badge:

@@ -40,14 +40,18 @@ class Tally:
         return self.passed + self.failed
 
     @property
+    def ended(self) -> int:
+        return self.judged + self.could_not_run + self.out_of_budget + self.cancelled + self.skipped
+
+    @property
     def status(self) -> Status:
         """`passed` and `failed` are final as soon as they are reached, even with trials still to play."""
         if self.passed >= self.needed:
             return "passed"
         if self.planned - self.failed < self.needed:
             return "failed"
-        if (ended := sum(getattr(self, verdict) for verdict in VERDICTS)) < self.planned:
-            return "running" if ended or self.running else "queued"
+        if self.ended < self.planned:
+            return "running" if self.ended or self.running else "queued"
         return next(verdict for verdict in _UNJUDGED if getattr(self, verdict))
 
 

@@ -1,4 +1,4 @@
-"""Runs and trials."""
+"""Runs, their trials, and the grouping of their judged failures."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
@@ -35,6 +35,7 @@ sa.Table(
     required("test_count", sa.Integer),
     required("test_verdicts", JSONB, "'{}'"),
     required("pass_all_k", JSONB, "'{}'"),
+    optional("grouping"),
     optional("cause"),
     optional("reason"),
     *usage_columns(),
@@ -70,9 +71,22 @@ sa.Table(
     optional("lease_until", Time),
     optional("cause"),
     optional("title"),
+    optional("group_title"),
     optional("reason"),
     *usage_columns(),
     optional("seconds", sa.Double),
     optional("record", sa.LargeBinary),
     sa.Index("trials_not_passed_idx", "status", "id", postgresql_where=sa.text("status <> 'passed'")),
+)
+
+sa.Table(
+    "groupings",
+    metadata,
+    # The key of the test's first trial.
+    sa.Column("test", sa.BigInteger, primary_key=True, autoincrement=False),
+    belongs_to("run_id", "runs", index=True),
+    required("status", sa.Text, "'pending'"),
+    required("attempt", sa.Integer, "0"),
+    timestamp("lease_until"),
+    sa.Index("groupings_pending_idx", "test", postgresql_where=sa.text("status = 'pending'")),
 )

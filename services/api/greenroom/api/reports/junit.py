@@ -14,7 +14,7 @@ def _add_case(suite: Element, agent: str, test: TestResult) -> None:
         kind = "failure" if test.status == "failed" else "error"
         outcome = SubElement(case, kind, message=printable(test.reason or test.status), type=test.cause or test.status)
         outcome.text = "\n".join(
-            printable(f"{bucket.count} of {test.planned} ({bucket.trial_ids[0]}): {bucket.reason or bucket.title}")
+            printable(f"{bucket.count} of {test.planned} ({bucket.trial_ids[0]}): {bucket.summary}")
             for bucket in test.buckets
         )
 

@@ -21,7 +21,7 @@ def _lines(report: Report) -> Iterator[str]:
     )
     for test in troubled[:MOST_TESTS_SHOWN]:
         yield f"{_words(test.status).upper()}  {test.name}  ({test.passed} of {test.planned} passed)"
-        yield from (f"  - {b.count}x {b.reason} [{b.trial_ids[0]}]" for b in test.buckets if b.status != "passed")
+        yield from (f"  - {b.count}x {b.summary} [{b.trial_ids[0]}]" for b in test.buckets if b.status != "passed")
         yield ""
     if len(troubled) > MOST_TESTS_SHOWN:
         yield f"And {len(troubled) - MOST_TESTS_SHOWN} more: see /v1/runs/{run.id}/tests"

@@ -15,7 +15,9 @@ from greenroom.verdicts.status import Status
 
 route = Routes("runs")
 
-Wait = Annotated[float, Query(ge=0, le=3600, description="Seconds to wait for the run to end")]
+Wait = Annotated[
+    float, Query(ge=0, le=3600, description="Seconds to wait for the run to end, and briefly for its grouping")
+]
 
 
 @route("POST /v1/agents/{agent}/runs", runs.start_run, 202)
