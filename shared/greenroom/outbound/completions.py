@@ -5,7 +5,7 @@ from typing import Literal
 
 from greenroom.core import jsons
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.usage import Usage
+from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.outbound.catalog import Listing
 from greenroom.outbound.failures import unusable
 from greenroom.runtime.model import Completion, RequestedCall
@@ -49,6 +49,22 @@ def read_completion(answer: JsonObject, sent_bytes: int, listing: Listing, secon
 
     usage = _reported(answer.get("usage"), listing) or _estimated(sent_bytes, message)
     return Completion(text, calls, finish, _echo(message, _MESSAGE_ECHO), usage, seconds)
+
+
+def billed(answer: JsonObject, listing: Listing) -> Usage:
+    """What an answer that cannot be used says it cost, in the words of any wire. Nothing is estimated."""
+    usage = answer.get("usage") or answer.get("usageMetadata")
+    if not _count(usage, "prompt_tokens"):
+        read, written = _count(usage, "cache_read_input_tokens"), _count(usage, "cache_creation_input_tokens")
+        details = usage.get("input_tokens_details") if isinstance(usage, dict) else None
+        cached = read or _count(usage, "cachedContentTokenCount") or _count(details, "cached_tokens")
+        usage = {
+            "prompt_tokens": _count(usage, "promptTokenCount") or _count(usage, "input_tokens") + read + written,
+            "completion_tokens": _count(usage, "output_tokens"),
+            "total_tokens": _count(usage, "totalTokenCount"),
+            "prompt_tokens_details": {"cached_tokens": cached, "cache_write_tokens": written},
+        }
+    return _reported(usage, listing) or NOTHING_SPENT
 
 
 def _text(content: Json) -> str:

@@ -12,6 +12,7 @@ import httpx
 from greenroom.core import jsons
 from greenroom.core.errors import Cause, CouldNotRun
 from greenroom.core.jsons import Json
+from greenroom.core.usage import Usage
 from greenroom.outbound.egress import AddressRefused, Answer, AnswerTooLarge
 
 _REASON_CHARACTERS = 400
@@ -42,14 +43,14 @@ class Failure(Exception):
     cause: Cause = "provider"
     retry_after: float = 0
 
-    def could_not_run(self, key: str | None) -> CouldNotRun:
+    def could_not_run(self, key: str | None, usage: Usage) -> CouldNotRun:
         reason = self.reason
         if key:
             # Local servers are given keys such as "x", which must not be cut out of every word.
             reason = re.sub(re.escape(key) if len(key) >= 8 else rf"(?<!\w){re.escape(key)}(?!\w)", "[hidden]", reason)
         shown = "".join(c if c.isprintable() else " " for c in reason[:_REASON_CHARACTERS])
         more = "…" if len(reason) > _REASON_CHARACTERS else ""
-        return CouldNotRun(self.cause, " ".join(shown.split()) + more, lasting=self.kind == "lasting")
+        return CouldNotRun(self.cause, " ".join(shown.split()) + more, lasting=self.kind == "lasting", usage=usage)
 
 
 def unusable(what: str) -> Failure:

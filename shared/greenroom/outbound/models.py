@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections import deque
 from collections.abc import MutableMapping
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from time import monotonic
@@ -14,10 +15,11 @@ from cachetools import TTLCache
 
 from greenroom.core import jsons
 from greenroom.core.errors import CouldNotRun
+from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.document.models import ModelSettings
-from greenroom.outbound import catalog, failures, translation
-from greenroom.outbound.completions import read_completion
-from greenroom.outbound.egress import Egress
+from greenroom.outbound import catalog, failures, structured, translation
+from greenroom.outbound.completions import billed, read_completion
+from greenroom.outbound.egress import Answer, Egress
 from greenroom.outbound.failures import Failure
 from greenroom.outbound.pacing import Pace
 from greenroom.outbound.scout import Scout
@@ -26,6 +28,21 @@ from greenroom.runtime.model import Completion, Model, ModelRequest
 
 _Prepared = MutableMapping[tuple[str, str, bool], tuple[catalog.Listing, Wire]]
 """By a model's settings, its key, and whether it is offered tools."""
+_Refused = MutableMapping[bytes, bool]
+"""Digests of the schemas that a model would not take as structured output."""
+
+
+@dataclass(slots=True)
+class _Call:
+    """One call, over all of its attempts."""
+
+    request: ModelRequest
+    wire: Wire
+    post: Post
+    schema_digest: bytes | None
+    """Set while `post` asks for structured output."""
+    refused_digest: bytes | None = None
+    wasted: Usage = NOTHING_SPENT
 
 
 class Models:
@@ -40,6 +57,7 @@ class Models:
         self._loading = asyncio.Lock()
         # Preparing takes a trip to a thread, which each production message would otherwise pay for.
         self._prepared: _Prepared = TTLCache(1024, ttl=60)
+        self._refused: _Refused = TTLCache(4096, ttl=3600)
 
     def open(self, settings: ModelSettings, key: str | None, company: int) -> Model:
         """A client that sends `key` to `settings.origin` and nowhere else. Cheap, and there is nothing to close."""
@@ -48,16 +66,24 @@ class Models:
         if (pace := self._paces.get(name)) is None:
             pace = self._paces[name] = Pace()
             self._recent.append(pace)
-        return _Client(self._egress, self._loading, self._prepared, pace, settings, key)
+        return _Client(self._egress, self._loading, self._prepared, self._refused, pace, settings, key)
 
 
 class _Client:
     def __init__(
-        self, egress: Egress, loading: asyncio.Lock, prepared: _Prepared, pace: Pace, settings: ModelSettings, key: str
+        self,
+        egress: Egress,
+        loading: asyncio.Lock,
+        prepared: _Prepared,
+        refused: _Refused,
+        pace: Pace,
+        settings: ModelSettings,
+        key: str,
     ) -> None:
         self._egress = egress
         self._loading = loading
         self._prepared = prepared
+        self._refused = refused
         self._pace = pace
         self._settings = settings
         self._key = key
@@ -68,14 +94,27 @@ class _Client:
 
     async def complete(self, request: ModelRequest) -> Completion:
         has_tools = bool(request.tools)
+        call = None
         try:
-            wire = self._wires.get(has_tools) or await self._prepare(has_tools)
-            post = wire.write(request)
-            attempt = partial(self._scout.call, partial(self._attempt, wire, post, request.seconds))
+            call = self._new_call(request, self._wires.get(has_tools) or await self._prepare(has_tools))
+            attempt = partial(self._scout.call, partial(self._attempt, call))
             await self._scout.let_one_go_first(self._pace.has_answered)
-            return await self._pace.call(attempt, self._settings.max_concurrency)
+            completion = await self._pace.call(attempt, self._settings.max_concurrency)
         except Failure as failure:
-            raise failure.could_not_run(self._key) from None
+            raise failure.could_not_run(self._key, call.wasted if call else NOTHING_SPENT) from None
+        # Only an answer without the schema shows that the schema was at fault, rather than, say, a long prompt.
+        if call.refused_digest:
+            self._refused[call.refused_digest] = True
+        return replace(completion, usage=completion.usage + call.wasted) if call.wasted.tokens else completion
+
+    def _new_call(self, request: ModelRequest, wire: Wire) -> _Call:
+        schema, has_tools = request.response_schema, bool(request.tools)
+        if schema is None:
+            return _Call(request, wire, wire.write(request), None)
+        digest = hashlib.sha256(jsons.dumps([self._settings.model_dump_json(), self._key, has_tools, schema])).digest()
+        if digest in self._refused or not wire.takes(schema, has_tools=has_tools):
+            return _Call(request, wire, wire.write(structured.in_words(request)), None)
+        return _Call(request, wire, wire.write(request), digest)
 
     async def _prepare(self, has_tools: bool) -> Wire:
         settings, key = self._settings, self._key
@@ -104,17 +143,33 @@ class _Client:
             )
         return wire
 
-    async def _attempt(self, wire: Wire, post: Post, seconds: float) -> Completion:
+    async def _attempt(self, call: _Call) -> Completion:
         began = monotonic()
-        try:
-            answer = await self._egress.fetch("POST", post.url, post.headers, post.body, seconds)
-        except httpx.HTTPError as error:
-            raise failures.from_transport(error) from None
+        answer = await self._send(call)
+        if call.schema_digest and answer.status in (400, 422):
+            call.post = call.wire.write(structured.in_words(call.request))
+            call.schema_digest, call.refused_digest = None, call.schema_digest
+            began = monotonic()
+            answer = await self._send(call)
         took = monotonic() - began
         try:
             body = jsons.loads(answer.body) if answer.status == 200 else None
         except ValueError:
             body = None
-        if not isinstance(body, dict) or body.get("error"):
+        if not isinstance(body, dict):
             raise failures.from_answer(answer)
-        return read_completion(wire.read(body), len(post.body), self._listing, took)
+        try:
+            if body.get("error"):
+                raise failures.from_answer(answer)
+            return read_completion(call.wire.read(body), len(call.post.body), self._listing, took)
+        except Failure:
+            call.wasted += billed(body, self._listing)
+            raise
+
+    async def _send(self, call: _Call) -> Answer:
+        try:
+            return await self._egress.fetch(
+                "POST", call.post.url, call.post.headers, call.post.body, call.request.seconds
+            )
+        except httpx.HTTPError as error:
+            raise failures.from_transport(error) from None

@@ -12,6 +12,7 @@ from greenroom.core import jsons
 from greenroom.core.jsons import JsonObject
 from greenroom.document.models import ModelSettings
 from greenroom.outbound.catalog import Listing
+from greenroom.outbound.structured import named_format
 from greenroom.runtime.model import ModelRequest
 
 RESPONSES_PREFIX = "responses/"
@@ -26,7 +27,10 @@ class Post:
 
 
 class Wire(Protocol):
-    """It does no I/O. Either method may raise a Failure."""
+    """It does no I/O. Writing and reading may raise a Failure."""
+
+    def takes(self, schema: JsonObject, *, has_tools: bool) -> bool:
+        """Whether asking for this structured output would rule out no answer that the request allows."""
 
     def write(self, request: ModelRequest) -> Post: ...
 
@@ -46,12 +50,19 @@ class ChatWire:
             params["max_completion_tokens"] = params.pop("max_tokens")
         self._with_tools = {"model": settings.served_name, **params}
         self._without_tools = {name: value for name, value in self._with_tools.items() if name != "parallel_tool_calls"}
+        self._is_openai = _is_openai(settings)
+
+    def takes(self, schema: JsonObject, *, has_tools: bool) -> bool:
+        # Other servers may hold every token to the schema, so that the model can never call a tool.
+        return self._is_openai or not has_tools
 
     def write(self, request: ModelRequest) -> Post:
         if request.tools:
             body = {**self._with_tools, "messages": request.messages, "tools": request.tools}
         else:
             body = {**self._without_tools, "messages": request.messages}
+        if request.response_schema is not None:
+            body["response_format"] = {"type": "json_schema", "json_schema": named_format(request.response_schema)}
         return Post(self._url, self._headers, encode(body))
 
     def read(self, answer: JsonObject) -> JsonObject:

@@ -10,6 +10,7 @@ from litellm.utils import get_optional_params
 
 from greenroom.core.jsons import JsonObject
 from greenroom.document.models import ModelSettings
+from greenroom.outbound.structured import has_free_keys
 from greenroom.outbound.translation import history
 from greenroom.outbound.translation.base import TranslatedWire
 from greenroom.outbound.wires import url_of
@@ -22,6 +23,9 @@ class Wire(TranslatedWire):
         self._model = settings.served_name
         super().__init__(settings, key, url_of(settings, "/v1/messages"))
         self._headers["anthropic-version"] = "2023-06-01"
+
+    def takes(self, schema: JsonObject, *, has_tools: bool) -> bool:
+        return not has_free_keys(schema)
 
     def _body(self, messages: Sequence[JsonObject], functions: list[JsonObject], params: JsonObject) -> JsonObject:
         options = get_optional_params(model=self._known_as, custom_llm_provider="anthropic", **params)
@@ -36,6 +40,11 @@ class Wire(TranslatedWire):
         else:
             body.pop("tool_choice", None)
         return body
+
+    def _structured(self, body: JsonObject, schema: JsonObject) -> JsonObject:
+        # Anthropic refuses open objects and most bounds. litellm closes the first, and describes the second in words.
+        wanted = {"type": "json_schema", "schema": AnthropicConfig.filter_anthropic_output_schema(schema)}
+        return {"output_config": body.get("output_config", {}) | {"format": wanted}}
 
     def _completion(self, answer: JsonObject) -> ModelResponse:
         whole = answer | {"model": self._model, "usage": answer.get("usage") or {}}

@@ -35,9 +35,14 @@ class TranslatedWire(ABC):
         self._known_as = settings.served_name.rpartition("/")[2]
         self._refuse_lost_params(settings.name)
 
+    def takes(self, schema: JsonObject, *, has_tools: bool) -> bool:
+        return True
+
     def write(self, request: ModelRequest) -> Post:
         try:
             body = self._body(request.messages, [tool["function"] for tool in request.tools], self._params)
+            if request.response_schema is not None:
+                body |= self._structured(body, request.response_schema)
         except Exception as error:
             raise Failure("final", f"The conversation could not be put in the provider's format: {error}") from None
         return Post(self._url, self._headers, encode(body))
@@ -56,6 +61,10 @@ class TranslatedWire(ABC):
     @abstractmethod
     def _body(self, messages: Sequence[JsonObject], functions: list[JsonObject], params: JsonObject) -> JsonObject:
         """The request's body. The arguments are left unchanged."""
+
+    @abstractmethod
+    def _structured(self, body: JsonObject, schema: JsonObject) -> JsonObject:
+        """The fields of the body that change to ask for structured output."""
 
     @abstractmethod
     def _completion(self, answer: JsonObject) -> Any:

@@ -39,6 +39,10 @@ class Wire(TranslatedWire):
             body["tools"] = [{"function_declarations": [_declaration(function) for function in functions]}]
         return body
 
+    def _structured(self, body: JsonObject, schema: JsonObject) -> JsonObject:
+        wanted = {"response_mime_type": "application/json", "response_json_schema": schema}
+        return {"generationConfig": body.get("generationConfig", {}) | wanted}
+
     def _completion(self, answer: JsonObject) -> ModelResponse:
         # Gemini may leave out the arguments of a call that has none, which litellm does not expect.
         for candidate in answer.get("candidates", ()):

@@ -11,6 +11,7 @@ from litellm.types.utils import ModelResponse
 
 from greenroom.core.jsons import JsonObject
 from greenroom.document.models import ModelSettings
+from greenroom.outbound.structured import named_format
 from greenroom.outbound.translation.base import TranslatedWire
 from greenroom.outbound.wires import RESPONSES_PREFIX, url_of
 
@@ -36,6 +37,9 @@ class Wire(TranslatedWire):
         if functions:
             body["tools"] = [{"type": "function", "strict": False, **function} for function in functions]
         return body
+
+    def _structured(self, body: JsonObject, schema: JsonObject) -> JsonObject:
+        return {"text": body.get("text", {}) | {"format": {"type": "json_schema", **named_format(schema)}}}
 
     def _completion(self, answer: JsonObject) -> ModelResponse:
         return _BRIDGE.transform_response(
