@@ -10,6 +10,7 @@ from greenroom.operations.logs import configure_logs
 from greenroom.operations.services import open_services, settle_memory
 from greenroom.operations.settings import Settings
 from greenroom.worker.deliveries import Deliveries
+from greenroom.worker.groupings import Groupings
 from greenroom.worker.jobs import take_jobs_forever
 from greenroom.worker.leasing import Worker
 
@@ -22,14 +23,16 @@ async def _work(settings: Settings) -> None:
         worker = Worker(services)
         jobs = group.create_task(take_jobs_forever(services, worker.wake))
         deliveries = group.create_task(Deliveries(services).send_forever())
+        groupings = group.create_task(Groupings(services).group_forever())
         settle_memory()
         structlog.get_logger().info("worker started", slots=settings.worker_slots)
         await worker.work(stop)
         jobs.cancel()
         deliveries.cancel()
+        groupings.cancel()
 
 
 def serve(settings: Settings) -> None:
-    """Play trials and send webhooks until SIGINT or SIGTERM."""
+    """Play trials, group their failures and send webhooks until SIGINT or SIGTERM."""
     configure_logs(settings.log_level)
     uvloop.run(_work(settings))
