@@ -100,6 +100,8 @@ async def make_objects(company, provider, listener):
         "contact_id": "ana-of-acme",
         "key_id": (await new_key(company, role="viewer"))["id"],
         "webhook_id": webhook["id"],
+        "test_id": (await company.call("POST /v1/tests", test, 201))["id"],
+        "folder_id": (await company.call("POST /v1/tests/folders", {"name": "thing"}, 201))["id"],
         "delivery_id": (await company.call(f"POST /v1/webhooks/{webhook['id']}/ping", status=202))["id"],
     }
     names = {

@@ -74,7 +74,13 @@ async def start_run(caller: Caller, name: str, request: RunRequest) -> Run:
     agent = await find(caller, services.db, name)
     content = await draft_or_stand_in(caller, name, agent, request.document)
     release = None if request.release is None else await by_ref(services.db, agent, str(request.release))
-    ready = await prepare_run(caller, content, request, release.snapshot if release else None)
+    return await launch(
+        caller, name, await prepare_run(caller, content, request, release.snapshot if release else None)
+    )
+
+
+async def launch(caller: Caller, name: str, ready: ReadyRun) -> Run:
+    services = caller.services
     async with services.transaction() as sql:
         run = await find_run(caller, sql, await enqueue(caller, sql, await find(caller, sql, name, lock=True), ready))
     services.signals.wake_workers()
