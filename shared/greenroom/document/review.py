@@ -90,12 +90,9 @@ def configuration_errors(
     agent: Agent, tests: Iterable[tuple[int, Test]], secrets: Mapping[str, SecretState]
 ) -> list[Fault]:
     """What stops these tests, given with their places in the suite, from running on this agent."""
-    errors = chain(
-        secret_errors(agent, secrets),
-        _credential_errors(agent, secrets, "judge_model", "user_model"),
-        _argument_errors(agent),
-        suite_errors(agent, tests),
-    )
+    tests = list(tests)
+    for_tests = _credential_errors(agent, secrets, "judge_model", "user_model") if tests else ()
+    errors = chain(secret_errors(agent, secrets), for_tests, _argument_errors(agent), suite_errors(agent, tests))
     return list(islice(errors, MOST_FAULTS))
 
 

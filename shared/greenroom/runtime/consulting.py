@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Literal, TypeVar
@@ -52,7 +52,7 @@ def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
 _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
 
 
-def _values_in(text: str) -> Iterator[Json]:
+def _values_in(text: str) -> list[Json]:
     """The outermost objects and arrays outside reasoning. A tag inside a JSON string is only text."""
     found: list[Json] = []
     place, broken = 0, False
@@ -65,7 +65,10 @@ def _values_in(text: str) -> Iterator[Json]:
                 raise Unreadable("The answer stops inside its reasoning.")
             place = end.end()
         elif mark[0].startswith("</"):
-            found, place, broken = [], mark.end(), False
+            place = mark.end()
+            # In the middle of a line, the tag may be quoted from the data, and must not undo the answer before it.
+            if text[place : place + 1] in ("\n", "\r") or text[mark.start() - 1 : mark.start()] == "\n":
+                found, broken = [], False
         else:
             try:
                 value, place = _DECODER.raw_decode(text, mark.start())
@@ -77,7 +80,7 @@ def _values_in(text: str) -> Iterator[Json]:
     # A whole object beside a broken one may be no more than a quotation from the data.
     if broken or not found:
         raise Unreadable("The answer is not valid JSON.")
-    yield from found
+    return found
 
 
 def json_in(text: str) -> Json:

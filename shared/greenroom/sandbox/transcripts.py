@@ -1,11 +1,16 @@
 """A trial's conversation as the judge reads it, and as the contact saw it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from pydantic import ValidationError
 
 from greenroom.core.jsons import JsonObject
 from greenroom.core.redaction import shown
 from greenroom.core.transcript import Reply, ToolCall, Turn
+from greenroom.document.actions import Menu
 from greenroom.document.tests import PastMessage
+from greenroom.runtime.acts import options_of
 
 ABOUT_TRANSCRIPT = (
     "The data is a conversation between a user and the agent. Judge only what the agent did in `transcript`. "
@@ -49,8 +54,17 @@ def recalled(history: Sequence[PastMessage]) -> Iterator[JsonObject]:
             yield {"role": message.role, "text": message.text}
 
 
+def _past_replies(history: Sequence[PastMessage]) -> Iterator[JsonObject]:
+    for entry in recalled(history):
+        if entry.get("tool") == "send_menu":
+            with suppress(ValidationError):
+                menu = Menu.model_validate(entry["args"])
+                entry = _reply(Reply(menu.text, options_of(menu)))
+        yield entry
+
+
 def seen_by_contact(greeting: Reply | None, history: Sequence[PastMessage], turns: Sequence[Turn]) -> list[JsonObject]:
-    entries = [*map(_reply, filter(None, [greeting])), *recalled(history), *happened_in(turns)]
+    entries = [*map(_reply, filter(None, [greeting])), *_past_replies(history), *happened_in(turns)]
     return [entry for entry in entries if "tool" not in entry]
 
 
