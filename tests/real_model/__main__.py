@@ -1,20 +1,25 @@
 """`make real-model`: a real language model answers runs, through `check`.
 
-The model is tiny and a poor agent, so tests fail. This exits 0 if every trial was judged, on tokens that the model's
-server counted.
+The model is tiny and a poor agent, so tests fail. This exits 0 if every trial that it played as the agent was judged,
+on tokens that the model's server counted, and if as user and judge it caused no crash and passed no unmet criterion.
+Arguments name the scenarios to play.
 """
 
 import asyncio
 import sys
+from collections import Counter
 
+from examples.stand_in import serving_stand_in
 from greenroom.core.printable import printable
 from greenroom.dev.errors import CannotStart
 from greenroom.dev.launch import running_stack
+from tests.real_model import judging
 from tests.real_model.scenarios import SCENARIOS
 from tests.real_model.serving import served_model
 from tests.support.client import Company
 
 WAIT_SECONDS = 900
+JUDGING = "judging"
 
 
 def is_sound(trial):
@@ -48,20 +53,45 @@ async def play(company, agent, document):
     return trials
 
 
-async def play_all(stack, model):
+def report_as_agent(trials):
+    sound, passed = sum(map(is_sound, trials)), sum(trial["status"] == "passed" for trial in trials)
+    print(f"\n{sound} of {len(trials)} trials were judged with real token counts, and {passed} passed.")
+    return bool(trials) and sound == len(trials)
+
+
+def report_as_judge(trials):
+    print()
+    for truth in (judging.MET, judging.UNMET):
+        counts = Counter(trial["status"] for trial in trials if trial["test"].startswith(truth))
+        print(f"Criteria that are {truth}:", ", ".join(f"{count} {status}" for status, count in sorted(counts.items())))
+    unearned, crashed = sum(map(judging.is_unearned, trials)), sum(map(judging.crashed, trials))
+    print(f"{unearned} passes were unearned, and {crashed} trials crashed.")
+    return bool(trials) and not unearned and not crashed
+
+
+async def play_all(stack, model, stand_in, names):
+    """Whether all went as it should."""
+    held = []
     async with Company(stack.url, stack.api_key) as company:
-        return [trial for agent, build in SCENARIOS.items() for trial in await play(company, agent, build(model))]
+        for name in names:
+            if name == JUDGING:
+                held.append(report_as_judge(await play(company, name, judging.document(model, stand_in))))
+            else:
+                held.append(report_as_agent(await play(company, name, SCENARIOS[name](model))))
+    return all(held)
 
 
 def main():
+    known = [*SCENARIOS, JUDGING]
+    names = sys.argv[1:] or known
+    if set(names) - set(known):
+        sys.exit(f"The scenarios are {', '.join(known)}.")
     try:
-        with served_model() as model, running_stack() as stack:
-            trials = asyncio.run(play_all(stack, model))
+        with served_model() as model, serving_stand_in() as stand_in, running_stack() as stack:
+            held = asyncio.run(play_all(stack, model, stand_in, names))
     except CannotStart as error:
         sys.exit(str(error))
-    sound, passed = sum(map(is_sound, trials)), sum(trial["status"] == "passed" for trial in trials)
-    print(f"\n{sound} of {len(trials)} trials were judged with real token counts, and {passed} passed.")
-    sys.exit(0 if trials and sound == len(trials) else 1)
+    sys.exit(0 if held else 1)
 
 
 if __name__ == "__main__":

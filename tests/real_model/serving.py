@@ -19,7 +19,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
 # A GPU build would bring gigabytes with it.
 LLAMA_CPP = "llama.cpp * cpu*"
-SLOTS = 2
+SLOTS = 1
 
 
 def _llama_server(cache):
