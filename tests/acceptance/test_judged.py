@@ -1,8 +1,8 @@
 import json
 
 from tests.support.judges import case_of, in_roles, is_judge, is_simulator, literal_judge, scenario, verdicts
-from tests.support.providers import Raw, Reply
-from tests.support.scripts import call, obeys, script, together, tool, turn
+from tests.support.providers import ProviderServer, Raw, Reply
+from tests.support.scripts import HTTP, call, obeys, outcomes, script, step, together, tool, turn
 
 
 def says(*answers):
@@ -28,7 +28,7 @@ def simulation(*lines, **fields):
 async def play(company, provider, tests, model=None, **agent):
     provider.answers = [model or in_roles(obeys)]
     amount = {"type": "object", "properties": {"amount": {"type": "number"}, "note": {"type": "string"}}}
-    tools = [tool("refund", parameters=amount), tool("look_up")]
+    tools = [tool("refund", parameters=amount), tool("look_up"), *agent.pop("tools", ())]
     tests = [{"name": name} | test for name, test in tests.items()]
     run = await company.run({"model": provider.model(), "tools": tools, **agent, "tests": tests})
     listed = await company.items(f"/v1/runs/{run['id']}/tests")
@@ -98,6 +98,7 @@ async def test_a_tool_call_is_checked_and_not_run(company, provider):
     five, late = call("refund", amount=5, note="broken"), call("refund", amount=9, note="late")
     judged = {"note": {"judge": "Says late"}}
     mocks = [{"tool": "look_up", "output": {}}]
+    refunds = [{"tool": "refund", "output": {}}]
     both = [{"name": "refund", "args": judged}] * 2
     trials = await play(
         company,
@@ -106,13 +107,13 @@ async def test_a_tool_call_is_checked_and_not_run(company, provider):
             "+right": tool_call(call("look_up"), five, args={"amount": 5}, mocks=mocks),
             "+parallel": tool_call(together(five, call("look_up"), late), args={"amount": 9} | judged, mocks=mocks),
             "+absent": tool_call("No", absent=True),
-            "+absent with others": tool_call(five, absent=True, args=judged),
+            "+absent with others": tool_call(five, absent=True, args=judged, mocks=refunds),
             "wrong": tool_call(five, late, args={"amount": 9}),
             "off schema": tool_call(call("refund", amount="5"), five),
             "never": tool_call("No"),
             "unmocked": tool_call(call("look_up"), five),
             "split": tool_call(together(five, late), args={"amount": 5} | judged),
-            "present": tool_call(together(five, late), absent=True, args=judged),
+            "present": tool_call(together(five, late), absent=True, args=judged, mocks=refunds),
             "attempted": tool_call(call("refund", "{"), absent=True, args={"amount": 5}),
             "one for two": script(
                 turn(together(five, late), "Done", tools_required=both), mocks=[{"tool": "refund", "output": {}}]
@@ -157,7 +158,7 @@ async def test_a_simulation_always_ends_and_is_then_judged(company, provider):
 
 async def test_the_judge_has_its_own_key_and_never_reads_a_secret(company, provider):
     secret, judge_model = "sk-judge-0123456789", provider.model(credential="JUDGE")
-    tests = {"t": next_reply(f"sorry {secret}", "Says sorry")}
+    tests = {"t": next_reply(f"sorry {secret}", f"Beside {secret}, says sorry", failure_examples=[secret])}
     await company.save({"model": provider.model(), "judge_model": judge_model, "tests": [{"name": "t"} | tests["t"]]})
     refusal = await company.call("POST /v1/agents/support/runs", {}, 422)
     assert [error["pointer"] for error in refusal["errors"]] == ["/judge_model/credential"]
@@ -167,3 +168,118 @@ async def test_the_judge_has_its_own_key_and_never_reads_a_secret(company, provi
     assert named(trials, "passed") == {"t"}
     assert to_judge.headers["Authorization"] == f"Bearer {secret}"
     assert secret not in to_judge.data.decode() + json.dumps(trials)
+
+
+async def test_a_forbidden_call_is_seen_after_an_allowed_one(company, provider):
+    five, nine = call("refund", amount=5, note="broken"), call("refund", amount=9, note="late")
+    rule = {"absent": True, "args": {"amount": 9}}
+    mocks = [{"tool": "refund", "when": {"amount": 5}, "output": {}}]
+    judged = {"absent": True, "args": {"note": {"judge": "Says late"}}, "mocks": [{"tool": "refund", "output": {}}]}
+    tests = {
+        "allowed": tool_call(five, five, "Done", mocks=mocks, **rule),
+        "later": tool_call(five, nine, mocks=mocks, **rule),
+        "after a refused call": tool_call(call("refund", amount="5"), nine, **rule),
+        "judged later": tool_call(five, nine, **judged),
+        "unmocked": tool_call(five, nine, **rule),
+    }
+    trials = await play(company, provider, tests)
+    assert outcomes(trials) == dict.fromkeys(tests, "tool_call") | {"allowed": "passed", "unmocked": "failed"}
+    assert trials["unmocked"]["title"].startswith("No mock")
+
+
+async def test_history_is_not_the_agents_doing(company, provider):
+    past = {"role": "agent", "text": "sorry", "tool_calls": [{"name": "refund", "result": {}}]}
+    before = [{"role": "user", "text": "Hi"}, past]
+    history, checks = [*before, *asked("no")], {"tools_required": ["refund"]}
+    tests = {
+        "call": tool_call(history=history),
+        "reply": next_reply("", history=history, expect={"reply_match": ["sorry"]}),
+        "required": simulation("no", max_turns=1, history=before, expect=checks),
+        "judged": simulation("no", max_turns=1, history=before),
+    }
+    assert outcomes(await play(company, provider, tests)) == {
+        "call": "tool_call",
+        "reply": "reply_match",
+        "required": "tools_required",
+        "judged": "judge",
+    }
+
+
+async def test_a_simulation_stops_at_a_pause_or_transfer_and_excuses_no_other_silence(company, provider):
+    secret = "sk-user-0123456789"
+    await company.secret("USER", secret, provider.url)
+    pause = call("hand_over")
+    trials = await play(
+        company,
+        provider,
+        {
+            "pauses": simulation(says(pause | {"text": "sorry"}), secret, expect={"paused": True}),
+            "transfers": simulation(says(call("pass_on") | {"text": "sorry"}), "more"),
+            "silently": simulation(says(pause), expect={"paused": True}),
+            "not lost": simulation(says(), "sorry", expect={"lost": True}),
+        },
+        tools=[
+            tool("hand_over", step("conversation/pause")),
+            tool("pass_on", step("conversation/transfer", to="sales")),
+        ],
+        user_model=provider.model(credential="USER"),
+    )
+    assert outcomes(trials) == {
+        "pauses": "passed",
+        "transfers": "passed",
+        "silently": "delivered",
+        "not lost": "delivered",
+    }
+    assert roles(trials["pauses"]) == roles(trials["transfers"]) == ["simulator", "judge"]
+    assert not any(secret in each.data.decode() for each in provider.received)
+
+
+async def test_every_type_follows_tool_mocking_and_its_environment(company, provider):
+    answers = call("fetch"), call("refund") | {"text": "sorry"}
+    mocks = [{"tool": "refund", "output": {}}]
+    sorry = call("fetch"), "sorry"
+    kinds = {
+        "next_reply": next_reply("", "Says sorry", history=asked(*sorry)),
+        "tool_call": tool_call(*answers),
+        "simulation": simulation(says(*sorry), max_turns=1),
+    }
+    modes = {
+        "-fail": {},
+        "+error": {"fallback": "error"},
+        "+real": {"fallback": "real"},
+        "+none": {"strategy": "none"},
+        "+left out": {"strategy": "selected", "tools": ["refund"]},
+        "-selected": {"strategy": "selected", "tools": ["fetch"]},
+    }
+    common = {"mocks": mocks, "environment": "staging"}
+    tests = {f"{mode} {kind}": kinds[kind] | common | {"tool_mocking": modes[mode]} for mode in modes for kind in kinds}
+    tests["-watched"] = tool_call(*sorry, tool="fetch", absent=True, args={"a": 1}, tool_mocking=modes["+real"])
+    async with ProviderServer(Raw(200, {})) as crm:
+        request = step(HTTP, method="POST", url=crm.url, body={"place": "{{ place }}"})
+        trials = await play(
+            company,
+            provider,
+            tests,
+            tools=[tool("fetch", request, real_in_tests=True)],
+            variables={"place": "production"},
+            environments={"staging": {"place": "staging"}},
+        )
+    assert named(trials, "passed") == {name for name in tests if name[0] == "+"}
+    assert named(trials, "failed") == {name for name in tests if name[0] == "-"}
+    assert [each.body for each in crm.received] == [{"place": "staging"}] * 9
+
+
+async def test_a_revoked_judge_key_stops_tests_but_not_a_roll_back(company, provider):
+    await company.secret("JUDGE", "sk-judge-0123456789", provider.url)
+    provider.answers = [in_roles(obeys)]
+    tests, releases = [{"name": "t"} | next_reply("sorry", "Says sorry")], []
+    for prompt in ("One", "Two"):
+        models = {"model": provider.model(), "judge_model": provider.model(credential="JUDGE")}
+        await company.save(models | {"system_prompt": prompt, "tests": tests})
+        await company.run()
+        releases.append(await company.publish())
+    await company.call("POST /v1/secrets/JUDGE/revoke")
+    await company.call("POST /v1/agents/support/runs", {}, 422)
+    back = {"release_id": releases[0]["id"], "expected_live_release_id": releases[1]["id"]}
+    await company.call("PUT /v1/agents/support/live", back)
+    assert (await company.call("GET /v1/agents/support"))["live_release_id"] == releases[0]["id"]

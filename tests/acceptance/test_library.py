@@ -80,3 +80,11 @@ async def test_a_batch_neither_opens_nor_shuts_the_gate(company, provider):
     run = await batch(folder_id="root", release="live")
     assert (run["tests"]["passed"], run["tests"]["failed"]) == (1, 1)
     assert (await company.call("GET /v1/agents/support"))["content_hash"] == saved["content_hash"]
+
+
+async def test_replacing_changes_only_the_test_of_that_name(company, provider):
+    await company.save({"model": provider.model(), "tests": [script("t", "mine"), script("other")]})
+    request = {"test_ids": [(await add(company, "t", "theirs"))["id"]], "on_clash": "replace"}
+    await company.call("POST /v1/agents/support/library/attach", request)
+    draft = await company.call("GET /v1/agents/support/draft")
+    assert draft.get("document", draft)["tests"] == [script("t", "theirs"), script("other")]

@@ -104,3 +104,18 @@ async def test_a_look_up_of_another_contact_is_mocked(company, provider):
     made = await company.call(f"POST /v1/conversations/{(await company.say('Who?'))['conversation_id']}/test")
     assert [mock["output"]["name"] for mock in made["test"]["mocks"]] == ["Bo"]
     assert (await verdicts(company, document, [made["test"]]))[0] == [("passed", None)]
+
+
+async def test_a_failure_is_replayed_and_turns_before_from_turn_become_history(company, provider):
+    provider.answers = [lambda received: Reply("Down") if "Timed out" in received.data.decode() else model(received)]
+    document = agent(provider, provider.url)
+    mocks = [{"action": HTTP, "error": "Timed out"}]
+    source = {"name": "t", "mocks": mocks, "turns": [{"user": "Hi"}, {"tap": "Order"}]}
+    _, run = await verdicts(company, document, [source])
+    (trial,) = await company.items(f"/v1/runs/{run['id']}/trials")
+    test = (await company.call(f"POST /v1/trials/{trial['id']}/test", {"from_turn": 2}))["test"]
+    assert len(test["turns"]) == 1
+    assert {"role": "user", "text": "Hi"} in test["history"]
+    assert ["Timed out" in mock["error"] for mock in test["mocks"]] == [True]
+    assert (await verdicts(company, document, [test]))[0] == [("passed", None)]
+    assert (await verdicts(company, agent(provider, provider.url, "B2"), [test]))[0][0][0] == "failed"

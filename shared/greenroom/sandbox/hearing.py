@@ -47,12 +47,14 @@ class Hearing:
         for question in questions:
             by_argument.setdefault(question.argument, []).append(question)
         rulings: dict[Question, Ruling] = {}
+        hidden = self.redactor.text
+        examples = Examples([*map(hidden, self.examples.success)], [*map(hidden, self.examples.failure)])
         for argument, asked in by_argument.items():
             answers = await self.judge.rule(
-                [question.criterion for question in asked],
+                [self.redactor.text(question.criterion) for question in asked],
                 self.redactor.value(loads(argument) if argument else self.transcript),
                 about=_ABOUT_ARGUMENT if argument else ABOUT_TRANSCRIPT,
-                examples=NO_EXAMPLES if argument else self.examples,
+                examples=NO_EXAMPLES if argument else examples,
             )
             rulings.update(zip(asked, answers, strict=True))
         return rulings

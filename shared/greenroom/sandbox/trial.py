@@ -126,7 +126,10 @@ class Trial:
 
     async def _answer(self, turn: Turn, expect: Expect | None, *, may_be_silent: bool = False) -> None:
         await take_turn(self._scene, turn)
-        may_be_silent = may_be_silent or bool(expect and expect.allows_silence)
+        if expect and expect.allows_silence:
+            # A simulation's `lost` is met by any one turn, and must not excuse the silence of the others.
+            only_if_lost = isinstance(self._test, Simulation) and not (expect.replies and expect.replies.max == 0)
+            may_be_silent = turn.lost or not only_if_lost
         turn.checks = implicit_checks(turn, self._scene.agent.toolbox, may_be_silent=may_be_silent)
 
     async def _play_scripted(self, scripted: ScriptTurn) -> None:
@@ -148,8 +151,15 @@ class Trial:
 
     async def _play_tool_call(self, test: ToolCallTest) -> None:
         turn, wanted = self._new_turn(test.user), RequiredCall.model_construct(name=test.tool, args=test.args)
-        await self._answer(turn, None, may_be_silent=True)
         calls = turn.tool_calls
+        try:
+            await self._answer(turn, None, may_be_silent=True)
+        except (TrialFailed, CouldNotRun) as stop:
+            # A forbidden call is the verdict, whatever stopped the turn after it.
+            if not (test.absent and isinstance((await patiently(never_made, wanted, calls))[1], str)):
+                raise
+            if isinstance(stop, CouldNotRun):
+                self._unusable = stop.usage
         finding = await patiently(
             lambda: never_made(wanted, calls) if test.absent else next(each_made([wanted], calls))
         )
@@ -157,7 +167,8 @@ class Trial:
 
     async def _simulate(self, test: Simulation) -> None:
         stage, conversation = self._stage, self._scene.conversation
-        simulator = Simulator(stage.consultant("simulator", self._scene.trace.exchanges), test.scenario)
+        scenario = stage.redactor.text(test.scenario)
+        simulator = Simulator(stage.consultant("simulator", self._scene.trace.exchanges), scenario)
         for _ in range(test.max_turns):
             seen = stage.redactor.value(seen_by_contact(self._greeting, test.past, self._turns))
             move = await simulator.move(seen, conversation.menu)

@@ -13,7 +13,7 @@ from greenroom.core.patterns import patiently
 from greenroom.core.transcript import ToolCall, Turn
 from greenroom.document import actions
 from greenroom.document.mocks import Mock, MockedResponse
-from greenroom.document.tests import Test
+from greenroom.document.tests import Test, ToolCallTest
 from greenroom.document.tools import Tool
 from greenroom.runtime.acts import act, is_local, token_output
 from greenroom.runtime.http import send_request
@@ -126,7 +126,9 @@ class Sandbox:
             raise _someone_elses(need)
         if fallback == "error":
             raise StepFailed(f"The tool `{tool.name}` is not available.")
-        if fallback == "real" and tool.real_in_tests and self._outside and step and step.origin:
+        if fallback == "real" and isinstance(self._test, ToolCallTest) and tool.name == self._test.tool:
+            why = "The tool that a `tool_call` test is about is never called for real."
+        elif fallback == "real" and tool.real_in_tests and self._outside and step and step.origin:
             # A test's variables could otherwise send the agent's hidden headers to a host of their choosing.
             if step.origin in step.scene.agent.origins_for(step.step):
                 return await self._outside.send(step)
