@@ -1,0 +1,8 @@
+"""Add what fair scheduling, retries and maintenance need"""
+
+revision = "0009"
+down_revision = "0008"
+
+
+def upgrade() -> None:
+    pass
