@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help install demo dev test lint format lock bench bench-messages real-model
+.PHONY: help install demo dev test chaos lint format lock bench bench-messages real-model
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-14s %s\n", $$1, $$2 }'
@@ -16,6 +16,9 @@ dev: install ## Run the whole service on this machine
 
 test: install ## Run the tests
 	$(BIN)/pytest
+
+chaos: install ## Kill, pause and restart every part under load, and check each verdict
+	$(BIN)/python -m tests.chaos
 
 lint: install ## Check style, types and the direction of imports
 	$(BIN)/ruff check

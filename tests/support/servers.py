@@ -1,6 +1,7 @@
 """A throwaway Postgres and Redis, started by the code that `greenroom dev` uses."""
 
 import asyncio
+import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -16,10 +17,25 @@ FAST_AND_FORGETFUL = {"fsync": "off", "full_page_writes": "off", "max_connection
 
 
 class Servers:
-    def __init__(self, postgres: Postgres, redis: Redis):
+    def __init__(self, postgres: Postgres, redis: Redis, cleanup: ExitStack):
         self._postgres = postgres
+        self._servers = {"postgres": postgres, "redis": redis}
+        self._children = {}
+        self._cleanup = cleanup
         self.database_url = postgres.url()
         self.redis_url = redis.url
+
+    def start(self, name):
+        """`name` is `postgres` or `redis`. Returns once it is ready."""
+        child = self._children[name] = self._servers[name].start()
+        self._cleanup.callback(child.stop)
+        child.wait_until(self._servers[name].ready)
+
+    def crash(self, name):
+        """Ends it with no chance to save anything. Postgres must then recover from its log."""
+        child = self._children[name]
+        os.kill(child.pid, child.command.kill_signal)
+        child.stop()
 
     def new_database(self) -> str:
         """Makes an empty database and returns its URL. It may be called inside a running event loop."""
@@ -37,15 +53,13 @@ class Servers:
 
 
 @contextmanager
-def servers(folder: Path):
+def servers(folder: Path, settings=FAST_AND_FORGETFUL):
     """Keeps the data and the logs in `folder`, and stops both servers on the way out."""
     folder = folder.absolute()
     folder.mkdir(parents=True, exist_ok=True)
     with socket_folder() as sockets, ExitStack() as stack:
-        postgres = Postgres(folder / "postgres", sockets, folder, FAST_AND_FORGETFUL)
-        redis = Redis(sockets, folder)
-        for server in (postgres, redis):
-            child = server.start()
-            stack.callback(child.stop)
-            child.wait_until(server.ready)
-        yield Servers(postgres, redis)
+        postgres = Postgres(folder / "postgres", sockets, folder, settings)
+        running = Servers(postgres, Redis(sockets, folder), stack)
+        running.start("postgres")
+        running.start("redis")
+        yield running

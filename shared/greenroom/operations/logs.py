@@ -1,9 +1,65 @@
-"""One JSON object a line, on standard error."""
+"""One JSON object a line, on standard error. An exception's text is never logged, since it may quote anything."""
 
 import logging
 import sys
+import traceback
+from collections.abc import Iterator
+from types import TracebackType
 
 import structlog
+from structlog.typing import EventDict, WrappedLogger
+
+from greenroom.core.jsons import JsonObject
+
+_MOST_CAUSES = 10
+
+
+def request_id() -> str | None:
+    """Of the request that is being answered."""
+    return structlog.contextvars.get_contextvars().get("request_id")
+
+
+def log_queued(run_id: str) -> None:
+    """This line has both ids, and so leads from a request to its run."""
+    structlog.get_logger().info("run queued", run_id=run_id)
+
+
+def _described(error: BaseException) -> Iterator[JsonObject]:
+    """The error and what led to it, each as a type, a code and places in the source."""
+    waiting = [error]
+    for _ in range(_MOST_CAUSES):
+        error = waiting.pop(0)
+        frames = traceback.walk_tb(error.__traceback__)
+        yield {
+            "type": f"{type(error).__module__}.{type(error).__qualname__}",
+            "code": error.errno if isinstance(error, OSError) else getattr(error, "sqlstate", None),
+            "frames": [f"{frame.f_code.co_filename}:{line} in {frame.f_code.co_name}" for frame, line in frames],
+        }
+        if isinstance(error, BaseExceptionGroup):
+            waiting += error.exceptions
+        elif cause := error.__cause__ or error.__context__:
+            waiting.append(cause)
+        if not waiting:
+            return
+
+
+def _without_exception_text(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
+    given = event.pop("exc_info", None)
+    error = sys.exception() if given is True else given[1] if isinstance(given, tuple) else given
+    if isinstance(error, BaseException):
+        event["exception"] = list(_described(error))
+    return event
+
+
+def _without_library_text(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
+    """Libraries put URLs, bodies and exceptions in their messages. The server's own say why it cannot listen."""
+    record: logging.LogRecord = event["_record"]
+    words = event["event"].partition("\n")[0] if record.name == "uvicorn.error" else "a library reported a problem"
+    return {**event, "event": words, "logger": record.name, "at": f"{record.pathname}:{record.lineno}"}
+
+
+def _log_crash(_: type[BaseException], error: BaseException, __: TracebackType | None) -> None:
+    structlog.get_logger().critical("the process failed", exc_info=error)
 
 
 def configure_logs(level: str) -> None:
@@ -11,7 +67,7 @@ def configure_logs(level: str) -> None:
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
-        structlog.processors.format_exc_info,
+        _without_exception_text,
     ]
     structlog.configure(
         processors=[*shared, structlog.processors.JSONRenderer()],
@@ -19,9 +75,12 @@ def configure_logs(level: str) -> None:
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
     )
-    # Libraries speak only from warnings up: below that, they print whole URLs and bodies.
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(processor=structlog.processors.JSONRenderer(), foreign_pre_chain=shared)
+        structlog.stdlib.ProcessorFormatter(
+            processor=structlog.processors.JSONRenderer(), foreign_pre_chain=[_without_library_text, *shared]
+        )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    sys.excepthook = _log_crash

@@ -44,10 +44,15 @@ class Settings(VaultSettings):
         [], description="Private ranges that agents may reach, such as 10.1.0.0/16, with commas between"
     )
     egress_proxy: str | None = Field(None, repr=False, description="An HTTP proxy for all outbound calls")
-    host: str = Field("127.0.0.1", description="The address that the API listens on")
+    host: str = Field("127.0.0.1", description="The address that the API, or a worker's probes, listen on")
     port: int = Field(8400, ge=1, le=65535, description="The port that the API listens on")
+    worker_port: int | None = Field(None, ge=1, le=65535, description="The port of a worker's health and metrics")
+    api_notice_seconds: int = Field(5, ge=0, description="How long a stopping API still takes requests, as not ready")
+    api_drain_seconds: int = Field(130, ge=0, description="How long it then gives the requests in progress")
     database_connections: int = Field(10, ge=2, description="The most connections that one process holds")
     worker_slots: int = Field(256, ge=2, description="The most trials that one worker plays at once")
     lease_seconds: float = Field(10, gt=0, description="How long a silent worker keeps its trials")
+    key_requests_per_minute: int = Field(120_000, ge=1, description="What one key may ask of one API process")
+    drain_seconds: float = Field(20, ge=0, description="How long a stopping worker lets its trials finish")
     run_stored_bytes: int = Field(256 * MIB, ge=0, description="Past this a run keeps only verdicts and reasons")
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 Row: TypeAlias = asyncpg.Record
 
+PROBE_SECONDS = 2
+"""How long a probe or a scrape waits for Postgres."""
+
 UNREACHABLE = (
     OSError,
     asyncpg.InterfaceError,

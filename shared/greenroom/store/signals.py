@@ -35,6 +35,7 @@ async def until(event: asyncio.Event, seconds: float) -> None:
 class Signals:
     def __init__(self, redis: ArqRedis) -> None:
         self.redis = redis
+        self.draining = False
         self._outgoing: asyncio.Queue[str | None] = asyncio.Queue(1000)
         self._listeners: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 
@@ -48,6 +49,12 @@ class Signals:
         self._notify(topic)
         with suppress(asyncio.QueueFull):
             self._outgoing.put_nowait(topic)
+
+    def drain(self) -> None:
+        """This process is stopping. Its listeners wake, so that a caller who only waits can go and wait elsewhere."""
+        self.draining = True
+        for topic in self._listeners:
+            self._notify(topic)
 
     @contextmanager
     def listening(self, topic: str) -> Iterator[asyncio.Event]:

@@ -1,24 +1,45 @@
 """The API process."""
 
+import socket
+from contextlib import suppress
+
+import structlog
 import uvicorn
 
 from greenroom.api.app import create_app
+from greenroom.api.observing import Observed
 from greenroom.operations.logs import configure_logs
+from greenroom.operations.services import Services
 from greenroom.operations.settings import Settings
 
 
+class _DrainingServer(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        structlog.get_logger().info("api draining")
+        services: Services = self.lifespan.state["services"]
+        services.signals.drain()
+        await super().shutdown(sockets)
+
+
 def serve(settings: Settings) -> None:
-    """Serve until SIGINT or SIGTERM."""
+    """Serve until SIGINT or SIGTERM. Then waits end at once, and other requests in progress are finished."""
     configure_logs(settings.log_level)
-    uvicorn.run(
-        create_app(settings),
+    config = uvicorn.Config(
+        Observed(create_app(settings)),
         host=settings.host,
         port=settings.port,
         loop="uvloop",
         http="httptools",
+        lifespan="on",
         log_config=None,
         access_log=False,
         server_header=False,
         timeout_keep_alive=75,
-        timeout_graceful_shutdown=5,
+        timeout_lame_duck=settings.api_notice_seconds,
+        timeout_graceful_shutdown=settings.api_drain_seconds,
     )
+    server = _DrainingServer(config)
+    with suppress(KeyboardInterrupt):
+        server.run()
+    if not server.started:
+        raise SystemExit(1)

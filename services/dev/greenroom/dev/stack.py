@@ -105,6 +105,8 @@ def _environment(keys: Keys, port: int) -> dict[str, str]:
 
     return {
         "GREENROOM_OPERATOR_KEY": keys.operator_key,
+        "GREENROOM_API_NOTICE_SECONDS": "0",
+        "GREENROOM_DRAIN_SECONDS": "1",
         **given,
         # The user's key, being first, encrypts; the folder's still reads what was stored without it.
         **extended("GREENROOM_ENCRYPTION_KEY", keys.encryption_key),

@@ -9,17 +9,23 @@ import uvloop
 from greenroom.operations.logs import configure_logs
 from greenroom.operations.services import open_services, settle_memory
 from greenroom.operations.settings import Settings
+from greenroom.operations.tracing import exporting_traces
 from greenroom.worker.deliveries import Deliveries
 from greenroom.worker.groupings import Groupings
 from greenroom.worker.jobs import take_jobs_forever
 from greenroom.worker.leasing import Worker
+from greenroom.worker.probes import serving_probes
 
 
 async def _work(settings: Settings) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with open_services(settings) as services, asyncio.TaskGroup() as group:
+    async with (
+        open_services(settings) as services,
+        serving_probes(settings.host, settings.worker_port),
+        asyncio.TaskGroup() as group,
+    ):
         worker = Worker(services)
         jobs = group.create_task(take_jobs_forever(services, worker.wake))
         deliveries = group.create_task(Deliveries(services).send_forever())
@@ -35,4 +41,5 @@ async def _work(settings: Settings) -> None:
 def serve(settings: Settings) -> None:
     """Play trials, group their failures and send webhooks until SIGINT or SIGTERM."""
     configure_logs(settings.log_level)
-    uvloop.run(_work(settings))
+    with exporting_traces("greenroom-worker"):
+        uvloop.run(_work(settings))

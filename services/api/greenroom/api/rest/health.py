@@ -1,11 +1,15 @@
-"""Probes for operators."""
+"""Probes and metrics for operators."""
+
+import asyncio
 
 from fastapi import Request, Response
 
 from greenroom.api.inputs import services_of
 from greenroom.api.problems import problem
 from greenroom.api.routing import Routes, answer
-from greenroom.store.database import is_migrated
+from greenroom.migrations.currency import is_current
+from greenroom.operations.metrics import CONTENT_TYPE, ServiceMetrics, process_metrics
+from greenroom.store.database import PROBE_SECONDS
 
 route = Routes("operating")
 
@@ -17,7 +21,18 @@ async def get_health() -> dict[str, str]:
 
 @route("GET /readyz", "anyone")
 async def get_readiness(request: Request) -> Response:
-    """Ready means that Postgres answers. Greenroom works without Redis, only less promptly."""
-    if not await is_migrated(services_of(request).db):
-        return problem(503, "not_migrated", "The database has no schema. Run `greenroom migrate`.")
+    """Ready means that Postgres answers and is migrated. Greenroom works without Redis, only less promptly."""
+    services = services_of(request)
+    if services.signals.draining:
+        return problem(503, "draining", "This process is stopping. Use another.")
+    async with asyncio.timeout(PROBE_SECONDS):
+        if not await is_current(services.db):
+            return problem(503, "not_migrated", "The database lacks this version's schema. Run `greenroom migrate`.")
     return answer({"status": "ready"})
+
+
+@route("GET /metrics", "anyone")
+async def get_metrics(request: Request) -> Response:
+    """In Prometheus's text format."""
+    service: ServiceMetrics = request.state.metrics
+    return Response(await service.text() + process_metrics(), media_type=CONTENT_TYPE)

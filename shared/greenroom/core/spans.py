@@ -1,0 +1,34 @@
+"""Spans, which cost next to nothing until `operations.tracing` gives them somewhere to go."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class Span:
+    """Any part may be changed until the span ends. None may hold what a user or a model wrote."""
+
+    name: str
+    attributes: dict[str, str | int] = field(default_factory=dict)
+    failed: bool = False
+    parent: str | None = None
+    """A W3C `traceparent`."""
+
+
+Recorder = Callable[[Span], AbstractContextManager[Span]]
+_recorder: Recorder = nullcontext
+
+
+def traced(span: Span) -> AbstractContextManager[Span]:
+    return _recorder(span)
+
+
+@contextmanager
+def recording_with(recorder: Recorder) -> Iterator[None]:
+    global _recorder
+    _recorder = recorder
+    try:
+        yield
+    finally:
+        _recorder = nullcontext

@@ -1,0 +1,33 @@
+"""What an operator sees of model calls."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+
+from prometheus_client import Counter, Histogram
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.spans import Span, traced
+
+_CALLS = Counter("greenroom_model_calls", "Model calls that this process made", ["outcome"])
+_SECONDS = Histogram(
+    "greenroom_model_call_seconds",
+    "How long model calls took, with their pacing and retries",
+    buckets=(0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120),
+)
+
+
+@contextmanager
+def measuring_call(provider: str) -> Iterator[None]:
+    began, outcome = monotonic(), "interrupted"
+    with traced(Span("model call", {"gen_ai.provider.name": provider})) as span:
+        try:
+            yield
+            outcome = "answered"
+        except Exception as error:
+            outcome, span.failed = error.cause if isinstance(error, CouldNotRun) else "platform", True
+            raise
+        finally:
+            span.attributes["greenroom.outcome"] = outcome
+            _CALLS.labels(outcome).inc()
+            _SECONDS.observe(monotonic() - began)

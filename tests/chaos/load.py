@@ -1,0 +1,81 @@
+"""Companies that start runs whose verdicts are known in advance, against a slow model."""
+
+import asyncio
+import itertools
+import uuid
+from dataclasses import dataclass
+
+import httpx
+
+from tests.support.client import Company, eventually
+from tests.support.providers import Reply
+
+PATIENCE_SECONDS = 120
+
+
+class SlowEcho:
+    """A model that repeats the user. It answers nothing while `going` is clear."""
+
+    def __init__(self, seconds):
+        self._seconds = seconds
+        self.going = asyncio.Event()
+
+    async def __call__(self, received):
+        await self.going.wait()
+        await asyncio.sleep(self._seconds)
+        return Reply(received.body["messages"][-1]["content"])
+
+
+@dataclass
+class Accepted:
+    key: str
+    id: str
+    verdicts: dict[str, str]
+    """What each test's one trial must get."""
+
+
+class Load:
+    def __init__(self, apis, keys, provider, model, tests):
+        self.model = model
+        self.accepted = []
+        self._keys, self._provider, self._tests = keys, provider, tests
+        self._turns = itertools.cycle(apis)
+
+    async def call(self, key, line, body=None, through=None):
+        """As a careful client does: a dropped connection or a 503 is tried again, on the next API."""
+        headers = {"Idempotency-Key": uuid.uuid4().hex} if line.startswith("POST") else {}
+
+        async def answered():
+            async with Company((through or next(self._turns)).url, key) as company:
+                try:
+                    answer = await company.send(line, body, headers=headers)
+                except httpx.TransportError:
+                    answer = None
+            if answer is None or answer.status_code == 503:
+                return await asyncio.sleep(0.1)
+            assert answer.is_success, f"{line} answered {answer.status_code}: {answer.text}"
+            return answer.json()
+
+        return await eventually(answered, PATIENCE_SECONDS)
+
+    async def start_runs(self, through=None):
+        """One for each company. Every other one has tests that fail."""
+        await asyncio.gather(*(self._start(key, n % 2 == 1, through) for n, key in enumerate(self._keys)))
+
+    async def _start(self, key, failing, through):
+        verdicts = {f"test {n}": "failed" if failing and n % 3 == 0 else "passed" for n in range(self._tests)}
+        tests = [
+            {"name": name, "turns": [{"user": f"{name} {verdict}", "expect": {"reply_match": [f"^{name} passed$"]}}]}
+            for name, verdict in verdicts.items()
+        ]
+        agent = f"/v1/agents/agent-{uuid.uuid4().hex[:12]}"
+        await self.call(key, f"PUT {agent}/draft", {"model": self._provider.model(), "tests": tests}, through)
+        run = await self.call(key, f"POST {agent}/runs", {}, through)
+        self.accepted.append(Accepted(key, run["id"], verdicts))
+
+    async def finished(self, accepted):
+        async def ended():
+            run = await self.call(accepted.key, f"GET /v1/runs/{accepted.id}?wait=10")
+            return run["finished_at"] and run
+
+        return await eventually(ended, PATIENCE_SECONDS)

@@ -1,0 +1,18 @@
+from tests.chaos import faults
+from tests.chaos.ordeal import Form, ordeal
+
+# Starting processes is what takes time, so none is replaced, and the rolling restart is left to `make chaos`.
+SHORT = Form(
+    tuple(fault for fault in faults.ALL if fault is not faults.restart_each_process_with_sigterm),
+    slots=8,
+    tests=8,
+    model_seconds=0.02,
+    verdicts_first=0,
+    heals=False,
+    settings={"lease_seconds": 2},
+)
+
+
+async def test_every_accepted_run_ends_with_the_right_verdicts_whatever_dies(tmp_path):
+    wrong = {figures.fault: figures.wrong async for figures in ordeal(tmp_path, SHORT)}
+    assert wrong == {fault: [] for fault in SHORT.faults}
