@@ -53,6 +53,10 @@ class TooLarge(GreenroomError):
     pass
 
 
+class RateLimited(GreenroomError):
+    """Its `retry_after` is in seconds."""
+
+
 class Unauthenticated(GreenroomError):
     pass
 
@@ -85,6 +89,13 @@ class CouldNotRun(GreenroomError):
         self.cause: Cause = cause
         self.lasting = lasting
         self.usage = usage
+
+
+class OutOfBudget(GreenroomError):
+    """A limit of the company's budget allows no more model calls. `reason` says which."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("out_of_budget", reason)
 
 
 def pointer_to(*parts: str | int) -> str:

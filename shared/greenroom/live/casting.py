@@ -11,7 +11,9 @@ from greenroom.core.redaction import Redactor
 from greenroom.document.actions import TokenRequest
 from greenroom.document.agent import Agent
 from greenroom.document.models import ModelSettings
+from greenroom.live.accounts import Account, Accounts
 from greenroom.live.keyring import Keyring
+from greenroom.live.metering import Metered
 from greenroom.live.outside import RealOutside
 from greenroom.live.records import Records
 from greenroom.live.step_tokens import Grant, issue_token
@@ -20,6 +22,7 @@ from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
 from greenroom.runtime.model import Model
 from greenroom.store import companies
+from greenroom.store.budgets import Payer, Purpose
 from greenroom.store.database import Sql
 from greenroom.store.lookups import Hold
 from greenroom.store.signing_secrets import signing_secret
@@ -44,6 +47,8 @@ class Backstage(Protocol):
     def egress(self) -> Egress: ...
     @property
     def models(self) -> Models: ...
+    @property
+    def accounts(self) -> Accounts: ...
 
 
 class OpenedAgent(Protocol):
@@ -62,19 +67,32 @@ class Cast:
     world: Live
     """For one production message."""
     keyring: Keyring
+    account: Account
+    """Counts the calls of every model that is opened here."""
     _models: Models
-    _company: int
 
     def open_model(self, settings: ModelSettings) -> Model:
         """CouldNotRun if its credential is missing, revoked or for another origin."""
-        return self._models.open(settings, self.keyring.for_model(settings), self._company)
+        model = self._models.open(settings, self.keyring.for_model(settings), self.account.payer.company)
+        return Metered(model, settings, self.account)
 
 
 async def load_cast(
-    services: Backstage, company: int, agent_name: str, opened: OpenedAgent, *, depth: int = 0, hold: Hold | None = None
+    services: Backstage,
+    company: int,
+    agent_name: str,
+    opened: OpenedAgent,
+    *,
+    depth: int = 0,
+    hold: Hold | None = None,
+    purpose: Purpose = "tests",
+    run: int | None = None,
 ) -> Cast:
     """One query. It holds no connection afterwards. A production message gives its caller's `depth` and its `hold`."""
-    keyring = Keyring(await companies.all_secrets(services.db, company), services.vault)
+    secrets, has_budget = await companies.secrets_and_whether_budgeted(services.db, company)
+    keyring, account = Keyring(secrets, services.vault), services.accounts.of(Payer(company, purpose, run))
+    if has_budget:
+        account.found_budget()
     redactor = keyring.redactor.knowing(opened.hidden_values)
     read_signing_secret = partial(signing_secret, services.db, services.vault, company)
     outside = RealOutside(services.egress, keyring, redactor, agent_name, read_signing_secret, in_test=False)
@@ -84,4 +102,4 @@ async def load_cast(
         return issue_token(services.settings.encryption_key, grant, request.seconds)
 
     world = Live(outside, Records(services.db, company, agent_name, hold), issue)
-    return Cast(redactor, replace(outside, in_test=True), world, keyring, services.models, company)
+    return Cast(redactor, replace(outside, in_test=True), world, keyring, account, services.models)

@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from greenroom.core.errors import BadInput, CouldNotRun, Fault, Forbidden, did_you_mean
+from greenroom.core.errors import BadInput, CouldNotRun, Fault, Forbidden, OutOfBudget, did_you_mean
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import Option, Outgoing, Reply, Turn
@@ -106,7 +106,9 @@ def _results(conversation: Conversation, request: MessageRequest) -> dict[str, J
     return {result.id: result.result for result in request.tool_results}
 
 
-async def _play(scene: Scene, turn: Turn, request: MessageRequest, recall: Recall | None) -> CouldNotRun | None:
+async def _play(
+    scene: Scene, turn: Turn, request: MessageRequest, recall: Recall | None
+) -> CouldNotRun | OutOfBudget | None:
     """A failure that is not the caller's is returned, since what was done before it may have to be kept."""
     conversation = scene.conversation
     try:
@@ -118,7 +120,7 @@ async def _play(scene: Scene, turn: Turn, request: MessageRequest, recall: Recal
         await take_turn(scene, turn, results)
     except TemplateError as error:
         _refuse("/variables", error.detail, "missing_variable")
-    except CouldNotRun as error:
+    except (CouldNotRun, OutOfBudget) as error:
         return error
     return None
 
@@ -153,7 +155,9 @@ async def _converse(
     conversation.contact.update(request.contact.name, request.contact.attributes)
     began = Beginning(known, conversation.contact.as_json(), request.variables, len(conversation.messages))
     turn = Turn(turns + 1, request.text or request.tap)
-    cast = await load_cast(services, caller.company, agent.name, opened, depth=caller.depth, hold=lane.hold)
+    cast = await load_cast(
+        services, caller.company, agent.name, opened, depth=caller.depth, hold=lane.hold, purpose="production"
+    )
     redactor = cast.redactor
     if settings.why_ignored(request.channel):
         turn.lost, turn.paused, turn.transferred_to = True, conversation.paused, conversation.transferred_to
@@ -162,6 +166,7 @@ async def _converse(
         defaults, model = opened.agent.variables_in(), cast.open_model(opened.agent.model)
         scene = Scene(opened.agent, conversation, cast.world, model, defaults.under(request.variables), defaults)
         failure = await _play(scene, turn, request, recall)
+        await cast.account.flush()
         calls, pending = scene.trace.calls, conversation.pending
     conversation.ended |= recall is not None
     new = turn_to_keep(agent, conversation, turn, calls, began, redactor)
@@ -173,7 +178,8 @@ async def _converse(
         await keep_turn(caller, lane, new, [origin | vars(each) for each in answer.outbox], answer)
     if failure:
         # A copy, since calls that fail together may share one error and this one will hold a contact's replies.
-        failure = CouldNotRun(failure.cause, redactor.text(failure.detail))
+        reason = redactor.text(failure.detail)
+        failure = CouldNotRun(failure.cause, reason) if isinstance(failure, CouldNotRun) else OutOfBudget(reason)
         if kept:
             failure.facts["partial"] = answer
         raise failure

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from greenroom.core.errors import CouldNotRun, Fault
+from greenroom.core.errors import CouldNotRun, Fault, OutOfBudget
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.usage import Usage
 from greenroom.document.base import Moment, Strict, Text
@@ -98,6 +98,9 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
     cast = await load_cast(services, caller.company, name, opened)
     stage = Stage(opened.agent, cast.open_model(opened.agent.model), cast.redactor, cast.outside, cast.open_model)
     result = await Trial(stage, test).play()
+    await cast.account.flush()
+    if result.status == "out_of_budget":
+        raise OutOfBudget(str(result.reason))
     if result.cause:
         raise CouldNotRun(result.cause, str(result.reason))
     assert result.record

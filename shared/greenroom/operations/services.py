@@ -1,12 +1,15 @@
 """What one process holds open for its operations."""
 
-import asyncio
 import gc
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
+from greenroom.core.threads import in_thread
+from greenroom.operations.rates import Rates
+from greenroom.live.accounts import Accounts, open_accounts
 from greenroom.operations.settings import Settings
 from greenroom.operations.snapshots import Snapshots
 from greenroom.outbound.egress import Egress
@@ -32,6 +35,8 @@ class Services:
     egress: Egress
     models: Models
     snapshots: Snapshots
+    accounts: Accounts
+    rates: Rates = field(default_factory=Rates, kw_only=True)
 
     def transaction(self) -> AbstractAsyncContextManager[Sql]:
         return transaction(self.db)
@@ -44,8 +49,9 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         open_pool(settings.database_url, settings.database_connections) as pool,
         open_signals(settings.redis_url) as signals,
         Egress(settings.egress_allow, settings.egress_proxy) as egress,
+        open_accounts(pool, signals, settings.lease_seconds) as accounts,
     ):
-        yield Services(settings, pool, vault, signals, egress, Models(egress), Snapshots(vault))
+        yield Services(settings, pool, vault, signals, egress, Models(egress), Snapshots(vault), accounts)
 
 
 def settle_memory() -> None:
@@ -53,8 +59,10 @@ def settle_memory() -> None:
     sets off a collection that walks everything imported."""
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
+    # The event loop waits this long for a busy thread after each of its system calls. The default is 5 ms.
+    sys.setswitchinterval(0.0005)
 
 
 async def aside(size: int, work: Callable[[], T]) -> T:
-    """Do work on `size` bytes of someone's JSON. Large work goes to a thread, where it stalls no other request."""
-    return work() if size <= _SMALL_BYTES else await asyncio.to_thread(work)
+    """Do work on `size` bytes of someone's JSON. Large work goes to the company's own thread."""
+    return work() if size <= _SMALL_BYTES else await in_thread(work)

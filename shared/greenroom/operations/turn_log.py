@@ -5,7 +5,7 @@ from functools import cache
 import structlog
 from structlog.typing import FilteringBoundLogger
 
-from greenroom.core.errors import CouldNotRun
+from greenroom.core.errors import GreenroomError
 from greenroom.core.transcript import Turn
 from greenroom.core.usage import Usage
 from greenroom.store.agents import StoredAgent
@@ -20,7 +20,7 @@ def _logger(level: str) -> FilteringBoundLogger:
 
 
 def log_turn(
-    company: int, agent: StoredAgent, conversation_id: str, turn: Turn, usage: Usage, failure: CouldNotRun | None
+    company: int, agent: StoredAgent, conversation_id: str, turn: Turn, usage: Usage, failure: GreenroomError | None
 ) -> None:
     """The agent's `log_level` decides, whatever the process's is."""
     log = _logger(agent.log_level).bind(
@@ -38,7 +38,7 @@ def log_turn(
         else:
             log.debug("tool called", tool=tool, steps=actions)
     if failure:
-        log.error("turn failed", cause=failure.cause)
+        log.error("turn failed", cause=failure.facts.get("cause", failure.code))
     else:
         (log.warning if turn.errors else log.info)(
             "turn played", replies=len(turn.replies), errors=len(turn.errors), lost=turn.lost, tokens=usage.tokens

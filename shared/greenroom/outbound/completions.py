@@ -67,6 +67,12 @@ def billed(answer: JsonObject, listing: Listing) -> Usage:
     return _reported(usage, listing) or NOTHING_SPENT
 
 
+def abandoned(sent_bytes: int, listing: Listing) -> Usage:
+    """What a call is taken to cost when it was sent and its answer was not waited for."""
+    tokens = sent_bytes // _BYTES_A_TOKEN
+    return Usage(tokens, tokens, 0, listing.cost(tokens, 0, 0, 0), estimated=True)
+
+
 def _text(content: Json) -> str:
     if isinstance(content, str):
         return content

@@ -18,9 +18,10 @@ from greenroom.core.errors import CouldNotRun
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.document.models import ModelSettings
 from greenroom.outbound import catalog, failures, structured, translation
-from greenroom.outbound.completions import billed, read_completion
+from greenroom.outbound.completions import abandoned, billed, read_completion
 from greenroom.outbound.egress import Answer, Egress
 from greenroom.outbound.failures import Failure
+from greenroom.outbound.measures import measuring_call
 from greenroom.outbound.pacing import Pace
 from greenroom.outbound.scout import Scout
 from greenroom.outbound.wires import RESPONSES_PREFIX, ChatWire, Post, Wire, format_of
@@ -93,6 +94,10 @@ class _Client:
         self._scout = Scout()
 
     async def complete(self, request: ModelRequest) -> Completion:
+        with measuring_call(self._settings.provider.name):
+            return await self._complete(request)
+
+    async def _complete(self, request: ModelRequest) -> Completion:
         has_tools = bool(request.tools)
         call = None
         try:
@@ -102,6 +107,10 @@ class _Client:
             completion = await self._pace.call(attempt, self._settings.max_concurrency)
         except Failure as failure:
             raise failure.could_not_run(self._key, call.wasted if call else NOTHING_SPENT) from None
+        except asyncio.CancelledError:
+            for listener in request.if_interrupted:
+                listener(call.wasted if call else NOTHING_SPENT)
+            raise
         # Only an answer without the schema shows that the schema was at fault, rather than, say, a long prompt.
         if call.refused_digest:
             self._refused[call.refused_digest] = True
@@ -171,5 +180,10 @@ class _Client:
             return await self._egress.fetch(
                 "POST", call.post.url, call.post.headers, call.post.body, call.request.seconds
             )
+        except asyncio.CancelledError:
+            call.wasted += abandoned(len(call.post.body), self._listing)
+            raise
         except httpx.HTTPError as error:
+            if isinstance(error, httpx.ReadTimeout):
+                call.wasted += abandoned(len(call.post.body), self._listing)
             raise failures.from_transport(error) from None

@@ -1,7 +1,7 @@
 """What the turn loop needs of a model. Chat completions is the one message format."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from greenroom.core.jsons import JsonObject
@@ -16,6 +16,11 @@ class ModelRequest:
     """How long the answer may take. Waiting for a slot or between retries does not count."""
     response_schema: JsonObject | None = None
     """A JSON Schema for the answer's text. Not every provider holds the model to it, so validate what comes."""
+    if_interrupted: tuple[Callable[[Usage], None], ...] = ()
+    """Each is told what the call had spent, if it is cancelled."""
+
+    def telling(self, listener: Callable[[Usage], None]) -> "ModelRequest":
+        return replace(self, if_interrupted=(*self.if_interrupted, listener))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,12 @@
 """All that a trial is handed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import Exchange
+from greenroom.core.usage import Usage
 from greenroom.document.agent import Agent
 from greenroom.document.models import ModelSettings
 from greenroom.runtime.consulting import Consultant
@@ -25,6 +26,15 @@ class _OnDemand:
 
 
 @dataclass(frozen=True, slots=True)
+class _Telling:
+    model: Model
+    listener: Callable[[Usage], None]
+
+    async def complete(self, request: ModelRequest) -> Completion:
+        return await self.model.complete(request.telling(self.listener))
+
+
+@dataclass(frozen=True, slots=True)
 class Stage:
     """It is shared by the trials of a run, and none of them changes it."""
 
@@ -34,6 +44,12 @@ class Stage:
     outside: Outside | None
     open_model: Callable[[ModelSettings], Model]
     """For `judge_model` and `user_model`."""
+
+    def telling(self, listener: Callable[[Usage], None]) -> "Stage":
+        """A copy whose models tell `listener` what a call had spent when it was cancelled."""
+        return replace(
+            self, model=_Telling(self.model, listener), open_model=lambda own: _Telling(self.open_model(own), listener)
+        )
 
     def consultant(self, role: Literal["judge", "simulator"], exchanges: list[Exchange]) -> Consultant:
         own = self.agent.judge_model if role == "judge" else self.agent.user_model

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from time import perf_counter
 
 from greenroom.core import limits
-from greenroom.core.errors import Cause, CouldNotRun
+from greenroom.core.errors import Cause, CouldNotRun, OutOfBudget
 from greenroom.core.jsons import JsonObject
 from greenroom.core.patterns import patiently
 from greenroom.core.redaction import without_sensitive
@@ -72,7 +72,8 @@ def _concealed(exchange: Exchange) -> Exchange:
 
 class Trial:
     def __init__(self, stage: Stage, test: Test) -> None:
-        self._stage = stage
+        self._interrupted: list[Usage] = []
+        self._stage = stage = stage.telling(self._interrupted.append)
         self._test = test
         self._turns: list[Turn] = []
         self._sandbox = Sandbox(test, self._turns, stage.outside)
@@ -85,7 +86,7 @@ class Trial:
     @property
     def usage(self) -> Usage:
         """What has been spent so far, for a trial that is interrupted."""
-        return self._scene.usage + self._unusable
+        return sum(self._interrupted, self._scene.usage + self._unusable)
 
     async def play(self) -> TrialResult:
         try:
@@ -101,6 +102,8 @@ class Trial:
         except CouldNotRun as error:
             self._unusable = error.usage
             return self._unjudged(error)
+        except OutOfBudget as error:
+            return replace(self._result("out_of_budget", "Out of budget", error.detail), lasting=True)
         except TimeoutError:
             return self._unjudged(CouldNotRun("timeout", f"The trial took over {limits.TRIAL_SECONDS // 60} minutes."))
         return self._result("passed")
@@ -154,7 +157,7 @@ class Trial:
         calls = turn.tool_calls
         try:
             await self._answer(turn, None, may_be_silent=True)
-        except (TrialFailed, CouldNotRun) as stop:
+        except (TrialFailed, CouldNotRun, OutOfBudget) as stop:
             # A forbidden call is the verdict, whatever stopped the turn after it.
             if not (test.absent and isinstance((await patiently(never_made, wanted, calls))[1], str)):
                 raise

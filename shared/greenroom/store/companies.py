@@ -147,6 +147,16 @@ async def all_secrets(sql: Sql, company: int) -> list[StoredSecret]:
     return [StoredSecret(*row) for row in await sql.fetch(query, company)]
 
 
+async def secrets_and_whether_budgeted(sql: Sql, company: int) -> tuple[list[StoredSecret], bool]:
+    """One query, so that a company with no budget pays nothing for budgets."""
+    rows = await sql.fetch(
+        f"""SELECT EXISTS (SELECT FROM budgets WHERE company_id = $1), id, {_SECRET}
+            FROM (SELECT) one LEFT JOIN secrets ON company_id = $1 ORDER BY name COLLATE "C" """,
+        company,
+    )
+    return [StoredSecret(*row[2:]) for row in rows if row[1]], rows[0][0]
+
+
 async def list_secrets(sql: Sql, company: int, after: int, limit: int) -> list[tuple[int, StoredSecret]]:
     """By name, from past the secret with the id `after`. Secrets are never deleted, so that one is still there."""
     rows = await sql.fetch(

@@ -11,18 +11,21 @@ from starlette.requests import ClientDisconnect
 
 from greenroom.core import errors
 from greenroom.core.jsons import Json, dumps
+from greenroom.operations.logs import request_id
 from greenroom.store.database import UNREACHABLE
 
 PROBLEM = "application/problem+json"
 
 _STATUS: dict[type[errors.GreenroomError], int] = {
     errors.Unauthenticated: 401,
+    errors.OutOfBudget: 402,
     errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.PreconditionFailed: 412,
     errors.TooLarge: 413,
     errors.BadInput: 422,
+    errors.RateLimited: 429,
     errors.CouldNotRun: 502,
 }
 _log = structlog.get_logger()
@@ -32,7 +35,7 @@ def problem(
     status: int, code: str, detail: str, facts: Json = None, headers: Mapping[str, str] | None = None
 ) -> Response:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
-    return Response(dumps(body | (facts or {})), status, headers, PROBLEM)
+    return Response(dumps(body | (facts or {}) | {"request_id": request_id()}), status, headers, PROBLEM)
 
 
 def status_of(error: errors.GreenroomError) -> int:
@@ -43,7 +46,8 @@ def status_of(error: errors.GreenroomError) -> int:
 
 def problem_of(error: errors.GreenroomError) -> Response:
     challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, errors.Unauthenticated) else None
-    return problem(status_of(error), error.code, error.detail, error.facts, challenge)
+    wait = {"Retry-After": str(error.facts["retry_after"])} if isinstance(error, errors.RateLimited) else None
+    return problem(status_of(error), error.code, error.detail, error.facts, challenge or wait)
 
 
 async def _answer(request: Request, error: Exception) -> Response:

@@ -1,0 +1,223 @@
+"""One process's accounts: what each payer has spent, reserved and been allowed, kept in step with Postgres."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
+from contextvars import Context
+from time import monotonic
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+import structlog
+
+from greenroom.core.errors import CouldNotRun, OutOfBudget
+from greenroom.core.usage import Usage
+from greenroom.live.allowances import Allowance, allot, why_spent
+from greenroom.live.estimates import Estimator
+from greenroom.store import budgets
+from greenroom.store.budgets import Amount, Budget, Payer, Spent
+from greenroom.store.database import UNREACHABLE, new_id, transaction
+from greenroom.store.signals import Signals, until
+
+if TYPE_CHECKING:
+    from greenroom.store.database import Pool
+
+POLL_SECONDS = 1.0
+WAITING_POLL_SECONDS = 0.1
+_log = structlog.get_logger()
+
+
+def budget_changed(company: int) -> str:
+    return f"budget {company}"
+
+
+class Account:
+    """While it has calls, one task writes its spending and renews its allowance. Calls themselves make no query."""
+
+    def __init__(self, accounts: "Accounts", payer: Payer) -> None:
+        self._accounts = accounts
+        self.payer = payer
+        self.estimators: dict[str, Estimator] = {}
+        self.budget = Budget()
+        self.is_limited = False
+        self._holder = new_id("holder")
+        self._allowance = Allowance(Amount())
+        self._good_until = 0.0
+        self._is_stale = False
+        self._unwritten = Spent()
+        self._writing = Spent()
+        self._calls: dict[object, Amount] = {}
+        self._reserved = Amount()
+        self._typical = Amount()
+        self._waiting: dict[object, tuple[Estimator, int, asyncio.Future[None]]] = {}
+        self._flushes: list[asyncio.Future[None]] = []
+        self._wake: asyncio.Event | None = None
+        self._is_kept = False
+
+    def found_budget(self) -> None:
+        """The next call waits until the budget has been read again."""
+        self.is_limited = self._is_stale = True
+        self._good_until = 0.0
+
+    def begin(self, call: object) -> None:
+        """For a call that no budget limits."""
+        self._calls[call] = Amount()
+        self._keep()
+
+    async def reserve(self, call: object, estimator: Estimator, input_tokens: int) -> None:
+        """Wait until the call's estimate is set aside. OutOfBudget only once a limit is truly spent."""
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting[call] = (estimator, input_tokens, turn)
+        self._admit()
+        self._keep(now=len(self._waiting) == 1)
+        await turn
+
+    def spend(self, usage: Usage) -> None:
+        self._unwritten += Spent.of(usage)
+
+    def end(self, call: object) -> None:
+        """Follows every `begin` and `reserve`, however the call ended."""
+        self._waiting.pop(call, None)
+        if (reserved := self._calls.pop(call, Amount())).tokens:
+            self._reserved += Amount(-reserved.tokens, -reserved.cost)
+            if not self._reserved.tokens:
+                self._reserved = Amount()
+            self._admit()
+            self._keep(now=bool(self._waiting) or not self._allowance.has_block)
+
+    async def flush(self) -> None:
+        """Write what has been spent. If Postgres is away it is kept for the next try."""
+        if self._unwritten.tokens or self._writing.tokens:
+            self._flushes.append(done := asyncio.get_running_loop().create_future())
+            self._keep(now=True)
+            await done
+
+    def _admit(self) -> None:
+        while self._waiting and (not self.is_limited or monotonic() < self._good_until):
+            call, (estimator, input_tokens, turn) = next(iter(self._waiting.items()))
+            if not turn.done():
+                estimate = estimator.estimate(input_tokens) if self.is_limited else Amount()
+                reserved = self._reserved + estimate
+                if self.is_limited and not self._allowance.amount.covers(reserved + self._unwritten + self._writing):
+                    return
+                self._calls[call] = self._typical = estimate
+                self._reserved = reserved
+                turn.set_result(None)
+            del self._waiting[call]
+
+    def _refuse(self, error: type[Exception], *args: str) -> None:
+        for _, _, turn in self._waiting.values():
+            if not turn.done():
+                turn.set_exception(error(*args))
+        self._waiting.clear()
+
+    def _keep(self, *, now: bool = False) -> None:
+        if not self._is_kept:
+            self._is_kept = True
+            self._accounts.own(self._keep_in_step())
+        elif now and self._wake:
+            self._wake.set()
+
+    async def _keep_in_step(self) -> None:
+        with self._accounts.signals.listening(budget_changed(self.payer.company)) as self._wake:
+            if self._waiting or self._flushes:
+                self._wake.set()
+            while self._calls or self._waiting or self._flushes or self._unwritten.tokens or self._holds_any:
+                seconds = WAITING_POLL_SECONDS if self._waiting else POLL_SECONDS
+                await until(self._wake, min(seconds, self._accounts.lease_seconds / 4))
+                await self._step()
+        self._is_kept, self._wake = False, None
+
+    @property
+    def _holds_any(self) -> bool:
+        return self._allowance.amount.tokens > 0
+
+    async def _step(self) -> None:
+        flushes, self._flushes = self._flushes, []
+        self._writing, self._unwritten, self._is_stale = self._unwritten, Spent(), False
+        try:
+            if self.is_limited:
+                await self._renew()
+            elif await budgets.record(self._accounts.db, self.payer, self._writing):
+                self.found_budget()
+        except Exception as error:
+            if not isinstance(error, UNREACHABLE):
+                _log.exception("spending could not be written", company=self.payer.company)
+            self._unwritten += self._writing
+            if self.payer.run is None:
+                self._refuse(CouldNotRun, "platform", "The budget could not be read. Try again.")
+        self._writing = Spent()
+        self._admit()
+        if self._is_stale:
+            self._good_until = 0.0
+        for done in flushes:
+            if not done.done():
+                done.set_result(None)
+
+    async def _renew(self) -> None:
+        accounts, payer, began = self._accounts, self.payer, monotonic()
+        in_run = payer.run is not None
+        # No call starts on the old allowance while the new one is worked out.
+        self._good_until = 0.0
+        async with transaction(accounts.db) as sql:
+            budget = await budgets.budget_of(sql, payer.company, lock=True)
+            await budgets.record(sql, payer, self._writing)
+            standing = await budgets.standing(sql, payer, self._holder)
+            reason = why_spent(budget, standing, in_run=in_run)
+            allowance = Allowance(self._reserved + self._unwritten)
+            if budget == Budget():
+                allowance = Allowance(Amount())
+            elif not reason:
+                waiting = (estimator.estimate(tokens) for estimator, tokens, _ in self._waiting.values())
+                allowance = allot(budget, standing, allowance.amount, waiting, self._typical, in_run=in_run)
+            await budgets.hold(sql, payer, self._holder, allowance.amount, accounts.lease_seconds)
+        self.budget, self._allowance, self._typical = budget, allowance, Amount()
+        # A budget that was found meanwhile may be newer than what was read here.
+        self.is_limited = budget != Budget() or self._is_stale
+        self._good_until = began + accounts.lease_seconds
+        if reason:
+            self._refuse(OutOfBudget, reason)
+        if not in_run and self._writing.tokens and standing.held_by_runs.tokens:
+            # This may have come out of what runs had set aside.
+            accounts.signals.announce(budget_changed(payer.company))
+
+
+class Accounts:
+    def __init__(self, db: "Pool", signals: Signals, lease_seconds: float) -> None:
+        self.db = db
+        self.signals = signals
+        self.lease_seconds = lease_seconds
+        self._accounts: WeakValueDictionary[Payer | int, Account] = WeakValueDictionary()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def of(self, payer: Payer) -> Account:
+        key = payer.run or payer
+        if (account := self._accounts.get(key)) is None:
+            account = self._accounts[key] = Account(self, payer)
+        return account
+
+    async def flush_run(self, run: int) -> None:
+        if account := self._accounts.get(run):
+            await account.flush()
+
+    def own(self, work: Coroutine[None, None, None]) -> None:
+        # It outlives the request or trial that started it, and must not log as that one.
+        self._tasks.add(task := asyncio.create_task(work, context=Context()))
+        task.add_done_callback(self._tasks.discard)
+
+    async def close(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2):
+                await asyncio.gather(*(account.flush() for account in self._accounts.values()))
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+
+@asynccontextmanager
+async def open_accounts(db: "Pool", signals: Signals, lease_seconds: float) -> AsyncIterator[Accounts]:
+    accounts = Accounts(db, signals, lease_seconds)
+    try:
+        yield accounts
+    finally:
+        await accounts.close()

@@ -1,0 +1,59 @@
+"""How much of a budget one process may set aside."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from greenroom.store.budgets import Amount, Budget, Standing
+
+BLOCK_CALLS = 64
+BLOCK_SHARE = 0.1
+"""The most of what is left that a process takes ahead of need."""
+
+
+def why_spent(budget: Budget, standing: Standing, *, in_run: bool) -> str | None:
+    """Which limit has been reached, if any has. Allowances are not spending."""
+    spent, advice = standing.spent, "Raise it with PUT /v1/budget."
+    if budget.monthly_tokens is not None and spent.tokens >= budget.monthly_tokens:
+        return f"The company's budget of {budget.monthly_tokens:,} tokens a month (`monthly_tokens`) is spent. {advice}"
+    if budget.monthly_cost is not None and spent.cost >= budget.monthly_cost:
+        return f"The company's budget of ${budget.monthly_cost:,} a month (`monthly_cost`) is spent. {advice}"
+    if in_run and budget.run_tokens is not None and standing.spent_by_run >= budget.run_tokens:
+        return f"The run's limit of {budget.run_tokens:,} tokens (`run_tokens`) is spent. {advice}"
+    return None
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    amount: Amount
+    has_block: bool = False
+    """It holds more than its calls need."""
+
+
+def allot(
+    budget: Budget, standing: Standing, reserved: Amount, waiting: Iterable[Amount], typical: Amount, *, in_run: bool
+) -> Allowance:
+    """Enough for the calls in flight, the first of those `waiting`, and a block of `typical` ones if there is room.
+
+    A call whose estimate does not fit may still go alone, so a budget is used to its end and overspent by one call.
+    """
+    # Someone is waiting for whatever is outside a run, so it does not queue behind runs.
+    held = standing.held_outside_runs + (standing.held_by_runs if in_run else Amount())
+    limits = (
+        (budget.monthly_tokens, standing.spent.tokens, held.tokens, "tokens"),
+        (budget.monthly_cost, standing.spent.cost, held.cost, "cost"),
+        (budget.run_tokens if in_run else None, standing.spent_by_run, standing.held_by_run, "tokens"),
+    )
+    rooms = [(limit - spent - others, others, unit) for limit, spent, others, unit in limits if limit is not None]
+    amount = reserved
+    for call in waiting:
+        more = amount + call
+        if not all(getattr(more, unit) <= room or not (others or amount.tokens) for room, others, unit in rooms):
+            return Allowance(amount)
+        amount = more
+    fitting = (
+        int((room - getattr(amount, unit)) * BLOCK_SHARE / each)
+        for room, _, unit in rooms
+        if (each := getattr(typical, unit))
+    )
+    calls = max(0, min([BLOCK_CALLS, *fitting])) if typical.tokens else 0
+    return Allowance(amount + Amount(typical.tokens * calls, typical.cost * calls), calls > 0)

@@ -1,0 +1,66 @@
+"""A model whose every call is counted, and held to the company's budget."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from greenroom.core.errors import CouldNotRun, OutOfBudget
+from greenroom.core.usage import Usage
+from greenroom.document.models import ModelSettings
+from greenroom.live.accounts import Account
+from greenroom.live.estimates import FIRST_ANSWER_TOKENS, Estimator, input_tokens_of
+from greenroom.outbound import catalog
+from greenroom.outbound.wires import RESPONSES_PREFIX
+from greenroom.runtime.model import Completion, Model, ModelRequest
+
+
+@dataclass(frozen=True, slots=True)
+class Metered:
+    model: Model
+    settings: ModelSettings
+    account: Account
+
+    async def complete(self, request: ModelRequest) -> Completion:
+        account, call = self.account, object()
+        estimator, input_tokens = None, 0
+        try:
+            if account.is_limited:
+                estimator, input_tokens = await self._estimator(), input_tokens_of(request)
+                await account.reserve(call, estimator, input_tokens)
+                self._require_price(estimator)
+            else:
+                account.begin(call)
+            completion = await self.model.complete(request.telling(account.spend))
+        except CouldNotRun as error:
+            account.spend(error.usage)
+            raise
+        else:
+            account.spend(_priced(completion.usage, estimator.listing) if estimator else completion.usage)
+            if estimator:
+                estimator.learn(input_tokens, completion.usage.tokens)
+            return completion
+        finally:
+            account.end(call)
+
+    async def _estimator(self) -> Estimator:
+        settings, known = self.settings, self.account.estimators
+        if (key := settings.model_dump_json()) not in known:
+            name, params = settings.served_name.removeprefix(RESPONSES_PREFIX), settings.params
+            listing = await asyncio.to_thread(catalog.look_up, settings.provider.name, name)
+            # Only a run starts hundreds of calls before it has seen one answer.
+            first = FIRST_ANSWER_TOKENS if self.account.payer.run else 0
+            known.setdefault(key, Estimator(listing, params.max_tokens or params.max_completion_tokens, first))
+        return known[key]
+
+    def _require_price(self, estimator: Estimator) -> None:
+        if self.account.budget.monthly_cost is not None and not estimator.listing.rates:
+            raise OutOfBudget(
+                f"The price of `{self.settings.name}` is unknown, so it cannot be held to the company's "
+                "`monthly_cost`. Use a model with a known price, or set `monthly_tokens` instead with PUT /v1/budget."
+            )
+
+
+def _priced(usage: Usage, listing: catalog.Listing) -> Usage:
+    """A server that reports no usage must not be free."""
+    if usage.cost is not None:
+        return usage
+    return replace(usage, cost=listing.cost(usage.input_tokens, usage.output_tokens, 0, 0))

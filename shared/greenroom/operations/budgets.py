@@ -1,0 +1,69 @@
+"""A company's budget, and what it has spent this month."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from greenroom.core.errors import OutOfBudget
+from greenroom.document.base import Strict
+from greenroom.live.accounts import budget_changed
+from greenroom.live.allowances import why_spent
+from greenroom.operations.access import Caller, needs
+from greenroom.store import budgets
+from greenroom.store.budgets import Budget, Payer, Spent
+from greenroom.store.database import Sql
+
+_MOST = 10**15
+
+
+class BudgetRequest(Strict):
+    """What is null or left out has no limit."""
+
+    monthly_tokens: int | None = Field(None, ge=0, le=_MOST)
+    monthly_cost: float | None = Field(None, ge=0, le=_MOST)
+    """In US dollars."""
+    run_tokens: int | None = Field(None, ge=0, le=_MOST)
+
+
+@dataclass(frozen=True)
+class MonthSpent(Spent):
+    tests: Spent = Spent()  # noqa: RUF009
+    production: Spent = Spent()  # noqa: RUF009
+
+
+@dataclass(frozen=True, kw_only=True)
+class BudgetAnswer(Budget):
+    month: str
+    """In UTC, such as `2027-01`."""
+    spent: MonthSpent
+
+
+async def _shown(sql: Sql, company: int, budget: Budget) -> BudgetAnswer:
+    month, spent = await budgets.this_month(sql, company)
+    tests, production = spent.get("tests", Spent()), spent.get("production", Spent())
+    total = MonthSpent(**vars(tests + production), tests=tests, production=production)
+    return BudgetAnswer(**vars(budget), month=month, spent=total)
+
+
+@needs("company:admin")
+async def get_budget(caller: Caller) -> BudgetAnswer:
+    db = caller.services.db
+    return await _shown(db, caller.company, await budgets.budget_of(db, caller.company))
+
+
+@needs("company:admin")
+async def set_budget(caller: Caller, request: BudgetRequest) -> BudgetAnswer:
+    services, budget = caller.services, Budget(**request.model_dump())
+    async with services.transaction() as sql:
+        await budgets.set_budget(sql, caller.company, budget)
+        await caller.did(sql, "budget.changed", "budget", **vars(budget))
+    services.signals.announce(budget_changed(caller.company))
+    return await _shown(services.db, caller.company, budget)
+
+
+async def require_budget(sql: Sql, company: int) -> None:
+    """OutOfBudget if a new run could make no call."""
+    if (budget := await budgets.budget_of(sql, company)) == Budget():
+        return
+    if reason := why_spent(budget, await budgets.standing(sql, Payer(company, "tests")), in_run=True):
+        raise OutOfBudget(reason)
