@@ -64,7 +64,8 @@ def served_model():
     with reserved_port(0) as port:
         url = f"http://{HOST}:{port}"
     options = {"--model": weights, "--host": HOST, "--port": port, "--parallel": SLOTS, "--ctx-size": 4096 * SLOTS}
-    arguments = [program, "--jinja", *(str(part) for option in options.items() for part in option)]
+    # Its threads spin while they wait for each other, so on a busy machine one is faster than several.
+    arguments = [program, "--jinja", "--threads", "1", *(str(part) for option in options.items() for part in option)]
     server = Child(Command("llama-server", arguments, cache / "llama-server.log", os.environ))
     try:
         server.wait_until(lambda: _is_ready(url))
