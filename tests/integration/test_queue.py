@@ -1,14 +1,19 @@
 """The queue on a real database, with the test in the workers' place."""
 
 import asyncio
+from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import pytest
 from cryptography.fernet import Fernet
 
+from greenroom.core import limits
+from greenroom.core.errors import Conflict
 from greenroom.core.reading import Parsed
-from greenroom.core.usage import Usage
+from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.migrations.upgrade import upgrade
-from greenroom.operations import access, drafts, keys, results, runs
+from greenroom.operations import access, drafts, keys, maintenance, results, runs
+from greenroom.operations.paging import Paging
 from greenroom.operations.planning import RunRequest
 from greenroom.operations.progress import MOST_LOST_LEASES, changing
 from greenroom.operations.services import open_services
@@ -17,6 +22,7 @@ from greenroom.sandbox.trial import Trial
 from greenroom.store import gates, queue
 from greenroom.worker.leasing import Worker
 from tests.support.echo import Echo, saying
+from tests.support.providers import Reply, never
 
 LAPSED, LONG = -1, 600
 
@@ -51,10 +57,11 @@ class Queued:
 @pytest.fixture
 async def start(settings, provider):
     async with open_services(settings) as services:
-        created = await keys.create_company(services, keys.NewCompany(name="Acme"))
-        caller = await access.authenticate(services, created.api_key)
+        await services.db.execute("DELETE FROM runs; DELETE FROM trials; DELETE FROM maintenance")
 
         async def started(*tests, **model):
+            created = await keys.create_company(services, keys.NewCompany(name="Acme"))
+            caller = await access.authenticate(services, created.api_key)
             await drafts.save_draft(caller, "support", Parsed.of(Echo(provider).agent(*tests, **model)))
             run = await runs.start_run(caller, "support", RunRequest())
             return Queued(caller, await results.find_run(caller, services.db, run.id))
@@ -126,8 +133,105 @@ async def test_a_trial_that_breaks_as_a_lost_connection_would_still_ends(start, 
 
     monkeypatch.setattr(Trial, "play", broken)
     queued, stop = await start("a"), asyncio.Event()
-    working = asyncio.create_task(Worker(queued.caller.services).work(stop))
+    task = asyncio.create_task(Worker(queued.caller.services).work(stop))
     run = await queued.shown(wait=20)
     stop.set()
-    await working
+    await task
     assert (run.status, run.cause) == ("could_not_run", "platform")
+
+
+@asynccontextmanager
+async def working(queued, **settings):
+    services, stop = queued.caller.services, asyncio.Event()
+    worker = Worker(replace(services, settings=services.settings.model_copy(update={"drain_seconds": 0} | settings)))
+    task = asyncio.create_task(worker.work(stop))
+    try:
+        yield stop
+    finally:
+        stop.set()
+        await task
+
+
+async def test_a_newcomer_passes_on_a_worker_that_others_have_filled(start, provider):
+    crowds = [await start(*(f"slow{n}" for n in range(8))) for _ in range(2)]
+    provider.answers = [never]
+    async with working(crowds[0], worker_slots=6):
+        await provider.until(lambda: provider.in_flight == 6)
+        newcomer = await start("a")
+        provider.answers = [Reply("a"), never]
+        assert (await newcomer.shown(wait=20)).status == "passed"
+    assert await newcomer.db.fetchval("SELECT sum(leases_lost) FROM trials") == 0
+    assert [(await each.shown()).trials.queued for each in crowds] == [8, 8]
+
+
+async def test_only_the_trial_that_kills_workers_is_given_up_on(start):
+    queued = await start(*(f"t{n}" for n in range(30)))
+    while leases := await queued.lease(100, LAPSED):
+        if any(lease.test_number == 5 for lease in leases):
+            await queued.reclaim()
+        else:
+            await queued.report(leases, "passed")
+    trials = (await queued.shown()).trials
+    assert (trials.passed, trials.could_not_run) == (29, 1)
+
+
+async def test_a_worker_new_to_postgres_lets_others_renew_before_it_takes_their_trials(start):
+    queued = await start("a")
+    leases = await queued.lease(seconds=LAPSED)
+    await Worker(queued.caller.services)._tend()
+    assert await queue.renew(queued.db, leases, LONG)
+
+
+async def test_a_stopping_worker_finishes_its_trials_and_leases_no_more(start, provider):
+    queued, go = await start("a", "b", max_concurrency=1), asyncio.Event()
+
+    async def when_told(_):
+        await go.wait()
+        return Reply("a")
+
+    provider.answers = [when_told]
+    async with working(queued, drain_seconds=20) as stop:
+        await provider.until(lambda: provider.in_flight)
+        stop.set()
+        go.set()
+    trials = (await queued.shown()).trials
+    assert (trials.passed, trials.queued) == (1, 1)
+
+
+async def test_a_trial_past_its_time_limit_is_retried_only_once(start, provider, monkeypatch):
+    monkeypatch.setattr(limits, "TRIAL_SECONDS", 0.05)
+    queued = await start("a")
+    provider.answers = [never]
+    async with working(queued, lease_seconds=1):
+        assert (await queued.shown(wait=20)).cause == "timeout"
+        await runs.retry_run(queued.caller, queued.run.public_id)
+        assert (await queued.shown(wait=20)).cause == "timeout"
+    with pytest.raises(Conflict, match="timed out twice"):
+        await runs.retry_run(queued.caller, queued.run.public_id)
+
+
+async def test_maintenance_ends_open_and_new_runs_and_a_retry_plays_them(start):
+    queued = await start("a", "b")
+    services = queued.caller.services
+    await queued.lease()
+    await maintenance.set_maintenance(services, maintenance.MaintenanceChange(enabled=True, reason="Upgrading."))
+    page = await results.list_trials(queued.caller, queued.run.public_id, Paging(10, None), status="could_not_run")
+    assert [trial.cause for trial in page.items] == ["maintenance"] * 2
+    later = await start("a")
+    async with working(queued, lease_seconds=1):
+        assert (await later.shown(wait=20)).cause == "maintenance"
+        await maintenance.set_maintenance(services, maintenance.MaintenanceChange(enabled=False))
+        await runs.retry_run(queued.caller, queued.run.public_id)
+        assert (await queued.shown(wait=20)).status == "passed"
+    assert (await gates.gate_record(queued.db, queued.run.snapshot)).retried_runs == 1
+
+
+async def test_a_spent_budget_ends_the_trials_that_remain(start):
+    queued = await start("a", "b", "c")
+    (lease,) = await queued.lease()
+    async with changing(queued.caller.services, queued.run.id) as change:
+        await change.end_trials(
+            [queue.Ending(lease, "out_of_budget", None, "", "Spent.", NOTHING_SPENT, 0, None, True)]
+        )
+    run = await queued.shown()
+    assert (run.status, run.reason, run.trials.out_of_budget) == ("out_of_budget", "Spent.", 3)

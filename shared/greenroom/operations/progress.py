@@ -5,6 +5,9 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+import structlog
+
+from greenroom.core.errors import Cause, Conflict
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.operations.events import DELIVERY_QUEUED, emit
 from greenroom.operations.results import shown_run
@@ -12,7 +15,7 @@ from greenroom.operations.services import Services
 from greenroom.store import gates, groupings, queue, runs, trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.queue import Ending, Lease
-from greenroom.store.runs import StoredRun
+from greenroom.store.runs import StoredRun, Unplayed
 from greenroom.verdicts.statistics import pass_all_k
 from greenroom.verdicts.status import VERDICTS, Verdict, count_statuses, run_verdict
 
@@ -21,8 +24,12 @@ RUN_ENDED = "run ended"
 
 GROUPING_QUEUED = "grouping queued"
 
-MOST_LOST_LEASES = 3
+MOST_LOST_LEASES = 4
+_SUSPECT_CAPS = {2: 16, 3: 1}
+"""By leases lost. Ever fewer trials play together, so the one that kills workers loses its last lease alone."""
 MOST_TESTS_GROUPED = 50
+
+_log = structlog.get_logger()
 
 
 class RunChange:
@@ -55,14 +62,19 @@ class RunChange:
             await gates.note_failure(sql, run.snapshot, run.mark)
         run.test_verdicts = Counter(run.test_verdicts) + Counter({str(key): n for key, n in settled.items()})
         if settled["failed"] and run.options.get("fail_fast"):
-            await self._end_all("queued", "skipped", "A test failed, and the run has `fail_fast`.")
-        if ended and (wall := next((ending for ending in endings if ending.lasting), None)):
+            await self._stop("skipped", "skipped", None, "A test failed, and the run has `fail_fast`.")
+        wall = next((ending for ending in endings if ending.lasting), None)
+        if ended and wall and run.unplayed is None:
             run.cause, run.reason = wall.cause, wall.reason
-            await self._end_all("queued", "skipped", f"The run stopped early. {wall.reason}")
+            rest: Verdict = "out_of_budget" if wall.status == "out_of_budget" else "skipped"
+            run.unplayed = Unplayed(status=rest, cause=None, reason=f"The run stopped early. {wall.reason}")
+        if run.suspect_cap:
+            await self._cap_suspects()
 
     def _within_cap(self, ending: Ending) -> Ending:
         size = len(ending.record or b"")
         if self.run.stored_bytes + size > self._stored_cap:
+            self.run.stored_cap_reached = True
             return replace(ending, record=None)
         self.run.stored_bytes += size
         return ending
@@ -84,21 +96,50 @@ class RunChange:
                     for lease in hopeless
                 ]
             )
+        await self._cap_suspects()
+
+    async def _cap_suspects(self) -> None:
+        self.run.suspect_cap = _SUSPECT_CAPS.get(await queue.most_leases_lost(self.sql, self.run.id))
 
     async def cancel(self, reason: str) -> None:
         self._cancelled, self.run.cause, self.run.reason = True, None, reason
-        await self._end_all("running", "cancelled", reason)
-        await self._end_all("queued", "skipped", reason)
+        await self._stop("cancelled", "skipped", None, reason)
 
-    async def _end_all(self, now: str, verdict: Verdict, reason: str) -> None:
+    async def stop_for_maintenance(self, reason: str) -> None:
+        self.run.cause, self.run.reason = "maintenance", reason
+        await self._stop("could_not_run", "could_not_run", "maintenance", reason)
+
+    async def _stop(self, running: Verdict, queued: Verdict, cause: Cause | None, reason: str) -> None:
         run = self.run
-        count = await queue.end_all(self.sql, run.id, now, verdict, reason)
-        run.ended = Counter(run.ended) + Counter({str(verdict): count})
-        setattr(run, now, getattr(run, now) - count)
+        count = await queue.end_running(self.sql, run.id, running, cause, reason)
+        run.ended = Counter(run.ended) + Counter({str(running): count})
+        run.running -= count
+        run.unplayed = run.unplayed or Unplayed(status=queued, cause=cause, reason=reason)
+
+    async def reopen(self) -> None:
+        """Queue the unjudged trials of a run that has ended. Judged ones are never touched, so failures stay."""
+        sql, run = self.sql, self.run
+        retries, dropped_bytes = await queue.reopen(sql, run.id)
+        tallies = await queue.tallies_of_run(sql, run.id, None)
+        run.queued = sum((tally.planned - tally.ended) * tests for tally, tests in tallies.items())
+        if not run.queued:
+            detail = "Every trial of this run was judged, or has timed out twice. Start a new run."
+            raise Conflict("nothing_to_retry", detail)
+        run.ended = {each: sum(getattr(tally, each) * tests for tally, tests in tallies.items()) for each in VERDICTS}
+        run.test_verdicts = {str(status): n for status, n in count_statuses(tallies).items() if status in VERDICTS}
+        run.status, run.pass_all_k = "queued", {}
+        run.finished_at = run.cause = run.reason = run.grouping = run.unplayed = None
+        run.stored_bytes -= dropped_bytes
+        await self._cap_suspects()
+        if retries == 1 and run.can_shut_gate:
+            await gates.note_retry(sql, run.snapshot)
 
     async def save(self) -> bool:
         """True if this ended the run."""
         run = self.run
+        if run.unplayed:
+            run.ended = Counter(run.ended) + Counter({str(run.unplayed["status"]): run.queued})
+            run.queued = 0
         ends_now = run.finished_at is None and run.queued + run.running == 0
         if ends_now:
             await self._conclude()
@@ -108,7 +149,7 @@ class RunChange:
     async def _conclude(self) -> None:
         """The verdict comes from the trials themselves, never from the counters."""
         sql, run = self.sql, self.run
-        tallies = await queue.tallies_of_run(sql, run.id)
+        tallies = await queue.tallies_of_run(sql, run.id, run.unplayed)
         statuses = count_statuses(tallies)
         if statuses.total() != run.test_count or statuses["queued"] or statuses["running"]:
             raise RuntimeError(f"the counters of {run.public_id} disagree with its trials")
@@ -122,8 +163,8 @@ class RunChange:
         elif run.status in ("could_not_run", "out_of_budget") and run.reason is None:
             for trial in await runs.list_trials(sql, *trial_ids.span_of(run.id), limit=1, status=run.status):
                 run.cause, run.reason = trial.cause, trial.reason
-        # A run that a person or a budget stopped must spend no more.
-        stopped = self._cancelled or run.ended.get("out_of_budget")
+        # A run that a person, a budget or maintenance stopped must spend no more.
+        stopped = self._cancelled or run.ended.get("out_of_budget") or run.cause == "maintenance"
         if not stopped and run.ended.get("failed", 0) > 1 and await groupings.enqueue(sql, run.id, MOST_TESTS_GROUPED):
             run.grouping = "pending"
 
@@ -137,6 +178,8 @@ async def _emit_finished(sql: Sql, run: int) -> bool:
 @asynccontextmanager
 async def changing(services: Services, run: int) -> AsyncIterator[RunChange | None]:
     """One transaction on one run. None if its agent has been deleted."""
+    # First, so that a run never ends before its spending is written, and a deleted run's still counts.
+    await services.accounts.flush_run(run)
     async with services.transaction() as sql:
         stored = await queue.lock_run(sql, run)
         change = RunChange(services, sql, stored) if stored else None
@@ -144,6 +187,7 @@ async def changing(services: Services, run: int) -> AsyncIterator[RunChange | No
         ended = change is not None and await change.save()
         queued = ended and await _emit_finished(sql, run)
     if stored and ended:
+        _log.info("run ended", run_id=stored.public_id, run=run, status=stored.status, cause=stored.cause)
         services.signals.announce(stored.public_id)
         services.signals.announce(RUN_ENDED)
         if stored.grouping == "pending":
@@ -158,6 +202,8 @@ async def end_grouping(services: Services, lease: Lease, titles: Mapping[int, st
         if change is None:
             return
         change.spend([spent])
+        if change.run.grouping is None:
+            return  # A retry has reopened the run.
         await groupings.end(change.sql, lease, titles)
         change.run.grouping = await groupings.of_run(change.sql, change.run.id)
     services.signals.announce(change.run.public_id)

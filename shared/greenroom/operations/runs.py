@@ -1,18 +1,21 @@
-"""Starting and cancelling runs."""
+"""Starting, cancelling and retrying runs."""
 
 from dataclasses import dataclass
 
-from greenroom.core.errors import Conflict, Fault
+from greenroom.core.errors import Conflict, Fault, NotFound
 from greenroom.document.review import untestable_reasons
+from greenroom.document.tests import Simulation
 from greenroom.operations import progress
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
+from greenroom.operations.budgets import require_budget
 from greenroom.operations.content import Content, draft_or_stand_in, errors_of, refuse_if_any, stored_id
+from greenroom.operations.logs import log_queued
 from greenroom.operations.planning import Plan, RunRequest, plan_run
 from greenroom.operations.refs import by_ref
 from greenroom.operations.results import Run, find_run, shown_run
 from greenroom.operations.services import aside
-from greenroom.store import runs
+from greenroom.store import queue, runs
 from greenroom.store.agents import StoredAgent
 from greenroom.store.database import Sql
 
@@ -37,7 +40,16 @@ async def prepare_run(
     player = (await services.snapshots.open(services.db, other_agent)).agent if other_agent else content.agent
     errors = await errors_of(caller, player, ((test.number, tests[test.number]) for test in plan.tests), size)
     refuse_if_any([*errors, *(Fault("", reason) for reason in untestable_reasons(player))])
-    return ReadyRun(content, request, plan, other_agent, player.model.max_concurrency)
+    # A trial makes one call at a time, so capping trials holds a model's cap across all workers.
+    simulates = any(isinstance(tests[test.number], Simulation) for test in plan.tests)
+    models = (player.model, player.judge_model, player.user_model if simulates else None)
+    cap = min((model.max_concurrency for model in models if model and model.max_concurrency), default=None)
+    return ReadyRun(content, request, plan, other_agent, cap)
+
+
+def _busy(agent: StoredAgent, active: str) -> Conflict:
+    detail = f"`{agent.name}` is busy with the run {active}. Wait for it, or cancel it."
+    return Conflict("run_active", detail, run_id=active)
 
 
 async def enqueue(
@@ -46,8 +58,9 @@ async def enqueue(
     """Store the run, with the agent locked. A `check` waits its turn; any other run needs the agent to be free."""
     active = await runs.open_run_of(sql, agent.id)
     if active and check is None:
-        detail = f"`{agent.name}` is busy with the run {active}. Wait for it, or cancel it."
-        raise Conflict("run_active", detail, run_id=active)
+        raise _busy(agent, active)
+    if check is None:  # A `check` ends as `out_of_budget` with no call made, so that it has a report to answer with.
+        await require_budget(sql, caller.company)
     snapshot = await stored_id(caller, sql, agent, ready.content)
     new = runs.NewRun(
         company=caller.company,
@@ -84,6 +97,7 @@ async def launch(caller: Caller, name: str, ready: ReadyRun) -> Run:
     async with services.transaction() as sql:
         run = await find_run(caller, sql, await enqueue(caller, sql, await find(caller, sql, name, lock=True), ready))
     services.signals.wake_workers()
+    log_queued(run.public_id)
     return shown_run(run)
 
 
@@ -97,3 +111,25 @@ async def cancel_run(caller: Caller, run_id: str) -> Run:
             await change.cancel(f"Cancelled by {caller.name}.")
             await caller.did(change.sql, "run.cancelled", run.agent_name, run_id=run_id)
     return shown_run(await find_run(caller, services.db, run_id))
+
+
+@needs("runs:write")
+async def retry_run(caller: Caller, run_id: str) -> Run:
+    """Play a finished run's unjudged trials again. It keeps its id, and so its place in the order of runs."""
+    services = caller.services
+    async with services.transaction() as sql:
+        found = await find_run(caller, sql, run_id)
+        agent = await find(caller, sql, found.agent_name, lock=True)
+        if active := await runs.open_run_of(sql, agent.id):
+            raise _busy(agent, active)
+        if (run := await queue.lock_run(sql, found.id)) is None:
+            raise NotFound(f"There is no run `{run_id}`.")
+        if run.status == "passed":
+            raise Conflict("nothing_to_retry", "This run passed, so no trial could change its verdict.")
+        await require_budget(sql, caller.company)
+        change = progress.RunChange(services, sql, run)
+        await change.reopen()
+        await change.save()
+        await caller.did(sql, "run.retried", agent.name, run_id=run_id)
+    services.signals.wake_workers()
+    return shown_run(run)

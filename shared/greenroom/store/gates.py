@@ -33,3 +33,11 @@ async def note_failure(sql: Sql, snapshot: int, run: RunMark) -> None:
                failed_runs = g.failed_runs + 1""",
         *(snapshot, run.id, run.order),
     )
+
+
+async def note_retry(sql: Sql, snapshot: int) -> None:
+    await sql.execute(
+        """INSERT INTO gates AS g (snapshot_id, retried_runs) VALUES ($1, 1)
+           ON CONFLICT (snapshot_id) DO UPDATE SET retried_runs = g.retried_runs + 1""",
+        snapshot,
+    )

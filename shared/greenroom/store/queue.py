@@ -15,7 +15,7 @@ from greenroom.core.errors import Cause
 from greenroom.core.usage import Usage
 from greenroom.store import trial_ids
 from greenroom.store.database import Sql
-from greenroom.store.runs import RUNS, StoredRun, run_from
+from greenroom.store.runs import RUNS, StoredRun, Unplayed, run_from
 from greenroom.verdicts.status import VERDICTS, Tally, Verdict
 
 
@@ -28,6 +28,9 @@ class OpenRun:
     admitted: bool
     wanted: int
     """How many more of its trials may be leased now."""
+    isolated: bool = False
+    """Its next trial may be one that is given up on if its worker stops again."""
+    in_maintenance: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,9 @@ class Ending:
 async def open_runs(sql: Sql) -> list[OpenRun]:
     """Unfinished runs, the one that was served longest ago first."""
     rows = await sql.fetch(
-        """SELECT id, company_id, agent_id, snapshot_id, admitted, least(queued, max_running - running)
+        """SELECT id, company_id, agent_id, snapshot_id, admitted,
+                  least(queued, max_running - running, suspect_cap - running),
+                  coalesce(suspect_cap = 1, false), EXISTS (SELECT FROM maintenance)
            FROM runs WHERE finished_at IS NULL ORDER BY leased_at NULLS FIRST, id"""
     )
     return [OpenRun(*row) for row in rows]
@@ -76,7 +81,7 @@ async def lease(sql: Sql, run: int, most: int, seconds: float) -> list[Lease]:
     """One statement. A trial that another worker leased while this one waited for the run is passed over."""
     rows = await sql.fetch(
         """WITH run AS MATERIALIZED (
-               SELECT greatest(least($4, max_running - running), 0) AS most FROM runs
+               SELECT greatest(least($4, queued, max_running - running, suspect_cap - running), 0) AS most FROM runs
                WHERE id = $1 AND finished_at IS NULL FOR NO KEY UPDATE
            ), picked AS MATERIALIZED (
                SELECT id FROM trials WHERE status = 'queued' AND id BETWEEN $2 AND $3
@@ -137,6 +142,16 @@ async def lapsed_leases(sql: Sql, run: int) -> list[tuple[Lease, int]]:
     return [(Lease(*row[:4]), row[4]) for row in rows]
 
 
+async def most_leases_lost(sql: Sql, run: int) -> int:
+    """By any trial that has no verdict yet. A single lost lease counts as none."""
+    most: int = await sql.fetchval(
+        """SELECT coalesce(max(leases_lost), 0) FROM trials
+           WHERE leases_lost > 1 AND status IN ('queued', 'running') AND id BETWEEN $1 AND $2""",
+        *trial_ids.span_of(run),
+    )
+    return most
+
+
 async def requeue(sql: Sql, leases: Sequence[Lease]) -> int:
     rows = await sql.fetch(
         """UPDATE trials t SET status = 'queued', lease_until = NULL
@@ -163,8 +178,9 @@ async def end_trials(sql: Sql, endings: Sequence[Ending]) -> Counter[str]:
     rows = await sql.fetch(
         """WITH ended AS (
                UPDATE trials t SET status = e.status, cause = e.cause, title = e.title, reason = e.reason,
-                   tokens = e.tokens, input_tokens = e.input_tokens, output_tokens = e.output_tokens, cost = e.cost,
-                   estimated = e.estimated, seconds = e.seconds, record = e.record, lease_until = NULL
+                   tokens = t.tokens + e.tokens, input_tokens = t.input_tokens + e.input_tokens,
+                   output_tokens = t.output_tokens + e.output_tokens, cost = t.cost + e.cost,
+                   estimated = t.estimated OR e.estimated, seconds = e.seconds, record = e.record, lease_until = NULL
                FROM unnest($1::bigint[], $2::int[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bigint[],
                            $8::bigint[], $9::bigint[], $10::float8[], $11::bool[], $12::float8[], $13::bytea[])
                     AS e (id, attempt, status, cause, title, reason, tokens, input_tokens, output_tokens, cost,
@@ -177,33 +193,62 @@ async def end_trials(sql: Sql, endings: Sequence[Ending]) -> Counter[str]:
     return Counter({row[0]: row[1] for row in rows})
 
 
-async def end_all(sql: Sql, run: int, now: str, verdict: Verdict, reason: str) -> int:
-    """Give a verdict to all of the run's trials that are `now` queued, or running."""
+async def end_running(sql: Sql, run: int, verdict: Verdict, cause: Cause | None, reason: str) -> int:
     outcome = await sql.execute(
-        """UPDATE trials SET status = $4, title = $5, reason = $5, lease_until = NULL
-           WHERE status = $3 AND status <> 'passed' AND id BETWEEN $1 AND $2""",
-        *(*trial_ids.span_of(run), now, verdict, reason),
+        """UPDATE trials SET status = $3, cause = $4, title = $5, reason = $5, lease_until = NULL
+           WHERE status = 'running' AND id BETWEEN $1 AND $2""",
+        *(*trial_ids.span_of(run), verdict, cause, reason),
     )
     return int(outcome.split()[-1])
 
 
-_COUNTS = ", ".join(f"count(*) FILTER (WHERE status = '{verdict}') AS {verdict}" for verdict in VERDICTS)
+async def reopen(sql: Sql, run: int) -> tuple[int, int]:
+    """Queue the unjudged trials again, and drop the grouping. The run takes its agent's slot.
+
+    Returns how many times the run has now been retried, and the bytes of the records that were dropped.
+    """
+    span = trial_ids.span_of(run)
+    await sql.execute("DELETE FROM groupings WHERE run_id = $1", run)
+    await sql.execute(
+        """UPDATE trials SET group_title = NULL
+           WHERE status = 'failed' AND id BETWEEN $1 AND $2 AND group_title IS NOT NULL""",
+        *span,
+    )
+    unjudged = """status IN ('could_not_run', 'out_of_budget', 'cancelled', 'skipped') AND id BETWEEN $1 AND $2
+                  AND NOT (timeout_retried AND cause IS NOT DISTINCT FROM 'timeout')"""
+    dropped = await sql.fetchval(f"SELECT coalesce(sum(length(record)), 0) FROM trials WHERE {unjudged}", *span)
+    await sql.execute(
+        f"""UPDATE trials SET status = 'queued', cause = NULL, title = NULL, reason = NULL, seconds = NULL,
+                record = NULL, leases_lost = 0,
+                timeout_retried = timeout_retried OR cause IS NOT DISTINCT FROM 'timeout'
+            WHERE {unjudged}""",
+        *span,
+    )
+    query = "UPDATE runs SET admitted = true, retries = retries + 1 WHERE id = $1 RETURNING retries"
+    return await sql.fetchval(query, run), dropped
+
+
 _TALLY = f"planned, needed, {', '.join(VERDICTS)}"
 
 
-async def _tallies(sql: Sql, trials: str, *args: object) -> Counter[Tally]:
+async def _tallies(sql: Sql, trials: str, *args: object, queued_as: Verdict | None = None) -> Counter[Tally]:
+    counts = ", ".join(
+        f"count(*) FILTER (WHERE status IN ('{verdict}', '{'queued' if verdict == queued_as else verdict}')) {verdict}"
+        for verdict in VERDICTS
+    )
     rows = await sql.fetch(
         f"""SELECT {_TALLY}, count(*)
-            FROM (SELECT planned, needed, {_COUNTS} FROM {trials} GROUP BY id >> 16, planned, needed) tests
+            FROM (SELECT planned, needed, {counts} FROM {trials} GROUP BY id >> 16, planned, needed) tests
             GROUP BY {_TALLY}""",
         *args,
     )
     return Counter({Tally(*row[:-1]): row[-1] for row in rows})
 
 
-async def tallies_of_run(sql: Sql, run: int) -> Counter[Tally]:
+async def tallies_of_run(sql: Sql, run: int, unplayed: Unplayed | None) -> Counter[Tally]:
     """How many of the run's tests have each tally."""
-    return await _tallies(sql, "trials WHERE id BETWEEN $1 AND $2", *trial_ids.span_of(run))
+    queued_as = unplayed["status"] if unplayed else None
+    return await _tallies(sql, "trials WHERE id BETWEEN $1 AND $2", *trial_ids.span_of(run), queued_as=queued_as)
 
 
 async def tallies_around(sql: Sql, trials: Iterable[int]) -> Counter[Tally]:
@@ -218,10 +263,12 @@ async def save_run(sql: Sql, run: StoredRun, *, finished: bool) -> None:
     await sql.execute(
         """UPDATE runs SET status = $2, queued = $3, running = $4, ended = $5, test_verdicts = $6, pass_all_k = $7,
                cause = $8, reason = $9, stored_bytes = $10, tokens = $11, input_tokens = $12, output_tokens = $13,
-               cost = $14, estimated = $15, grouping = $17,
+               cost = $14, estimated = $15, grouping = $17, unplayed = $18, suspect_cap = $19,
+               stored_cap_reached = $20,
                finished_at = CASE WHEN $16 THEN coalesce(finished_at, clock_timestamp()) END
            WHERE id = $1""",
         *(run.id, run.status, run.queued, run.running, run.ended, run.test_verdicts, run.pass_all_k, run.cause),
         *(run.reason, run.stored_bytes, usage.tokens, usage.input_tokens, usage.output_tokens, usage.cost),
-        *(usage.estimated, finished, run.grouping),
+        *(usage.estimated, finished, run.grouping, run.unplayed, run.suspect_cap),
+        run.stored_cap_reached,
     )

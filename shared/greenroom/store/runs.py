@@ -1,19 +1,32 @@
 """Making and reading runs and their trials. What moves them along is in `queue`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import TypedDict
 
 from greenroom.core.errors import Cause
 from greenroom.core.jsons import JsonObject
 from greenroom.core.usage import Usage
 from greenroom.store import trial_ids
 from greenroom.store.database import Row, Sql, new_id
+from greenroom.store.retention import EXPIRES_AT
 from greenroom.verdicts.gate import RunMark
 from greenroom.verdicts.groups import Grouping
-from greenroom.verdicts.status import Status
+from greenroom.verdicts.status import Status, Verdict
 
 USAGE = "tokens, input_tokens, output_tokens, cost, estimated"
+
+
+class Unplayed(TypedDict):
+    """The verdict of all the trials that were still queued when a run stopped.
+
+    It is kept once, on the run, so that stopping rewrites none of them. Their rows go on saying `queued`.
+    """
+
+    status: Verdict
+    cause: Cause | None
+    reason: str
 
 
 @dataclass(slots=True)
@@ -41,6 +54,12 @@ class StoredRun:
     cause: Cause | None
     reason: str | None
     stored_bytes: int
+    stored_cap_reached: bool
+    kept: bool
+    expires_at: datetime | None
+    unplayed: Unplayed | None
+    suspect_cap: int | None
+    """How many may play at once, while some of its trials may be what kills workers."""
     check_digest: str | None
     started_by: str
     created_at: datetime
@@ -55,7 +74,8 @@ class StoredRun:
 RUNS = f"""
     SELECT {USAGE}, r.id, r.public_id, r.company_id, r.agent_id, a.name, r.snapshot_id, s.content_hash, r.options,
            r.counts_for_gate, r.can_shut_gate, r.status, r.queued, r.running, r.ended, r.test_count, r.test_verdicts,
-           r.pass_all_k, r.grouping, r.cause, r.reason, r.stored_bytes, r.check_digest, r.started_by,
+           r.pass_all_k, r.grouping, r.cause, r.reason, r.stored_bytes,
+           r.stored_cap_reached, r.kept, {EXPIRES_AT}, r.unplayed, r.suspect_cap, r.check_digest, r.started_by,
            r.created_at, r.started_at, r.finished_at
     FROM runs r JOIN agents a ON a.id = r.agent_id JOIN snapshots s ON s.id = r.snapshot_id"""
 
@@ -173,26 +193,34 @@ class StoredTrial:
     """Of the group that the judge put it in."""
 
 
-_TRIAL = f"{USAGE}, id, test_number, test_name, planned, needed, status, cause, title, reason, seconds, group_title"
+_UNPLAYED = "(SELECT unplayed FROM runs WHERE id = $1::bigint >> 32)"
+_TRIAL = f"""{USAGE}, id, test_number, test_name, planned, needed, status, cause, title, reason, seconds, group_title,
+             CASE WHEN status = 'queued' THEN {_UNPLAYED} END AS unplayed"""
+"""For a query whose first argument is a key of the run's."""
 
 
 def _trial_from(row: Row) -> StoredTrial:
-    return StoredTrial(Usage(*row[:5]), *row[5:16])
+    trial = StoredTrial(Usage(*row[:5]), *row[5:16])
+    return replace(trial, **unplayed, title=unplayed["reason"]) if (unplayed := row["unplayed"]) else trial
 
 
 async def list_trials(
     sql: Sql, first: int, last: int, *, limit: int | None = None, test: str | None = None, status: Status | None = None
 ) -> list[StoredTrial]:
     """The trials with keys from `first` to `last`."""
-    # Spelled so that the index of trials that did not pass can serve it.
-    of_status = (
-        "($5::text IS NULL OR status = $5)" if status in (None, "passed") else "status = $5 AND status <> 'passed'"
-    )
-    rows = await sql.fetch(
-        f"""SELECT {_TRIAL} FROM trials
-            WHERE id BETWEEN $1 AND $2 AND ($4::text IS NULL OR test_name = $4) AND {of_status} ORDER BY id LIMIT $3""",
-        *(first, last, limit, test, status),
-    )
+
+    def those(condition: str) -> str:
+        return f"""SELECT {_TRIAL} FROM trials WHERE id BETWEEN $1 AND $2 AND ($4::text IS NULL OR test_name = $4)
+                   AND {condition} ORDER BY id LIMIT $3"""
+
+    if status in (None, "passed"):
+        query = those("($5::text IS NULL OR status = $5)")
+    else:
+        # Spelled so that the index of trials that did not pass can serve both halves.
+        written = those("status = $5 AND status <> 'passed' AND $5 <> 'queued'")
+        queued = those(f"status = 'queued' AND coalesce({_UNPLAYED} ->> 'status', 'queued') = $5")
+        query = f"({written}) UNION ALL ({queued}) ORDER BY id LIMIT $3"
+    rows = await sql.fetch(query, first, last, limit, test, status)
     return [_trial_from(row) for row in rows]
 
 
@@ -203,7 +231,7 @@ async def trials_of_troubled_tests(sql: Sql, run: int, limit: int) -> list[Store
                 SELECT id >> 16 << 16 AS test FROM trials
                 WHERE id BETWEEN $1 AND $2 AND status <> 'passed'
                 GROUP BY 1 HAVING count(*) > min(planned - needed)
-                ORDER BY bool_or(status = 'failed') DESC, bool_and(status = 'skipped'), 1 LIMIT $3
+                ORDER BY bool_or(status = 'failed') DESC, bool_and(status IN ('skipped', 'queued')), 1 LIMIT $3
             ) troubled, LATERAL (SELECT * FROM trials WHERE id BETWEEN test AND test + 65535 ORDER BY id) own""",
         *(*trial_ids.span_of(run), limit),
     )

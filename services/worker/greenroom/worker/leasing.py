@@ -3,12 +3,15 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from time import monotonic
 
 import structlog
 
 from greenroom.core.errors import CouldNotRun, NotFound
 from greenroom.core.usage import NOTHING_SPENT
+from greenroom.operations.maintenance import stop_open_runs
 from greenroom.operations.progress import RUN_ENDED, changing
 from greenroom.operations.services import Services
 from greenroom.sandbox.trial import Trial, TrialResult
@@ -16,11 +19,14 @@ from greenroom.store import queue
 from greenroom.store.database import UNREACHABLE
 from greenroom.store.queue import Ending, Lease, OpenRun
 from greenroom.store.signals import until
+from greenroom.worker.measures import TRIALS, traced_trial
 from greenroom.worker.reporter import Reporter
 from greenroom.worker.shares import shares
 from greenroom.worker.stages import Stages
 
 POLL_SECONDS = 1.0
+TRIALS_QUEUED = "trials queued"
+_LAST_WRITE_SECONDS = 5
 _log = structlog.get_logger()
 
 
@@ -28,8 +34,12 @@ _log = structlog.get_logger()
 class _Held:
     """A slot. It is held from the lease until the result is written, so results cannot pile up in memory."""
 
-    company: int
+    run: OpenRun
     task: asyncio.Task[None]
+
+    @property
+    def playing(self) -> bool:
+        return not (self.task.done() or self.task.cancelling())
 
 
 class Worker:
@@ -40,23 +50,29 @@ class Worker:
         self._stages: dict[int, Stages] = {}
         self._reporter = Reporter(services, self._release)
         self._wake = asyncio.Event()
+        self._leasing = asyncio.Lock()
+        self._released = asyncio.Event()
+        self._poll_seconds = min(POLL_SECONDS, services.settings.lease_seconds / 4)
+        self._in_touch_since = self._last_in_touch = monotonic()
 
     def wake(self) -> None:
-        self._wake.set()
+        """Wakes every worker, since arq hands its job to only one."""
+        self._services.signals.announce(TRIALS_QUEUED)
 
     async def work(self, stop: asyncio.Event) -> None:
-        """Until `stop`. Trials that are still playing then go back to the queue."""
-        with self._services.signals.listening(RUN_ENDED) as run_ended:
+        """Until `stop`. Its trials then have `drain_seconds` to end, and the rest go back to the queue."""
+        signals = self._services.signals
+        with signals.listening(RUN_ENDED) as run_ended, signals.listening(TRIALS_QUEUED) as self._wake:
             async with asyncio.TaskGroup() as group:
                 loops = [
-                    group.create_task(self._repeat(self._lease, self._wake)),
+                    group.create_task(self._repeat(lambda: self._lease(stop), self._wake)),
                     group.create_task(self._repeat(self._tend, run_ended)),
                     group.create_task(self._reporter.report_forever()),
                 ]
                 await stop.wait()
+                await self._drain()
                 for task in loops:
                     task.cancel()
-        await self._hand_back()
 
     async def _repeat(self, step: Callable[[], Awaitable[None]], prompt: asyncio.Event) -> None:
         while True:
@@ -66,31 +82,54 @@ class Worker:
                 _log.warning("postgres is unreachable", error=type(error).__name__)
             except Exception:
                 _log.exception("a round of the worker's loop failed")
-            await until(prompt, min(POLL_SECONDS, self._services.settings.lease_seconds / 4))
+            await until(prompt, self._poll_seconds)
 
-    async def _lease(self) -> None:
+    async def _lease(self, stop: asyncio.Event) -> None:
+        async with self._leasing:
+            if not stop.is_set():
+                await self._fill_slots()
+
+    async def _fill_slots(self) -> None:
         db, settings = self._services.db, self._services.settings
         runs = await queue.open_runs(db)
+        if any(run.in_maintenance for run in runs):
+            await stop_open_runs(self._services)
+            return
         if idle_agents := {run.agent for run in runs} - {run.agent for run in runs if run.admitted}:
             for agent in idle_agents:
                 await queue.admit_next(db, agent)
             runs = await queue.open_runs(db)
         self._stages = {run.id: self._stages[run.id] for run in runs if run.id in self._stages}
-        holding = Counter(held.company for held in self._held.values())
+        holding = Counter(held.run.id for held in self._held.values())
         for run, count in shares(runs, holding, settings.worker_slots).items():
+            # Two trials on their last lease never share a worker, or the innocent one would go with the guilty.
+            if run.in_maintenance or (run.isolated and any(held.run.isolated for held in self._held.values())):
+                continue
             stages = self._stages.setdefault(run.id, Stages(self._services, run))
             for lease in await queue.lease(db, run.id, count, settings.lease_seconds):
                 self._start(run, stages, lease)
+        if self._playing > settings.worker_slots:
+            await self._make_room()
+
+    async def _make_room(self) -> None:
+        """Give back the newest trials, which have spent the least, of the companies that hold the most."""
+        await asyncio.sleep(0)  # A task that is cancelled before its first step never runs its clean-up.
+        playing = [held for held in reversed(self._held.values()) if held.playing]
+        while len(playing) > self._services.settings.worker_slots:
+            ((largest, _),) = Counter(held.run.company for held in playing).most_common(1)
+            newest = next(held for held in playing if held.run.company == largest)
+            playing.remove(newest)
+            newest.task.cancel()
 
     def _start(self, run: OpenRun, stages: Stages, lease: Lease) -> None:
-        self._held[lease] = _Held(run.company, asyncio.create_task(self._play(stages, lease)))
+        self._held[lease] = _Held(run, asyncio.create_task(self._play(stages, lease)))
         self._playing += 1
 
     async def _play(self, stages: Stages, lease: Lease) -> None:
         trial, result = None, None
         try:
             trial = Trial(*await stages.for_trial(lease))
-            result = await trial.play()
+            result = await traced_trial(lease.trial, trial.play())
         except CouldNotRun as error:
             result = TrialResult("could_not_run", error.cause, error.detail, error.detail, lasting=error.lasting)
         except Exception as error:
@@ -107,6 +146,7 @@ class Worker:
         if result is None:
             self._reporter.give_back(lease, trial.usage if trial else NOTHING_SPENT)
         else:
+            TRIALS.labels(result.status).inc()
             self._reporter.ended(
                 Ending(
                     *(lease, result.status, result.cause, result.title, result.reason),
@@ -120,7 +160,8 @@ class Worker:
     def _release(self, leases: list[Lease]) -> None:
         for lease in leases:
             self._held.pop(lease, None)
-        self.wake()
+        self._released.set()
+        self._wake.set()
 
     async def _tend(self) -> None:
         """Renew this worker's leases, stop the trials that are no longer its own, and take back others' lapsed ones."""
@@ -130,21 +171,37 @@ class Worker:
             for lease, slot in held.items():
                 if (lease.trial, lease.attempt) not in kept:
                     slot.task.cancel()
-        for run in await queue.runs_with_lapsed_leases(db):
-            async with changing(self._services, run) as change:
-                if change:
-                    await change.reclaim()
+        lapsed = await queue.runs_with_lapsed_leases(db)
+        if self._others_could_renew():
+            for run in lapsed:
+                async with changing(self._services, run) as change:
+                    if change:
+                        await change.reclaim()
+                self.wake()
+        self._wake.set()
+
+    def _others_could_renew(self) -> bool:
+        """Call it on hearing from Postgres. An outage lapses every lease, so live workers get time to renew theirs."""
+        now = monotonic()
+        if now - self._last_in_touch > self._services.settings.lease_seconds / 2:
+            self._in_touch_since = now
+        self._last_in_touch = now
+        return now - self._in_touch_since >= 3 * self._poll_seconds
+
+    async def _drain(self) -> None:
+        await self._all_written(self._services.settings.drain_seconds)
+        await asyncio.sleep(0)  # As in `_make_room`.
+        for held in self._held.values():
+            held.task.cancel()
+        if not await self._all_written(_LAST_WRITE_SECONDS):
+            _log.warning("results could not be written; this worker's leases will lapse", trials=len(self._held))
         self.wake()
 
-    async def _hand_back(self) -> None:
-        await asyncio.sleep(0)  # A task that is cancelled before its first step never runs its clean-up.
-        tasks = [slot.task for slot in self._held.values()]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        try:
-            while self._held:
-                await self._reporter.flush()
-        except UNREACHABLE:
-            _log.warning("postgres is unreachable; this worker's leases will lapse")
-        self._services.signals.wake_workers()
+    async def _all_written(self, seconds: float) -> bool:
+        """Waits for a round of leasing that is under way, and then for every slot to be free."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds), self._leasing:
+                while self._held:
+                    self._released.clear()
+                    await self._released.wait()
+        return not self._held

@@ -5,29 +5,43 @@ from collections.abc import Mapping, Sequence
 
 from greenroom.store.queue import OpenRun
 
+FOOTHOLD = 4
+"""A company gets this many slots even on a full worker, where another holds more."""
+_HELD_PER_FREE = 7
+
 
 def shares(runs: Sequence[OpenRun], held: Mapping[int, int], slots: int) -> Counter[OpenRun]:
-    """How many trials to lease from each run, given how many slots each company holds.
+    """How many trials to lease from each run, given how many slots each run holds, by its id.
 
-    Each slot goes to the company that holds the fewest, and within it to its runs in turn. No company gets the
-    last eighth of the slots, so a newcomer starts at once however slow the running trials are.
+    Each slot goes to the company that holds the fewest, and within it to the run that holds the fewest. A company
+    stops at seven times what is left free, which keeps room for newcomers: alone, it gets seven eighths. Only a
+    foothold goes past `slots`, and the worker then gives back trials of the company that holds the most.
     """
-    holding = Counter(held)
+    of_run, of_company = Counter(held), Counter[int]()
     waiting: dict[int, list[OpenRun]] = {}
     for run in runs:
+        of_company[run.company] += of_run[run.id]
         if run.admitted and run.wanted > 0:
             waiting.setdefault(run.company, []).append(run)
     given: Counter[OpenRun] = Counter()
-    most = slots - max(1, slots // 8)
-    for _ in range(slots - holding.total()):
-        company = min(waiting, key=holding.__getitem__, default=None)
-        if company is None or holding[company] >= most:
+    free = slots - of_company.total()
+    while waiting:
+        company = min(waiting, key=of_company.__getitem__)
+        holds = of_company[company]
+        if free <= 0:
+            largest = max(of_company, key=of_company.__getitem__)
+            if holds >= FOOTHOLD or of_company[largest] < holds + 2:
+                break
+            of_company[largest] -= 1
+        elif holds >= _HELD_PER_FREE * free:
             break
-        run = waiting[company].pop(0)
+        run = min(waiting[company], key=lambda each: of_run[each.id])
         given[run] += 1
-        holding[company] += 1
-        if given[run] < run.wanted:
-            waiting[company].append(run)
-        elif not waiting[company]:
-            del waiting[company]
+        of_run[run.id] += 1
+        of_company[company] += 1
+        free -= 1
+        if given[run] == run.wanted:
+            waiting[company].remove(run)
+            if not waiting[company]:
+                del waiting[company]
     return given

@@ -1,4 +1,4 @@
-"""Runs, their trials, and the grouping of their judged failures."""
+"""Runs, their trials, the grouping of their judged failures, and the maintenance that stops them."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
@@ -27,6 +27,9 @@ sa.Table(
     required("counts_for_gate", sa.Boolean),
     required("can_shut_gate", sa.Boolean),
     optional("max_running", sa.Integer),
+    optional("suspect_cap", sa.Integer),
+    optional("unplayed", JSONB),
+    required("retries", sa.Integer, "0"),
     required("status", sa.Text, "'queued'"),
     required("admitted", sa.Boolean),
     required("queued", sa.Integer),
@@ -40,6 +43,9 @@ sa.Table(
     optional("reason"),
     *usage_columns(),
     required("stored_bytes", sa.BigInteger, "0"),
+    required("stored_cap_reached", sa.Boolean, "false"),
+    required("kept", sa.Boolean, "false"),
+    required("datasets_alone", sa.Boolean, "false"),
     optional("check_digest"),
     optional("check_key"),
     optional("delivered_at", Time),
@@ -68,6 +74,7 @@ sa.Table(
     required("status", sa.Text, "'queued'"),
     required("attempt", sa.Integer, "0"),
     required("leases_lost", sa.SmallInteger, "0"),
+    required("timeout_retried", sa.Boolean, "false"),
     optional("lease_until", Time),
     optional("cause"),
     optional("title"),
@@ -77,6 +84,18 @@ sa.Table(
     optional("seconds", sa.Double),
     optional("record", sa.LargeBinary),
     sa.Index("trials_not_passed_idx", "status", "id", postgresql_where=sa.text("status <> 'passed'")),
+    sa.Index(
+        "trials_suspect_idx", "id", postgresql_where=sa.text("leases_lost > 1 AND status IN ('queued', 'running')")
+    ),
+)
+
+sa.Table(
+    "maintenance",
+    metadata,
+    # It has one row while maintenance is on, and otherwise none.
+    sa.Column("enabled", sa.Boolean, primary_key=True),
+    optional("reason"),
+    timestamp("since"),
 )
 
 sa.Table(

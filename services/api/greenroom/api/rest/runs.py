@@ -41,6 +41,11 @@ async def cancel_run(caller: Who, run_id: str) -> Run:
     return await runs.cancel_run(caller, run_id)
 
 
+@route("POST /v1/runs/{run_id}/retry", runs.retry_run, 202)
+async def retry_run(caller: Who, run_id: str) -> Run:
+    return await runs.retry_run(caller, run_id)
+
+
 @route("GET /v1/runs/{run_id}/tests", results.list_tests)
 async def list_run_tests(caller: Who, run_id: str, paging: Paged) -> Page[TestResult]:
     return await results.list_tests(caller, run_id, paging)

@@ -1,0 +1,74 @@
+import asyncio
+
+from tests.support.echo import Echo, saying
+from tests.support.providers import Raw, Reply, never
+
+REFUSED = Raw(401, {"error": "Incorrect API key"})
+
+
+async def retried(company, run):
+    return await company.finished(await company.call(f"POST /v1/runs/{run['id']}/retry", status=202))
+
+
+async def test_of_fifty_starts_one_wins_and_a_retry_needs_the_same_slot(company, provider):
+    await company.save(Echo(provider).agent("a"))
+    provider.answers = [never]
+    answers = await asyncio.gather(*(company.send("POST /v1/agents/support/runs") for _ in range(50)))
+    assert sorted(answer.status_code for answer in answers) == [202] + [409] * 49
+    won = next(answer.json() for answer in answers if answer.is_success)
+    await company.call(f"POST /v1/runs/{won['id']}/cancel")
+    other = await company.start()
+    assert (await company.call(f"POST /v1/runs/{won['id']}/retry", status=409))["run_id"] == other["id"]
+    await company.call(f"POST /v1/runs/{other['id']}/cancel")
+
+
+async def test_a_retry_plays_only_unjudged_trials_and_keeps_failures(company, provider):
+    document = Echo(provider).agent("a", "b", "c", max_concurrency=1)
+    provider.answers = [Reply("wrong"), REFUSED, Reply("b"), Reply("c")]
+    run = await retried(company, await company.run(document))
+    assert (run["status"], run["trials"]["passed"], run["usage"]["tokens"]) == ("failed", 2, 45)
+    assert len(provider.received) == 4
+    assert (await company.call(f"POST /v1/runs/{run['id']}/retry", status=409))["code"] == "nothing_to_retry"
+
+
+async def test_a_retry_cannot_open_a_gate_that_a_later_failure_shut(company, provider):
+    document = Echo(provider).agent("a")
+    provider.answers = [REFUSED, Reply("wrong"), Reply("a")]
+    first = await company.run(document)
+    assert (await company.run())["status"] == "failed"
+    assert (await retried(company, first))["status"] == "passed"
+    await company.publish(status=409)
+
+
+async def test_fail_fast_hangs_up_on_trials_in_flight(company, provider):
+    document = Echo(provider).agent(*(saying(name, "other") for name in "abc"))
+
+    async def once_all_are_in(_):
+        await provider.until(lambda: provider.in_flight == 3)
+        return Reply("wrong")
+
+    provider.answers = [never, never, once_all_are_in]
+    run = await company.run(document, fail_fast=True)
+    assert (run["status"], run["trials"]["failed"], run["trials"]["skipped"]) == ("failed", 1, 2)
+    await provider.until(lambda: provider.hung_up == 2)
+
+
+async def test_a_slow_turn_is_a_timeout_and_no_failure(company, provider):
+    document = Echo(provider).agent("a") | {"limits": {"turn_seconds": 1}}
+    provider.answers = [never]
+    run = await company.run(document)
+    assert (run["status"], run["cause"]) == ("could_not_run", "timeout")
+
+
+async def test_every_trial_gets_a_verdict_from_a_provider_that_takes_few_calls(company, provider):
+    document = Echo(provider).agent(saying("a", repeat=20))
+
+    async def limited(_):
+        if provider.in_flight > 4:
+            return Raw(429, {"error": "rate_limit"})
+        await asyncio.sleep(0.02)
+        return Reply("a")
+
+    provider.answers = [limited]
+    assert (await company.run(document))["trials"]["passed"] == 20
+    assert len(provider.received) > 20
