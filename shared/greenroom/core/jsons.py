@@ -25,13 +25,17 @@ def _plain(value: object) -> Json:
 
 
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
+# C code keeps other threads waiting until it calls Python, which this one does at every object.
+_SHARING_DECODER = json.JSONDecoder(parse_constant=_refuse_constant, object_hook=lambda made: made)
+_LARGE = 1024 * 1024
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain)
 
 
 def loads(data: bytes | str) -> Json:
     """Read UTF-8 JSON. Anything else, and nesting too deep to read, is a ValueError."""
     try:
-        return _DECODER.decode(data if isinstance(data, str) else data.decode())
+        decoder = _SHARING_DECODER if len(data) > _LARGE else _DECODER
+        return decoder.decode(data if isinstance(data, str) else data.decode())
     except RecursionError:
         raise ValueError("nested too deeply") from None
 

@@ -1,21 +1,29 @@
 """Users' regular expressions: Unicode-aware, compared in NFC, and stopped when they run away."""
 
-import asyncio
 import re
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar, copy_context
-from functools import lru_cache
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from threading import Lock
+from time import monotonic
 from typing import ParamSpec, TypeVar
 from unicodedata import normalize
 
 import regex
+from cachetools import LRUCache, cached
 
+from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun
+from greenroom.core.threads import in_thread
 
 MAX_SIZE = 20_000
-INLINE_SECONDS = 0.005
+INLINE_SECONDS = 0.001
+INLINE_WORK_SECONDS = 0.01
 THREAD_SECONDS = 1.0
+RUNAWAY_SECONDS = 0.01
+_CACHED_BYTES = 64 * limits.MIB
 
 _TOKEN = re.compile(
     r"(?P<gap>\s|\(\?#[^)]*\))|\\[pPN]\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]"
@@ -23,9 +31,9 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _VERBOSE = re.compile(r"\(\?[a-zA-Z0-9]*x")
-_in_thread = ContextVar("in_thread", default=False)
-# Its own threads, so that runaway patterns queue behind each other and not in front of name look-ups.
-_threads = ThreadPoolExecutor(2, "pattern")
+_inline_until: ContextVar[float | None] = ContextVar("inline_until", default=None)
+runaways: ContextVar[set[str] | None] = ContextVar("runaways", default=None)
+"""The patterns that have run away in the current run. They are given far less time from then on."""
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -35,8 +43,27 @@ class _Slow(Exception):
     pass
 
 
-def _tamed(pattern: str) -> str:
-    """The pattern with its stray braces made literal, as Python and JavaScript read them.
+@dataclass(slots=True)
+class _Allowance:
+    items: int = limits.PATTERN_ITEMS
+    seen: set[str] = field(default_factory=set)
+
+
+_allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
+
+
+@contextmanager
+def limited_patterns() -> Iterator[None]:
+    """Within it, `check` refuses patterns once they come to too much in all."""
+    token = _allowance.set(_allowance.get() or _Allowance())
+    try:
+        yield
+    finally:
+        _allowance.reset(token)
+
+
+def _tamed(pattern: str) -> tuple[str, int]:
+    """The pattern with its stray braces made literal, as Python and JavaScript read them, and its size in items.
 
     The engine would read `x{e}` as a fuzzy match of anything. It also unrolls counted repeats while
     compiling, where no timeout applies, so their product is bounded here.
@@ -62,43 +89,69 @@ def _tamed(pattern: str) -> str:
             last = sizes[-1] if verbose and text == ")" else 1
         if sizes[-1] > MAX_SIZE:
             raise ValueError(f"The pattern's repeats multiply to more than {MAX_SIZE:,} items")
-    return "".join(pieces)
+    return "".join(pieces), sum(sizes)
 
 
-@lru_cache(maxsize=4096)
-def compiled(pattern: str) -> regex.Pattern[str]:
-    """A ValueError if the pattern is empty, too large or does not compile."""
+@cached(LRUCache(_CACHED_BYTES, getsizeof=lambda built: sys.getsizeof(built[0])), key=lambda text: text, lock=Lock())
+def _built(pattern: str) -> tuple[regex.Pattern[str], int]:
     if not pattern:
         raise ValueError("An empty pattern matches everything")
     if len(pattern) > MAX_SIZE:
         raise ValueError(f"A pattern can have at most {MAX_SIZE:,} characters")
-    source = normalize("NFC", pattern)
+    source, items = normalize("NFC", pattern), 0
     if "{" in source or ")+" in source or "(?" in source:
-        source = _tamed(source)
+        source, items = _tamed(source)
     try:
-        return regex.compile(source, cache_pattern=False)
+        return regex.compile(source, cache_pattern=False), max(items, len(source))
     except (regex.error, RecursionError, OverflowError, KeyError) as error:
         raise ValueError(f"The pattern does not compile: {error}") from None
 
 
+def compiled(pattern: str) -> regex.Pattern[str]:
+    """A ValueError if the pattern is empty, too large or does not compile."""
+    return _built(pattern)[0]
+
+
+def check(pattern: str) -> str:
+    """The pattern, or a ValueError that says why it cannot be used."""
+    allowance = _allowance.get() or _Allowance()
+    if pattern not in allowance.seen:
+        if allowance.items >= 0:
+            allowance.items -= _built(pattern)[1]
+        if allowance.items < 0:
+            most = limits.PATTERN_ITEMS
+            raise ValueError(f"With repeats written out, the patterns come to over the limit of {most:,} items in all")
+        allowance.seen.add(pattern)
+    return pattern
+
+
 def found(pattern: str, text: str) -> bool:
     """Whether the pattern is anywhere in the text. Call it under `patiently`."""
-    in_thread = _in_thread.get()
+    until, known = _inline_until.get(), runaways.get()
+    if until is None:
+        seconds = RUNAWAY_SECONDS if known and pattern in known else THREAD_SECONDS
+    elif monotonic() < until:
+        seconds = INLINE_SECONDS
+    else:
+        raise _Slow
     try:
-        seconds = THREAD_SECONDS if in_thread else INLINE_SECONDS
-        return compiled(pattern).search(normalize("NFC", text), concurrent=in_thread, timeout=seconds) is not None
+        return compiled(pattern).search(normalize("NFC", text), concurrent=until is None, timeout=seconds) is not None
     except (TimeoutError, MemoryError):
-        if in_thread:
-            reason = f"The pattern /{pattern}/ ran for over {THREAD_SECONDS:g} s and was stopped. Simplify its repeats."
-            raise CouldNotRun("limit", reason) from None
-        raise _Slow from None
+        if until is not None:
+            raise _Slow from None
+        if known is not None:
+            known.add(pattern)
+        reason = f"The pattern /{pattern}/ ran for over {THREAD_SECONDS:g} s and was stopped. Simplify its repeats."
+        raise CouldNotRun("limit", reason) from None
 
 
 async def patiently(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Do pure work that searches patterns. If one is slow, the work starts again in a thread with more time."""
+    """Do pure work that searches patterns. If they are slow, the work starts again in a thread with more time."""
+    token = _inline_until.set(monotonic() + INLINE_WORK_SECONDS)
     try:
         return work(*args, **kwargs)
     except _Slow:
-        context = copy_context()
-        context.run(_in_thread.set, True)
-        return await asyncio.get_running_loop().run_in_executor(_threads, lambda: context.run(work, *args, **kwargs))
+        pass
+    finally:
+        _inline_until.reset(token)
+    return await in_thread(lambda: work(*args, **kwargs))

@@ -3,11 +3,12 @@
 import json
 import math
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, pointer_to
@@ -15,6 +16,7 @@ from greenroom.core.jsons import Json, JsonObject, dumps, loads
 from greenroom.core.paths import deeper_than
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_THOUSAND_VALUES = re.compile(rb'(?:(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]){1000}', re.DOTALL)
 _YAML_TAG = "tag:yaml.org,2002:"
 _YAML_VALUE_BYTES = 16
 """What each value counts for, besides its text, when aliases are written out."""
@@ -48,6 +50,22 @@ def refuse_if_too_deep(value: Json) -> None:
         _too_deep()
 
 
+def _refuse_if_too_many_values(body: bytes) -> None:
+    """Before any is made. A value is counted by the comma or bracket before it."""
+    if len(body) <= limits.VALUES or sum(map(body.count, b",[{")) <= limits.VALUES:
+        return
+    end = 0
+    for _ in range(limits.VALUES // 1000 + 1):
+        if not (thousand := _THOUSAND_VALUES.match(body, end)):
+            return
+        end = thousand.end()
+    _refuse("too_many_values", f"A body can have at most {limits.VALUES:,} values.")
+
+
+def _too_many_keys() -> NoReturn:
+    _refuse("too_many_values", f"An object can have at most {limits.KEYS:,} keys.")
+
+
 def _given_twice(*place: str | int) -> Fault:
     return Fault(pointer_to(*place), f"The key `{place[-1]}` is given twice, so one value would be lost.")
 
@@ -73,10 +91,13 @@ def _duplicates(value: Json, repeated: dict[int, list[str]], *place: str | int) 
 
 
 def read_json(body: bytes) -> Parsed:
+    _refuse_if_too_many_values(body)
     repeated: dict[int, list[str]] = {}
     alive = []  # An id names an object only while it lives.
 
     def make_object(pairs: list[tuple[str, Json]]) -> JsonObject:
+        if len(pairs) > limits.KEYS:
+            _too_many_keys()
         made = dict(pairs)
         if len(made) < len(pairs):
             repeated[id(made)] = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
@@ -97,6 +118,31 @@ def read_json(body: bytes) -> Parsed:
         _refuse("invalid_json", f"The body is not JSON: {error}.")
     refuse_if_too_deep(value)
     return Parsed(value, tuple(islice(_duplicates(value, repeated), limits.FAULTS)) if repeated else (), len(body))
+
+
+@dataclass(slots=True)
+class _Node:
+    """What is needed of a YAML node. The library's own take a kilobyte each."""
+
+    id: str
+    tag: str
+    value: Any
+    line: int
+    start_mark: ClassVar[None] = None
+    """The library reads it when it meets a second document."""
+
+
+def _compose_lightly(composer: Any) -> None:
+    compose, count = composer.compose_node, 0
+
+    def compose_node(parent: Any, index: Any) -> _Node:
+        nonlocal count
+        if (count := count + 1) > limits.YAML_VALUES:
+            _refuse("too_many_values", f"YAML can have at most {limits.YAML_VALUES:,} keys and values. Send JSON.")
+        node = compose(parent, index)
+        return _Node(node.id, sys.intern(str(node.tag)), node.value, node.start_mark.line)
+
+    composer.compose_node = compose_node
 
 
 class _YamlAsJson:
@@ -126,7 +172,7 @@ class _YamlAsJson:
             _refuse("invalid_yaml", f"With its aliases written out, the body is over the limit of {most} MiB.")
 
     def _ask(self, node: Any, place: tuple[str | int, ...], message: str) -> None:
-        self.unclear.append(Fault(pointer_to(*place), f"Line {node.start_mark.line + 1}: {message}"))
+        self.unclear.append(Fault(pointer_to(*place), f"Line {node.line + 1}: {message}"))
         if len(self.unclear) == limits.FAULTS:
             raise BadInput("invalid_yaml", self.unclear)
 
@@ -144,6 +190,8 @@ class _YamlAsJson:
         return None
 
     def _mapping(self, node: Any, place: tuple[str | int, ...]) -> JsonObject:
+        if len(node.value) > limits.KEYS:
+            _too_many_keys()
         merged: JsonObject = {}
         own: JsonObject = {}
         for key, item in node.value:
@@ -172,6 +220,7 @@ def read_yaml(body: bytes) -> Parsed:
     reader, parser = _YamlAsJson(), YAML(typ="safe", pure=True)
     parser.max_depth = limits.NESTING + 2
     parser.composer.warn_double_anchors = False  # The warning would copy lines of the document to the log.
+    _compose_lightly(parser.composer)
     try:
         root = parser.compose(body)
         value = None if root is None else reader.value(root)

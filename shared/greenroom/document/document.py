@@ -10,11 +10,12 @@ from pydantic_core import ErrorDetails
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, did_you_mean, pointer_to
 from greenroom.core.jsons import Json
+from greenroom.core.patterns import limited_patterns
 from greenroom.core.reading import Parsed
 from greenroom.document.actions import HTTP, MCP, action_named
 from greenroom.document.agent import Agent, Host
 from greenroom.document.base import Strict
-from greenroom.document.faults import MOST_FAULTS, faults_in, validated
+from greenroom.document.faults import LARGE_BYTES, MOST_FAULTS, faults_in, validated
 from greenroom.document.templates import (
     TemplateError,
     Variables,
@@ -160,6 +161,14 @@ def _readable_parts(raw: Json) -> Agent:
     return Agent.model_construct(tools=tools, mcp_servers=servers, host=host, **parts)
 
 
+def _faults_of_each_test(parsed: Parsed) -> Iterator[Fault]:
+    for number, test in _entries(parsed.value, "tests"):
+        try:
+            validated(Suite, Parsed({"tests": [test]}, size=parsed.size))
+        except BadInput as error:
+            yield from (Fault(f"/tests/{number}{f.pointer.removeprefix('/tests/0')}", f.message) for f in error.faults)
+
+
 def read_document(parsed: Parsed) -> Document:
     """The typed document, or BadInput with all its faults."""
     raw = parsed.value
@@ -167,9 +176,13 @@ def read_document(parsed: Parsed) -> Document:
         raise BadInput("invalid_document", [Fault("/tests", f"A document can have at most {limits.TESTS:,} tests.")])
     refused: list[Fault] = []
     try:
-        agent: Agent = (document := validated(Document, Parsed(raw), "invalid_document"))
+        agent: Agent = (document := validated(Document, Parsed(raw, size=parsed.size), "invalid_document"))
     except BadInput as error:
-        refused, agent = error.faults, _readable_parts(raw if len(error.faults) < MOST_FAULTS else None)
+        refused, large = error.faults, parsed.size > LARGE_BYTES
+        agent = _readable_parts(None if large or len(refused) >= MOST_FAULTS else raw)
+        if large:
+            with limited_patterns():
+                refused = list(dict.fromkeys([*refused, *islice(_faults_of_each_test(parsed), MOST_FAULTS)]))
     found = chain(parsed.faults, _duplicate_names(raw), refused, _step_faults(agent), _template_faults(agent))
     if faults := list(islice(found, MOST_FAULTS)):
         raise BadInput("invalid_document", faults)

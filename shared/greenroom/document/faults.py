@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain, islice
-from typing import TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, SchemaValidator
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, did_you_mean, pointer_to
 from greenroom.core.jsons import Json
+from greenroom.core.patterns import limited_patterns
 from greenroom.core.reading import Parsed
 
 MOST_FAULTS = limits.FAULTS
+LARGE_BYTES = 256 * 1024
+"""Past this, only the first faulty entry of each array is told, since millions of faults would take gigabytes."""
 
 _WANTED = {
     "dict_type": "an object",
@@ -91,10 +95,27 @@ def faults_in(model: object, data: Json, errors: Iterable[ErrorDetails], base: s
         yield Fault(base + pointer_to(*parts), _message(model, error))
 
 
+def _failing_fast(schema: Any) -> Any:
+    if type(schema) is list:
+        return [_failing_fast(each) for each in schema]
+    if type(schema) is not dict:
+        return schema
+    copy = {key: each if key == "default" else _failing_fast(each) for key, each in schema.items()}
+    return copy | {"fail_fast": True} if schema.get("type") in ("list", "dict") else copy
+
+
+@cache
+def _hasty(model: type[BaseModel]) -> SchemaValidator:
+    # Left to itself it would take each inner model's own validator, which goes on to the end.
+    return SchemaValidator(_failing_fast(model.__pydantic_core_schema__), _use_prebuilt=False)
+
+
 def validated(model: type[M], parsed: Parsed, code: str = "invalid_request") -> M:
-    """The typed value, or BadInput with every fault at once."""
+    """The typed value, or BadInput with every fault at once, within what `LARGE_BYTES` says."""
     try:
-        value = model.model_validate(parsed.value)
+        with limited_patterns():
+            read = _hasty(model).validate_python if parsed.size > LARGE_BYTES else model.model_validate
+            value: M = read(parsed.value)
     except ValidationError as error:
         found = faults_in(model, parsed.value, error.errors(include_url=False))
         raise BadInput(code, islice(chain(parsed.faults, found), MOST_FAULTS)) from None

@@ -7,17 +7,11 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from greenroom.core.jsons import Json, as_text, dumps
 from greenroom.core.paths import ABSENT, same
-from greenroom.core.patterns import compiled, found
+from greenroom.core.patterns import check, found
 from greenroom.core.redaction import without_sensitive
 from greenroom.document.base import Strict, Text
 
-
-def _compiles(pattern: str) -> str:
-    compiled(pattern)
-    return pattern
-
-
-Pattern = Annotated[str, AfterValidator(_compiles)]
+Pattern = Annotated[str, AfterValidator(check)]
 
 
 class Matcher(Strict):

@@ -16,6 +16,7 @@ from greenroom.document.schemas import with_order_fixed
 
 FORMAT = 1
 
+_HASHED_AT_ONCE = 200
 _SUITE_FIELDS = frozenset({"tests", "evaluations", "datasets", "gate"})
 
 
@@ -32,6 +33,22 @@ class Snapshot:
 def canonical(value: Json) -> bytes:
     """One spelling for a value. 1 and 1.0 stay apart, since they reach a model as different text."""
     return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+
+
+def _hash_of(document: JsonObject) -> str:
+    """The SHA-256 of `canonical(document)`, written a few entries at a time, since no other thread runs meanwhile."""
+    digest = hashlib.sha256(b"{")
+    for place, (key, value) in enumerate(sorted(document.items())):
+        digest.update(b"," * bool(place) + canonical(key) + b":")
+        if isinstance(value, list):
+            digest.update(b"[")
+            for start in range(0, len(value), _HASHED_AT_ONCE):
+                digest.update(b"," * bool(start) + canonical(value[start : start + _HASHED_AT_ONCE])[1:-1])
+            digest.update(b"]")
+        else:
+            digest.update(canonical(value))
+    digest.update(b"}")
+    return digest.hexdigest()
 
 
 def _order_fixed(agent: JsonObject) -> JsonObject:
@@ -62,12 +79,12 @@ def take_snapshot(parsed: Parsed, digest_key: bytes, stored: Sequence[Header] = 
     agent = {key: value for key, value in parsed.value.items() if key not in _SUITE_FIELDS}
     if headers != written:
         # A kept value can hold placeholders, which must be valid where it now stands.
-        document = read_document(Parsed(_revealed(parsed.value, headers)))
+        document = read_document(Parsed(_revealed(parsed.value, headers), size=parsed.size))
     hidden = with_values(agent, ((header.place, HIDDEN) for header in headers))
     digested = with_values(
         agent, ((h.place, {"hmac": hmac.digest(digest_key, canonical(h.value), "sha256").hex()}) for h in headers)
     )
-    content_hash = hashlib.sha256(canonical(_order_fixed(digested) | suite)).hexdigest()
+    content_hash = _hash_of(_order_fixed(digested) | suite)
     return Snapshot(content_hash, dumps(hidden), dumps(suite), headers, len(document.tests)), document
 
 

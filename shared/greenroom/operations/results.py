@@ -66,6 +66,11 @@ class Run:
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    kept: bool
+    expires_at: datetime | None
+    """When its results go. None while it is unfinished or kept, and where a release rests on it."""
+    stored_cap_reached: bool
+    """It has stored all that a run may, so some trials have a verdict and a reason but no record."""
 
 
 @dataclass(frozen=True)
@@ -152,6 +157,9 @@ def shown_run(run: StoredRun) -> Run:
         created_at=run.created_at,
         started_at=run.started_at,
         finished_at=run.finished_at,
+        kept=run.kept,
+        expires_at=run.expires_at,
+        stored_cap_reached=run.stored_cap_reached,
     )
 
 
@@ -166,6 +174,8 @@ async def _wait_until(caller: Caller, run_id: str, seconds: float, ready: Callab
     deadline = now() + seconds
     with caller.services.signals.listening(run_id) as changed:
         while not ready(run := await find_run(caller, caller.services.db, run_id)) and now() < deadline:
+            if caller.services.signals.draining:
+                break
             await until(changed, min(POLL_SECONDS, deadline - now()))
     return run
 

@@ -60,7 +60,8 @@ async def _document(request: Request) -> Parsed:
 def _typed_body(model: type[M]) -> Callable[[Request], Awaitable[M]]:
     async def read(request: Request) -> M:
         body = await read_bytes(request)
-        return validated(model, await _parse(request, body) if body.strip() else Parsed({}))
+        parsed = await _parse(request, body) if body.strip() else Parsed({})
+        return await aside(parsed.size, lambda: validated(model, parsed))
 
     return read
 

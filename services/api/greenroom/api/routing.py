@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from functools import partial, wraps
+from time import monotonic
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -13,6 +14,7 @@ from greenroom.api import replays
 from greenroom.api.inputs import key_of, services_of
 from greenroom.api.strays import Strays
 from greenroom.core.jsons import dumps
+from greenroom.core.threads import working_for
 from greenroom.operations.access import SCOPE_OF, authenticate
 from greenroom.operations.keys import require_operator
 
@@ -32,9 +34,14 @@ def _admit(access: Access, strays: Strays) -> Callable[[Request], Awaitable[Requ
         if access == "operator":
             await require_operator(services_of(request), key_of(request))
         elif access != "anyone":
-            request.state.caller = await authenticate(services_of(request), key_of(request))
+            services = services_of(request)
+            caller = request.state.caller = await authenticate(services, key_of(request))
+            working_for.set(caller.company)
+            # Step tokens are made at will, so a company's share one rate.
+            spender = caller.key_id or f"steps of {caller.company}"
+            services.rates.spend(spender, services.settings.key_requests_per_minute, monotonic())
             if scope:
-                request.state.caller.require(scope)
+                caller.require(scope)
         strays.refuse(request)
         return request
 

@@ -1,4 +1,4 @@
-"""arq's part: a job that wakes the leasing loop, and upkeep on a schedule."""
+"""What a worker does besides trials: arq's job that wakes the leasing loop, and upkeep."""
 
 import asyncio
 import json
@@ -9,24 +9,25 @@ import arq
 
 from greenroom.core.jsons import loads
 from greenroom.operations.services import Services
-from greenroom.store import history, idempotency, lanes, webhooks
 from greenroom.store.signals import REDIS_DOWN, WAKE_JOB
+from greenroom.worker.upkeep import sweep_forever
 
 
 async def take_jobs_forever(services: Services, on_wake: Callable[[], None]) -> None:
+    async with asyncio.TaskGroup() as group:
+        group.create_task(sweep_forever(services))
+        group.create_task(_take_wakes_forever(services, on_wake))
+
+
+async def _take_wakes_forever(services: Services, on_wake: Callable[[], None]) -> None:
     """arq's worker ends when Redis drops, so it is started again for as long as that lasts."""
 
     async def wake(ctx: dict[Any, Any], *args: Any, **kwargs: Any) -> None:
         on_wake()
 
-    async def upkeep(ctx: dict[Any, Any], *args: Any, **kwargs: Any) -> None:
-        for sweep in (lanes.sweep, idempotency.sweep, webhooks.sweep, history.sweep):
-            await sweep(services.db)
-
     while True:
         jobs = arq.Worker(
             [arq.func(wake, name=WAKE_JOB, keep_result=0, max_tries=1)],
-            cron_jobs=[arq.cron(upkeep, name="upkeep", minute=set(range(0, 60, 10)))],
             redis_pool=services.signals.redis,
             handle_signals=False,
             poll_delay=0.05,

@@ -1,0 +1,24 @@
+"""Slow work, off the event loop. Each company has one thread, so its work queues behind its own and no other's."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+T = TypeVar("T")
+
+working_for: ContextVar[int | None] = ContextVar("working_for", default=None)
+"""The company that the current task serves."""
+
+# An executor's thread ends when nothing refers to the executor.
+_threads: WeakValueDictionary[int | None, ThreadPoolExecutor] = WeakValueDictionary()
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Cancelling drops work that has not begun. Work that has begun keeps the company's thread until it ends."""
+    thread = _threads.setdefault(working_for.get(), ThreadPoolExecutor(1, "company"))
+    future = thread.submit(copy_context().run, work)
+    future.add_done_callback(lambda _: thread)  # Refers to the executor for as long as the work lasts.
+    return await asyncio.wrap_future(future)
