@@ -9,6 +9,7 @@ from greenroom.operations.agents import find, lock_or_create
 from greenroom.operations.content import Content, errors_of, gate_of, posted_content, refuse_if_any
 from greenroom.operations.drafts import make_draft
 from greenroom.operations.events import DELIVERY_QUEUED
+from greenroom.operations.logs import log_queued
 from greenroom.operations.planning import RunRequest
 from greenroom.operations.releases import changes_since, find_release, release_content
 from greenroom.operations.results import Run, TestResult, shown_run, test_results, wait_for_run
@@ -79,6 +80,7 @@ async def _join_or_start(caller: Caller, name: str, content: Content, options: C
             await _refuse_to_overwrite(sql, agent, content, None)
         run_id = await enqueue(caller, sql, agent, ready, mark)
     caller.services.signals.wake_workers()
+    log_queued(run_id)
     return run_id
 
 
