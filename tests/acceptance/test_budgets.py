@@ -112,8 +112,9 @@ async def test_nothing_starts_once_the_budget_is_spent(company, provider, name, 
 
 
 async def test_a_message_that_runs_out_after_a_tool_keeps_what_it_did(company, provider):
+    step = {"action": "actions/messaging/contact/send", "input": {"to": "desk", "text": "Noted"}}
     provider.answers = [Reply(calls=[Call("note")])]
-    await company.save(document(provider) | {"tools": [{"name": "note", "result": "ok"}]})
+    await company.save(document(provider) | {"tools": [{"name": "note", "steps": [step]}]})
     await limit(company, monthly_tokens=15)
     assert (await company.say("Hi", status=402))["partial"]["usage"]["tokens"] == 15
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from contextvars import Context
+from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -98,8 +99,13 @@ class Account:
             if not turn.done():
                 estimate = estimator.estimate(input_tokens) if self.is_limited else Amount()
                 reserved = self._reserved + estimate
-                if self.is_limited and not self._allowance.amount.covers(reserved + self._unwritten + self._writing):
-                    return
+                if self.is_limited:
+                    allowance = self._allowance
+                    if not (
+                        allowance.new_calls and allowance.amount.covers(reserved + self._unwritten + self._writing)
+                    ):
+                        return
+                    self._allowance = replace(allowance, new_calls=allowance.new_calls - 1)
                 self._calls[call] = self._typical = estimate
                 self._reserved = reserved
                 turn.set_result(None)
@@ -164,7 +170,7 @@ class Account:
             await budgets.record(sql, payer, self._writing)
             standing = await budgets.standing(sql, payer, self._holder)
             reason = why_spent(budget, standing, in_run=in_run)
-            allowance = Allowance(self._reserved + self._unwritten)
+            allowance = Allowance(self._reserved + self._unwritten, new_calls=0)
             if budget == Budget():
                 allowance = Allowance(Amount())
             elif not reason:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import inf
 
 from greenroom.store.budgets import Amount, Budget, Standing
 
@@ -27,6 +28,8 @@ class Allowance:
     amount: Amount
     has_block: bool = False
     """It holds more than its calls need."""
+    new_calls: float = inf
+    """How many may start on it. What a call frees of an allowance that is more than is left cannot be used again."""
 
 
 def allot(
@@ -44,12 +47,19 @@ def allot(
         (budget.run_tokens if in_run else None, standing.spent_by_run, standing.held_by_run, "tokens"),
     )
     rooms = [(limit - spent - others, others, unit) for limit, spent, others, unit in limits if limit is not None]
+
+    def fits(amount: Amount) -> bool:
+        return all(getattr(amount, unit) <= room for room, _, unit in rooms)
+
+    if reserved.tokens and not fits(reserved):
+        return Allowance(reserved, new_calls=0)
     amount = reserved
     for call in waiting:
         more = amount + call
         if not all(getattr(more, unit) <= room or not (others or amount.tokens) for room, others, unit in rooms):
             return Allowance(amount)
-        amount = more
+        if not fits(amount := more):
+            return Allowance(amount, new_calls=1)
     fitting = (
         int((room - getattr(amount, unit)) * BLOCK_SHARE / each)
         for room, _, unit in rooms
