@@ -95,6 +95,8 @@ async def _ask(scene: Scene, turn: Turn, system: str, seconds: float) -> Complet
     trace.calls.append(
         ModelCall(turn.number, end - len(history), end, own_system, completion.finish, completion.usage, seconds_taken)
     )
+    if len(completion.calls) > limits.TOOL_CALLS:
+        raise CouldNotRun("limit", f"One answer from a model can have at most {limits.TOOL_CALLS:,} tool calls.")
     return completion
 
 

@@ -269,6 +269,5 @@ async def save_run(sql: Sql, run: StoredRun, *, finished: bool) -> None:
            WHERE id = $1""",
         *(run.id, run.status, run.queued, run.running, run.ended, run.test_verdicts, run.pass_all_k, run.cause),
         *(run.reason, run.stored_bytes, usage.tokens, usage.input_tokens, usage.output_tokens, usage.cost),
-        *(usage.estimated, finished, run.grouping, run.unplayed, run.suspect_cap),
-        run.stored_cap_reached,
+        *(usage.estimated, finished, run.grouping, run.unplayed, run.suspect_cap, run.stored_cap_reached),
     )

@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 import structlog
 
-from greenroom.core.errors import CouldNotRun, NotFound
+from greenroom.core.errors import CouldNotRun, NotFound, OutOfBudget
 from greenroom.core.transcript import Exchange
 from greenroom.core.usage import NOTHING_SPENT
 from greenroom.operations.progress import GROUPING_QUEUED, MOST_LOST_LEASES, end_grouping
@@ -79,6 +79,6 @@ class Groupings:
             stage, _ = await stages.for_trial(leased.lease)
             reasons = await groupings.judged_failures(self._services.db, leased.lease.trial)
             return await ask_for_titles(stage, reasons, exchanges)
-        except (CouldNotRun, NotFound) as error:
+        except (CouldNotRun, NotFound, OutOfBudget) as error:
             _log.info("failures could not be grouped", run=leased.run.id, cause=error.facts.get("cause", error.code))
             return {}

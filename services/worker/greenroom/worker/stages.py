@@ -6,6 +6,8 @@ from time import monotonic
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import JsonObject, loads
+from greenroom.core.patterns import runaways
+from greenroom.core.threads import working_for
 from greenroom.document.models import ModelSettings
 from greenroom.document.tests import Test, read_test
 from greenroom.live.casting import Cast, load_cast
@@ -28,11 +30,14 @@ class Stages:
         self._run = run
         self._loading = asyncio.Lock()
         self._agent_name = ""
+        self._runaways: set[str] = set()
         self._tests: list[JsonObject] | None = None
         self._stages: dict[int, tuple[float, Stage]] = {}
         self._models: dict[tuple[str, str | None], Model] = {}
 
     async def for_trial(self, lease: Lease) -> tuple[Stage, Test]:
+        working_for.set(self._run.company)
+        runaways.set(self._runaways)
         stage = self._fresh(lease.arm)
         if stage is None:
             async with self._loading:
@@ -59,7 +64,7 @@ class Stages:
             part = await agents.suite_part(services.db, self._run.snapshot)
             self._tests = (await aside(len(part), lambda: loads(part)))["tests"]
         self._agent_name = self._agent_name or await lookups.agent_name(services.db, self._run.agent) or ""
-        cast, agent = await load_cast(services, company, self._agent_name, opened), opened.agent
+        cast, agent = await load_cast(services, company, self._agent_name, opened, run=self._run.id), opened.agent
         open_model = partial(self._model, cast)
         real = any(tool.real_in_tests for tool in agent.toolbox.values())
         stage = Stage(agent, open_model(agent.model), cast.redactor, cast.outside if real else None, open_model)
