@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 from greenroom.core.threads import in_thread
-from greenroom.operations.rates import Rates
 from greenroom.live.accounts import Accounts, open_accounts
+from greenroom.operations.rates import Rates
 from greenroom.operations.settings import Settings
 from greenroom.operations.snapshots import Snapshots
 from greenroom.outbound.egress import Egress
