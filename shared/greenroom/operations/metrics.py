@@ -11,7 +11,7 @@ from prometheus_client.core import GaugeHistogramMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from greenroom.store.backlog import Backlog, read_backlog
-from greenroom.store.database import PROBE_SECONDS, UNREACHABLE, Sql
+from greenroom.store.database import HEALTH_SECONDS, UNREACHABLE, Sql
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -72,7 +72,7 @@ class ServiceMetrics:
 
     async def _backlog(self) -> Backlog | None:
         try:
-            async with asyncio.timeout(PROBE_SECONDS):
+            async with asyncio.timeout(HEALTH_SECONDS):
                 return await read_backlog(self._sql)
         except UNREACHABLE:
             return None

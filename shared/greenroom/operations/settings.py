@@ -44,7 +44,7 @@ class Settings(VaultSettings):
         [], description="Private ranges that agents may reach, such as 10.1.0.0/16, with commas between"
     )
     egress_proxy: str | None = Field(None, repr=False, description="An HTTP proxy for all outbound calls")
-    host: str = Field("127.0.0.1", description="The address that the API, or a worker's probes, listen on")
+    host: str = Field("127.0.0.1", description="The address that the API, or a worker's health check, listens on")
     port: int = Field(8400, ge=1, le=65535, description="The port that the API listens on")
     worker_port: int | None = Field(None, ge=1, le=65535, description="The port of a worker's health and metrics")
     api_notice_seconds: int = Field(5, ge=0, description="How long a stopping API still takes requests, as not ready")

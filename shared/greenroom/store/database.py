@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 Row: TypeAlias = asyncpg.Record
 
-PROBE_SECONDS = 2
-"""How long a probe or a scrape waits for Postgres."""
+HEALTH_SECONDS = 2
+"""How long a readiness check or a scrape waits for Postgres."""
 
 UNREACHABLE = (
     OSError,

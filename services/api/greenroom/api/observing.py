@@ -14,7 +14,7 @@ from greenroom.core.spans import Span, traced
 _SANE_ID = re.compile(rb"[A-Za-z0-9._:=/+-]{1,128}")
 _RUN_ID = re.compile(r"run_[0-9a-f]{24}")
 _METHODS = frozenset(method.value for method in HTTPMethod)
-_PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
+_POLLED = frozenset({"/healthz", "/readyz", "/metrics"})
 
 _REQUESTS = Counter("greenroom_http_requests", "Requests that this process answered", ["method", "route", "status"])
 _SECONDS = Histogram(
@@ -65,7 +65,7 @@ def _record(scope: Scope, span: Span, status: int, seconds: float) -> None:
     _SECONDS.labels(route).observe(seconds)
     span.name, span.failed = f"{method} {route}", status >= 500
     span.attributes |= {"http.request.method": method, "http.route": route, "http.response.status_code": status}
-    if route not in _PROBES or status != 200:
+    if route not in _POLLED or status != 200:
         run_id = scope.get("path_params", {}).get("run_id", "")
         run = {"run_id": run_id} if _RUN_ID.fullmatch(run_id) else {}
         _log.info("request", method=method, route=route, status=status, seconds=round(seconds, 4), **run)

@@ -12,9 +12,9 @@ from greenroom.operations.settings import Settings
 from greenroom.operations.tracing import exporting_traces
 from greenroom.worker.deliveries import Deliveries
 from greenroom.worker.groupings import Groupings
+from greenroom.worker.health import serving_health
 from greenroom.worker.jobs import take_jobs_forever
 from greenroom.worker.leasing import Worker
-from greenroom.worker.probes import serving_probes
 
 
 async def _work(settings: Settings) -> None:
@@ -23,7 +23,7 @@ async def _work(settings: Settings) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with (
         open_services(settings) as services,
-        serving_probes(settings.host, settings.worker_port),
+        serving_health(settings.host, settings.worker_port),
         asyncio.TaskGroup() as group,
     ):
         worker = Worker(services)

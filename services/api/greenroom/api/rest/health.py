@@ -1,4 +1,4 @@
-"""Probes and metrics for operators."""
+"""Health, readiness and metrics for operators."""
 
 import asyncio
 
@@ -9,7 +9,7 @@ from greenroom.api.problems import problem
 from greenroom.api.routing import Routes, answer
 from greenroom.migrations.currency import is_current
 from greenroom.operations.metrics import CONTENT_TYPE, ServiceMetrics, process_metrics
-from greenroom.store.database import PROBE_SECONDS
+from greenroom.store.database import HEALTH_SECONDS
 
 route = Routes("operating")
 
@@ -25,7 +25,7 @@ async def get_readiness(request: Request) -> Response:
     services = services_of(request)
     if services.signals.draining:
         return problem(503, "draining", "This process is stopping. Use another.")
-    async with asyncio.timeout(PROBE_SECONDS):
+    async with asyncio.timeout(HEALTH_SECONDS):
         if not await is_current(services.db):
             return problem(503, "not_migrated", "The database lacks this version's schema. Run `greenroom migrate`.")
     return answer({"status": "ready"})

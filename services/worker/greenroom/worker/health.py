@@ -1,4 +1,4 @@
-"""A worker's own health and metrics. They are served by its event loop, so a stuck worker fails its probe."""
+"""A worker's own health and metrics. They are served by its event loop, so a stuck worker fails its health check."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,7 +7,7 @@ from greenroom.operations.metrics import CONTENT_TYPE, process_metrics
 
 
 @asynccontextmanager
-async def serving_probes(host: str, port: int | None) -> AsyncIterator[None]:
+async def serving_health(host: str, port: int | None) -> AsyncIterator[None]:
     if port is None:
         yield
         return
