@@ -40,6 +40,42 @@ async def test_a_retry_cannot_open_a_gate_that_a_later_failure_shut(company, pro
     await company.publish(status=409)
 
 
+async def test_retries_cannot_wear_down_a_repeated_test_that_fails(company, provider):
+    document = Echo(provider).agent(saying("a", repeat=3, min_pass_rate=0.6), max_concurrency=1)
+    provider.answers = [Reply("wrong"), REFUSED, Reply("wrong"), REFUSED, Reply("a")]
+    run = await company.run(document)
+    assert run["status"] == "could_not_run"
+    for _ in range(2):
+        assert (run := await retried(company, run))["status"] == "failed"
+    assert (run["trials"]["passed"], run["trials"]["failed"]) == (1, 2)
+    await company.publish(status=409)
+
+
+async def test_a_retry_opens_the_gate_only_for_a_full_run(company, provider):
+    document = Echo(provider).agent("a", saying("a", name="b"), max_concurrency=1)
+    provider.answers = [REFUSED, Reply("a"), REFUSED, Reply("a")]
+    assert (await retried(company, await company.run(document, only=["a"])))["status"] == "passed"
+    await company.publish(status=409)
+    assert (await retried(company, await company.run()))["status"] == "passed"
+    await company.publish()
+
+
+async def test_retrying_an_answered_check_publishes_nothing(company, provider):
+    document = Echo(provider).agent("a")
+    provider.answers = [REFUSED, Reply("a")]
+    check, key = "POST /v1/agents/support/check?publish=true", {"Idempotency-Key": "build-7"}
+    run = (await company.call(check, document, 424, headers=key))["run"]
+    assert (await retried(company, run))["status"] == "passed"
+    assert (await company.call(check, document, 409, headers=key))["code"] == "already_answered"
+    assert await company.items("/v1/agents/support/releases") == []
+
+
+async def test_fail_fast_waits_until_a_repeated_test_can_no_longer_pass(company, provider):
+    document = Echo(provider).agent(saying("a", repeat=2, min_pass_rate=0.5), max_concurrency=1)
+    provider.answers = [Reply("wrong"), Reply("a")]
+    assert (await company.run(document, fail_fast=True))["status"] == "passed"
+
+
 async def test_fail_fast_hangs_up_on_trials_in_flight(company, provider):
     document = Echo(provider).agent(*(saying(name, "other") for name in "abc"))
 

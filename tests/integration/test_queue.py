@@ -1,6 +1,7 @@
 """The queue on a real database, with the test in the workers' place."""
 
 import asyncio
+from collections import Counter
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -20,9 +21,10 @@ from greenroom.operations.services import open_services
 from greenroom.operations.settings import Settings
 from greenroom.sandbox.trial import Trial
 from greenroom.store import gates, queue
+from greenroom.worker import leasing
 from greenroom.worker.leasing import Worker
 from tests.support.echo import Echo, saying
-from tests.support.providers import Reply, never
+from tests.support.providers import LOOPBACK, Reply, never
 
 LAPSED, LONG = -1, 600
 
@@ -31,7 +33,8 @@ LAPSED, LONG = -1, 600
 def settings(databases):
     url = databases.new_database()
     upgrade(url)
-    return Settings(database_url=url, redis_url=databases.redis_url, encryption_key=Fernet.generate_key().decode())
+    key = Fernet.generate_key().decode()
+    return Settings(database_url=url, redis_url=databases.redis_url, encryption_key=key, egress_allow=LOOPBACK)
 
 
 class Queued:
@@ -141,8 +144,8 @@ async def test_a_trial_that_breaks_as_a_lost_connection_would_still_ends(start, 
 
 
 @asynccontextmanager
-async def working(queued, **settings):
-    services, stop = queued.caller.services, asyncio.Event()
+async def working(queued, services=None, **settings):
+    services, stop = services or queued.caller.services, asyncio.Event()
     worker = Worker(replace(services, settings=services.settings.model_copy(update={"drain_seconds": 0} | settings)))
     task = asyncio.create_task(worker.work(stop))
     try:
@@ -162,6 +165,105 @@ async def test_a_newcomer_passes_on_a_worker_that_others_have_filled(start, prov
         assert (await newcomer.shown(wait=20)).status == "passed"
     assert await newcomer.db.fetchval("SELECT sum(leases_lost) FROM trials") == 0
     assert [(await each.shown()).trials.queued for each in crowds] == [8, 8]
+
+
+def said(provider):
+    """What each call's user said, in the order of dispatch."""
+    return [each.body["messages"][-1]["content"] for each in provider.received]
+
+
+async def test_a_company_alone_gets_most_slots_and_a_small_run_is_next_beside_its_ten_thousand(start, provider):
+    crowd = await start(*(saying("hold", name=f"t{n}", repeat=20) for n in range(500)))
+    async with working(crowd, worker_slots=32):
+        await provider.until(lambda: provider.in_flight == 28)
+        small = await start("a", "b")
+        assert (await small.shown(wait=20)).status == "passed"
+        assert sorted(said(provider)[28:30]) == ["a", "b"]
+        assert ((await crowd.shown()).trials.running, provider.hung_up) == (28, 0)
+
+
+async def test_twenty_busy_companies_are_served_evenly_by_two_workers(start, provider):
+    """Later companies have more trials waiting, which must earn them nothing."""
+    busy = [await start(*(saying(f"c{n}", name=f"t{t}", repeat=20) for t in range(2 + n // 4))) for n in range(20)]
+    async with working(busy[0], worker_slots=16), working(busy[0], worker_slots=16):
+        await provider.until(lambda: len(provider.received) >= 300)
+    served = Counter(said(provider)[:300])
+    assert served.total() ** 2 / (20 * sum(count**2 for count in served.values())) >= 0.95
+
+
+@pytest.mark.parametrize("redis", ["up", "down"])
+async def test_a_cancel_hangs_up_on_the_provider_from_another_process(
+    start, provider, settings, redis, tmp_path, monkeypatch
+):
+    if redis == "up":  # No poll comes in time, so only the signal can do it.
+        monkeypatch.setattr(leasing, "POLL_SECONDS", LONG)
+    else:
+        settings = settings.model_copy(update={"redis_url": f"unix://{tmp_path}/gone"})
+    queued = await start("hold")
+    async with open_services(settings) as other, working(queued, other, lease_seconds=LONG):
+        await provider.until(lambda: provider.in_flight)
+        await runs.cancel_run(queued.caller, queued.run.public_id)
+        await provider.until(lambda: provider.hung_up == 1)
+    assert (await queued.shown()).trials.cancelled == 1
+
+
+async def test_a_queued_run_cancels_with_no_worker_and_frees_its_agent(start):
+    queued = await start("a", "b")
+    run = await runs.cancel_run(queued.caller, queued.run.public_id)
+    assert (run.status, run.trials.skipped) == ("cancelled", 2)
+    assert await queued.lease() == []
+    assert (await runs.start_run(queued.caller, "support", RunRequest())).status == "queued"
+
+
+async def test_a_verdict_from_before_a_retry_counts_for_nothing(start):
+    queued = await start("a")
+    stale = await queued.lease()
+    await runs.cancel_run(queued.caller, queued.run.public_id)
+    await runs.retry_run(queued.caller, queued.run.public_id)
+    await queued.report(stale, "passed")
+    current = await queued.lease()
+    await queued.report(stale, "passed")
+    await queued.report(current, "failed")
+    assert (await queued.shown()).status == "failed"
+
+
+async def test_a_lasting_error_from_before_a_retry_does_not_stop_the_run_again(start):
+    queued = await start("a", "b")
+    (stale,) = await queued.lease()
+    await runs.cancel_run(queued.caller, queued.run.public_id)
+    await runs.retry_run(queued.caller, queued.run.public_id)
+    (current,) = await queued.lease()
+    async with changing(queued.caller.services, queued.run.id) as change:
+        await change.end_trials(
+            [
+                queue.Ending(stale, "could_not_run", "credential", "", "Refused.", NOTHING_SPENT, 0, None, True),
+                queue.Ending(current, "passed", None, None, None, NOTHING_SPENT, 0, None),
+            ]
+        )
+    assert (await queued.shown()).trials.queued == 1
+
+
+async def test_a_retry_drops_the_grouping_and_its_titles(start):
+    queued = await start(saying("a", repeat=2), "b")
+    await queued.report(await queued.lease(2), "failed")
+    await queued.report(await queued.lease(), "could_not_run")
+    await queued.db.execute("UPDATE runs SET grouping = 'pending'; UPDATE trials SET group_title = 'Rude'")
+    await runs.retry_run(queued.caller, queued.run.public_id)
+    assert (await results.find_run(queued.caller, queued.db, queued.run.public_id)).grouping is None
+    assert await queued.db.fetchval("SELECT count(group_title) FROM trials WHERE status = 'failed'") == 0
+
+
+async def test_a_saved_run_reads_back_as_it_was(start):
+    queued = await start("a")
+    run = replace(
+        queued.run,
+        status="running", queued=2, running=3, ended={"passed": 4}, test_verdicts={"failed": 5},
+        pass_all_k={"1": 0.5}, cause="judge", reason="Why.", stored_bytes=6, grouping="pending",
+        usage=Usage(15, 7, 8, 0.25, True), suspect_cap=16, stored_cap_reached=True,
+        unplayed={"status": "skipped", "cause": None, "reason": "Stopped."},
+    )
+    await queue.save_run(queued.db, run, finished=False)
+    assert await queue.lock_run(queued.db, run.id) == run
 
 
 async def test_only_the_trial_that_kills_workers_is_given_up_on(start):
@@ -196,6 +298,21 @@ async def test_a_stopping_worker_finishes_its_trials_and_leases_no_more(start, p
         go.set()
     trials = (await queued.shown()).trials
     assert (trials.passed, trials.queued) == (1, 1)
+
+
+async def test_a_stopping_worker_gives_back_what_it_leased_at_the_last_moment(start, monkeypatch):
+    queued, lease = await start("hold"), queue.lease
+
+    async def slow_lease(*args):
+        stop.set()
+        await queued.db.execute("SELECT pg_sleep(0.05)")
+        return await lease(*args)
+
+    monkeypatch.setattr(queue, "lease", slow_lease)
+    async with working(queued) as stop:
+        await stop.wait()
+    run = await queued.shown()
+    assert (run.status, run.trials.queued) == ("running", 1)
 
 
 async def test_a_trial_past_its_time_limit_is_retried_only_once(start, provider, monkeypatch):

@@ -1,7 +1,7 @@
 """Moving a run along: verdicts come in, counters follow, and whoever ends the last trial ends the run."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -52,10 +52,11 @@ class RunChange:
             return
         trials = [ending.lease.trial for ending in endings]
         before = count_statuses(await queue.tallies_around(sql, trials))
-        ended = await queue.end_trials(sql, [self._within_cap(ending) for ending in endings])
+        ended = await queue.end_trials(sql, list(self._within_cap(endings)))
         after = count_statuses(await queue.tallies_around(sql, trials))
-        run.running -= ended.total()
-        run.ended = Counter(run.ended) + ended
+        run.running -= len(ended)
+        run.ended = Counter(run.ended) + Counter(str(ending.status) for ending in ended)
+        run.stored_bytes += sum(len(ending.record or b"") for ending in ended)
         settled = Counter({status: after[status] - before[status] for status in VERDICTS})
         if settled["failed"] and not run.test_verdicts.get("failed") and run.can_shut_gate:
             # At once, not at the end: cancelling the run must not hide the failure.
@@ -63,21 +64,23 @@ class RunChange:
         run.test_verdicts = Counter(run.test_verdicts) + Counter({str(key): n for key, n in settled.items()})
         if settled["failed"] and run.options.get("fail_fast"):
             await self._stop("skipped", "skipped", None, "A test failed, and the run has `fail_fast`.")
-        wall = next((ending for ending in endings if ending.lasting), None)
-        if ended and wall and run.unplayed is None:
+        wall = next((ending for ending in ended if ending.lasting), None)
+        if wall and run.unplayed is None:
             run.cause, run.reason = wall.cause, wall.reason
             rest: Verdict = "out_of_budget" if wall.status == "out_of_budget" else "skipped"
             run.unplayed = Unplayed(status=rest, cause=None, reason=f"The run stopped early. {wall.reason}")
         if run.suspect_cap:
             await self._cap_suspects()
 
-    def _within_cap(self, ending: Ending) -> Ending:
-        size = len(ending.record or b"")
-        if self.run.stored_bytes + size > self._stored_cap:
-            self.run.stored_cap_reached = True
-            return replace(ending, record=None)
-        self.run.stored_bytes += size
-        return ending
+    def _within_cap(self, endings: Iterable[Ending]) -> Iterator[Ending]:
+        room = self._stored_cap - self.run.stored_bytes
+        for ending in endings:
+            if (size := len(ending.record or b"")) > room:
+                self.run.stored_cap_reached = True
+                yield replace(ending, record=None)
+            else:
+                room -= size
+                yield ending
 
     async def requeue(self, leases: Sequence[Lease]) -> None:
         count = await queue.requeue(self.sql, leases)

@@ -162,8 +162,8 @@ async def requeue(sql: Sql, leases: Sequence[Lease]) -> int:
     return len(rows)
 
 
-async def end_trials(sql: Sql, endings: Sequence[Ending]) -> Counter[str]:
-    """Write the verdicts whose leases still hold, and count them. Only a running trial has a `lease_until`."""
+async def end_trials(sql: Sql, endings: Sequence[Ending]) -> list[Ending]:
+    """Write the verdicts whose leases still hold, and return them. Only a running trial has a `lease_until`."""
     columns = zip(
         *(
             (
@@ -176,21 +176,19 @@ async def end_trials(sql: Sql, endings: Sequence[Ending]) -> Counter[str]:
         strict=True,
     )
     rows = await sql.fetch(
-        """WITH ended AS (
-               UPDATE trials t SET status = e.status, cause = e.cause, title = e.title, reason = e.reason,
-                   tokens = t.tokens + e.tokens, input_tokens = t.input_tokens + e.input_tokens,
-                   output_tokens = t.output_tokens + e.output_tokens, cost = t.cost + e.cost,
-                   estimated = t.estimated OR e.estimated, seconds = e.seconds, record = e.record, lease_until = NULL
-               FROM unnest($1::bigint[], $2::int[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bigint[],
-                           $8::bigint[], $9::bigint[], $10::float8[], $11::bool[], $12::float8[], $13::bytea[])
-                    AS e (id, attempt, status, cause, title, reason, tokens, input_tokens, output_tokens, cost,
-                          estimated, seconds, record)
-               WHERE t.id = e.id AND t.attempt = e.attempt AND t.lease_until IS NOT NULL RETURNING t.status
-           )
-           SELECT status, count(*) FROM ended GROUP BY status""",
+        """UPDATE trials t SET status = e.status, cause = e.cause, title = e.title, reason = e.reason,
+               tokens = t.tokens + e.tokens, input_tokens = t.input_tokens + e.input_tokens,
+               output_tokens = t.output_tokens + e.output_tokens, cost = t.cost + e.cost,
+               estimated = t.estimated OR e.estimated, seconds = e.seconds, record = e.record, lease_until = NULL
+           FROM unnest($1::bigint[], $2::int[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bigint[],
+                       $8::bigint[], $9::bigint[], $10::float8[], $11::bool[], $12::float8[], $13::bytea[])
+                AS e (id, attempt, status, cause, title, reason, tokens, input_tokens, output_tokens, cost,
+                      estimated, seconds, record)
+           WHERE t.id = e.id AND t.attempt = e.attempt AND t.lease_until IS NOT NULL RETURNING t.id, t.attempt""",
         *columns,
     )
-    return Counter({row[0]: row[1] for row in rows})
+    written = {(row[0], row[1]) for row in rows}
+    return [each for each in endings if (each.lease.trial, each.lease.attempt) in written]
 
 
 async def end_running(sql: Sql, run: int, verdict: Verdict, cause: Cause | None, reason: str) -> int:

@@ -189,19 +189,26 @@ class Worker:
         return now - self._in_touch_since >= 3 * self._poll_seconds
 
     async def _drain(self) -> None:
-        await self._all_written(self._services.settings.drain_seconds)
-        await asyncio.sleep(0)  # As in `_make_room`.
-        for held in self._held.values():
-            held.task.cancel()
-        if not await self._all_written(_LAST_WRITE_SECONDS):
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._services.settings.drain_seconds), self._leasing:
+                await self._all_written()
+        await self._interrupt_all()
+        try:
+            async with asyncio.timeout(_LAST_WRITE_SECONDS), self._leasing:
+                await self._interrupt_all()  # A round of leasing that was under way may have started more.
+                await self._all_written()
+        except TimeoutError:
             _log.warning("results could not be written; this worker's leases will lapse", trials=len(self._held))
         self.wake()
 
-    async def _all_written(self, seconds: float) -> bool:
-        """Waits for a round of leasing that is under way, and then for every slot to be free."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds), self._leasing:
-                while self._held:
-                    self._released.clear()
-                    await self._released.wait()
-        return not self._held
+    async def _interrupt_all(self) -> None:
+        held = list(self._held.values())
+        await asyncio.sleep(0)  # As in `_make_room`.
+        for each in held:
+            if each.playing:
+                each.task.cancel()
+
+    async def _all_written(self) -> None:
+        while self._held:
+            self._released.clear()
+            await self._released.wait()
