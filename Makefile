@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help install demo dev test chaos lint format lock bench bench-messages real-model
+.PHONY: help install demo dev test chaos lint format lock bench bench-capacity bench-messages bench-neighbours real-model
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-14s %s\n", $$1, $$2 }'
@@ -39,8 +39,14 @@ lock: ## Pin the dependencies of pyproject.toml in requirements.lock
 bench: install ## Time Greenroom and its peers
 	$(BIN)/python -m benchmarks.peers
 
+bench-capacity: install ## Time runs on a rate-limited provider, and starting and cancelling them
+	$(BIN)/python -m benchmarks.capacity
+
 bench-messages: install ## Time production messages
 	$(BIN)/python -m benchmarks.messages
+
+bench-neighbours: install ## Time one company beside another's heaviest work
+	$(BIN)/python -m benchmarks.neighbours
 
 real-model: install ## Play a run against a small real language model
 	$(BIN)/python -m tests.real_model
