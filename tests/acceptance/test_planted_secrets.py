@@ -15,6 +15,7 @@ PLACES = ("model", "step", "host", "mcp", "step_header", "host_header", "mcp_hea
 PLANTED = {place: f'zq{n}Xv/"k+{place}=&7Lw{n}' for n, place in enumerate(PLACES)}
 EVENTS = ["run.finished", "release.published", "release.activated", "message.outgoing"]
 AGENT = "/v1/agents/support"
+OPERATORS_ONLY = ("/v1/companies", "/v1/maintenance")
 
 
 def spellings(value):
@@ -109,6 +110,9 @@ async def use_everything(company, server, echoes):
         await company.call(f"POST {AGENT}/playground", {"text": "Go", "tool_mocking": {"strategy": "none"}}, status)
         await company.call(f"POST {AGENT}/mcp_servers/shop/sync", status=502 if "mcp" in failing else 200)
         await company.run()
+    for conversation in await company.items("/v1/conversations"):
+        drafted = await company.call(f"POST /v1/conversations/{conversation['id']}/test")
+        await company.call("POST /v1/tests", drafted["test"] | {"name": conversation["id"], "folder": "kept"}, 201)
 
 
 async def read_everything(company, hook):
@@ -128,11 +132,13 @@ async def read_everything(company, hook):
         "ref": await each(f"{AGENT}/releases"),
         "content_hash": await each(f"{AGENT}/snapshots", "content_hash"),
         "conversation_id": await each("/v1/conversations"),
+        "test_id": await each("/v1/tests"),
+        "folder_id": await each("/v1/tests/folders"),
     }
     for route, methods in (await company.call("GET /openapi.json"))["paths"].items():
-        paths = [route] if "get" in methods and route != "/v1/companies" else []
+        paths = [route] if "get" in methods and route not in OPERATORS_ONLY else []
         for name in re.findall(r"{(\w+)}", route) if paths else ():
-            assert values[name], name
+            assert values.get(name), f"{route} is not searched: give `{name}` some values above"
             paths = [path.replace(f"{{{name}}}", value) for path in paths for value in values[name]]
         for path in paths:
             assert (await company.send(f"GET {path}")).status_code == 200, path
