@@ -1,4 +1,4 @@
-"""What one company's heaviest work costs another. Run it as `python -m benchmarks.neighbours`."""
+"""What one company's heaviest work costs another. Run it with `make bench-neighbours`."""
 
 import asyncio
 import json
@@ -9,6 +9,15 @@ from greenroom.core.limits import MIB
 from greenroom.dev.launch import running_stack
 from tests.support.client import Company
 from tests.support.providers import Call, ProviderServer, Raw, Reply
+from tests.support.scripts import HTTP, step, tool
+
+
+class Unread(ProviderServer):
+    """It gives its one answer without reading the request, which would hold up the stopwatch in this process."""
+
+    async def _answer(self, received):
+        self.received.clear()
+        return self.answers[0]
 
 
 def suite(provider, count, user="Hi", pattern="Hi"):
@@ -22,7 +31,6 @@ def as_yaml(document):
 
 
 def chat(message):
-    """Written once, so that the stand-in does not hold up the stopwatch that shares its process."""
     return Raw(200, json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode())
 
 
@@ -41,7 +49,8 @@ async def measure(stack):
         Company.created_on(stack) as quiet,
         Company.created_on(stack) as loud,
         ProviderServer(Reply("Hi")) as usual,
-        ProviderServer(Reply("Hi")) as odd,
+        Unread() as odd,
+        ProviderServer(Reply(calls=[Call("look")]), Reply("Hi")) as looking,
     ):
 
         async def small_run():
@@ -54,18 +63,27 @@ async def measure(stack):
             odd.answers = [answer]
             await loud.run(suite(odd, count, pattern=pattern))
 
+        async def message(answer):
+            odd.answers = [answer]
+            look = tool("look", step(HTTP, method="GET", url=odd.url))
+            await loud.save({"model": looking.model(), "tools": [look]})
+            await loud.say("Hi")
+
         await quiet.run(suite(usual, 5))
         as_json = json.dumps(suite(odd, 50_000, "word " * 100)).encode()
         yaml = as_yaml(suite(odd, 5_000, "word " * 1180))
         long = chat({"content": "word " * ((8 * MIB - 1000) // 5)})
-        calls = chat({"tool_calls": [{"id": "c", "function": {"name": "look", "arguments": "{}"}}] * 100_000})
+        call = {"id": "c", "function": {"name": "look", "arguments": "{}"}}
+        many, too_many = (chat({"tool_calls": [call] * count}) for count in (1000, 100_000))
+        rows = Raw(200, json.dumps([{"id": n, "name": "word"} for n in range(250_000)]).encode())
         loads = {
             "Nothing": lambda: asyncio.sleep(2),
             "Saves 30 MB of JSON, 50,000 tests": lambda: save(as_json, "application/json"),
-            "200 trials with a runaway pattern": lambda: play(Reply("a" * 80), 200, "^(a|aa)+(?=b)$"),
+            "200 trials with a runaway pattern": lambda: play(chat({"content": "a" * 80}), 200, "^(a|aa)+(?=b)$"),
             "4 replies of 8 MiB": lambda: play(long, 4),
-            "4 answers of 100,000 tool calls": lambda: play(calls, 4),
-            "4 trials with 1,000 tool calls in every answer": lambda: play(Reply(calls=[Call("look")] * 1000), 4),
+            "4 answers of 100,000 tool calls": lambda: play(too_many, 4),
+            "4 trials with 1,000 tool calls in every answer": lambda: play(many, 4),
+            "A production message whose tool answers 8 MB of JSON": lambda: message(rows),
             "Saves 30 MB of YAML, 5,000 tests": lambda: save(yaml, "application/yaml"),
         }
         for name, load in loads.items():

@@ -150,6 +150,16 @@ async def test_runs_on_several_workers_stop_at_the_limit_though_the_first_answer
                 assert provider.peak > 2
 
 
+async def test_many_messages_at_once_use_the_budget_to_its_end_and_overspend_by_one_call(company, provider):
+    provider.answers = [Reply("Hello", usage=(10, 2990))]
+    await company.save(document(provider))
+    await limit(company, monthly_tokens=31_000)
+    bodies = [{"contact": {"id": str(n)}, "text": "Hi"} for n in range(30)]
+    answers = await asyncio.gather(*(company.send("POST /v1/agents/support/messages", body) for body in bodies))
+    assert sorted(answer.status_code for answer in answers) == [200] * 11 + [402] * 19
+    assert (await spent(company))["tokens"] == 33_000
+
+
 async def test_production_passes_a_runs_reservations_and_a_lowered_budget_stops_the_run(company, provider):
     go = asyncio.Event()
     provider.answers = [held_until(go, Reply("Hello")), Reply("Hello")]

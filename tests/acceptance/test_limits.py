@@ -4,7 +4,7 @@ import json
 
 from greenroom.core.limits import MIB
 from tests.support.providers import Call, ProviderServer, Raw, Reply
-from tests.support.scripts import HTTP, call, play, step, tool, turn
+from tests.support.scripts import HTTP, SEND, call, outcomes, play, results, script, step, tool, turn
 
 TURN = {"user": "Hi", "expect": {"reply_match": ["Hi"]}}
 DRAFT = "PUT /v1/agents/support/draft"
@@ -56,6 +56,22 @@ async def test_an_answer_that_is_too_large_gives_no_verdict(company, provider):
 async def test_a_tools_answer_past_8_mib_does_not_reach_the_model(company, provider):
     async with ProviderServer(Raw(200, b"x" * (8 * MIB + 1))) as server:
         look = tool("look", step(HTTP, method="POST", url=f"{server.url}/big", body={}), real_in_tests=True)
-        trials = await play(company, provider, {"big": turn(call("look"), "Hi", **TURN["expect"])}, tools=[look])
-    assert "8 MiB" in json.dumps(trials["big"])
+        unmocked = script(turn(call("look"), "Hi", **TURN["expect"]), tool_mocking={"strategy": "none"})
+        trials = await play(company, provider, {"big": unmocked}, tools=[look])
+    assert len(server.received) == 1
+    assert "8 MiB" in results(trials["big"])[0]
     assert "x" * 100 not in json.dumps([received.body for received in provider.received])
+
+
+async def test_large_answers_within_the_limits_are_checked_to_their_end(company, provider):
+    long = "word " * 100_000
+    answers = {"clean": Reply(long + "Hi"), "plans": Reply(long + "Hi <think>")}
+    answers["calls"] = Reply(calls=[Call("look", id=str(n)) for n in range(1000)])
+
+    def model(received):
+        return answers.get(received.body["messages"][-1]["content"], Reply("Hi"))
+
+    scripts = {name: TURN | {"user": name} for name in answers}
+    trials = await play(company, provider, scripts, model, tools=[tool("look", step(SEND, to="desk", text="Seen"))])
+    assert outcomes(trials) == {"clean": "passed", "plans": "no_planning_text", "calls": "passed"}
+    assert len(results(trials["calls"])) == 1000

@@ -9,6 +9,8 @@ from weakref import WeakValueDictionary
 
 T = TypeVar("T")
 
+_SMALL_BYTES = 32 * 1024
+
 working_for: ContextVar[int | None] = ContextVar("working_for", default=None)
 """The company that the current task serves."""
 
@@ -22,3 +24,8 @@ async def in_thread(work: Callable[[], T]) -> T:
     future = thread.submit(copy_context().run, work)
     future.add_done_callback(lambda _: thread)  # Refers to the executor for as long as the work lasts.
     return await asyncio.wrap_future(future)
+
+
+async def aside(size: int, work: Callable[[], T]) -> T:
+    """Do work on `size` bytes of someone's JSON. Large work goes to the company's own thread."""
+    return work() if size <= _SMALL_BYTES else await in_thread(work)

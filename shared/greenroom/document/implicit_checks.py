@@ -1,27 +1,29 @@
 """The four checks that every turn has, whatever it expects."""
 
-import re
 from collections.abc import Container
 from itertools import dropwhile
+
+import regex
 
 from greenroom.core.jsons import dumps
 from greenroom.core.transcript import CheckResult, Turn
 
-_MARKUP = re.compile(
+# Unlike `re`, `regex` lets other threads run while it searches a long reply.
+_MARKUP = regex.compile(
     r"</?(?:think|thinking|reasoning|scratchpad|tool_call|tool_use|function_calls?)>|<function=|<invoke name="
     r"|<[|\uff5c][\w\u2581]{1,40}[|\uff5c]>|\[TOOL_CALLS\]|```tool_(?:call|code)|\bto=functions\.|assistantfinal"
     r"|<\|(?:channel|tool_call)>|<(?:channel|tool_call)\|>|\[/?THINK\]"
     r"|^[ \t*_#>-]{0,8}thought[*_]{0,2}:",
-    re.IGNORECASE | re.MULTILINE,
+    regex.IGNORECASE | regex.MULTILINE,
 )
-_WRITTEN_CALL = re.compile(
+_WRITTEN_CALL = regex.compile(
     r"""["'](?:name|tool|tool_name|function|action)["']\s{0,9}:\s{0,9}["'](?:functions\.)?([\w-]{1,64})["']"""
     r"""|(?<![\w-])([\w-]{1,64})\(\s{0,9}(?:[{"')]|\w{1,64}\s?[=:])"""
     r"|^Action: ?([\w-]{1,64})",
-    re.MULTILINE,
+    regex.MULTILINE,
 )
-_HAS_ARGUMENTS = re.compile(r"""["'](?:arguments|parameters|args|input|action_input)["']\s{0,9}:""")
-_VISIBLE = re.compile(r"[^\s\0\xad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u2800\u3164\ufe0f\ufeff]")
+_HAS_ARGUMENTS = regex.compile(r"""["'](?:arguments|parameters|args|input|action_input)["']\s{0,9}:""")
+_VISIBLE = regex.compile(r"[^\s\0\xad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u2800\u3164\ufe0f\ufeff]")
 
 _HELD = {
     name: CheckResult(name, True, expected)

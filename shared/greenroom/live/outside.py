@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from greenroom.core.jsons import Json
+from greenroom.core.jsons import Json, dumps
 from greenroom.core.redaction import Redactor
+from greenroom.core.threads import aside
 from greenroom.document import actions
 from greenroom.document.templates import render_headers
 from greenroom.live.host import call_host
@@ -32,9 +33,12 @@ class RealOutside:
         self.redactor = self.redactor.knowing(step.scope.tokens.values())
         step.played.real = True
         try:
-            return self.redactor.value(await self._send(ready))
+            return await self._redacted(await self._send(ready))
         except StepFailed as failure:
-            raise StepFailed(self.redactor.text(failure.detail), self.redactor.value(failure.output)) from None
+            raise StepFailed(self.redactor.text(failure.detail), await self._redacted(failure.output)) from None
+
+    async def _redacted(self, output: Json) -> Json:
+        return await aside(len(dumps(output)), partial(self.redactor.value, output))
 
     async def _send(self, step: BuiltStep) -> Json:
         # The turn's own deadline, which began earlier, always comes first.

@@ -7,8 +7,9 @@ from typing import Annotated, NoReturn, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from greenroom.core.errors import BadInput, CouldNotRun, Fault, Forbidden, OutOfBudget, did_you_mean
-from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.jsons import Json, JsonObject, dumps
 from greenroom.core.redaction import Redactor
+from greenroom.core.threads import aside
 from greenroom.core.transcript import Option, Outgoing, Reply, Turn
 from greenroom.core.usage import Usage
 from greenroom.document.base import Label, Strict, Text
@@ -169,7 +170,7 @@ async def _converse(
         await cast.account.flush()
         calls, pending = scene.trace.calls, conversation.pending
     conversation.ended |= recall is not None
-    new = turn_to_keep(agent, conversation, turn, calls, began, redactor)
+    new = await aside(len(dumps(turn)), lambda: turn_to_keep(agent, conversation, turn, calls, began, redactor))
     answer = _answer(new, turn, pending, redactor)
     log_turn(caller.company, agent, conversation.id, turn, new.usage, failure)
     # A message that failed with nothing done yet leaves no trace, and can simply be sent again.

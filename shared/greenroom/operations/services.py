@@ -2,12 +2,12 @@
 
 import gc
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from greenroom.core.threads import in_thread
+from greenroom.core.threads import aside as aside
 from greenroom.live.accounts import Accounts, open_accounts
 from greenroom.operations.rates import Rates
 from greenroom.operations.settings import Settings
@@ -20,10 +20,6 @@ from greenroom.store.vault import Vault
 
 if TYPE_CHECKING:
     from greenroom.store.database import Pool
-
-T = TypeVar("T")
-
-_SMALL_BYTES = 32 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +57,3 @@ def settle_memory() -> None:
     gc.set_threshold(50_000, 20, 100)
     # The event loop waits this long for a busy thread after each of its system calls. The default is 5 ms.
     sys.setswitchinterval(0.0005)
-
-
-async def aside(size: int, work: Callable[[], T]) -> T:
-    """Do work on `size` bytes of someone's JSON. Large work goes to the company's own thread."""
-    return work() if size <= _SMALL_BYTES else await in_thread(work)

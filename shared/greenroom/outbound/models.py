@@ -15,6 +15,7 @@ from cachetools import TTLCache
 
 from greenroom.core import jsons
 from greenroom.core.errors import CouldNotRun
+from greenroom.core.threads import aside
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.document.models import ModelSettings
 from greenroom.outbound import catalog, failures, structured, translation
@@ -160,7 +161,13 @@ class _Client:
             call.schema_digest, call.refused_digest = None, call.schema_digest
             began = monotonic()
             answer = await self._send(call)
-        took = monotonic() - began
+        try:
+            return await aside(len(answer.body), partial(self._read, call, answer, monotonic() - began))
+        except asyncio.CancelledError:
+            call.wasted += abandoned(len(call.post.body), self._listing)
+            raise
+
+    def _read(self, call: _Call, answer: Answer, took: float) -> Completion:
         try:
             body = jsons.loads(answer.body) if answer.status == 200 else None
         except ValueError:

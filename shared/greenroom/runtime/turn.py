@@ -22,6 +22,8 @@ CUT_OFF = {
     "length": "The model's answer was cut off at its token limit.",
     "content_filter": "The model's answer was cut off by the provider's content filter.",
 }
+_CALLS_AT_A_STRETCH = 20
+"""A mocked call waits for nothing, so a long list of them would hold up every other trial."""
 
 
 def greet(scene: Scene) -> Reply | None:
@@ -136,6 +138,8 @@ async def _run_calls(scene: Scene, turn: Turn, calls: list[ToolCall], seconds: f
             for call in calls:
                 await _run_call(scene, turn, call)
                 done += 1
+                if done % _CALLS_AT_A_STRETCH == 0 and done < len(calls):
+                    await asyncio.sleep(0)
     except TimeoutError:
         # Providers refuse a history in which a call has no result.
         for call in calls[done:]:

@@ -3,13 +3,15 @@
 import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from time import perf_counter
 
 from greenroom.core import limits
 from greenroom.core.errors import Cause, CouldNotRun, OutOfBudget
-from greenroom.core.jsons import JsonObject
+from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.patterns import patiently
 from greenroom.core.redaction import without_sensitive
+from greenroom.core.threads import aside
 from greenroom.core.transcript import CheckResult, Exchange, Reply, Trace, Turn
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.document.calls import RequiredCall, each_made, never_made
@@ -96,17 +98,21 @@ class Trial:
             where = "" if self._over_all_turns else f"Turn {len(self._turns)}: "
             # A simulation meets one fault at different turns, and its trials still belong together.
             title = where + failure.title if isinstance(self._test, Script) else failure.title
-            return self._result("failed", title, where + failure.reason, failure.offered_mock)
+            return await self._result("failed", title, where + failure.reason, failure.offered_mock)
         except TemplateError as error:
-            return self._result("failed", "The prompt could not be built", f"The prompt could not be built: {error}")
+            return await self._result(
+                "failed", "The prompt could not be built", f"The prompt could not be built: {error}"
+            )
         except CouldNotRun as error:
             self._unusable = error.usage
-            return self._unjudged(error)
+            return await self._unjudged(error)
         except OutOfBudget as error:
-            return replace(self._result("out_of_budget", "Out of budget", error.detail), lasting=True)
+            return replace(await self._result("out_of_budget", "Out of budget", error.detail), lasting=True)
         except TimeoutError:
-            return self._unjudged(CouldNotRun("timeout", f"The trial took over {limits.TRIAL_SECONDS // 60} minutes."))
-        return self._result("passed")
+            return await self._unjudged(
+                CouldNotRun("timeout", f"The trial took over {limits.TRIAL_SECONDS // 60} minutes.")
+            )
+        return await self._result("passed")
 
     async def _play(self) -> None:
         test = self._test
@@ -133,7 +139,8 @@ class Trial:
             # A simulation's `lost` is met by any one turn, and must not excuse the silence of the others.
             only_if_lost = isinstance(self._test, Simulation) and not (expect.replies and expect.replies.max == 0)
             may_be_silent = turn.lost or not only_if_lost
-        turn.checks = implicit_checks(turn, self._scene.agent.toolbox, may_be_silent=may_be_silent)
+        check = partial(implicit_checks, turn, self._scene.agent.toolbox, may_be_silent=may_be_silent)
+        turn.checks = await aside(sum(len(reply.text) for reply in turn.replies), check)
 
     async def _play_scripted(self, scripted: ScriptTurn) -> None:
         scene = self._scene
@@ -225,16 +232,27 @@ class Trial:
         there = f"the last menu has {labels}" if labels else "no menu was sent"
         raise TrialFailed(f"tap: no option `{tap}`", f"`tap` failed: expected an option `{tap}`, but {there}.")
 
-    def _unjudged(self, error: CouldNotRun) -> TrialResult:
-        return self._result("could_not_run", f"Could not run: {error.cause}", error.detail, error=error)
+    async def _unjudged(self, error: CouldNotRun) -> TrialResult:
+        return await self._result("could_not_run", f"Could not run: {error.cause}", error.detail, error=error)
 
-    def _result(
+    async def _result(
         self,
         status: Verdict,
         title: str | None = None,
         reason: str | None = None,
         offered_mock: JsonObject | None = None,
         error: CouldNotRun | None = None,
+    ) -> TrialResult:
+        size = len(dumps(self._turns))
+        return await aside(size, partial(self._recorded, status, title, reason, offered_mock, error))
+
+    def _recorded(
+        self,
+        status: Verdict,
+        title: str | None,
+        reason: str | None,
+        offered_mock: JsonObject | None,
+        error: CouldNotRun | None,
     ) -> TrialResult:
         scene, test = self._scene, self._test
         past_calls = [[call.args, call.result] for message in test.history for call in message.tool_calls]
