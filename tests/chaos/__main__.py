@@ -6,23 +6,30 @@ import sys
 import tempfile
 from pathlib import Path
 
+from greenroom.operations.settings import Settings
 from tests.chaos import faults
 from tests.chaos.ordeal import Form, ordeal
 
-FULL = Form(faults.ALL, slots=32, tests=60, model_seconds=0.5, verdicts_first=40, heals=True)
+LEASE_SECONDS = Settings.model_fields["lease_seconds"].default
+FULL = Form(
+    faults.ALL, slots=32, tests=60, model_seconds=0.5, verdicts_first=40, heals=True, lease_seconds=LEASE_SECONDS
+)
 RUNNING_AGAIN_SECONDS = 15
 
 
 async def main(folder):
-    print("| Fault | Runs | Trials | Played again | Running again after | All ended after | Wrong |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| Fault | Runs | Trials | In flight | Taken over | Running again after | All ended after | Wrong |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     wrong = []
     async for each in ordeal(folder, FULL):
         name, again = each.fault.__name__.replace("_", " ").capitalize(), each.running_again_seconds
         found = each.wrong
         if each.fault in faults.TAKE_LEASES and again and again > RUNNING_AGAIN_SECONDS:
             found = [*found, f"Its trials took over {RUNNING_AGAIN_SECONDS} s to be running again."]
-        cells = name, each.runs, each.trials, each.replayed, f"{again:.1f} s" if again else "-", f"{each.seconds:.1f} s"
+        if each.fault not in faults.TAKE_LEASES and each.taken_over:
+            found = [*found, f"{each.taken_over} trials were taken from workers that were alive."]
+        times = f"{again:.1f} s" if again else "-", f"{each.seconds:.1f} s"
+        cells = name, each.runs, each.trials, each.in_flight, each.taken_over, *times
         print("|", " | ".join(map(str, (*cells, len(found)))), "|", flush=True)
         wrong += [f"{name}: {what}" for what in found]
     return wrong

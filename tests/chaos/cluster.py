@@ -13,9 +13,9 @@ from tests.support.servers import Servers, servers
 
 # A row shows only a trial's last verdict, so every write of a status is noted beside it.
 WITNESS = """
-CREATE TABLE witnessed (trial bigint, attempt int, status text, at timestamptz DEFAULT clock_timestamp());
+CREATE TABLE witnessed (trial bigint, lost int, status text, at timestamptz DEFAULT clock_timestamp());
 CREATE FUNCTION witness() RETURNS trigger LANGUAGE plpgsql AS
-    'BEGIN INSERT INTO witnessed VALUES (NEW.id, NEW.attempt, NEW.status); RETURN NULL; END';
+    'BEGIN INSERT INTO witnessed VALUES (NEW.id, NEW.leases_lost, NEW.status); RETURN NULL; END';
 CREATE TRIGGER witness AFTER UPDATE OF status ON trials FOR EACH ROW EXECUTE FUNCTION witness();
 """
 
@@ -50,10 +50,16 @@ class Cluster:
     apis: list[Process]
     relay: Relay
     """The last API's."""
+    slots: int
+    lease_seconds: float
 
     @property
     def processes(self):
         return [*self.workers, *self.apis]
+
+    async def running(self):
+        """The names of the tests whose trials are running."""
+        return {name for (name,) in await self.db.fetch("SELECT test_name FROM trials WHERE status = 'running'")}
 
     async def heal(self):
         """Starts again whatever was killed."""
@@ -64,7 +70,7 @@ class Cluster:
 
 
 @asynccontextmanager
-async def running_cluster(folder, **settings):
+async def running_cluster(folder, slots, lease_seconds):
     async with AsyncExitStack() as cleanup:
         running = cleanup.enter_context(servers(folder, {"fsync": "on"}))
         relay, path = Relay(running.redis_url), cleanup.enter_context(socket_folder()) / "relay.sock"
@@ -73,12 +79,14 @@ async def running_cluster(folder, **settings):
         db = await asyncpg.create_pool(running.database_url, min_size=0)
         cleanup.callback(db.terminate)
         await db.execute(WITNESS)
-        variables = settings_for(running.database_url, running.redis_url, **settings)
+        variables = settings_for(
+            running.database_url, running.redis_url, worker_slots=slots, lease_seconds=lease_seconds
+        )
         workers = [Process("worker", folder / f"worker-{n}.log", variables, cleanup) for n in (1, 2, 3)]
         apis = [
             Process("api", folder / "api-1.log", variables, cleanup),
             Process("api", folder / "api-2.log", variables | {"GREENROOM_REDIS_URL": f"unix://{path}"}, cleanup),
         ]
-        cluster = Cluster(running, db, workers, apis, relay)
+        cluster = Cluster(running, db, workers, apis, relay, slots, lease_seconds)
         await cluster.heal()
         yield cluster

@@ -8,6 +8,26 @@ from redis.asyncio import Redis
 from tests.chaos.load import PATIENCE_SECONDS
 from tests.support.client import eventually
 
+_TAKEN_OVER = "SELECT count(*) FROM trials WHERE test_name = ANY ($1) AND leases_lost > 0"
+_JUDGED = "SELECT count(*) FROM trials WHERE test_name = ANY ($1) AND status NOT IN ('queued', 'running')"
+
+
+async def until_every_worker_is_mid_call(cluster, load):
+    """More trials have called the model than the other workers have room for. Returns how many."""
+
+    async def in_flight():
+        count = len(await cluster.running() & load.model.heard)
+        return count > cluster.slots * (len(cluster.workers) - 1) and count
+
+    return await eventually(in_flight, PATIENCE_SECONDS)
+
+
+async def get_busy(cluster, load):
+    """Starts runs, and leaves the model answering nothing until it is set going."""
+    load.model.going.clear()
+    await load.start_runs()
+    return await until_every_worker_is_mid_call(cluster, load)
+
 
 async def _carry_on(load):
     load.model.going.set()
@@ -21,13 +41,24 @@ async def kill_a_worker(cluster, load):
 
 
 async def pause_a_worker_past_its_lease(cluster, load):
-    since = await cluster.db.fetchval("SELECT clock_timestamp()")
-    cluster.workers[1].signal(signal.SIGSTOP)
+    """It wakes with answers in hand, for trials that another worker is still playing."""
+    db, model, worker = cluster.db, load.model, cluster.workers[1]
+    model.repeated.clear()
+    model.repeating.clear()
+    worker.signal(signal.SIGSTOP)
     await _carry_on(load)
-    # It wakes with answers in hand, for trials that are now another's.
-    taken_over = "SELECT count(*) FROM witnessed WHERE status = 'running' AND attempt > 1 AND at > $1"
-    await eventually(lambda: cluster.db.fetchval(taken_over, since), PATIENCE_SECONDS)
-    cluster.workers[1].signal(signal.SIGCONT)
+
+    async def only_replays_are_left():
+        left = await cluster.running()
+        return left <= model.repeated and await db.fetchval(_TAKEN_OVER, left) and left
+
+    replaying = await eventually(only_replays_are_left, PATIENCE_SECONDS)
+    worker.signal(signal.SIGCONT)
+    await worker.ready()
+    await asyncio.sleep(1)  # Nothing should happen, so there is no condition to wait for.
+    stale = await db.fetchval(_JUDGED, replaying)
+    assert not stale, f"{stale} verdicts were taken from a worker whose lease had lapsed."
+    model.repeating.set()
 
 
 async def kill_an_api_between_commit_and_enqueue(cluster, load):
@@ -51,15 +82,22 @@ async def flush_and_kill_redis(cluster, load):
 
 async def crash_and_restart_postgres(cluster, load):
     await asyncio.to_thread(cluster.servers.crash, "postgres")
-    await asyncio.gather(_carry_on(load), asyncio.to_thread(cluster.servers.start, "postgres"))
+
+    async def restart_once_every_lease_has_lapsed():
+        await asyncio.sleep(cluster.lease_seconds)
+        await asyncio.to_thread(cluster.servers.start, "postgres")
+
+    await asyncio.gather(_carry_on(load), restart_once_every_lease_has_lapsed())
     await cluster.db.expire_connections()
 
 
 async def restart_each_process_with_sigterm(cluster, load):
     for process in cluster.processes:
+        await get_busy(cluster, load)
         process.signal(signal.SIGTERM)
         await _carry_on(load)
         await process.gone()
+        assert process.child.ending in ("exited with status 0", "was ended by signal 15"), process.child.ending
         process.start()
         await process.ready()
 

@@ -14,16 +14,26 @@ PATIENCE_SECONDS = 120
 
 
 class SlowEcho:
-    """A model that repeats the user. It answers nothing while `going` is clear."""
+    """A model that repeats the user. It answers nothing while `going` is clear, nor twice while `repeating` is."""
 
     def __init__(self, seconds):
         self._seconds = seconds
+        self.heard = set()
         self.going = asyncio.Event()
+        self.repeating = asyncio.Event()
+        self.repeating.set()
+        self.repeated = set()
 
     async def __call__(self, received):
+        said = received.body["messages"][-1]["content"]
+        test = said.rpartition(" ")[0]
+        if test in self.heard:
+            self.repeated.add(test)
+            await self.repeating.wait()
+        self.heard.add(test)
         await self.going.wait()
         await asyncio.sleep(self._seconds)
-        return Reply(received.body["messages"][-1]["content"])
+        return Reply(said)
 
 
 @dataclass
@@ -63,12 +73,13 @@ class Load:
         await asyncio.gather(*(self._start(key, n % 2 == 1, through) for n, key in enumerate(self._keys)))
 
     async def _start(self, key, failing, through):
-        verdicts = {f"test {n}": "failed" if failing and n % 3 == 0 else "passed" for n in range(self._tests)}
+        unique = uuid.uuid4().hex[:12]
+        verdicts = {f"{unique} {n}": "failed" if failing and n % 3 == 0 else "passed" for n in range(self._tests)}
         tests = [
             {"name": name, "turns": [{"user": f"{name} {verdict}", "expect": {"reply_match": [f"^{name} passed$"]}}]}
             for name, verdict in verdicts.items()
         ]
-        agent = f"/v1/agents/agent-{uuid.uuid4().hex[:12]}"
+        agent = f"/v1/agents/agent-{unique}"
         await self.call(key, f"PUT {agent}/draft", {"model": self._provider.model(), "tests": tests}, through)
         run = await self.call(key, f"POST {agent}/runs", {}, through)
         self.accepted.append(Accepted(key, run["id"], verdicts))

@@ -1,7 +1,7 @@
 """Putting a cluster through faults, one after another, and checking what came of every accepted run."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from time import monotonic
 
 from tests.chaos import faults
@@ -17,8 +17,11 @@ TRIALS = """SELECT test_name, t.status, t.reason, coalesce(written, 0) AS writte
                 SELECT trial, count(*) AS written FROM witnessed WHERE status NOT IN ('queued', 'running') GROUP BY 1
             ) verdicts ON trial = t.id WHERE r.public_id = $1"""
 ENDED = "SELECT count(*) FROM trials WHERE status NOT IN ('queued', 'running')"
-REPLAYED = """SELECT count(DISTINCT trial), date_part('epoch', max(at) - $1)
-              FROM witnessed WHERE status = 'running' AND attempt > 1 AND at > $1"""
+TAKEN_OVER = """SELECT count(*), date_part('epoch', max(again) - $1) FROM (
+                    SELECT min(at) AS again FROM witnessed WHERE status = 'running' AND lost > 0 AND at > $1
+                    GROUP BY trial
+                ) each"""
+RUNS = "SELECT count(*) FROM runs"
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Form:
     """How many trials end before the fault. With none, it finds every worker waiting on the model."""
     heals: bool
     """Whether a killed process is replaced before the next fault."""
-    settings: dict = field(default_factory=dict)
+    lease_seconds: float
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,8 @@ class Figures:
     fault: object
     runs: int
     trials: int
-    replayed: int
+    in_flight: int
+    taken_over: int
     running_again_seconds: float | None
     seconds: float
     wrong: list[str]
@@ -56,7 +60,7 @@ async def _wrong_with(cluster, load, accepted):
     if run["status"] != ("failed" if due["failed"] else "passed"):
         yield f"ended as {run['status']}: {run['reason']}"
     for counted in ("tests", "trials"):
-        counts = {name: run[counted][name] for name in ("total", "passed", "failed", "queued", "running")}
+        counts = {name: run[counted][name] for name in ("total", "passed", "failed", "pending")}
         if Counter(counts) != due + Counter(total=due.total()):
             yield f"counts its {counted} as {run[counted]}"
     trials = await cluster.db.fetch(TRIALS, accepted.id)
@@ -70,26 +74,26 @@ async def _wrong_with(cluster, load, accepted):
 async def _endure(cluster, load, form, fault):
     db, living = cluster.db, [process for process in cluster.processes if process.child.running]
     load.accepted.clear()
-    load.model.going.clear()
-    await load.start_runs()
-    all_but_one_worker_full = form.slots * (len(cluster.workers) - 1)
-    every_worker_busy = "SELECT count(*) > $1 FROM trials WHERE status = 'running'"
-    await eventually(lambda: db.fetchval(every_worker_busy, all_but_one_worker_full), PATIENCE_SECONDS)
+    runs_before = await db.fetchval(RUNS)
+    in_flight = await faults.get_busy(cluster, load)
     if form.verdicts_first:
         load.model.going.set()
         enough = await db.fetchval(ENDED) + form.verdicts_first
         await eventually(lambda: db.fetchval(f"SELECT ({ENDED}) >= $1", enough), PATIENCE_SECONDS)
+        in_flight = await faults.until_every_worker_is_mid_call(cluster, load)
 
     began, since = monotonic(), await db.fetchval("SELECT clock_timestamp()")
     await fault(cluster, load)
     wrong = [f"{run.id} {what}" for run in load.accepted async for what in _wrong_with(cluster, load, run)]
-    replayed, running_again = await db.fetchrow(REPLAYED, since)
-    if fault in faults.TAKE_LEASES and not replayed:
+    taken_over, running_again = await db.fetchrow(TAKEN_OVER, since)
+    if fault in faults.TAKE_LEASES and not taken_over:
         wrong.append("The worker held no trial, so nothing was shown.")
     if (ended := sum(not process.child.running for process in living)) != (fault in faults.KILL):
         wrong.append(f"{ended} processes ended.")
     runs = len(load.accepted)
-    return Figures(fault, runs, runs * form.tests, replayed, running_again, monotonic() - began, wrong)
+    if (made := await db.fetchval(RUNS) - runs_before) != runs:
+        wrong.append(f"{runs} runs were accepted, but {made} were made.")
+    return Figures(fault, runs, runs * form.tests, in_flight, taken_over, running_again, monotonic() - began, wrong)
 
 
 async def ordeal(folder, form):
@@ -97,7 +101,7 @@ async def ordeal(folder, form):
     model = SlowEcho(form.model_seconds)
     async with (
         ProviderServer(model) as provider,
-        running_cluster(folder, worker_slots=form.slots, **form.settings) as cluster,
+        running_cluster(folder, form.slots, form.lease_seconds) as cluster,
     ):
         keys = []
         for _ in range(COMPANIES):

@@ -9,7 +9,7 @@ SHORT = Form(
     model_seconds=0.02,
     verdicts_first=0,
     heals=False,
-    settings={"lease_seconds": 2},
+    lease_seconds=2,
 )
 
 
