@@ -1,0 +1,8 @@
+"""Keep the traces of production turns"""
+
+revision = "0014"
+down_revision = "0013"
+
+
+def upgrade() -> None:
+    pass
