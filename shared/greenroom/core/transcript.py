@@ -58,6 +58,8 @@ class ToolCall:
     """The actions of the steps that a mock of the whole tool stood in for."""
     after_replies: int = 0
     """How many replies its turn had sent before it."""
+    retrieval: bool = False
+    """Its result is retrieved passages."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,17 @@ class CheckResult:
     soft: bool = False
     reason: str | None = None
     """The judge's, where the judge decided it."""
+
+
+@dataclass(frozen=True)
+class GuardrailResult:
+    name: str
+    side: str
+    """`input` or `output`."""
+    effect: str
+    """`passed`, `masked` or `blocked`."""
+    reason: str | None = None
+    """The judge's, for a criterion."""
 
 
 @dataclass
@@ -87,6 +100,9 @@ class Turn:
     ended: bool = False
     transferred_to: str | None = None
     checks: list[CheckResult] = field(default_factory=list)
+    output: JsonObject | None = None
+    """The final answer, where there is an `output_schema` and the answer fits it."""
+    guardrails: list[GuardrailResult] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -107,7 +123,7 @@ class Exchange:
     """One call of a model that is not the agent."""
 
     role: str
-    """`judge` or `simulator`."""
+    """`judge`, `simulator` or `guardrail`."""
     model: JsonObject
     messages: list[JsonObject]
     answer: str | None

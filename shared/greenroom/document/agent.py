@@ -12,6 +12,7 @@ from greenroom.core.origins import origin_of
 from greenroom.document.actions import HTTP, Headers, action_named
 from greenroom.document.base import Address, Label, Strict, Text
 from greenroom.document.models import ModelSettings
+from greenroom.document.schemas import ObjectSchema, Schema
 from greenroom.document.templates import TemplateError, Variables, host_paths, url_origin
 from greenroom.document.tools import BUILTIN_TOOLS, BuiltinName, McpServer, Step, Tool
 
@@ -41,7 +42,7 @@ class Limits(Strict):
 
 
 class Agent(Strict):
-    not_built: ClassVar = ("user_prompt", "output_schema", "guardrails", "remote")
+    not_built: ClassVar = ("user_prompt", "guardrails", "remote")
 
     json_schema: str | None = Field(None, alias="$schema")
     description: str | None = None
@@ -60,8 +61,14 @@ class Agent(Strict):
     tools: list[Tool] = Field(default_factory=list, max_length=1000)
     builtin_tools: list[BuiltinName] = Field(default_factory=list)
     mcp_servers: list[McpServer] = Field(default_factory=list)
+    output_schema: ObjectSchema | None = None
+    """The model's final answer is then a JSON object that must fit it."""
     host: Host | None = None
     limits: Limits = Limits()
+
+    @cached_property
+    def output(self) -> Schema | None:
+        return None if self.output_schema is None else Schema(self.output_schema)
 
     @cached_property
     def toolbox(self) -> dict[str, Tool]:

@@ -63,6 +63,8 @@ class Tool(Signature):
     """A template for what the model is handed. By default, the last step's output."""
     real_in_tests: bool = False
     """Lets a test's `tool_mocking` call this tool for real."""
+    retrieval: bool = False
+    """Its results are retrieved passages, which traces and the judge are shown as such."""
 
     @cached_property
     def arguments(self) -> Schema:
