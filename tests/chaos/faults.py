@@ -1,4 +1,7 @@
-"""The things that go wrong. Each is called while every worker holds trials, and starts more runs in the thick of it."""
+"""The things that go wrong. Each is called while every worker holds trials, and starts more runs in the thick of it.
+
+One that waits for its moment returns when that was.
+"""
 
 import asyncio
 import signal
@@ -9,6 +12,8 @@ from tests.chaos.load import PATIENCE_SECONDS
 from tests.support.client import eventually
 
 _TAKEN_OVER = "SELECT count(*) FROM trials WHERE test_name = ANY ($1) AND leases_lost > 0"
+_LOCKING_A_RUN = """SELECT count(*) FROM pg_stat_activity JOIN runs ON runs.xmax = backend_xid
+                    WHERE state = 'idle in transaction' AND state_change <= now() - make_interval(secs => $1)"""
 _JUDGED = "SELECT count(*) FROM trials WHERE test_name = ANY ($1) AND status NOT IN ('queued', 'running')"
 
 
@@ -61,6 +66,29 @@ async def pause_a_worker_past_its_lease(cluster, load):
     model.repeating.set()
 
 
+async def pause_a_worker_that_has_a_run_locked(cluster, load):
+    """The worst moment for a pause, since the other workers need that lock too."""
+    db, worker = cluster.db, cluster.workers[2]
+
+    async def caught():
+        if not await db.fetchval("SELECT count(*) FROM trials WHERE status = 'queued'"):
+            await load.start_runs()
+        worker.signal(signal.SIGSTOP)
+        for seconds in (0, 0.3):  # A worker that is awake does not stay in one transaction.
+            await asyncio.sleep(seconds)
+            if not await db.fetchval(_LOCKING_A_RUN, seconds):
+                return worker.signal(signal.SIGCONT)
+        return True
+
+    await eventually(caught, PATIENCE_SECONDS)
+    paused = await db.fetchval("SELECT clock_timestamp() - interval '0.3 s'")
+    await _carry_on(load)
+    for accepted in load.accepted:
+        await load.finished(accepted)
+    worker.signal(signal.SIGCONT)
+    return paused
+
+
 async def kill_an_api_between_commit_and_enqueue(cluster, load):
     api = cluster.apis[-1]
     cluster.relay.holding = True
@@ -102,10 +130,11 @@ async def restart_each_process_with_sigterm(cluster, load):
         await process.ready()
 
 
-TAKE_LEASES = (kill_a_worker, pause_a_worker_past_its_lease)
+TAKE_LEASES = (kill_a_worker, pause_a_worker_past_its_lease, pause_a_worker_that_has_a_run_locked)
 KILL = (kill_a_worker, kill_an_api_between_commit_and_enqueue)
 ALL = (
     pause_a_worker_past_its_lease,
+    pause_a_worker_that_has_a_run_locked,
     flush_and_kill_redis,
     crash_and_restart_postgres,
     kill_an_api_between_commit_and_enqueue,

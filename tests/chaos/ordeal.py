@@ -83,7 +83,7 @@ async def _endure(cluster, load, form, fault):
         in_flight = await faults.until_every_worker_is_mid_call(cluster, load)
 
     began, since = monotonic(), await db.fetchval("SELECT clock_timestamp()")
-    await fault(cluster, load)
+    since = await fault(cluster, load) or since
     wrong = [f"{run.id} {what}" for run in load.accepted async for what in _wrong_with(cluster, load, run)]
     taken_over, running_again = await db.fetchrow(TAKEN_OVER, since)
     if fault in faults.TAKE_LEASES and not taken_over:

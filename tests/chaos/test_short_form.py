@@ -1,9 +1,10 @@
 from tests.chaos import faults
 from tests.chaos.ordeal import Form, ordeal
 
-# Starting processes is what takes time, so none is replaced, and the rolling restart is left to `make chaos`.
+# Starting processes and waiting for Postgres to break a lock take time, so those are left to `make chaos`.
+SLOW = (faults.restart_each_process_with_sigterm, faults.pause_a_worker_that_has_a_run_locked)
 SHORT = Form(
-    tuple(fault for fault in faults.ALL if fault is not faults.restart_each_process_with_sigterm),
+    tuple(fault for fault in faults.ALL if fault not in SLOW),
     slots=8,
     tests=8,
     model_seconds=0.02,
