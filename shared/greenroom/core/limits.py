@@ -12,6 +12,9 @@ KEYS = 100_000
 PATTERN_ITEMS = 2_000_000
 """In all of a body's distinct patterns, with their counted repeats written out."""
 TESTS = 50_000
+COLUMNS = 1_000
+"""In a file of cases."""
+SHEETS = 20
 FAULTS = 500
 """The most that one answer lists."""
 TURNS = 200
