@@ -31,6 +31,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _VERBOSE = re.compile(r"\(\?[a-zA-Z0-9]*x")
+_LOOKS_AROUND = re.compile(r"[$^]|\\[ABbGZzmM]|\(\?[<=!(>]|\(\*|[*+?}]\+")
 _inline_until: ContextVar[float | None] = ContextVar("inline_until", default=None)
 runaways: ContextVar[set[str] | None] = ContextVar("runaways", default=None)
 """The patterns that have run away in the current run. They are given far less time from then on."""
@@ -143,6 +144,20 @@ def found(pattern: str, text: str) -> bool:
             known.add(pattern)
         reason = f"The pattern /{pattern}/ ran for over {THREAD_SECONDS:g} s and was stopped. Simplify its repeats."
         raise CouldNotRun("limit", reason) from None
+
+
+def found_everywhere(pattern: str) -> bool:
+    """Whether it plainly matches any text: it matches the empty one, and nothing in it looks around."""
+    try:
+        return not _LOOKS_AROUND.search(pattern) and compiled(pattern).search("", timeout=RUNAWAY_SECONDS) is not None
+    except TimeoutError:
+        return False
+
+
+def give_way() -> None:
+    """For other slow work under `patiently` to call often, so that it too moves to a thread."""
+    if (until := _inline_until.get()) is not None and monotonic() >= until:
+        raise _Slow
 
 
 async def patiently(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

@@ -262,9 +262,11 @@ class Effects(Bare[list[Effect]]):
             yield from effect.grade(turn)
 
 
-class Expect(Strict):
-    not_built: ClassVar = ("evaluations",)
+class Evaluated(Bare[list[str]]):
+    """The named evaluations hold on the reply. The trial grades them, since they are the suite's."""
 
+
+class Expect(Strict):
     replies: Replies | None = None
     reply_match: ReplyMatch | None = None
     reply_not_match: ReplyNotMatch | None = None
@@ -276,6 +278,7 @@ class Expect(Strict):
     lost: Lost | None = None
     effects: Effects | None = None
     judge: Judged | None = None
+    evaluations: Evaluated | None = None
 
     @model_validator(mode="after")
     def _no_null(self) -> Self:
@@ -292,11 +295,15 @@ class Expect(Strict):
     def allows_silence(self) -> bool:
         return (self.replies is not None and self.replies.max == 0) or (self.lost is not None and self.lost.root)
 
+    @property
+    def evaluation_names(self) -> list[str]:
+        return self.evaluations.root if self.evaluations else []
+
     def grade(self, turn: Turn, *, soft: bool = False) -> list[Outcome]:
         checks: dict[str, Check | None] = self.__dict__
         return [
             outcome(name, finding, soft=soft)
             for name, check in checks.items()
-            if check is not None
+            if check is not None and name != "evaluations"
             for finding in check.grade(turn)
         ]

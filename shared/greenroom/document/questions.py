@@ -19,6 +19,8 @@ class Question:
     criterion: str
     argument: str | None = None
     """The tool's argument that it is about, as JSON. None if it is about the conversation."""
+    of_output: bool = False
+    """`argument` is a value in the agent's output instead."""
 
 
 @dataclass(frozen=True, slots=True)

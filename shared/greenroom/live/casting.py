@@ -16,6 +16,7 @@ from greenroom.live.keyring import Keyring
 from greenroom.live.metering import Metered
 from greenroom.live.outside import RealOutside
 from greenroom.live.records import Records
+from greenroom.live.scorer import WebhookScorer
 from greenroom.live.step_tokens import Grant, issue_token
 from greenroom.live.world import Live
 from greenroom.outbound.egress import Egress
@@ -69,6 +70,7 @@ class Cast:
     keyring: Keyring
     account: Account
     """Counts the calls of every model that is opened here."""
+    scorer: WebhookScorer
     _models: Models
 
     def open_model(self, settings: ModelSettings) -> Model:
@@ -102,4 +104,5 @@ async def load_cast(
         return issue_token(services.settings.encryption_key, grant, request.seconds)
 
     world = Live(outside, Records(services.db, company, agent_name, hold), issue)
-    return Cast(redactor, replace(outside, in_test=True), world, keyring, account, services.models)
+    scorer = WebhookScorer(services.egress, agent_name, read_signing_secret)
+    return Cast(redactor, replace(outside, in_test=True), world, keyring, account, scorer, services.models)

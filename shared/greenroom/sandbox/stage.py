@@ -1,17 +1,19 @@
 """All that a trial is handed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import Exchange
 from greenroom.core.usage import Usage
 from greenroom.document.agent import Agent
+from greenroom.document.evaluations import Evaluation
 from greenroom.document.models import ModelSettings
 from greenroom.runtime.consulting import Consultant
 from greenroom.runtime.model import Completion, Model, ModelRequest
 from greenroom.runtime.world import Outside
+from greenroom.sandbox.scoring import Scorer
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,9 @@ class Stage:
     outside: Outside | None
     open_model: Callable[[ModelSettings], Model]
     """For `judge_model` and `user_model`."""
+    evaluations: Mapping[str, Evaluation] = field(default_factory=dict)
+    """The suite's, by name."""
+    scorer: Scorer | None = None
 
     def telling(self, listener: Callable[[Usage], None]) -> "Stage":
         """A copy whose models tell `listener` what a call had spent when it was cancelled."""

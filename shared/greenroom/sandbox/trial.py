@@ -53,6 +53,8 @@ class TrialResult:
     """A TrialRecord as JSON, redacted and shortened."""
     lasting: bool = False
     """No other trial of the run would fare better."""
+    evaluations: dict[str, bool] | None = None
+    """The outcome of each evaluation that was decided."""
 
 
 def _failure(failed: list[CheckResult]) -> TrialFailed:

@@ -1,0 +1,151 @@
+"""The operators of evaluations: for each type, what each expects and when it holds."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+from unicodedata import normalize
+
+from greenroom.core import patterns
+from greenroom.core.jsons import Json
+from greenroom.core.paths import same
+
+ValueType = Literal["string", "number", "boolean", "array", "object"]
+
+_TYPES: dict[type, ValueType] = {
+    str: "string",
+    int: "number",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
+}
+_SAME_RESULT = "so the result would be the same for every value"
+
+
+def type_of(value: Json) -> ValueType | None:
+    return _TYPES.get(type(value))
+
+
+def a_type(name: ValueType | None) -> str:
+    return "null" if name is None else f"an {name}" if name in ("array", "object") else f"a {name}"
+
+
+def in_nfc(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {normalize("NFC", key): in_nfc(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [in_nfc(item) for item in value]
+    return normalize("NFC", value) if isinstance(value, str) else value
+
+
+@dataclass(frozen=True, slots=True)
+class Operator:
+    holds: Callable[[Json, Json], bool] | None
+    """Given the value, which is of the right type, and the expected one, both in NFC. None where another decides."""
+    expects: ValueType | Literal["any"] | None = None
+    objection: Callable[[Json], str | None] = lambda _: None
+    """To an expected value of the right type."""
+
+
+def _some_text(text: str) -> str | None:
+    return None if text else f"It is empty, {_SAME_RESULT}"
+
+
+def _criterion(text: str) -> str | None:
+    return None if text.strip() else "It is the judge's criterion, and cannot be blank"
+
+
+def _pattern(pattern: str) -> str | None:
+    try:
+        patterns.check(pattern)
+    except ValueError as error:
+        return str(error)
+    return f"The pattern is found in any text, {_SAME_RESULT}" if patterns.found_everywhere(pattern) else None
+
+
+def _choices(choices: list[Json]) -> str | None:
+    return None if choices and all(isinstance(each, str) for each in choices) else "List one or more strings"
+
+
+def _bounds(bounds: list[Json]) -> str | None:
+    if [type_of(each) for each in bounds] != ["number", "number"]:
+        return "Give two numbers, as [lowest, highest]"
+    return "The lowest is above the highest, so it can never pass" if bounds[0] > bounds[1] else None
+
+
+def _count(count: float) -> str | None:
+    return None if count >= 0 and count % 1 == 0 else "A length is a whole number, 0 or more"
+
+
+def _least_count(count: float) -> str | None:
+    return "Every length is at least 0, so it can never fail" if count == 0 else _count(count)
+
+
+def _some_keys(subset: Json) -> str | None:
+    return None if subset else "Every object contains the empty one, so it can never fail"
+
+
+def _has_item(items: list[Json], wanted: Json) -> bool:
+    return any(same(item, wanted) for item in items)
+
+
+def _has_subset(value: Json, subset: Json) -> bool:
+    if isinstance(value, dict) and isinstance(subset, dict):
+        return all(key in value and _has_subset(value[key], item) for key, item in subset.items())
+    return same(value, subset)
+
+
+def _common(kind: ValueType) -> dict[str, Operator]:
+    return {
+        "equals": Operator(same, kind),
+        "not_equals": Operator(lambda value, other: not same(value, other), kind),
+        "exists": Operator(lambda *_: True),
+        "judge": Operator(None, "string", _criterion),
+        "webhook": Operator(None, "any"),
+    }
+
+
+_EMPTINESS = {"empty": Operator(lambda value, _: not value), "not_empty": Operator(lambda value, _: bool(value))}
+
+OPERATORS: dict[ValueType, dict[str, Operator]] = {
+    "string": {
+        **_common("string"),
+        "contains": Operator(operator.contains, "string", _some_text),
+        "not_contains": Operator(lambda text, part: part not in text, "string", _some_text),
+        "starts_with": Operator(str.startswith, "string", _some_text),
+        "ends_with": Operator(str.endswith, "string", _some_text),
+        "matches": Operator(lambda text, pattern: patterns.found(pattern, text), "string", _pattern),
+        "empty": Operator(lambda text, _: not text.strip()),
+        "not_empty": Operator(lambda text, _: bool(text.strip())),
+        "one_of": Operator(lambda text, choices: text in choices, "array", _choices),
+    },
+    "number": {
+        **_common("number"),
+        "greater_than": Operator(operator.gt, "number"),
+        "at_least": Operator(operator.ge, "number"),
+        "less_than": Operator(operator.lt, "number"),
+        "at_most": Operator(operator.le, "number"),
+        "between": Operator(lambda number, bounds: bounds[0] <= number <= bounds[1], "array", _bounds),
+    },
+    "boolean": {
+        **_common("boolean"),
+        "is_true": Operator(lambda value, _: value is True),
+        "is_false": Operator(lambda value, _: value is False),
+    },
+    "array": {
+        **_common("array"),
+        **_EMPTINESS,
+        "contains": Operator(_has_item, "any"),
+        "not_contains": Operator(lambda items, unwanted: not _has_item(items, unwanted), "any"),
+        "length": Operator(lambda items, count: len(items) == count, "number", _count),
+        "min_length": Operator(lambda items, count: len(items) >= count, "number", _least_count),
+        "max_length": Operator(lambda items, count: len(items) <= count, "number", _count),
+    },
+    "object": {
+        **_common("object"),
+        **_EMPTINESS,
+        "has_key": Operator(operator.contains, "string"),
+        "contains": Operator(_has_subset, "object", _some_keys),
+    },
+}
