@@ -15,6 +15,7 @@ TESTS = 50_000
 COLUMNS = 1_000
 """In a file of cases."""
 SHEETS = 20
+COMPARED_RUNS = 10
 FAULTS = 500
 """The most that one answer lists."""
 TURNS = 200

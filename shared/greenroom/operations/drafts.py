@@ -109,7 +109,7 @@ async def edit_draft(
         agent = await find(caller, caller.services.db, name)
         require_match(agent, if_match)
         draft = await read_snapshot(caller, draft_of(agent))
-        base = change(draft.value)
+        base = await aside(draft.size + part.size, partial(change, draft.value))
         await aside(draft.size + part.size, partial(refuse_if_too_deep, draft.value))
         own_faults = tuple(Fault(base + fault.pointer, fault.message) for fault in part.faults)
         try:
@@ -133,23 +133,40 @@ async def replace_tests(
     return await edit_draft(caller, name, tests, change, if_match)
 
 
+def named(entry: Parsed, name: str) -> JsonObject:
+    """An entry, with the name that its path gives it."""
+    if not isinstance(entry.value, dict):
+        raise BadInput("invalid_document", [Fault("", "Expected an object.")])
+    if entry.value.get("name", name) != name:
+        raise BadInput("invalid_document", [Fault("/name", f"It differs from the name in the path, `{name}`.")])
+    return {"name": name} | entry.value
+
+
+def put_into(owner: JsonObject, field: str, entry: JsonObject) -> int:
+    """Add the entry, or replace the one of its name. Returns its place."""
+    entries = owner.setdefault(field, [])
+    place = next((n for n, each in enumerate(entries) if each["name"] == entry["name"]), len(entries))
+    if field == "datasets" and "cases" not in entry and place < len(entries) and "cases" in entries[place]:
+        # Cases are a part of their own, which a change of the dataset's settings must not lose.
+        entry = entry | {"cases": entries[place]["cases"]}
+    entries[place : place + 1] = [entry]
+    return place
+
+
+def take_from(owner: JsonObject, field: str, name: str) -> None:
+    kept = [each for each in owner.get(field, ()) if each["name"] != name]
+    if len(kept) == len(owner.get(field, ())):
+        raise NotFound(f"The draft's `{field}` has no entry named `{name}`.")
+    owner[field] = kept
+
+
 @needs("data:write")
 async def put_entry(
     caller: Caller, name: str, field: str, entry_name: str, entry: Parsed, if_match: Sequence[str] | None = None
 ) -> AgentSummary:
     """Add or replace one named entry of the draft's `field`, such as one test."""
-    if not isinstance(entry.value, dict):
-        raise BadInput("invalid_document", [Fault("", "Expected an object.")])
-    if entry.value.get("name", entry_name) != entry_name:
-        raise BadInput("invalid_document", [Fault("/name", f"It differs from the name in the path, `{entry_name}`.")])
-
-    def change(document: JsonObject) -> str:
-        entries = document.setdefault(field, [])
-        place = next((n for n, each in enumerate(entries) if each["name"] == entry_name), len(entries))
-        entries[place : place + 1] = [{"name": entry_name} | entry.value]
-        return f"/{field}/{place}"
-
-    return await edit_draft(caller, name, entry, change, if_match)
+    value = named(entry, entry_name)
+    return await edit_draft(caller, name, entry, lambda draft: f"/{field}/{put_into(draft, field, value)}", if_match)
 
 
 @needs("data:write")
@@ -157,10 +174,7 @@ async def delete_entry(
     caller: Caller, name: str, field: str, entry_name: str, if_match: Sequence[str] | None = None
 ) -> AgentSummary:
     def change(document: JsonObject) -> str:
-        kept = [each for each in document.get(field, ()) if each["name"] != entry_name]
-        if len(kept) == len(document.get(field, ())):
-            raise NotFound(f"The draft's `{field}` has no entry named `{entry_name}`.")
-        document[field] = kept
+        take_from(document, field, entry_name)
         return ""
 
     return await edit_draft(caller, name, Parsed(None), change, if_match)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from greenroom.core.threads import aside as aside
 from greenroom.live.accounts import Accounts, open_accounts
+from greenroom.operations.paged_memory import PagedMemory
 from greenroom.operations.rates import Rates
 from greenroom.operations.settings import Settings
 from greenroom.operations.snapshots import Snapshots
@@ -33,6 +34,7 @@ class Services:
     snapshots: Snapshots
     accounts: Accounts
     rates: Rates = field(default_factory=Rates, kw_only=True)
+    paged: PagedMemory = field(default_factory=PagedMemory, kw_only=True)
 
     def transaction(self) -> AbstractAsyncContextManager[Sql]:
         return transaction(self.db)
