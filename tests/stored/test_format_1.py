@@ -9,7 +9,7 @@ from greenroom.core.jsons import dumps
 from greenroom.core.reading import Parsed, read_json
 from greenroom.document.headers import Header
 from greenroom.document.snapshot import open_agent, shown_document, take_snapshot
-from greenroom.document.tests import Suite
+from greenroom.document.suite import Suite
 
 KEY = bytes(range(32))
 WRITTEN = Path(__file__).with_name("format_1.json").read_bytes()

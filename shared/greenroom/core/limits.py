@@ -16,6 +16,8 @@ COLUMNS = 1_000
 """In a file of cases."""
 SHEETS = 20
 COMPARED_RUNS = 10
+"""With the cases of datasets."""
+EVALUATIONS = 1_000
 FAULTS = 500
 """The most that one answer lists."""
 TURNS = 200

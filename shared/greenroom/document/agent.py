@@ -42,7 +42,7 @@ class Limits(Strict):
 
 
 class Agent(Strict):
-    not_built: ClassVar = ("user_prompt", "guardrails", "remote")
+    not_built: ClassVar = ("guardrails", "remote")
 
     json_schema: str | None = Field(None, alias="$schema")
     description: str | None = None
@@ -52,6 +52,8 @@ class Agent(Strict):
     user_model: ModelSettings | None = None
     """Who plays the user in a simulation. By default, `model`."""
     system_prompt: str = ""
+    user_prompt: Text | None = None
+    """The message that a dataset's case sends. Production never uses it."""
     first_message: Text | None = None
     context: bool = True
     """Append the current time and the contact to the system prompt."""

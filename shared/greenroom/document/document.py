@@ -15,7 +15,9 @@ from greenroom.core.reading import Parsed
 from greenroom.document.actions import HTTP, MCP, action_named
 from greenroom.document.agent import Agent, Host
 from greenroom.document.base import Strict
+from greenroom.document.datasets import case_name
 from greenroom.document.faults import LARGE_BYTES, MOST_FAULTS, faults_in, validated
+from greenroom.document.suite import Suite
 from greenroom.document.templates import (
     TemplateError,
     Variables,
@@ -25,7 +27,6 @@ from greenroom.document.templates import (
     root_of,
     url_origin,
 )
-from greenroom.document.tests import Suite
 from greenroom.document.tools import McpServer, Step, Tool
 from greenroom.document.uses import template_uses
 
@@ -52,6 +53,16 @@ def _repeats(kind: str, field: str, places: Iterable[tuple[tuple[str | int, ...]
             seen.add(name)
 
 
+def _suite_names(raw: Json) -> Iterator[tuple[tuple[str | int, ...], Json]]:
+    """Tests, datasets and cases share one set of names, since `only` and results name them alike."""
+    for key in ("tests", "datasets"):
+        yield from (((key, n), entry) for n, entry in _entries(raw, key))
+    for d, dataset in _entries(raw, "datasets"):
+        for n, case in _entries(dataset, "cases"):
+            if name := _field(case, "name", str):
+                yield ("datasets", d, "cases", n), {"name": case_name(_field(dataset, "name", str)[:200], name)}
+
+
 def _duplicate_names(raw: Json) -> Iterator[Fault]:
     """Found in the raw value, so that they are reported even where other parts are wrong."""
     tools: list[tuple[tuple[str | int, ...], Json]] = [
@@ -60,7 +71,11 @@ def _duplicate_names(raw: Json) -> Iterator[Fault]:
     for s, server in _entries(raw, "mcp_servers"):
         tools += [(("mcp_servers", s, "tools", n), tool) for n, tool in _entries(server, "tools")]
     yield from _repeats("tool", "name", tools)
-    for key, kind in (("tests", "test"), ("mcp_servers", "MCP server")):
+    yield from _repeats("test, dataset or case" if _field(raw, "datasets", list) else "test", "name", _suite_names(raw))
+    for d, dataset in _entries(raw, "datasets"):
+        used = ((("datasets", d, "evaluations", n), name) for n, name in _entries(dataset, "evaluations"))
+        yield from _repeats("evaluation of this dataset", "name", used)
+    for key, kind in (("evaluations", "evaluation"), ("mcp_servers", "MCP server")):
         yield from _repeats(kind, "name", (((key, n), entry) for n, entry in _entries(raw, key)))
     for t, tool in _entries(raw, "tools"):
         yield from _repeats("step", "id", ((("tools", t, "steps", n), step) for n, step in _entries(tool, "steps")))
@@ -156,7 +171,7 @@ def _readable_parts(raw: Json) -> Agent:
     servers = [
         _or_blank(McpServer, each, name=_field(each, "name", str), url="") for each in _field(raw, "mcp_servers", list)
     ]
-    parts = {field: _field(raw, field, str) for field in ("system_prompt", "first_message")}
+    parts = {field: _field(raw, field, str) for field in ("system_prompt", "user_prompt", "first_message")}
     host = _or_blank(Host, _field(raw, "host", dict), url="")
     return Agent.model_construct(tools=tools, mcp_servers=servers, host=host, **parts)
 
@@ -172,8 +187,10 @@ def _faults_of_each_test(parsed: Parsed) -> Iterator[Fault]:
 def read_document(parsed: Parsed) -> Document:
     """The typed document, or BadInput with all its faults."""
     raw = parsed.value
-    if isinstance(raw, dict) and isinstance(tests := raw.get("tests"), list) and len(tests) > limits.TESTS:
-        raise BadInput("invalid_document", [Fault("/tests", f"A document can have at most {limits.TESTS:,} tests.")])
+    cases = sum(len(_field(dataset, "cases", list)) or 1 for dataset in _field(raw, "datasets", list))
+    if len(_field(raw, "tests", list)) + cases > limits.TESTS:
+        message = f"A document can have at most {limits.TESTS:,} tests and cases."
+        raise BadInput("invalid_document", [Fault("/datasets" if cases else "/tests", message)])
     refused: list[Fault] = []
     try:
         agent: Agent = (document := validated(Document, Parsed(raw, size=parsed.size), "invalid_document"))

@@ -10,8 +10,12 @@ from greenroom.core.origins import origin_of
 from greenroom.core.paths import strings_in
 from greenroom.document.actions import HTTP, action_named
 from greenroom.document.agent import Agent
+from greenroom.document.dataset_review import dataset_errors, dataset_warnings
+from greenroom.document.datasets import Dataset
+from greenroom.document.evaluations import evaluation_faults
 from greenroom.document.faults import MOST_FAULTS
 from greenroom.document.schemas import path_objection
+from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.suite_review import suite_errors, suite_warnings
 from greenroom.document.templates import TemplateError, host_paths, root_of
 from greenroom.document.tests import Test
@@ -87,12 +91,18 @@ def _argument_errors(agent: Agent) -> Iterator[Fault]:
 
 
 def configuration_errors(
-    agent: Agent, tests: Iterable[tuple[int, Test]], secrets: Mapping[str, SecretState]
+    agent: Agent,
+    tests: Iterable[tuple[int, Test]],
+    secrets: Mapping[str, SecretState],
+    suite: Suite | None = None,
+    cases: Sequence[ChosenCases] = (),
 ) -> list[Fault]:
-    """What stops these tests, given with their places in the suite, from running on this agent."""
+    """What stops these tests, given with their places in the suite, and these cases from running on this agent."""
     tests = list(tests)
-    for_tests = _credential_errors(agent, secrets, "judge_model", "user_model") if tests else ()
+    for_tests = _credential_errors(agent, secrets, "judge_model", "user_model") if tests or cases else ()
     errors = chain(secret_errors(agent, secrets), for_tests, _argument_errors(agent), suite_errors(agent, tests))
+    if suite:
+        errors = chain(errors, evaluation_faults(agent, suite.evaluations), dataset_errors(agent, suite, cases))
     return list(islice(errors, MOST_FAULTS))
 
 
@@ -117,7 +127,7 @@ def _agent_warnings(agent: Agent) -> Iterator[Fault]:
     defaults = agent.variables_in()
     for use in template_uses(agent):
         root, _, rest = use.path.partition(".")
-        if root_of(use.path) is None and not defaults.has(use.path):
+        if root_of(use.path) is None and not use.only_in_cases and not defaults.has(use.path):
             who = "an environment must give it" if _decides_host(use) else "each message must give it"
             yield Fault(use.pointer, f"The variable `{use.path}` has no default, so {who}.")
         elif root == "secrets" and use.step and len(origins := agent.origins_for(use.step)) > 1:
@@ -137,8 +147,12 @@ def _agent_warnings(agent: Agent) -> Iterator[Fault]:
                     yield Fault(pointer_to(*place), message)
 
 
-def warnings(agent: Agent, tests: Sequence[Test]) -> list[Fault]:
-    return list(islice(chain(_agent_warnings(agent), suite_warnings(agent, tests)), MOST_FAULTS))
+def warnings(agent: Agent, tests: Sequence[Test], datasets: Sequence[Dataset] = ()) -> list[Fault]:
+    return list(
+        islice(
+            chain(_agent_warnings(agent), suite_warnings(agent, tests), dataset_warnings(agent, datasets)), MOST_FAULTS
+        )
+    )
 
 
 def untestable_reasons(agent: Agent) -> list[str]:

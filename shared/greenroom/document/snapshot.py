@@ -10,6 +10,7 @@ from greenroom.core.jsons import Json, JsonObject, dumps, loads
 from greenroom.core.reading import Parsed
 from greenroom.core.redaction import HIDDEN
 from greenroom.document.agent import Agent
+from greenroom.document.datasets import case_name
 from greenroom.document.document import Document, read_document
 from greenroom.document.headers import Header, literal_headers, with_hidden_kept, with_values
 from greenroom.document.schemas import with_order_fixed
@@ -85,7 +86,7 @@ def take_snapshot(parsed: Parsed, digest_key: bytes, stored: Sequence[Header] = 
         agent, ((h.place, {"hmac": hmac.digest(digest_key, canonical(h.value), "sha256").hex()}) for h in headers)
     )
     content_hash = _hash_of(_order_fixed(digested) | suite)
-    return Snapshot(content_hash, dumps(hidden), dumps(suite), headers, len(document.tests)), document
+    return Snapshot(content_hash, dumps(hidden), dumps(suite), headers, document.verdict_count), document
 
 
 def _revealed(raw: JsonObject, headers: Sequence[Header]) -> JsonObject:
@@ -108,12 +109,27 @@ class SuiteChanges:
     changed: list[str]
 
 
+def _named_parts(suite_part: bytes) -> dict[tuple[str, str], tuple[str, Json]]:
+    """Each part as it is written, with the name of the dataset that it is a case of, if any."""
+    suite = loads(suite_part)
+    parts: dict[tuple[str, str], tuple[str, Json]] = {("test", t["name"]): ("", t) for t in suite.get("tests", ())}
+    for dataset in suite.get("datasets", ()):
+        name, cases = dataset["name"], dataset.pop("cases", ())
+        # More cases let more of them fail, where some may.
+        parts["dataset", name] = "", [dataset, len(cases) if dataset.get("min_case_rate", 1) < 1 else None]
+        parts |= {("case", case_name(name, case["name"])): (name, case) for case in cases}
+    return parts | {("evaluation", f"evaluations/{e['name']}"): ("", e) for e in suite.get("evaluations", ())}
+
+
 def suite_changes(before: bytes, after: bytes) -> SuiteChanges:
-    """The tests of the earlier suite part that the later one lacks, or holds in another form."""
+    """What the earlier suite part has that the later one lacks, or holds in another form.
+
+    A dropped dataset stands for its cases.
+    """
     if before == after:
         return SuiteChanges([], [])
-    old, new = ({test["name"]: test for test in loads(part).get("tests", ())} for part in (before, after))
+    old, new = _named_parts(before), _named_parts(after)
     return SuiteChanges(
-        dropped=[name for name in old if name not in new],
-        changed=[name for name, test in old.items() if name in new and canonical(new[name]) != canonical(test)],
+        dropped=[key[1] for key, (of, _) in old.items() if key not in new and (not of or ("dataset", of) in new)],
+        changed=[key[1] for key, part in old.items() if key in new and canonical(new[key]) != canonical(part)],
     )

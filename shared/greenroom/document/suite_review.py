@@ -11,7 +11,7 @@ from greenroom.document.checks import Effect, Expect
 from greenroom.document.mocks import Mock
 from greenroom.document.schemas import path_objection
 from greenroom.document.templates import paths_in, root_of
-from greenroom.document.tests import Place, Test, ToolCallTest
+from greenroom.document.tests import BaseTest, Place, Test, ToolCallTest
 from greenroom.document.tools import Step
 from greenroom.document.uses import template_uses
 
@@ -20,7 +20,7 @@ Finding = tuple[Place, str]
 _JAVASCRIPT_LITERAL = re.compile(r"/.+/[gimsu]{1,5}", re.DOTALL)
 
 
-class _Reach:
+class Reach:
     """What mocks and effects cover. Tests repeat them, so each is worked out once."""
 
     def __init__(self, agent: Agent) -> None:
@@ -69,7 +69,7 @@ def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Findi
             yield from _tool(agent, (*place, "effects", n, "tool"), effect.tool)
 
 
-def _mock_errors(agent: Agent, reach: _Reach, place: Place, mock: Mock) -> Iterator[Finding]:
+def _mock_errors(agent: Agent, reach: Reach, place: Place, mock: Mock) -> Iterator[Finding]:
     if mock.tool in agent.builtin_tools:
         yield (*place, "tool"), f"`{mock.tool}` is built in, and is never mocked."
     elif mock.tool is not None and (mock.answers_whole_tool or mock.tool not in agent.toolbox):
@@ -88,12 +88,12 @@ def _mock_errors(agent: Agent, reach: _Reach, place: Place, mock: Mock) -> Itera
                     yield (*place, "when", path), f"The step's input has no `{head}`.{did_you_mean(head, fields)}"
 
 
-def _test_errors(agent: Agent, reach: _Reach, test: Test, prompt_variables: Iterable[str]) -> Iterator[Finding]:
+def fit_errors(agent: Agent, reach: Reach, test: BaseTest, prompt_variables: Iterable[str] = ()) -> Iterator[Finding]:
     if test.environment is not None and test.environment not in agent.environments:
         hint = did_you_mean(test.environment, agent.environments)
         yield ("environment",), f"There is no environment `{test.environment}`.{hint}"
     for path in prompt_variables:
-        if not agent.variables_in(test.environment).under(test.variables).has(path):
+        if not test.variables_over(agent.variables_in(test.environment)).has(path):
             yield ("variables",), f"The prompt's variable `{path}` has no value in the test `{test.name}`."
     if isinstance(test, ToolCallTest):
         yield from _tool(agent, ("tool",), test.tool, test.args, ("args",))
@@ -106,15 +106,16 @@ def _test_errors(agent: Agent, reach: _Reach, test: Test, prompt_variables: Iter
 
 
 def suite_errors(agent: Agent, tests: Iterable[tuple[int, Test]]) -> Iterator[Fault]:
-    in_prompts = dict.fromkeys(use.path for use in template_uses(agent) if use.in_prompt and not root_of(use.path))
+    uses = (use for use in template_uses(agent) if use.in_prompt and not use.only_in_cases)
+    in_prompts = dict.fromkeys(use.path for use in uses if not root_of(use.path))
     without_default = [path for path in in_prompts if not agent.variables_in().has(path)]
-    reach = _Reach(agent)
+    reach = Reach(agent)
     for number, test in tests:
-        for place, message in _test_errors(agent, reach, test, without_default):
+        for place, message in fit_errors(agent, reach, test, without_default):
             yield Fault(pointer_to("tests", number, *place), message)
 
 
-def _test_warnings(agent: Agent, reach: _Reach, test: Test) -> Iterator[Finding]:
+def fit_warnings(agent: Agent, reach: Reach, test: BaseTest) -> Iterator[Finding]:
     if test.clock and test.clock.utcoffset() and agent.timezone is None:
         yield ("clock",), "The document has no `timezone`, so this clock keeps its offset but production uses UTC."
     for place, expect in test.expectations():
@@ -134,7 +135,7 @@ def _test_warnings(agent: Agent, reach: _Reach, test: Test) -> Iterator[Finding]
 
 
 def suite_warnings(agent: Agent, tests: Sequence[Test]) -> Iterator[Fault]:
-    reach = _Reach(agent)
+    reach = Reach(agent)
     for number, test in enumerate(tests):
-        for place, message in _test_warnings(agent, reach, test):
+        for place, message in fit_warnings(agent, reach, test):
             yield Fault(pointer_to("tests", number, *place), message)

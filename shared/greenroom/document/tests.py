@@ -1,7 +1,7 @@
-"""The suite part of a document: its tests."""
+"""The kinds of test."""
 
 from collections.abc import Iterator
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, TypeAdapter, ValidationError, model_validator
 from pydantic_core import InitErrorDetails, PydanticCustomError
@@ -15,6 +15,7 @@ from greenroom.document.faults import faults_in
 from greenroom.document.matchers import Matchers
 from greenroom.document.mocks import Mock, ToolMocking
 from greenroom.document.questions import Criteria
+from greenroom.document.templates import Variables
 from greenroom.document.tools import ToolName
 
 _TYPES = {"script": "Script", "next_reply": "NextReply", "tool_call": "ToolCallTest", "simulation": "Simulation"}
@@ -85,6 +86,9 @@ class BaseTest(Strict):
     def past(self) -> list[PastMessage]:
         """The messages before the first turn."""
         return self.history
+
+    def variables_over(self, weaker: Variables) -> Variables:
+        return weaker.under(self.variables)
 
     def expectations(self) -> Iterator[tuple[Place, Expect]]:
         return iter(())
@@ -198,9 +202,3 @@ def read_test(raw: Json) -> Test:
         return _TEST.validate_python(raw)
     except ValidationError as error:
         raise BadInput("invalid_document", faults_in(Test, raw, error.errors(include_url=False))) from None
-
-
-class Suite(Strict):
-    not_built: ClassVar = ("evaluations", "datasets", "gate")
-
-    tests: list[Test] = Field(default_factory=list, max_length=limits.TESTS)

@@ -28,6 +28,10 @@ class Use:
     def in_prompt(self) -> bool:
         return self.tool is None and self.server is None
 
+    @property
+    def only_in_cases(self) -> bool:
+        return self.pointer == "/user_prompt"
+
 
 def _placeholders(template: Json, *place: str | int) -> Iterator[tuple[str, str]]:
     for inner, text in strings_in(template, place):
@@ -43,7 +47,7 @@ def servers_of(agent: Agent) -> Iterator[tuple[tuple[str | int, ...], Host | Mcp
 
 
 def template_uses(agent: Agent) -> Iterator[Use]:
-    for field in ("system_prompt", "first_message"):
+    for field in ("system_prompt", "user_prompt", "first_message"):
         yield from (Use(*found) for found in _placeholders(getattr(agent, field), field))
     for place, server in servers_of(agent):
         yield from (Use(*found, server=server) for found in _placeholders(server.headers, *place, "headers"))

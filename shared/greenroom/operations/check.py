@@ -7,6 +7,7 @@ from greenroom.core.reading import Parsed
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find, lock_or_create
 from greenroom.operations.content import Content, errors_of, gate_of, posted_content, refuse_if_any
+from greenroom.operations.dataset_results import DatasetResult, dataset_results
 from greenroom.operations.drafts import make_draft
 from greenroom.operations.events import DELIVERY_QUEUED
 from greenroom.operations.logs import log_queued
@@ -40,11 +41,12 @@ class CheckAnswer:
     run: Run
     gate: Gate
     failures: list[TestResult]
-    """The first tests that did not pass, failed ones first."""
+    """The first tests that did not pass, failed ones first. Of cases, only those whose dataset held the run back."""
     tests_dropped: list[str]
     """Against the live release, as are `tests_changed`."""
     tests_changed: list[str]
     release: Release | None
+    datasets: list[DatasetResult]
 
 
 async def _refuse_to_overwrite(sql: Sql, agent: StoredAgent, content: Content, run: StoredRun | None) -> None:
@@ -67,6 +69,9 @@ async def _refuse_to_overwrite(sql: Sql, agent: StoredAgent, content: Content, r
 
 async def _join_or_start(caller: Caller, name: str, content: Content, options: CheckOptions) -> str:
     ready = await prepare_run(caller, content, RunRequest(fail_fast=options.fail_fast))
+    if not content.suite.verdict_count:
+        message = "The document has only `report_only` datasets, so a check of it could prove nothing."
+        raise BadInput("no_tests_selected", [Fault("/datasets", message)])
     digest = f"{content.content_hash} {options.publish:d}{options.overwrite:d}{options.fail_fast:d}"
     mark = CheckMark(digest, options.idempotency_key and f"{caller.key_id} {options.idempotency_key}")
     async with caller.services.transaction() as sql:
@@ -118,14 +123,26 @@ async def _answer(caller: Caller, name: str, content: Content, run: StoredRun, o
             release = await _publish(caller, sql, agent, content, run, overwrite=options.overwrite)
         elif publishing and gate.open:
             release = await _still_live(sql, agent, content)
-        troubled = (
-            [] if run.status == "passed" else await runs.trials_of_troubled_tests(sql, run.id, MOST_FAILURES_SHOWN)
-        )
     if release:
         caller.services.signals.announce(DELIVERY_QUEUED)
-    failures = [result for _, result in test_results(run, troubled)]
+    db = caller.services.db
+    datasets = await dataset_results(db, run)
+    failing = [position for position, each in datasets if each.status != "passed" and not each.report_only]
+    troubled = (
+        [] if run.status == "passed" else await runs.trials_of_troubled_tests(db, run.id, MOST_FAILURES_SHOWN, failing)
+    )
+    failures = [result for _, result in await test_results(db, run, troubled)]
     passed = run.status == "passed" and gate.open
-    return CheckAnswer(passed, shown_run(run), gate, failures, changes.dropped, changes.changed, release)
+    return CheckAnswer(
+        passed,
+        shown_run(run),
+        gate,
+        failures,
+        changes.dropped,
+        changes.changed,
+        release,
+        [each for _, each in datasets],
+    )
 
 
 @needs("runs:write")

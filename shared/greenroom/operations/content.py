@@ -9,7 +9,8 @@ from greenroom.core.reading import Parsed
 from greenroom.document.agent import Agent
 from greenroom.document.review import configuration_errors, untestable_reasons
 from greenroom.document.snapshot import Snapshot
-from greenroom.document.tests import Suite, Test
+from greenroom.document.suite import ChosenCases, Suite
+from greenroom.document.tests import Test
 from greenroom.live.keyring import states_of
 from greenroom.operations.access import Caller
 from greenroom.operations.agents import draft_of, find
@@ -62,9 +63,23 @@ async def stored_id(caller: Caller, sql: Sql, agent: StoredAgent, content: Conte
     return source if isinstance(source, int) else await caller.services.snapshots.add(sql, agent.id, source)
 
 
-async def errors_of(caller: Caller, agent: Agent, tests: Iterable[tuple[int, Test]], size: int) -> list[Fault]:
+async def errors_of(
+    caller: Caller,
+    agent: Agent,
+    tests: Iterable[tuple[int, Test]],
+    size: int,
+    suite: Suite | None = None,
+    cases: Sequence[ChosenCases] = (),
+) -> list[Fault]:
     secrets = states_of(await companies.all_secrets(caller.services.db, caller.company))
-    return await aside(size, lambda: configuration_errors(agent, tests, secrets))
+    return await aside(size, lambda: configuration_errors(agent, tests, secrets, suite, cases))
+
+
+async def all_errors_of(caller: Caller, content: Content) -> list[Fault]:
+    suite = content.suite
+    return await errors_of(
+        caller, content.agent, enumerate(suite.tests), len(content.suite_part), suite, suite.all_cases()
+    )
 
 
 def refuse_if_any(errors: Sequence[Fault]) -> None:
@@ -77,7 +92,7 @@ async def gate_of(sql: Sql, agent: StoredAgent | None, content: Content) -> tupl
     record = await gates.gate_record(sql, snapshot)
     gate = gate_for(
         record,
-        has_tests=bool(content.suite.tests),
+        has_tests=bool(content.suite.verdict_count),
         live_has_tests=bool(agent and agent.live_test_count),
         untestable=untestable_reasons(content.agent),
     )

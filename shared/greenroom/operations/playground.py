@@ -89,7 +89,9 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
     services, test = caller.services, request.as_test()
     agent = await agents.find_agent(services.db, caller.company, name)
     content = await draft_or_stand_in(caller, name, agent, request.document)
-    refuse_if_any([_in_request(fault, request) for fault in await errors_of(caller, content.agent, [(0, test)], 0)])
+    refuse_if_any(
+        [_in_request(fault, request) for fault in await errors_of(caller, content.agent, [(0, test)], 0, content.suite)]
+    )
     source = content.source
     if isinstance(source, int):
         opened = await services.snapshots.open(services.db, source)

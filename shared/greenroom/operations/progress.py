@@ -12,12 +12,13 @@ from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.operations.events import DELIVERY_QUEUED, emit
 from greenroom.operations.results import shown_run
 from greenroom.operations.services import Services
-from greenroom.store import gates, groupings, queue, runs, trial_ids
+from greenroom.store import gates, groupings, queue, run_datasets, runs, trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.queue import Ending, Lease
 from greenroom.store.runs import StoredRun, Unplayed
+from greenroom.verdicts.datasets import DatasetTally, Tallies, counted_statuses, merged
 from greenroom.verdicts.statistics import pass_all_k
-from greenroom.verdicts.status import VERDICTS, Verdict, count_statuses, run_verdict
+from greenroom.verdicts.status import VERDICTS, Verdict, run_verdict
 
 RUN_ENDED = "run ended"
 """Announced for every run. Each run's own id is announced too."""
@@ -51,16 +52,13 @@ class RunChange:
         if run.finished_at:
             return
         trials = [ending.lease.trial for ending in endings]
-        before = count_statuses(await queue.tallies_around(sql, trials))
+        before = await queue.tallies_around(sql, trials)
         ended = await queue.end_trials(sql, list(self._within_cap(endings)))
-        after = count_statuses(await queue.tallies_around(sql, trials))
+        after = await queue.tallies_around(sql, trials)
         run.running -= len(ended)
         run.ended = Counter(run.ended) + Counter(str(ending.status) for ending in ended)
         run.stored_bytes += sum(len(ending.record or b"") for ending in ended)
-        settled = Counter({status: after[status] - before[status] for status in VERDICTS})
-        if settled["failed"] and not run.test_verdicts.get("failed") and run.can_shut_gate:
-            # At once, not at the end: cancelling the run must not hide the failure.
-            await gates.note_failure(sql, run.snapshot, run.mark)
+        settled = await self._settle(before, after)
         run.test_verdicts = Counter(run.test_verdicts) + Counter({str(key): n for key, n in settled.items()})
         if settled["failed"] and run.options.get("fail_fast"):
             await self._stop("skipped", "skipped", None, "A test failed, and the run has `fail_fast`.")
@@ -71,6 +69,28 @@ class RunChange:
             run.unplayed = Unplayed(status=rest, cause=None, reason=f"The run stopped early. {wall.reason}")
         if run.suspect_cap:
             await self._cap_suspects()
+
+    async def _settle(self, before: Tallies, after: Tallies) -> Counter[Verdict]:
+        """The verdicts that tests and datasets have newly reached."""
+        sql, run = self.sql, self.run
+        earlier = await run_datasets.at(sql, run.id, [position for position in after if position is not None])
+        datasets = [each.moved(before[each.position], after[each.position]) for each in earlier]
+        await run_datasets.save(sql, run.id, datasets)
+        was, now = counted_statuses(before, earlier), counted_statuses(after, datasets)
+        test_failed = counted_statuses(after, ())["failed"] > counted_statuses(before, ())["failed"]
+        shuts_gate = run.can_shut_gate and (test_failed or any(each.shuts_gate for each in datasets))
+        if shuts_gate and await queue.mark_gate_shut(sql, run.id):
+            # At once, not at the end: cancelling the run must not hide the failure.
+            await gates.note_failure(sql, run.snapshot, run.mark)
+        return Counter({verdict: now[verdict] - was[verdict] for verdict in VERDICTS})
+
+    async def _recount(self, unplayed: Unplayed | None) -> tuple[Tallies, list[DatasetTally]]:
+        sql, run = self.sql, self.run.id
+        tallies = await queue.tallies_between(sql, trial_ids.span_of(run), unplayed)
+        stored = await run_datasets.of_run(sql, run) if tallies.keys() - {None} else []
+        datasets = [each.recounted(tallies) for each in stored]
+        await run_datasets.save(sql, run, datasets)
+        return tallies, datasets
 
     def _within_cap(self, endings: Iterable[Ending]) -> Iterator[Ending]:
         room = self._stored_cap - self.run.stored_bytes
@@ -123,13 +143,14 @@ class RunChange:
         """Queue the unjudged trials of a run that has ended. Judged ones are never touched, so failures stay."""
         sql, run = self.sql, self.run
         retries, dropped_bytes = await queue.reopen(sql, run.id)
-        tallies = await queue.tallies_of_run(sql, run.id, None)
+        by_dataset, datasets = await self._recount(None)
+        tallies, statuses = merged(by_dataset), counted_statuses(by_dataset, datasets)
         run.queued = sum((tally.planned - tally.ended) * tests for tally, tests in tallies.items())
         if not run.queued:
             detail = "Every trial of this run was judged, or has timed out twice. Start a new run."
             raise Conflict("nothing_to_retry", detail)
         run.ended = {each: sum(getattr(tally, each) * tests for tally, tests in tallies.items()) for each in VERDICTS}
-        run.test_verdicts = {str(status): n for status, n in count_statuses(tallies).items() if status in VERDICTS}
+        run.test_verdicts = {str(status): n for status, n in statuses.items() if status in VERDICTS}
         run.status, run.pass_all_k = "queued", {}
         run.finished_at = run.cause = run.reason = run.grouping = run.unplayed = None
         run.stored_bytes -= dropped_bytes
@@ -152,17 +173,19 @@ class RunChange:
     async def _conclude(self) -> None:
         """The verdict comes from the trials themselves, never from the counters."""
         sql, run = self.sql, self.run
-        tallies = await queue.tallies_of_run(sql, run.id, run.unplayed)
-        statuses = count_statuses(tallies)
+        tallies, datasets = await self._recount(run.unplayed)
+        statuses = counted_statuses(tallies, datasets)
         if statuses.total() != run.test_count or statuses["queued"] or statuses["running"]:
             raise RuntimeError(f"the counters of {run.public_id} disagree with its trials")
         run.test_verdicts = {str(status): count for status, count in statuses.items()}
-        run.pass_all_k = pass_all_k(tallies)
+        run.pass_all_k = pass_all_k(merged(tallies, without=(each for each in datasets if each.report_only)))
         run.status = run_verdict(statuses, cancelled=self._cancelled)
         if run.status == "passed":
             run.cause = run.reason = None
             if run.counts_for_gate:
                 await gates.note_pass(sql, run.snapshot, run.mark)
+        elif not statuses and run.reason is None:
+            run.reason = "This run has no verdict, since it played only `report_only` datasets."
         elif run.status in ("could_not_run", "out_of_budget") and run.reason is None:
             for trial in await runs.list_trials(sql, *trial_ids.span_of(run.id), limit=1, status=run.status):
                 run.cause, run.reason = trial.cause, trial.reason

@@ -11,7 +11,15 @@ from greenroom.document.base import Label, Strict, Text
 from greenroom.document.snapshot import SuiteChanges, suite_changes
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
-from greenroom.operations.content import Content, errors_of, gate_of, refuse_if_any, stored_content, stored_id
+from greenroom.operations.content import (
+    Content,
+    all_errors_of,
+    errors_of,
+    gate_of,
+    refuse_if_any,
+    stored_content,
+    stored_id,
+)
 from greenroom.operations.drafts import read_snapshot
 from greenroom.operations.events import DELIVERY_QUEUED, EventType, emit
 from greenroom.operations.paging import Page, Paging
@@ -136,7 +144,7 @@ async def publish(caller: Caller, name: str, request: PublishRequest) -> Publish
     content = await stored_content(
         caller, _draft_named(await find(caller, caller.services.db, name), expected), expected
     )
-    refuse_if_any(await errors_of(caller, content.agent, enumerate(content.suite.tests), len(content.suite_part)))
+    refuse_if_any(await all_errors_of(caller, content))
     async with caller.services.transaction() as sql:
         _draft_named(agent := await find(caller, sql, name, lock=True), expected)
         published = await release_content(

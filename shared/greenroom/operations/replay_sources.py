@@ -7,6 +7,7 @@ from datetime import UTC
 from greenroom.core.errors import BadInput, Conflict, Fault, NotFound
 from greenroom.core.jsons import Json, JsonObject, loads
 from greenroom.core.redaction import Redactor, without_sensitive
+from greenroom.document.suite import StoredSuite
 from greenroom.live.casting import load_cast
 from greenroom.operations.access import Caller
 from greenroom.operations.agents import find
@@ -126,7 +127,7 @@ async def trial_source(caller: Caller, trial_id: str) -> Source:
     _, offset = trial_ids.parts_of(trial_id) or ("", 0)
     player, number = await replays.cast_of(db, trial_ids.first_of(run.id) + offset)
     opened, suite = await caller.services.snapshots.open(db, player), await agents.suite_part(db, run.snapshot)
-    written = (await aside(len(suite), lambda: loads(suite)))["tests"][number]
+    written = await aside(len(suite), lambda: StoredSuite(suite).written_at(number))
     given = {key: written[key] for key in ("contact", "variables", "environment", "history") if written.get(key)}
     setting = (await _redactor(caller, run.agent_name, opened, given)).value(without_sensitive(given))
     setting["clock"] = written.get("clock") or (run.started_at or run.created_at).isoformat(timespec="seconds")

@@ -1,11 +1,12 @@
 """A run with all its tests, for writing out."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from greenroom.core.errors import Conflict
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.check import CheckAnswer
+from greenroom.operations.dataset_results import DatasetResult, dataset_results
 from greenroom.operations.paging import Paging
 from greenroom.operations.results import Run, TestResult, find_run, page_of_tests, shown_run
 from greenroom.store import runs, trial_ids
@@ -17,6 +18,7 @@ class Report:
     run: Run
     tests: list[TestResult]
     check: CheckAnswer | None = None
+    datasets: Sequence[DatasetResult] = ()
 
 
 async def finished_run(caller: Caller, run_id: str) -> StoredRun:
@@ -41,7 +43,7 @@ async def _report(caller: Caller, run_id: str, check: CheckAnswer | None) -> Rep
     while page.next_cursor:
         page = await page_of_tests(db, run, Paging(1000, page.next_cursor))
         tests += page.items
-    return Report(shown_run(run), tests, check)
+    return Report(shown_run(run), tests, check, [each for _, each in await dataset_results(db, run)])
 
 
 @needs("data:read")

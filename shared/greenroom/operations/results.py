@@ -1,19 +1,20 @@
 """Reading runs, their tests and their trials."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 from typing import Literal
 
+from greenroom.core import limits
 from greenroom.core.errors import Cause, NotFound
 from greenroom.core.jsons import Json, JsonObject, loads
 from greenroom.core.usage import Usage
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
 from greenroom.operations.paging import Page, Paging
-from greenroom.store import runs, trial_ids
+from greenroom.store import run_datasets, runs, trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.runs import StoredRun, StoredTrial
 from greenroom.store.signals import until
@@ -107,6 +108,8 @@ class TestResult:
     """None until every trial has ended, and where none was judged."""
     seconds: float
     buckets: list[Bucket]
+    dataset: str | None = None
+    """For a case. The run counts that dataset's verdict, and not the case's."""
 
 
 @dataclass(frozen=True)
@@ -220,7 +223,7 @@ def _bucket(run: StoredRun, same: list[StoredTrial]) -> Bucket:
     return Bucket(title, "judge" if first.group_title else "check", first.status, len(same), first.reason, ids)
 
 
-def _test_result(run: StoredRun, trials: list[StoredTrial]) -> TestResult:
+def _test_result(run: StoredRun, trials: list[StoredTrial], datasets: Mapping[int | None, str]) -> TestResult:
     statuses: list[str] = [trial.status for trial in trials]
     first = trials[0]
     tally = Tally(first.planned, first.needed, *(statuses.count(each) for each in (*VERDICTS, "running")))
@@ -240,20 +243,23 @@ def _test_result(run: StoredRun, trials: list[StoredTrial]) -> TestResult:
         badge=badge(tally.passed, tally.planned) if tally.judged and tally.ended == tally.planned else None,
         seconds=round(sum(trial.seconds or 0 for trial in trials), 6),
         buckets=[_bucket(run, same) for same in groups],
+        dataset=datasets.get(first.dataset),
     )
 
 
-def test_results(run: StoredRun, trials: list[StoredTrial]) -> list[tuple[int, TestResult]]:
+async def test_results(sql: Sql, run: StoredRun, trials: list[StoredTrial]) -> list[tuple[int, TestResult]]:
     """With each test's position in the run. A test's trials must be next to each other."""
+    positions = {trial.dataset for trial in trials if trial.dataset is not None}
+    names: dict[int | None, str] = {each.position: each.name for each in await run_datasets.at(sql, run.id, positions)}
     by_test = groupby(trials, lambda trial: trial_ids.position_of(trial.id))
-    return [(position, _test_result(run, list(own))) for position, own in by_test]
+    return [(position, _test_result(run, list(own), names)) for position, own in by_test]
 
 
 async def page_of_tests(sql: Sql, run: StoredRun, paging: Paging) -> Page[TestResult]:
-    start = min(paging.after + 1, run.test_count)
-    end = min(start + paging.fetch, run.test_count)
+    start = min(paging.after + 1, limits.TESTS)
+    end = min(start + paging.fetch, limits.TESTS)
     trials = await runs.list_trials(sql, trial_ids.first_of(run.id, start), trial_ids.first_of(run.id, end) - 1)
-    return paging.page(test_results(run, trials))
+    return paging.page(await test_results(sql, run, trials))
 
 
 @needs("data:read")

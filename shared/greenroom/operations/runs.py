@@ -35,13 +35,13 @@ class ReadyRun:
 async def prepare_run(
     caller: Caller, content: Content, request: RunRequest, other_agent: int | None = None
 ) -> ReadyRun:
-    services, tests, size = caller.services, content.suite.tests, len(content.suite_part)
-    plan = await aside(size, lambda: plan_run(tests, request))
+    services, suite, size = caller.services, content.suite, len(content.suite_part)
+    plan = await aside(size, lambda: plan_run(suite, request))
     player = (await services.snapshots.open(services.db, other_agent)).agent if other_agent else content.agent
-    errors = await errors_of(caller, player, ((test.number, tests[test.number]) for test in plan.tests), size)
+    errors = await errors_of(caller, player, plan.chosen_tests, size, suite, plan.chosen_cases)
     refuse_if_any([*errors, *(Fault("", reason) for reason in untestable_reasons(player))])
     # A trial makes one call at a time, so capping trials holds a model's cap across all workers.
-    simulates = any(isinstance(tests[test.number], Simulation) for test in plan.tests)
+    simulates = any(isinstance(test, Simulation) for _, test in plan.chosen_tests)
     models = (player.model, player.judge_model, player.user_model if simulates else None)
     cap = min((model.max_concurrency for model in models if model and model.max_concurrency), default=None)
     return ReadyRun(content, request, plan, other_agent, cap)
@@ -75,6 +75,7 @@ async def enqueue(
         admitted=active is None,
         started_by=caller.name,
         check=check,
+        datasets=ready.plan.datasets,
     )
     run_id = await runs.add_run(sql, new)
     await caller.did(sql, "run.started", agent.name, run_id=run_id, content_hash=ready.content.content_hash)
@@ -132,4 +133,5 @@ async def retry_run(caller: Caller, run_id: str) -> Run:
         await change.save()
         await caller.did(sql, "run.retried", agent.name, run_id=run_id)
     services.signals.wake_workers()
+    log_queued(run_id)
     return shown_run(run)

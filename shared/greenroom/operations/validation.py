@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from greenroom.core.errors import Fault
 from greenroom.core.jsons import JsonObject
 from greenroom.document.base import Strict
+from greenroom.document.dataset_review import PromptVariable, prompt_variables
 from greenroom.document.review import NeededMock, needed_mocks, untestable_reasons, warnings
 from greenroom.operations.access import Caller, needs
-from greenroom.operations.content import draft_or_stand_in, errors_of, gate_of
+from greenroom.operations.content import all_errors_of, draft_or_stand_in, gate_of
 from greenroom.operations.services import aside
 from greenroom.store import agents
 from greenroom.verdicts.gate import Gate
@@ -27,6 +28,8 @@ class Validation:
     testable: bool
     untestable_reasons: list[str]
     needs_mocks: list[NeededMock]
+    variables: list[PromptVariable]
+    """Those of the prompts. Each case must give the ones that have no default."""
     gate: Gate
 
 
@@ -40,10 +43,11 @@ async def validate(caller: Caller, name: str, request: ValidateRequest) -> Valid
     untestable = untestable_reasons(content.agent)
     return Validation(
         content_hash=content.content_hash,
-        errors=await errors_of(caller, content.agent, enumerate(tests), size),
-        warnings=await aside(size, lambda: warnings(content.agent, tests)),
+        errors=await all_errors_of(caller, content),
+        warnings=await aside(size, lambda: warnings(content.agent, tests, content.suite.datasets)),
         testable=not untestable,
         untestable_reasons=untestable,
         needs_mocks=needed_mocks(content.agent),
+        variables=prompt_variables(content.agent),
         gate=(await gate_of(db, agent, content))[0],
     )

@@ -23,7 +23,7 @@ def new_conversation(contact: Contact) -> Conversation:
 
 def scene_for(agent: Agent, test: Test, world: World, model: Model) -> Scene:
     contact = Contact(test.contact.id, test.contact.name, test.contact.attributes)
-    variables = agent.variables_in(test.environment).under(test.variables)
+    variables = test.variables_over(agent.variables_in(test.environment))
     # Where only some arguments are forbidden, an allowed call settles nothing: the next may be the forbidden one.
     stops_at = test.tool if isinstance(test, ToolCallTest) and not (test.absent and test.args) else None
     return Scene(agent, new_conversation(contact), world, model, variables, variables, stops_at)

@@ -4,7 +4,7 @@ Each lease has an attempt number, and a write counts only under the current one:
 pause changes nothing.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from greenroom.core.usage import Usage
 from greenroom.store import trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.runs import RUNS, StoredRun, Unplayed, run_from
+from greenroom.verdicts.datasets import Tallies
 from greenroom.verdicts.status import VERDICTS, Tally, Verdict
 
 
@@ -54,6 +55,7 @@ class Ending:
     seconds: float
     record: bytes | None
     lasting: bool = False
+    evaluations: dict[str, bool] | None = None
 
 
 async def open_runs(sql: Sql) -> list[OpenRun]:
@@ -169,7 +171,7 @@ async def end_trials(sql: Sql, endings: Sequence[Ending]) -> list[Ending]:
             (
                 *(each.lease.trial, each.lease.attempt, each.status, each.cause, each.title, each.reason),
                 *(each.usage.tokens, each.usage.input_tokens, each.usage.output_tokens, each.usage.cost),
-                *(each.usage.estimated, each.seconds, each.record),
+                *(each.usage.estimated, each.seconds, each.record, each.evaluations or None),
             )
             for each in endings
         ),
@@ -179,11 +181,13 @@ async def end_trials(sql: Sql, endings: Sequence[Ending]) -> list[Ending]:
         """UPDATE trials t SET status = e.status, cause = e.cause, title = e.title, reason = e.reason,
                tokens = t.tokens + e.tokens, input_tokens = t.input_tokens + e.input_tokens,
                output_tokens = t.output_tokens + e.output_tokens, cost = t.cost + e.cost,
-               estimated = t.estimated OR e.estimated, seconds = e.seconds, record = e.record, lease_until = NULL
+               estimated = t.estimated OR e.estimated, seconds = e.seconds, record = e.record, lease_until = NULL,
+               evaluations = e.evaluations
            FROM unnest($1::bigint[], $2::int[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bigint[],
-                       $8::bigint[], $9::bigint[], $10::float8[], $11::bool[], $12::float8[], $13::bytea[])
+                       $8::bigint[], $9::bigint[], $10::float8[], $11::bool[], $12::float8[], $13::bytea[],
+                       $14::jsonb[])
                 AS e (id, attempt, status, cause, title, reason, tokens, input_tokens, output_tokens, cost,
-                      estimated, seconds, record)
+                      estimated, seconds, record, evaluations)
            WHERE t.id = e.id AND t.attempt = e.attempt AND t.lease_until IS NOT NULL RETURNING t.id, t.attempt""",
         *columns,
     )
@@ -217,7 +221,7 @@ async def reopen(sql: Sql, run: int) -> tuple[int, int]:
     dropped = await sql.fetchval(f"SELECT coalesce(sum(length(record)), 0) FROM trials WHERE {unjudged}", *span)
     await sql.execute(
         f"""UPDATE trials SET status = 'queued', cause = NULL, title = NULL, reason = NULL, seconds = NULL,
-                record = NULL, leases_lost = 0,
+                record = NULL, evaluations = NULL, leases_lost = 0,
                 timeout_retried = timeout_retried OR cause IS NOT DISTINCT FROM 'timeout'
             WHERE {unjudged}""",
         *span,
@@ -226,34 +230,43 @@ async def reopen(sql: Sql, run: int) -> tuple[int, int]:
     return await sql.fetchval(query, run), dropped
 
 
-_TALLY = f"planned, needed, {', '.join(VERDICTS)}"
+_COUNTED = (*VERDICTS, "running")
+_TALLY = f"dataset, planned, needed, {', '.join(_COUNTED)}"
 
 
-async def _tallies(sql: Sql, trials: str, *args: object, queued_as: Verdict | None = None) -> Counter[Tally]:
+async def _tallies(sql: Sql, trials: str, *args: object, queued_as: Verdict | None = None) -> Tallies:
     counts = ", ".join(
-        f"count(*) FILTER (WHERE status IN ('{verdict}', '{'queued' if verdict == queued_as else verdict}')) {verdict}"
-        for verdict in VERDICTS
+        f"count(*) FILTER (WHERE status IN ('{status}', '{'queued' if status == queued_as else status}')) {status}"
+        for status in _COUNTED
     )
     rows = await sql.fetch(
-        f"""SELECT {_TALLY}, count(*)
-            FROM (SELECT planned, needed, {counts} FROM {trials} GROUP BY id >> 16, planned, needed) tests
-            GROUP BY {_TALLY}""",
+        f"""SELECT {_TALLY}, count(*) FROM (
+                SELECT dataset, planned, needed, {counts} FROM {trials} GROUP BY id >> 16, dataset, planned, needed
+            ) tests GROUP BY {_TALLY}""",
         *args,
     )
-    return Counter({Tally(*row[:-1]): row[-1] for row in rows})
+    tallies = defaultdict[int | None, Counter[Tally]](Counter)
+    for row in rows:
+        tallies[row[0]][Tally(*row[1:-1])] = row[-1]
+    return tallies
 
 
-async def tallies_of_run(sql: Sql, run: int, unplayed: Unplayed | None) -> Counter[Tally]:
-    """How many of the run's tests have each tally."""
+async def tallies_between(sql: Sql, span: tuple[int, int], unplayed: Unplayed | None) -> Tallies:
     queued_as = unplayed["status"] if unplayed else None
-    return await _tallies(sql, "trials WHERE id BETWEEN $1 AND $2", *trial_ids.span_of(run), queued_as=queued_as)
+    return await _tallies(sql, "trials WHERE id BETWEEN $1 AND $2", *span, queued_as=queued_as)
 
 
-async def tallies_around(sql: Sql, trials: Iterable[int]) -> Counter[Tally]:
-    """The same, for just the tests that these trials belong to."""
+async def tallies_around(sql: Sql, trials: Iterable[int]) -> Tallies:
+    """For just the tests that these trials belong to."""
     tests = list({trial >> 16 << 16 for trial in trials})
-    own = "SELECT id, planned, needed, status FROM trials WHERE id BETWEEN test AND test + 65535 OFFSET 0"
+    own = "SELECT id, dataset, planned, needed, status FROM trials WHERE id BETWEEN test AND test + 65535 OFFSET 0"
     return await _tallies(sql, f"unnest($1::bigint[]) AS test, LATERAL ({own}) own", tests)
+
+
+async def mark_gate_shut(sql: Sql, run: int) -> bool:
+    """True the first time, so that a run counts once among a snapshot's failed runs."""
+    query = "UPDATE runs SET has_shut_gate = true WHERE id = $1 AND NOT has_shut_gate RETURNING true"
+    return bool(await sql.fetchval(query, run))
 
 
 async def save_run(sql: Sql, run: StoredRun, *, finished: bool) -> None:

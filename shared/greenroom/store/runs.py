@@ -8,9 +8,10 @@ from typing import TypedDict
 from greenroom.core.errors import Cause
 from greenroom.core.jsons import JsonObject
 from greenroom.core.usage import Usage
-from greenroom.store import trial_ids
+from greenroom.store import run_datasets, trial_ids
 from greenroom.store.database import Row, Sql, new_id
 from greenroom.store.retention import EXPIRES_AT
+from greenroom.verdicts.datasets import DatasetTally
 from greenroom.verdicts.gate import RunMark
 from greenroom.verdicts.groups import Grouping
 from greenroom.verdicts.status import Status, Verdict
@@ -48,6 +49,7 @@ class StoredRun:
     ended: dict[str, int]
     """How many trials have each verdict."""
     test_count: int
+    """A dataset counts as one, or as none if it is `report_only`."""
     test_verdicts: dict[str, int]
     pass_all_k: dict[str, float]
     grouping: Grouping | None
@@ -134,6 +136,7 @@ class PlannedTest:
     name: str
     planned: int
     needed: int
+    dataset: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,27 +155,32 @@ class NewRun:
     admitted: bool
     started_by: str
     check: CheckMark | None
+    datasets: Sequence[DatasetTally] = ()
 
 
 async def add_run(sql: Sql, new: NewRun) -> str:
     public_id, tests = new_id("run"), new.tests
+    plain = sum(test.dataset is None for test in tests)
     run = await sql.fetchval(
         """INSERT INTO runs (public_id, company_id, agent_id, snapshot_id, options, counts_for_gate, can_shut_gate,
-                             max_running, admitted, started_by, check_digest, check_key, test_count, queued)
-           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING id""",
+                             max_running, admitted, started_by, check_digest, check_key, test_count, queued,
+                             datasets_alone)
+           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) RETURNING id""",
         *(public_id, new.company, new.agent, new.snapshot, new.options, new.counts_for_gate, new.can_shut_gate),
         *(new.max_running, new.admitted, new.started_by),
         *((new.check.digest, new.check.key) if new.check else (None, None)),
-        *(len(tests), sum(test.planned for test in tests)),
+        *(plain + sum(not each.report_only for each in new.datasets), sum(test.planned for test in tests), not plain),
     )
     await sql.execute(
-        """INSERT INTO trials (id, arm, test_number, test_name, planned, needed)
-           SELECT $1 + ((position - 1) << 16) + generate_series(0, planned - 1), $2, number, name, planned, needed
-           FROM unnest($3::int[], $4::text[], $5::int[], $6::int[])
-                WITH ORDINALITY AS t (number, name, planned, needed, position)""",
+        """INSERT INTO trials (id, arm, test_number, test_name, planned, needed, dataset)
+           SELECT $1 + ((position - 1) << 16) + generate_series(0, planned - 1), $2, number, name, planned, needed,
+                  dataset
+           FROM unnest($3::int[], $4::text[], $5::int[], $6::int[], $7::int[])
+                WITH ORDINALITY AS t (number, name, planned, needed, dataset, position)""",
         *(trial_ids.first_of(run), new.arm, [test.number for test in tests], [test.name for test in tests]),
-        *([test.planned for test in tests], [test.needed for test in tests]),
+        *([test.planned for test in tests], [test.needed for test in tests], [test.dataset for test in tests]),
     )
+    await run_datasets.add(sql, run, new.datasets)
     return public_id
 
 
@@ -191,16 +199,19 @@ class StoredTrial:
     seconds: float | None
     group_title: str | None
     """Of the group that the judge put it in."""
+    evaluations: dict[str, bool] | None
+    dataset: int | None
+    """For a case, the position in the run of its dataset's first case."""
 
 
 _UNPLAYED = "(SELECT unplayed FROM runs WHERE id = $1::bigint >> 32)"
 _TRIAL = f"""{USAGE}, id, test_number, test_name, planned, needed, status, cause, title, reason, seconds, group_title,
-             CASE WHEN status = 'queued' THEN {_UNPLAYED} END AS unplayed"""
+             evaluations, dataset, CASE WHEN status = 'queued' THEN {_UNPLAYED} END AS unplayed"""
 """For a query whose first argument is a key of the run's."""
 
 
 def _trial_from(row: Row) -> StoredTrial:
-    trial = StoredTrial(Usage(*row[:5]), *row[5:16])
+    trial = StoredTrial(Usage(*row[:5]), *row[5:18])
     return replace(trial, **unplayed, title=unplayed["reason"]) if (unplayed := row["unplayed"]) else trial
 
 
@@ -224,16 +235,19 @@ async def list_trials(
     return [_trial_from(row) for row in rows]
 
 
-async def trials_of_troubled_tests(sql: Sql, run: int, limit: int) -> list[StoredTrial]:
-    """All trials of the first tests that have too few passes: those with a failure first, the skipped ones last."""
+async def trials_of_troubled_tests(sql: Sql, run: int, limit: int, datasets: Sequence[int]) -> list[StoredTrial]:
+    """All trials of the first tests that have too few passes: those with a failure first, the skipped ones last.
+
+    Of cases, only those of the datasets at these positions.
+    """
     rows = await sql.fetch(
         f"""SELECT {_TRIAL} FROM (
                 SELECT id >> 16 << 16 AS test FROM trials
-                WHERE id BETWEEN $1 AND $2 AND status <> 'passed'
+                WHERE id BETWEEN $1 AND $2 AND status <> 'passed' AND (dataset IS NULL OR dataset = ANY ($4::int[]))
                 GROUP BY 1 HAVING count(*) > min(planned - needed)
                 ORDER BY bool_or(status = 'failed') DESC, bool_and(status IN ('skipped', 'queued')), 1 LIMIT $3
             ) troubled, LATERAL (SELECT * FROM trials WHERE id BETWEEN test AND test + 65535 ORDER BY id) own""",
-        *(*trial_ids.span_of(run), limit),
+        *(*trial_ids.span_of(run), limit, datasets),
     )
     return [_trial_from(row) for row in rows]
 

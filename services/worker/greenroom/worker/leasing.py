@@ -150,7 +150,7 @@ class Worker:
             self._reporter.ended(
                 Ending(
                     *(lease, result.status, result.cause, result.title, result.reason),
-                    *(result.usage, result.seconds, result.record, result.lasting),
+                    *(result.usage, result.seconds, result.record, result.lasting, result.evaluations),
                 )
             )
         self._playing -= 1

@@ -5,11 +5,12 @@ from functools import partial
 from time import monotonic
 
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.patterns import runaways
 from greenroom.core.threads import working_for
+from greenroom.document.datasets import CaseTest
 from greenroom.document.models import ModelSettings
-from greenroom.document.tests import Test, read_test
+from greenroom.document.suite import StoredSuite
+from greenroom.document.tests import Test
 from greenroom.live.casting import Cast, load_cast
 from greenroom.operations.services import Services, aside
 from greenroom.runtime.model import Model
@@ -31,19 +32,19 @@ class Stages:
         self._loading = asyncio.Lock()
         self._agent_name = ""
         self._runaways: set[str] = set()
-        self._tests: list[JsonObject] | None = None
+        self._suite: StoredSuite | None = None
         self._stages: dict[int, tuple[float, Stage]] = {}
         self._models: dict[tuple[str, str | None], Model] = {}
 
-    async def for_trial(self, lease: Lease) -> tuple[Stage, Test]:
+    async def for_trial(self, lease: Lease) -> tuple[Stage, Test | CaseTest]:
         working_for.set(self._run.company)
         runaways.set(self._runaways)
         stage = self._fresh(lease.arm)
         if stage is None:
             async with self._loading:
                 stage = self._fresh(lease.arm) or await self._load(lease.arm)
-        assert self._tests is not None
-        return stage, read_test(self._tests[lease.test_number])
+        assert self._suite is not None
+        return stage, self._suite.test_at(lease.test_number)
 
     def _fresh(self, arm: int) -> Stage | None:
         loaded, stage = self._stages.get(arm, (0.0, None))
@@ -60,13 +61,20 @@ class Stages:
         if reason := (await settings_of(services.db, company)).why_ignored("test"):
             raise CouldNotRun("ignored_by_settings", reason)
         opened = await services.snapshots.open(services.db, arm)
-        if self._tests is None:
+        if self._suite is None:
             part = await agents.suite_part(services.db, self._run.snapshot)
-            self._tests = (await aside(len(part), lambda: loads(part)))["tests"]
+            self._suite = await aside(len(part), lambda: StoredSuite(part))
         self._agent_name = self._agent_name or await lookups.agent_name(services.db, self._run.agent) or ""
         cast, agent = await load_cast(services, company, self._agent_name, opened, run=self._run.id), opened.agent
         open_model = partial(self._model, cast)
         real = any(tool.real_in_tests for tool in agent.toolbox.values())
-        stage = Stage(agent, open_model(agent.model), cast.redactor, cast.outside if real else None, open_model)
+        stage = Stage(
+            agent,
+            open_model(agent.model),
+            cast.redactor,
+            cast.outside if real else None,
+            open_model,
+            evaluations=self._suite.evaluations,
+        )
         self._stages[arm] = (monotonic(), stage)
         return stage

@@ -26,6 +26,7 @@ sa.Table(
     required("options", JSONB),
     required("counts_for_gate", sa.Boolean),
     required("can_shut_gate", sa.Boolean),
+    required("has_shut_gate", sa.Boolean, "false"),
     optional("max_running", sa.Integer),
     optional("suspect_cap", sa.Integer),
     optional("unplayed", JSONB),
@@ -69,6 +70,8 @@ sa.Table(
     required("arm", sa.BigInteger),
     required("test_number", sa.Integer),
     required("test_name"),
+    # The position in the run of its dataset's first case.
+    optional("dataset", sa.Integer),
     required("planned", sa.SmallInteger),
     required("needed", sa.SmallInteger),
     required("status", sa.Text, "'queued'"),
@@ -82,11 +85,27 @@ sa.Table(
     optional("reason"),
     *usage_columns(),
     optional("seconds", sa.Double),
+    optional("evaluations", JSONB),
     optional("record", sa.LargeBinary),
     sa.Index("trials_not_passed_idx", "status", "id", postgresql_where=sa.text("status <> 'passed'")),
     sa.Index(
         "trials_suspect_idx", "id", postgresql_where=sa.text("leases_lost > 1 AND status IN ('queued', 'running')")
     ),
+)
+
+sa.Table(
+    "run_datasets",
+    metadata,
+    belongs_to("run_id", "runs"),
+    required("position", sa.Integer),
+    required("name"),
+    required("cases", sa.Integer),
+    required("needed", sa.Integer),
+    required("tolerated", sa.Integer),
+    required("report_only", sa.Boolean),
+    required("evaluations", JSONB),
+    required("case_verdicts", JSONB, "'{}'"),
+    sa.PrimaryKeyConstraint("run_id", "position"),
 )
 
 sa.Table(

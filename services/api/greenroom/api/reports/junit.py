@@ -3,6 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from greenroom.core.printable import printable
+from greenroom.operations.dataset_results import DatasetResult
 from greenroom.operations.reports import Report
 from greenroom.operations.results import TestResult
 
@@ -19,14 +20,36 @@ def _add_case(suite: Element, agent: str, test: TestResult) -> None:
         )
 
 
+def _add_dataset(suite: Element, agent: str, dataset: DatasetResult, cases: list[TestResult]) -> None:
+    """One test case, as it is one verdict: a CI server would show any failed case as a failed build."""
+    seconds = sum(case.seconds for case in cases)
+    entry = SubElement(suite, "testcase", name=printable(dataset.name), classname=agent, time=f"{seconds:.3f}")
+    if dataset.status == "passed":
+        outcome = SubElement(entry, "system-out")
+    else:
+        kind = "failure" if dataset.status == "failed" else "error"
+        outcome = SubElement(entry, kind, message=dataset.summary, type=dataset.status)
+    troubled = (f"{case.name}: {case.reason or case.status}" for case in cases if case.status != "passed")
+    outcome.text = "\n".join(map(printable, (dataset.summary, *troubled)))
+
+
 def as_junit(report: Report) -> str:
     run, check = report.run, report.check
     suite = Element("testsuite", name=run.agent, timestamp=f"{run.created_at:%Y-%m-%dT%H:%M:%S}")
     properties = SubElement(suite, "properties")
     for name, value in (("run", run.id), ("content_hash", run.content_hash), ("status", run.status)):
         SubElement(properties, "property", name=name, value=value)
+    cases: dict[str, list[TestResult]] = {}
     for test in report.tests:
-        _add_case(suite, run.agent, test)
+        if test.dataset is None:
+            _add_case(suite, run.agent, test)
+        else:
+            cases.setdefault(test.dataset, []).append(test)
+    for dataset in report.datasets:
+        if dataset.report_only:
+            SubElement(properties, "property", name=printable(f"dataset {dataset.name}"), value=dataset.summary)
+        else:
+            _add_dataset(suite, run.agent, dataset, cases[dataset.name])
     is_green = check.passed if check else run.status == "passed"
     if not is_green and run.tests.passed == run.tests.total:
         why = run.reason or (check.gate.reason if check else run.status)

@@ -16,8 +16,10 @@ def _words(status: str) -> str:
 def _lines(report: Report) -> Iterator[str]:
     """No line begins with users' text, which some CI servers would read as a command."""
     run, check = report.run, report.check
+    harmless = {each.name for each in report.datasets if each.status == "passed" or each.report_only}
     troubled = sorted(
-        (test for test in report.tests if test.status not in ("passed", "skipped")), key=lambda t: t.status != "failed"
+        (test for test in report.tests if test.status not in ("passed", "skipped") and test.dataset not in harmless),
+        key=lambda t: t.status != "failed",
     )
     for test in troubled[:MOST_TESTS_SHOWN]:
         yield f"{_words(test.status).upper()}  {test.name}  ({test.passed} of {test.planned} passed)"
@@ -25,6 +27,10 @@ def _lines(report: Report) -> Iterator[str]:
         yield ""
     if len(troubled) > MOST_TESTS_SHOWN:
         yield f"And {len(troubled) - MOST_TESTS_SHOWN} more: see /v1/runs/{run.id}/tests"
+    for each in report.datasets[:MOST_TESTS_SHOWN]:
+        status = "report only" if each.report_only else _words(each.status)
+        yield f"Dataset {each.name}: {status} ({each.summary})"
+        yield from (f"  - {rate.name}: {rate.passed} of {rate.planned} passed" for rate in each.evaluations)
     if check:
         for what, names in (("dropped", check.tests_dropped), ("changed", check.tests_changed)):
             if names:

@@ -7,7 +7,8 @@ from fastapi import Query, Request, Response
 from greenroom.api.inputs import Paged, Who, body
 from greenroom.api.reports.formats import written_as
 from greenroom.api.routing import Routes, while_connected
-from greenroom.operations import reports, results, runs
+from greenroom.operations import dataset_results, reports, results, runs
+from greenroom.operations.dataset_results import DatasetResult
 from greenroom.operations.paging import Page
 from greenroom.operations.planning import RunRequest
 from greenroom.operations.results import Run, TestResult, TrialDetail, TrialSummary
@@ -49,6 +50,11 @@ async def retry_run(caller: Who, run_id: str) -> Run:
 @route("GET /v1/runs/{run_id}/tests", results.list_tests)
 async def list_run_tests(caller: Who, run_id: str, paging: Paged) -> Page[TestResult]:
     return await results.list_tests(caller, run_id, paging)
+
+
+@route("GET /v1/runs/{run_id}/datasets", dataset_results.list_datasets)
+async def list_run_datasets(caller: Who, run_id: str, paging: Paged) -> Page[DatasetResult]:
+    return await dataset_results.list_datasets(caller, run_id, paging)
 
 
 @route("GET /v1/runs/{run_id}/trials", results.list_trials)

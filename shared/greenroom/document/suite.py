@@ -1,0 +1,83 @@
+"""The suite part of a document. Its tests are numbered from 0, and then its cases, dataset by dataset."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import ClassVar
+
+from pydantic import Field
+
+from greenroom.core import limits
+from greenroom.core.jsons import JsonObject, loads
+from greenroom.document.base import Strict
+from greenroom.document.datasets import Case, CaseTest, Dataset
+from greenroom.document.evaluations import Evaluation
+from greenroom.document.tests import Test, read_test
+
+
+def _first_numbers(tests: int, sizes: Iterable[int]) -> list[int]:
+    return list(accumulate(sizes, initial=tests))
+
+
+@dataclass(frozen=True, slots=True)
+class ChosenCases:
+    place: int
+    """The dataset's, in the suite."""
+    dataset: Dataset
+    first_number: int
+    cases: Sequence[int]
+    """Their places in the dataset."""
+
+
+class Suite(Strict):
+    not_built: ClassVar = ("gate",)
+
+    tests: list[Test] = Field(default_factory=list, max_length=limits.TESTS)
+    evaluations: list[Evaluation] = Field(default_factory=list, max_length=limits.EVALUATIONS)
+    datasets: list[Dataset] = Field(default_factory=list, max_length=limits.TESTS)
+
+    @cached_property
+    def evaluations_by_name(self) -> dict[str, Evaluation]:
+        return {evaluation.name: evaluation for evaluation in self.evaluations}
+
+    @property
+    def verdict_count(self) -> int:
+        """What a full run and the gate count."""
+        return len(self.tests) + sum(not dataset.report_only for dataset in self.datasets)
+
+    def all_cases(self) -> list[ChosenCases]:
+        firsts = _first_numbers(len(self.tests), (len(dataset.cases) for dataset in self.datasets))
+        return [ChosenCases(n, each, firsts[n], range(len(each.cases))) for n, each in enumerate(self.datasets)]
+
+
+class StoredSuite:
+    """A suite part that was valid when it was saved. A test or case is typed only when it is asked for."""
+
+    def __init__(self, suite_part: bytes) -> None:
+        written = loads(suite_part)
+        self._tests: list[JsonObject] = written.get("tests", [])
+        self._written_datasets = datasets = written.get("datasets", [])
+        self._cases: list[list[JsonObject]] = [dataset.pop("cases", []) for dataset in datasets]
+        self._firsts = _first_numbers(len(self._tests), map(len, self._cases))
+        shared = Suite.model_validate({"datasets": datasets, "evaluations": written.get("evaluations", [])})
+        self._datasets, self.evaluations = shared.datasets, shared.evaluations_by_name
+
+    def _case_at(self, number: int) -> tuple[int, JsonObject]:
+        place = bisect_right(self._firsts, number) - 1
+        return place, self._cases[place][number - self._firsts[place]]
+
+    def written_at(self, number: int) -> JsonObject:
+        """A test as it was written. For a case, its dataset with the case's variables."""
+        if number < len(self._tests):
+            return self._tests[number]
+        place, case = self._case_at(number)
+        dataset: JsonObject = self._written_datasets[place]
+        return dataset | {"variables": dataset.get("variables", {}) | case.get("variables", {})}
+
+    def test_at(self, number: int) -> Test | CaseTest:
+        if number < len(self._tests):
+            return read_test(self._tests[number])
+        place, case = self._case_at(number)
+        return self._datasets[place].test_of(Case.model_validate(case), self.evaluations)
