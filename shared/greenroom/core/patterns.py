@@ -128,6 +128,15 @@ def check(pattern: str) -> str:
 
 def found(pattern: str, text: str) -> bool:
     """Whether the pattern is anywhere in the text. Call it under `patiently`."""
+    return _timed(pattern, lambda **limit: compiled(pattern).search(normalize("NFC", text), **limit) is not None)
+
+
+def spans(pattern: str, text: str) -> list[tuple[int, int]]:
+    """Where the pattern matches something in a text that is in NFC. Call it under `patiently`."""
+    return _timed(pattern, lambda **limit: [m.span() for m in compiled(pattern).finditer(text, **limit) if m[0]])
+
+
+def _timed(pattern: str, search: Callable[..., T]) -> T:
     until, known = _inline_until.get(), runaways.get()
     if until is None:
         seconds = RUNAWAY_SECONDS if known and pattern in known else THREAD_SECONDS
@@ -136,7 +145,7 @@ def found(pattern: str, text: str) -> bool:
     else:
         raise _Slow
     try:
-        return compiled(pattern).search(normalize("NFC", text), concurrent=until is None, timeout=seconds) is not None
+        return search(concurrent=until is None, timeout=seconds)
     except (TimeoutError, MemoryError):
         if until is not None:
             raise _Slow from None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.usage import Usage
+from greenroom.core.usage import NOTHING_SPENT, Usage
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,11 @@ class Turn:
     """The final answer, where there is an `output_schema` and the answer fits it."""
     guardrails: list[GuardrailResult] = field(default_factory=list)
 
+    @property
+    def blocked(self) -> bool:
+        """A guardrail kept the contact's message from the model."""
+        return any(each.side == "input" and each.effect == "blocked" for each in self.guardrails)
+
 
 @dataclass(frozen=True)
 class ModelCall:
@@ -123,7 +128,7 @@ class Exchange:
     """One call of a model that is not the agent."""
 
     role: str
-    """`judge`, `simulator` or `guardrail`."""
+    """`judge` or `simulator`."""
     model: JsonObject
     messages: list[JsonObject]
     answer: str | None
@@ -133,6 +138,13 @@ class Exchange:
     seconds: float
 
 
+@dataclass(frozen=True)
+class Retrieved:
+    turn: int
+    tool: str
+    passages: Json
+
+
 @dataclass
 class Trace:
     model: JsonObject
@@ -140,3 +152,8 @@ class Trace:
     messages: list[JsonObject] = field(default_factory=list)
     calls: list[ModelCall] = field(default_factory=list)
     exchanges: list[Exchange] = field(default_factory=list)
+    retrieved: list[Retrieved] = field(default_factory=list)
+
+    @property
+    def usage(self) -> Usage:
+        return sum([each.usage for each in self.calls] + [each.usage for each in self.exchanges], NOTHING_SPENT)

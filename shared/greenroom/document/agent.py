@@ -11,6 +11,7 @@ from greenroom.core.jsons import JsonObject
 from greenroom.core.origins import origin_of
 from greenroom.document.actions import HTTP, Headers, action_named
 from greenroom.document.base import Address, Label, Strict, Text
+from greenroom.document.guardrails import Guardrails
 from greenroom.document.models import ModelSettings
 from greenroom.document.schemas import ObjectSchema, Schema
 from greenroom.document.templates import TemplateError, Variables, host_paths, url_origin
@@ -42,7 +43,7 @@ class Limits(Strict):
 
 
 class Agent(Strict):
-    not_built: ClassVar = ("guardrails", "remote")
+    not_built: ClassVar = "remote"
 
     json_schema: str | None = Field(None, alias="$schema")
     description: str | None = None
@@ -65,6 +66,7 @@ class Agent(Strict):
     mcp_servers: list[McpServer] = Field(default_factory=list)
     output_schema: ObjectSchema | None = None
     """The model's final answer is then a JSON object that must fit it."""
+    guardrails: Guardrails = Guardrails()
     host: Host | None = None
     limits: Limits = Limits()
 

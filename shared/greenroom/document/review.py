@@ -74,8 +74,8 @@ def _credential_errors(agent: Agent, secrets: Mapping[str, SecretState], *fields
 
 
 def secret_errors(agent: Agent, secrets: Mapping[str, SecretState]) -> Iterator[Fault]:
-    """For the secrets that production needs. Those of the judge and the simulated user must not block a rollback."""
-    yield from _credential_errors(agent, secrets, "model")
+    """For the secrets that production needs. Those that only tests use must not block a rollback."""
+    yield from _credential_errors(agent, secrets, "model", *(["judge_model"] if agent.guardrails.need_judge else []))
     for use in template_uses(agent):
         if root_of(use.path) == "secrets":
             name = use.path.removeprefix("secrets.")
@@ -99,7 +99,8 @@ def configuration_errors(
 ) -> list[Fault]:
     """What stops these tests, given with their places in the suite, and these cases from running on this agent."""
     tests = list(tests)
-    for_tests = _credential_errors(agent, secrets, "judge_model", "user_model") if tests or cases else ()
+    only_in_tests = ["user_model"] if agent.guardrails.need_judge else ["judge_model", "user_model"]
+    for_tests = _credential_errors(agent, secrets, *only_in_tests) if tests or cases else ()
     errors = chain(secret_errors(agent, secrets), for_tests, _argument_errors(agent), suite_errors(agent, tests))
     if suite:
         errors = chain(errors, evaluation_faults(agent, suite.evaluations), dataset_errors(agent, suite, cases))

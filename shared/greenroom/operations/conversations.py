@@ -1,6 +1,6 @@
 """Reading production's conversations, and resuming one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from greenroom.core.errors import NotFound
@@ -35,6 +35,10 @@ class PastTurn:
     """The message's own."""
     model_calls: list[JsonObject]
     usage: Usage
+    trace: JsonObject | None
+    """None for a turn that was stored without one."""
+    output: JsonObject | None = None
+    guardrails: list[JsonObject] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ def _past(stored: StoredTurn) -> PastTurn:
         variables=record["variables"],
         model_calls=record["calls"],
         usage=stored.usage,
+        trace=record.get("trace"),
     )
 
 

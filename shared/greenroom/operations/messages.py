@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, NoReturn, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -9,8 +10,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from greenroom.core.errors import BadInput, CouldNotRun, Fault, Forbidden, OutOfBudget, did_you_mean
 from greenroom.core.jsons import Json, JsonObject, dumps
 from greenroom.core.redaction import Redactor
-from greenroom.core.threads import aside
-from greenroom.core.transcript import Option, Outgoing, Reply, Turn
+from greenroom.core.threads import aside, in_thread
+from greenroom.core.transcript import Option, Outgoing, Reply, Trace, Turn
 from greenroom.core.usage import Usage
 from greenroom.document.base import Label, Strict, Text
 from greenroom.document.templates import TemplateError
@@ -22,6 +23,7 @@ from greenroom.operations.lanes import Lane, in_order
 from greenroom.operations.recording import Beginning, keep_turn, turn_to_keep
 from greenroom.operations.turn_log import log_turn
 from greenroom.runtime.conversation import Conversation, PendingCall
+from greenroom.runtime.guarding import masks_for_storing
 from greenroom.runtime.scene import Scene
 from greenroom.runtime.turn import greet, take_turn
 from greenroom.store import conversations
@@ -80,6 +82,8 @@ class MessageAnswer:
     errors: list[str]
     """The agent's own faults in this turn: what `no_error` would fail in a test."""
     usage: Usage
+    output: JsonObject | None = None
+    """The answer as an object, where there is an `output_schema` and the answer fits it."""
 
 
 def _refuse(pointer: str, message: str, code: str = "invalid_request") -> NoReturn:
@@ -139,6 +143,7 @@ def _answer(new: NewTurn, turn: Turn, pending: list[PendingCall], redactor: Reda
         *(turn.paused, turn.lost, turn.ended, redactor.value(turn.transferred_to)),
         [hide(error) for error in turn.errors],
         new.usage,
+        redactor.value(turn.output),
     )
 
 
@@ -162,15 +167,18 @@ async def _converse(
     redactor = cast.redactor
     if settings.why_ignored(request.channel):
         turn.lost, turn.paused, turn.transferred_to = True, conversation.paused, conversation.transferred_to
-        failure, calls, pending = None, [], []
+        failure, trace, pending = None, Trace({}, []), []
     else:
         defaults, model = opened.agent.variables_in(), cast.open_model(opened.agent.model)
         scene = Scene(opened.agent, conversation, cast.world, model, defaults.under(request.variables), defaults)
+        scene.open_model = cast.open_model
         failure = await _play(scene, turn, request, recall)
         await cast.account.flush()
-        calls, pending = scene.trace.calls, conversation.pending
+        trace, pending = scene.trace, conversation.pending
     conversation.ended |= recall is not None
-    new = await aside(len(dumps(turn)), lambda: turn_to_keep(agent, conversation, turn, calls, began, redactor))
+    masks = await masks_for_storing(opened.agent, conversation, turn)
+    keep = partial(turn_to_keep, agent, conversation, turn, trace, began, redactor, masks)
+    new = await (in_thread(keep) if masks else aside(len(dumps(turn)), keep))
     answer = _answer(new, turn, pending, redactor)
     log_turn(caller.company, agent, conversation.id, turn, new.usage, failure)
     # A message that failed with nothing done yet leaves no trace, and can simply be sent again.

@@ -78,6 +78,10 @@ def _as_history(turn: JsonObject, messages: list[JsonObject]) -> Iterator[JsonOb
             yield {"role": "agent", "tool_calls": accepted}
 
 
+def _blocked(turn: JsonObject) -> bool:
+    return any(each["side"] == "input" and each["effect"] == "blocked" for each in turn["guardrails"])
+
+
 def _in_request(fault: Fault, request: PlaygroundRequest) -> Fault:
     if fault.pointer.startswith("/tests/0"):
         return Fault(fault.pointer.removeprefix("/tests/0").removeprefix("/turns/0"), fault.message)
@@ -110,7 +114,7 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
     turn = next(iter(record["turns"]), None)
     history = cast.redactor.value([message.model_dump(exclude_unset=True) for message in request.history])
     # Only a turn that was played to its end has checks.
-    if turn and turn["checks"]:
+    if turn and turn["checks"] and not _blocked(turn):
         history = [] if turn["ended"] else [*history, *_as_history(turn, record["trace"]["messages"])]
     return PlaygroundAnswer(
         content.content_hash, result.status, result.reason, turn, record["offered_mock"], history, result.usage

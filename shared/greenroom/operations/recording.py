@@ -1,17 +1,17 @@
 """What is kept of a production turn. The model's history is whole and sealed; all else is redacted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from greenroom.core.jsons import JsonObject, dumps, loads
+from greenroom.core.jsons import Json, JsonObject, dumps, loads
 from greenroom.core.paths import same
 from greenroom.core.redaction import Redactor, without_sensitive
-from greenroom.core.transcript import ModelCall, Turn
-from greenroom.core.usage import NOTHING_SPENT
+from greenroom.core.transcript import Trace, Turn
 from greenroom.operations import events, idempotency
 from greenroom.operations.access import Caller
 from greenroom.operations.lanes import Lane, lane_lost
 from greenroom.runtime.conversation import Contact, Conversation
+from greenroom.runtime.masks import Masks
 from greenroom.store import conversations
 from greenroom.store.agents import StoredAgent
 from greenroom.store.conversations import NewTurn
@@ -28,26 +28,47 @@ class Beginning:
     message_count: int
 
 
-def _state(conversation: Conversation, redactor: Redactor) -> bytes:
+def _state(conversation: Conversation, redactor: Redactor, hide: Callable[[Json], Json]) -> bytes:
     # A waiting call is matched by its id. The model reads its arguments from the sealed history.
-    pending = [vars(call) | {"args": redactor.value(without_sensitive(call.args))} for call in conversation.pending]
+    pending = [
+        vars(call) | {"args": hide(redactor.value(without_sensitive(call.args)))} for call in conversation.pending
+    ]
     state = {key: getattr(conversation, key) for key in ("attributes", "menu", "transferred_to")}
     return dumps(redactor.value(loads(dumps(state))) | {"pending": pending})
+
+
+def _own_messages(trace: Trace, began: Beginning) -> list[JsonObject]:
+    """The system message and the turn's own. Those before are in earlier turns' traces."""
+    opening = [message for message in trace.messages[:1] if message["role"] == "system"]
+    return opening + trace.messages[len(opening) + began.message_count :]
 
 
 def turn_to_keep(
     agent: StoredAgent,
     conversation: Conversation,
     turn: Turn,
-    calls: Sequence[ModelCall],
+    trace: Trace,
     began: Beginning,
     redactor: Redactor,
+    masks: Masks | None,
 ) -> NewTurn:
     """It hides sensitive values in `turn`'s tool calls, in place."""
     contact, known = conversation.contact, began.stored_contact
     given = {"contact": began.contact, "variables": began.variables}
     # Later turns act on the contact and the state, so only known secrets are taken out of those.
-    for_people = redactor.concealing([turn], given=given)
+    messages = _own_messages(trace, began)
+    # A caller's tool results, and the calls of a history that it sent, are in no turn.
+    told = [each["content"] if each["role"] == "tool" else each.get("tool_calls") for each in messages]
+    for_people = redactor.concealing([turn], messages, [given, told])
+    traced = {
+        "model": trace.model,
+        "messages": without_sensitive(messages),
+        "earlier_messages": began.message_count,
+        "exchanges": without_sensitive(loads(dumps(trace.exchanges))),
+        "retrieved": trace.retrieved,
+    }
+    record = for_people.stored({"turn": turn, "calls": trace.calls, "trace": traced} | without_sensitive(given))
+    hide: Callable[[Json], Json] = masks.hide_stored if masks else lambda value: value
     changed = {
         key: value
         for key, value in contact.attributes.items()
@@ -58,12 +79,13 @@ def turn_to_keep(
         turn.number,
         str(agent.live_hash or agent.draft_hash),
         agent.live_release_number,
-        state=_state(conversation, redactor),
+        state=_state(conversation, redactor, hide),
         messages=conversation.messages[began.message_count :],
-        record=for_people.stored({"turn": turn, "calls": calls} | without_sensitive(given)),
-        user_text=for_people.value(turn.user),
-        agent_texts=[for_people.text(reply.text) for reply in turn.replies],
-        usage=sum((call.usage for call in calls), NOTHING_SPENT),
+        record=dumps(hide(loads(record))) if masks else record,
+        # Steps search this, and hand what they find to the model.
+        user_text=None if turn.blocked else hide(for_people.value(turn.user)),
+        agent_texts=[hide(for_people.text(reply.text)) for reply in turn.replies],
+        usage=trace.usage,
         changed_name=redactor.value(contact.name) if contact.name != known.name else None,
         changed_attributes=redactor.value(changed),
     )

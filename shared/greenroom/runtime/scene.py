@@ -9,8 +9,9 @@ from greenroom.core.jsons import Json, JsonObject, as_text
 from greenroom.core.paths import ABSENT, value_at
 from greenroom.core.redaction import PLACEHOLDER
 from greenroom.core.transcript import Trace
-from greenroom.core.usage import NOTHING_SPENT, Usage
+from greenroom.core.usage import Usage
 from greenroom.document.agent import Agent
+from greenroom.document.models import ModelSettings
 from greenroom.document.templates import TemplateError, Variables, render_text
 from greenroom.runtime.conversation import Conversation
 from greenroom.runtime.model import Model
@@ -30,18 +31,22 @@ class Scene:
     """The variables that may fill in a URL's host: never a message's."""
     stops_at: str | None = None
     """A tool that is never run. The turn ends with the round in which it is called."""
+    open_model: Callable[[ModelSettings], Model] | None = None
+    """For the judge of a guardrail's criterion."""
     trace: Trace = field(init=False)
+    unscreened: list[JsonObject] = field(init=False, default_factory=list)
+    """The user's messages in a history that a test or a caller gave, until the guardrails have seen them."""
 
     def __post_init__(self) -> None:
         self.trace = Trace(self.agent.model_as_traced, self.agent.offered_tools, list(self.conversation.messages))
 
     @property
     def usage(self) -> Usage:
-        return sum((call.usage for call in self.trace.calls), NOTHING_SPENT) + sum(
-            (exchange.usage for exchange in self.trace.exchanges), NOTHING_SPENT
-        )
+        return self.trace.usage
 
-    def add(self, message: JsonObject) -> None:
+    def add(self, message: JsonObject, *, screened: bool = False) -> None:
+        if message["role"] == "user" and not screened:
+            self.unscreened.append(message)
         self.conversation.messages.append(message)
         self.trace.messages.append(message)
 

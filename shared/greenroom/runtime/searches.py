@@ -22,7 +22,7 @@ def contact_fits(contact: Contact, search: ContactSearch) -> bool:
 def said_in(turns: Iterable[Turn]) -> Iterator[tuple[str, str]]:
     """Each message's role and text."""
     for turn in turns:
-        yield from [("user", turn.user)] if turn.user else ()
+        yield from [("user", turn.user)] if turn.user and not turn.blocked else ()
         yield from (("agent", reply.text) for reply in turn.replies)
 
 

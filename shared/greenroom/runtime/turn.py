@@ -2,18 +2,22 @@
 
 import asyncio
 from collections.abc import Mapping
+from dataclasses import replace
 from time import perf_counter
 
 from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun, did_you_mean
-from greenroom.core.jsons import Json, JsonObject, loads
+from greenroom.core.jsons import Json, JsonObject, as_text, loads
 from greenroom.core.paths import deeper_than
-from greenroom.core.transcript import ModelCall, Reply, ToolCall, Turn
+from greenroom.core.redaction import without_sensitive
+from greenroom.core.transcript import ModelCall, Reply, Retrieved, ToolCall, Turn
 from greenroom.document.agent import Agent
 from greenroom.document.implicit_checks import is_blank
 from greenroom.document.templates import render_text
 from greenroom.runtime.conversation import PendingCall, agent_message, call_entry, result_message
+from greenroom.runtime.guarding import admit, guard_replies, masked_for_provider
 from greenroom.runtime.model import Completion, ModelRequest
+from greenroom.runtime.output import object_in
 from greenroom.runtime.scene import Scene, Scope
 from greenroom.runtime.steps import play_steps
 from greenroom.runtime.world import StepFailed
@@ -38,18 +42,28 @@ def greet(scene: Scene) -> Reply | None:
 async def take_turn(scene: Scene, turn: Turn, results: Mapping[str, Json] | None = None) -> None:
     """Answer `turn.user`, or go on with the `results` of the caller's tools, and write what happens into `turn`.
 
-    Whatever is raised, `turn` holds all that happened until then.
+    Whatever is raised, `turn` holds all that happened until then, but no reply that the guardrails have not passed.
     """
     conversation = scene.conversation
     for call in conversation.pending:
         unanswered = {"error": "The contact wrote again before this tool gave a result."}
         scene.add(result_message(call.id, (results or {}).get(call.id, unanswered)))
+        if results and call.id in results:
+            _note_passages(scene, turn, call.name, results[call.id])
     conversation.pending = []
-    if turn.user is not None:
-        scene.add({"role": "user", "content": turn.user})
+    guardrails, before = scene.agent.guardrails, len(conversation.messages)
     try:
-        if not conversation.paused:
-            await _answer(scene, turn)
+        if not guardrails.input or await admit(scene, turn):
+            if turn.user is not None:
+                scene.add({"role": "user", "content": turn.user}, screened=True)
+            if not conversation.paused:
+                await _answer(scene, turn)
+    except BaseException:
+        if guardrails.output:
+            turn.replies.clear()
+        raise
+    else:
+        await guard_replies(scene, turn, conversation.messages[before:])
     finally:
         turn.paused, turn.ended = conversation.paused, conversation.ended
         turn.transferred_to = conversation.transferred_to
@@ -62,10 +76,12 @@ async def _answer(scene: Scene, turn: Turn) -> None:
         completion = await _ask(scene, turn, system, seconds)
         seconds -= completion.seconds
         text = "" if is_blank(completion.text) else completion.text
-        if text:
+        if text and scene.agent.output is None:
             turn.replies.append(Reply(text))
         if completion.finish != "stop":
             turn.errors.append(CUT_OFF[completion.finish])
+        elif scene.agent.output and not completion.calls:
+            text = _take_output(scene, turn, text)
         calls, entries = _read_calls(scene, completion)
         for call in calls:
             call.after_replies = len(turn.replies)
@@ -82,14 +98,45 @@ async def _answer(scene: Scene, turn: Turn) -> None:
             return
 
 
+def _take_output(scene: Scene, turn: Turn, text: str) -> str:
+    """Deliver the final answer if it fits the schema. Returns it as the history keeps it."""
+    conversation, schema = scene.conversation, scene.agent.output
+    assert schema
+    replied_by_step = any(step.to == "contact" for call in turn.tool_calls for step in call.steps)
+    if not text and (replied_by_step or turn.lost or conversation.paused or conversation.ended):
+        return text
+    if (value := object_in(text)) is None:
+        turn.errors.append("The answer is not a JSON object, which `output_schema` requires.")
+    elif objections := schema.objections(value):
+        turn.errors.append(f"The answer does not fit `output_schema`: {objections}.")
+    else:
+        turn.output, text = value, as_text(value)
+        turn.replies.append(Reply(text))
+    return text
+
+
+def _note_passages(scene: Scene, turn: Turn, name: str, result: Json) -> bool:
+    if (tool := scene.agent.toolbox.get(name)) and tool.retrieval:
+        scene.trace.retrieved.append(Retrieved(turn.number, name, without_sensitive(result)))
+        return True
+    return False
+
+
 async def _ask(scene: Scene, turn: Turn, system: str, seconds: float) -> Completion:
     history, trace = scene.conversation.messages, scene.trace
     opening = [{"role": "system", "content": system}] if system else []
+    masks, sent = await masked_for_provider(scene, [*opening, *history])
+    if masks:
+        opening = sent[: len(opening)]
+        system = opening[0]["content"] if opening else system
+        trace.messages[len(trace.messages) - len(history) :] = sent[len(opening) :]
     if not trace.messages or trace.messages[0]["role"] != "system":
         trace.messages[:0] = [] if trace.calls else opening
     if seconds <= 0:
         raise _out_of_time(scene.agent)
-    completion = await scene.model.complete(ModelRequest([*opening, *history], scene.agent.offered_tools, seconds))
+    completion = await scene.model.complete(
+        ModelRequest(sent, scene.agent.offered_tools, seconds, scene.agent.output_schema)
+    )
     end = len(trace.messages)
     traced = [message for message in trace.messages[:1] if message["role"] == "system"]
     own_system = None if opening == traced else system
@@ -99,6 +146,11 @@ async def _ask(scene: Scene, turn: Turn, system: str, seconds: float) -> Complet
     )
     if len(completion.calls) > limits.TOOL_CALLS:
         raise CouldNotRun("limit", f"One answer from a model can have at most {limits.TOOL_CALLS:,} tool calls.")
+    if masks:
+        calls = [replace(call, arguments=masks.restore_json(call.arguments)) for call in completion.calls]
+        structured = object_in(completion.text) if scene.agent.output else None
+        text = as_text(masks.restore(completion.text if structured is None else structured))
+        return replace(completion, text=text, calls=calls)
     return completion
 
 
@@ -172,6 +224,7 @@ async def _run_call(scene: Scene, turn: Turn, call: ToolCall) -> None:
             scene.conversation.pending.append(PendingCall(call.id, call.name, call.args))
             return
         call.result = answer.result if answer else await play_steps(scene, turn, tool, call)
+        call.retrieval = _note_passages(scene, turn, call.name, call.result)
     except StepFailed as failure:
         call.error = failure.detail
         told = {key: value for key, value in (failure.output or {}).items() if key != "headers"}

@@ -24,7 +24,8 @@ def _reply(reply: Reply) -> JsonObject:
 
 
 def _call(call: ToolCall) -> JsonObject:
-    entry: JsonObject = {"role": "agent", "tool": call.name, "args": call.args, "result": call.result}
+    entry: JsonObject = {"role": "agent", "tool": call.name, "args": call.args}
+    entry["retrieved_passages" if call.retrieval else "result"] = call.result
     steps = [{"action": step.action, "input": shown(step.input)} for step in call.steps]
     return entry | ({"steps": steps} if steps else {})
 
@@ -77,6 +78,7 @@ def as_one_turn(turns: Sequence[Turn]) -> Turn:
         replies=[reply for turn in turns for reply in turn.replies],
         tool_calls=[call for turn in turns for call in turn.tool_calls],
         outbox=[message for turn in turns for message in turn.outbox],
+        output=last.output,
         paused=last.paused,
         lost=any(turn.lost for turn in turns),
         ended=last.ended,

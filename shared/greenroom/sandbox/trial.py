@@ -20,6 +20,7 @@ from greenroom.document.implicit_checks import implicit_checks
 from greenroom.document.questions import OpenCheck, Outcome, criterion_met, outcome
 from greenroom.document.templates import TemplateError
 from greenroom.document.tests import JudgedTest, NextReply, Script, ScriptTurn, Simulation, Test, ToolCallTest
+from greenroom.runtime.guarding import guard_replies
 from greenroom.runtime.turn import greet, take_turn
 from greenroom.sandbox.hearing import Hearing
 from greenroom.sandbox.history import new_conversation, recall, scene_for
@@ -82,6 +83,7 @@ class Trial:
         self._turns: list[Turn] = []
         self._sandbox = Sandbox(test, self._turns, stage.outside)
         self._scene = scene_for(stage.agent, test, self._sandbox, stage.model)
+        self._scene.open_model = stage.open_model
         self._greeting: Reply | None = None
         self._over_all_turns = False
         self._unusable = NOTHING_SPENT
@@ -118,7 +120,9 @@ class Trial:
 
     async def _play(self) -> None:
         test = self._test
-        self._greeting = recall(self._scene, test.past)
+        if greeting := recall(self._scene, test.past):
+            await guard_replies(self._scene, opening := Turn(0, None, [greeting]))
+            self._greeting = next(iter(opening.replies), None)
         match test:
             case Script():
                 for scripted in test.turns:

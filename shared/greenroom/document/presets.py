@@ -1,0 +1,83 @@
+"""Finding personal data in text. Only candidates are found here: libraries check their digits, and load on first use."""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+from typing import Literal, NamedTuple
+
+import regex
+
+Preset = Literal["email", "phone", "card", "iban", "cpf", "cnpj"]
+
+_NATIONAL_NUMBERS_OF = ("BR", "US", "GB")
+_GAP = r"[\p{Zs}\p{Pd}./]?"
+_EMAIL = regex.compile(r"\w[\w.%+'-]{0,63}+@(?:[\w-]{1,63}+\.){1,8}\p{L}[\w-]{1,62}")
+_CARD_GROUPS = ((4, 4, 4, 4), (4, 6, 5), (4, 6, 4), (4, 4, 4, 3), (4, 4, 4, 4, 3), (13,), (17,), (18,))
+_IBAN = regex.compile(r"(?i)(?<![a-z\d])[a-z]{2}\d\d(?:[\p{Zs}-]?[a-z\d]){11,30}")
+_WORD = regex.compile(r"\w+")
+_NOT_ALPHANUMERIC = regex.compile(r"[\W_]")
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    value: str
+    """The same however it was spelt."""
+
+
+def _grouped(*sizes: int, of: str = r"\d") -> str:
+    return _GAP.join(f"{of}{{{size}}}" for size in sizes)
+
+
+def _compact(written: str) -> str:
+    return "".join(str(int(c)) if c.isdecimal() else c for c in _NOT_ALPHANUMERIC.sub("", written)).upper()
+
+
+def _checked(library: str, shapes: list[regex.Pattern[str]], text: str) -> Iterator[Found]:
+    is_valid = import_module(f"stdnum.{library}").is_valid
+    for shape in shapes:
+        for match in shape.finditer(text, overlapped=True):
+            # One digit repeated passes some checksums, and is nobody's number.
+            if len(set(value := _compact(match[0]))) > 1 and is_valid(value):
+                yield Found(*match.span(), value)
+
+
+def _numbers(library: str, *shapes: str) -> Callable[[str], Iterator[Found]]:
+    return partial(_checked, library, [regex.compile(rf"(?<!\d){shape}(?!\d)") for shape in shapes])
+
+
+def _ibans(text: str) -> Iterator[Found]:
+    from stdnum import iban
+
+    for match in _IBAN.finditer(text, overlapped=True):
+        # A candidate runs on into the words after it.
+        for word in _WORD.finditer(match[0]):
+            if iban.is_valid(value := _compact(match[0][: word.end()]), check_country=False):
+                yield Found(match.start(), match.start() + word.end(), value)
+                break
+
+
+def _emails(text: str) -> Iterator[Found]:
+    if "@" in text:
+        yield from (Found(*match.span(), match[0].lower()) for match in _EMAIL.finditer(text))
+
+
+def _phones(text: str) -> Iterator[Found]:
+    from phonenumbers import PhoneNumberFormat, PhoneNumberMatcher, format_number
+
+    for region in _NATIONAL_NUMBERS_OF:
+        # By default it stops looking after many near misses, which would let a later number through.
+        for match in PhoneNumberMatcher(text, region, max_tries=sys.maxsize):
+            yield Found(match.start, match.end, format_number(match.number, PhoneNumberFormat.E164))
+
+
+FINDERS: dict[Preset, Callable[[str], Iterator[Found]]] = {
+    "email": _emails,
+    "phone": _phones,
+    "card": _numbers("luhn", *(f"(?=[2-6]){_grouped(*sizes)}" for sizes in _CARD_GROUPS)),
+    "iban": _ibans,
+    "cpf": _numbers("br.cpf", _grouped(3, 3, 3, 2)),
+    "cnpj": _numbers("br.cnpj", _grouped(2, 3, 3, 4, of=r"[\dA-Z]") + _GAP + r"\d\d"),
+}
+"""What a finder yields may overlap."""

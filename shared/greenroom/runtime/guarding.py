@@ -1,0 +1,179 @@
+"""Applying an agent's guardrails to a turn. One that cannot decide raises, and lets nothing through."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+from unicodedata import normalize
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.jsons import Json, JsonObject, as_text, dumps
+from greenroom.core.patterns import patiently
+from greenroom.core.threads import in_thread
+from greenroom.core.transcript import GuardrailResult, Option, Reply, Turn
+from greenroom.document.agent import Agent
+from greenroom.document.guardrails import Guardrail
+from greenroom.runtime.conversation import Conversation
+from greenroom.runtime.masks import Masks, over_texts
+from greenroom.runtime.scene import Scene
+from greenroom.runtime.screening import screen
+
+T = TypeVar("T")
+
+WITHHELD = "[A guardrail withheld this message.]"
+_INLINE_BYTES = 2048
+
+
+async def searching(within: object, work: Callable[[], T]) -> T:
+    """Presets have no timeout, so all but short texts are searched off the event loop."""
+    return await (patiently(work) if len(dumps(within)) <= _INLINE_BYTES else in_thread(work))
+
+
+@dataclass
+class _Finding:
+    """What one side's guardrails make of one message."""
+
+    texts: list[str]
+    blocker: Guardrail | None = None
+    results: list[GuardrailResult] = field(default_factory=list)
+
+    def note(self, rule: Guardrail, side: str, caught: bool, reason: str | None = None) -> None:
+        effect = "passed" if not caught else "masked" if rule.action == "mask" else "blocked"
+        self.results.append(GuardrailResult(rule.name, side, effect, reason))
+        if effect == "blocked":
+            self.blocker = self.blocker or rule
+
+
+def _texts_in(value: Json) -> list[str]:
+    texts: list[str] = []
+
+    def collect(text: str) -> str:
+        texts.append(normalize("NFC", text))
+        return text
+
+    over_texts(value, collect)
+    return texts
+
+
+async def _examine(scene: Scene, rules: Sequence[Guardrail], side: str, messages: Sequence[Json]) -> list[_Finding]:
+    def search() -> list[_Finding]:
+        findings = [_Finding(_texts_in(message)) for message in messages]
+        for finding in findings:
+            for rule in rules:
+                if not rule.criterion:
+                    finding.note(rule, side, any(map(rule.find, finding.texts)))
+        return findings
+
+    findings = await searching(messages, search)
+    for rule in rules:
+        if rule.criterion and (undecided := [each for each in findings if not each.blocker]):
+            author = "user" if side == "input" else "agent"
+            answers = await screen(scene, rule.criterion, author, await _for_judge(scene, undecided))
+            for finding, (caught, reason) in zip(undecided, answers, strict=True):
+                finding.note(rule, side, caught, reason)
+    return findings
+
+
+async def _for_judge(scene: Scene, findings: Sequence[_Finding]) -> list[str]:
+    """The judge is a provider too, so it is shown placeholders."""
+    texts = ["\n".join(finding.texts) for finding in findings]
+
+    def masked() -> list[str]:
+        masks = Masks(scene.agent.guardrails.input)
+        masks.learn_from([*scene.conversation.messages, *({"role": "user", "content": text} for text in texts)])
+        return [*map(masks.hide, texts)]
+
+    return await searching([texts, scene.conversation.messages], masked)
+
+
+async def admit(scene: Scene, turn: Turn) -> bool:
+    """Whether the turn's message may reach the model. A history that the caller gave is screened with it."""
+    rules, recalled = scene.agent.guardrails.input, scene.unscreened
+    texts = [message["content"] for message in recalled] + ([] if turn.user is None else [turn.user])
+    findings = await _examine(scene, rules, "input", texts)
+    for message, finding in zip(recalled, findings, strict=False):
+        if finding.blocker:
+            message["content"] = WITHHELD
+    recalled.clear()
+    if turn.user is None:
+        return True
+    turn.guardrails += findings[-1].results
+    if (blocker := findings[-1].blocker) and not scene.conversation.paused:
+        turn.replies += [Reply(blocker.message)] if blocker.message else []
+        turn.lost = not blocker.message
+    return blocker is None
+
+
+async def masked_for_provider(scene: Scene, messages: list[JsonObject]) -> tuple[Masks | None, list[JsonObject]]:
+    if not any(rule.action == "mask" for rule in scene.agent.guardrails.input):
+        return None, messages
+
+    def mask() -> tuple[Masks, list[JsonObject]]:
+        masks = Masks(scene.agent.guardrails.input)
+        masks.learn_from(messages)
+        masks.learn_contact(scene.conversation.contact.as_json())
+        return masks, masks.for_provider(messages)
+
+    return await searching(messages, mask)
+
+
+async def masks_for_storing(agent: Agent, conversation: Conversation, turn: Turn) -> Masks | None:
+    """What the contact wrote that is to be kept nowhere but in the sealed history."""
+    if not any(rule.action == "mask" for rule in agent.guardrails.input):
+        return None
+    messages = [*conversation.messages, {"role": "user", "content": turn.user or ""}]
+
+    def learn() -> Masks:
+        masks = Masks(agent.guardrails.input)
+        # The turn has met the same limit, and says so itself.
+        with suppress(CouldNotRun):
+            masks.learn_from(messages)
+        return masks
+
+    return await searching(messages, learn)
+
+
+def _masked(rules: Sequence[Guardrail], contents: Sequence[Json]) -> list[Json]:
+    masks = Masks(rules)
+    for text in _texts_in(list(contents)):
+        masks.learn(text)
+    return [over_texts(content, masks.hide) for content in contents]
+
+
+def _content(turn: Turn, reply: Reply) -> Json:
+    if turn.output is not None and reply.text == as_text(turn.output):
+        return turn.output
+    return [reply.text, *([option.id, option.label] for option in reply.menu or ())]
+
+
+async def guard_replies(scene: Scene, turn: Turn, said: Sequence[JsonObject] = ()) -> None:
+    """Leave in the turn only what may be delivered. `said` is what the turn added to the history."""
+    rules, conversation = scene.agent.guardrails.output, scene.conversation
+    if not rules or not turn.replies:
+        return
+    replies, contents = turn.replies, [_content(turn, reply) for reply in turn.replies]
+    turn.replies, turn.output = [], None
+    if any(reply.menu for reply in replies):
+        conversation.menu = []
+    findings = await _examine(scene, rules, "output", contents)
+    contents = await searching(contents, lambda: _masked(rules, contents))
+    delivered_before = [0]
+    for reply, finding, content in zip(replies, findings, contents, strict=True):
+        turn.guardrails += finding.results
+        if finding.blocker:
+            instead = finding.blocker.message
+            turn.replies += [Reply(instead)] if instead and Reply(instead) not in turn.replies else []
+            for message in said:
+                if message["role"] == "assistant" and message["content"] == reply.text:
+                    message["content"] = instead or WITHHELD
+        elif isinstance(content, list):
+            turn.replies.append(Reply(content[0], [Option(*option) for option in content[1:]] or None))
+            conversation.menu = turn.replies[-1].menu or conversation.menu
+        elif scene.agent.output and (objections := scene.agent.output.objections(content)):
+            turn.errors.append(f"Once masked, the answer does not fit `output_schema`: {objections}.")
+        else:
+            turn.output = content
+            turn.replies.append(Reply(as_text(content)))
+        delivered_before.append(len(turn.replies))
+    for call in turn.tool_calls:
+        call.after_replies = delivered_before[call.after_replies]

@@ -1,0 +1,152 @@
+"""Placeholders for personal data, put in as a request goes to the provider and taken out as the answer comes.
+
+They are numbered in the order in which the contact wrote the values. The history is thus the only record of which is
+which, and the same history gives the same placeholders wherever it comes from.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from unicodedata import normalize
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.core.paths import strings_in
+from greenroom.document.guardrails import Guardrail
+from greenroom.runtime.http import json_in
+
+MOST_VALUES = 1000
+_PLACEHOLDER = re.compile(r"<([A-Z0-9_]{1,220}_[0-9]{1,4})>")
+_Span = tuple[int, int, str]
+
+
+def over_texts(value: Json, change: Callable[[str], str]) -> Json:
+    """The value with each text changed. A whole number is read as its digits, and becomes text if they change."""
+    if isinstance(value, dict):
+        return {change(key): over_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [over_texts(item, change) for item in value]
+    if type(value) is int:
+        return value if (changed := change(str(value))) == str(value) else changed
+    return change(value) if isinstance(value, str) else value
+
+
+def _in_json(text: str, change: Callable[[str], str]) -> str:
+    """Escapes would hide a value from a search of the JSON's own text."""
+    try:
+        value = json_in(text.encode(errors="backslashreplace")) if text[:1] in ("{", "[") else text
+    except ValueError:
+        value = text
+    return text if (changed := over_texts(value, change)) == value else as_text(changed)
+
+
+def _defused(text: str) -> str:
+    return _PLACEHOLDER.sub(r"[\1]", text)
+
+
+def _occurrences(text: str, value: str) -> Iterator[tuple[int, int]]:
+    """Not those inside a longer number."""
+    start = -len(value)
+    while (start := text.find(value, start + len(value))) >= 0:
+        end = start + len(value)
+        before, after = text[start - 1 : start] + value[0], value[-1] + text[end : end + 1]
+        if not any(len(edge) == 2 and edge.isdecimal() for edge in (before, after)):
+            yield start, end
+
+
+class Masks:
+    def __init__(self, guardrails: Iterable[Guardrail]) -> None:
+        # A number with check digits may look like a phone's too.
+        self._rules = sorted((each for each in guardrails if each.action == "mask"), key=lambda g: g.preset == "phone")
+        self._placeholders: dict[tuple[str, str], str] = {}
+        self._written: dict[str, str] = {}
+        self._literal: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
+        self._learnt: dict[str, list[_Span]] = {}
+        self._hidden: dict[str, str] = {}
+
+    def learn(self, text: str, prefix: str = "") -> None:
+        """Give each value in the text a placeholder, if it has none. Call it under `patiently`."""
+        if (text := normalize("NFC", text)) in self._learnt:
+            return
+        found = [(each, rule) for rule in self._rules for each in rule.find(text)]
+        spans: list[_Span] = []
+        for (start, end, value), rule in sorted(found, key=lambda pair: (pair[0].start, -pair[0].end)):
+            if spans and end <= spans[-1][1]:
+                continue
+            if (key := (rule.kind, value)) not in self._placeholders:
+                if len(self._written) >= MOST_VALUES:
+                    raise CouldNotRun("limit", f"At most {MOST_VALUES:,} values can be masked in a conversation.")
+                self._counts[kind := prefix + rule.kind] += 1
+                self._placeholders[key] = placeholder = f"<{kind}_{self._counts[kind]}>"
+                self._written[placeholder] = text[start:end]
+                self._literal.setdefault(text[start:end], placeholder)
+                self._hidden.clear()
+            spans.append((start, end, self._placeholders[key]))
+        self._learnt[text] = spans
+        self._hidden.pop(text, None)
+
+    def hide(self, text: str) -> str:
+        """The text with placeholders for the values learnt so far. A preset's is known however it is spelt."""
+        if not self._written:
+            return text
+        if (whole := normalize("NFC", text)) not in self._hidden:
+            pieces, done = [], 0
+            for start, end, placeholder in sorted(self._spans(whole), key=lambda span: (span[0], -span[1])):
+                if end > done:
+                    pieces += [whole[done:start], placeholder]
+                    done = end
+            self._hidden[whole] = "".join([*pieces, whole[done:]])
+        return text if self._hidden[whole] == whole else self._hidden[whole]
+
+    def _spans(self, text: str) -> Iterator[_Span]:
+        yield from self._learnt.get(text, ())
+        for rule in self._rules:
+            if rule.preset and text not in self._learnt:
+                for start, end, value in rule.find(text):
+                    if placeholder := self._placeholders.get((rule.kind, value)):
+                        yield start, end, placeholder
+        for value, placeholder in self._literal.items():
+            yield from ((*span, placeholder) for span in _occurrences(text, value))
+
+    def restore(self, value: Json) -> Json:
+        return over_texts(value, lambda text: _PLACEHOLDER.sub(lambda m: self._written.get(m[0], m[0]), text))
+
+    def restore_json(self, text: str) -> str:
+        return _in_json(text.strip(), self.restore)
+
+    def learn_from(self, messages: Iterable[JsonObject]) -> None:
+        for message in messages:
+            if message["role"] == "user":
+                self.learn(_defused(message["content"]))
+
+    def learn_contact(self, contact: JsonObject) -> None:
+        """These are numbered apart, so that a change to the contact moves no other placeholder."""
+        for _, text in strings_in(contact):
+            self.learn(text, "CONTACT_")
+
+    def for_provider(self, messages: Sequence[JsonObject]) -> list[JsonObject]:
+        return [self._message(message) for message in messages]
+
+    def _message(self, message: JsonObject) -> JsonObject:
+        def hide(text: str) -> str:
+            # Only the model may write a placeholder.
+            return self.hide(text if message["role"] == "assistant" else _defused(text))
+
+        sent = dict(message)
+        if content := message["content"]:
+            sent["content"] = hide(content) if message["role"] == "user" else _in_json(content, hide)
+        if calls := message.get("tool_calls"):
+            sent["tool_calls"] = [
+                call | {"function": call["function"] | {"arguments": _in_json(call["function"]["arguments"], hide)}}
+                for call in calls
+            ]
+        return sent
+
+    def hide_stored(self, value: Json) -> Json:
+        """For a record, whose own field names and counts must stay as they are."""
+        if isinstance(value, dict):
+            return {key: self.hide_stored(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.hide_stored(item) for item in value]
+        return value if type(value) is int and value < 10**8 else over_texts(value, self.hide)
