@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help install demo dev test chaos lint format lock bench bench-capacity bench-messages bench-neighbours real-model
+.PHONY: help install demo dev test chaos lint format lock bench bench-capacity bench-datasets bench-messages bench-neighbours real-model
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-14s %s\n", $$1, $$2 }'
@@ -41,6 +41,9 @@ bench: install ## Time Greenroom and its peers
 
 bench-capacity: install ## Time runs on a rate-limited provider, and starting and cancelling them
 	$(BIN)/python -m benchmarks.capacity
+
+bench-datasets: install ## Time 2,000 and 20,000 cases, from upload to comparison
+	$(BIN)/python -m benchmarks.datasets
 
 bench-messages: install ## Time production messages
 	$(BIN)/python -m benchmarks.messages

@@ -107,6 +107,7 @@ async def make_objects(company, provider, listener):
     names = {
         "agent": "support",
         "name": "thing",
+        "case": "thing",
         "tag": "main",
         "url": listener.url,
         "content_hash": run["content_hash"],

@@ -12,7 +12,7 @@ from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.operations.events import DELIVERY_QUEUED, emit
 from greenroom.operations.results import shown_run
 from greenroom.operations.services import Services
-from greenroom.store import gates, groupings, queue, run_datasets, runs, trial_ids
+from greenroom.store import gates, groupings, queue, ratings, run_datasets, runs, trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.queue import Ending, Lease
 from greenroom.store.runs import StoredRun, Unplayed
@@ -178,6 +178,7 @@ class RunChange:
         if statuses.total() != run.test_count or statuses["queued"] or statuses["running"]:
             raise RuntimeError(f"the counters of {run.public_id} disagree with its trials")
         run.test_verdicts = {str(status): count for status, count in statuses.items()}
+        await ratings.count_evaluations(sql, run.id)
         run.pass_all_k = pass_all_k(merged(tallies, without=(each for each in datasets if each.report_only)))
         run.status = run_verdict(statuses, cancelled=self._cancelled)
         if run.status == "passed":

@@ -14,11 +14,12 @@ from greenroom.core.usage import Usage
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
 from greenroom.operations.paging import Page, Paging
-from greenroom.store import run_datasets, runs, trial_ids
+from greenroom.store import ratings, run_datasets, runs, trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.runs import StoredRun, StoredTrial
 from greenroom.store.signals import until
 from greenroom.verdicts.groups import Grouping
+from greenroom.verdicts.ratings import Rating, Ratings, ratings_from
 from greenroom.verdicts.statistics import Badge, badge, pass_rate_interval
 from greenroom.verdicts.status import VERDICTS, Status, Tally
 
@@ -61,6 +62,7 @@ class Run:
     trials: TrialCounts
     usage: Usage
     pass_all_k: dict[str, float]
+    ratings: Ratings
     grouping: Grouping | None
     """Of judged failures by the judge, after the run's end. None where there is nothing to group."""
     started_by: str
@@ -127,6 +129,7 @@ class TrialSummary:
 
 @dataclass(frozen=True)
 class TrialDetail(TrialSummary):
+    rating: Rating | None
     record_kept: bool
     """False for a trial that was never played, and past the size that a run may store."""
     turns: list[JsonObject]
@@ -135,6 +138,10 @@ class TrialDetail(TrialSummary):
     trace: JsonObject | None
     unused_mocks: list[int]
     offered_mock: Json
+    output: JsonObject | None
+    """The last turn's, which evaluations' paths select from."""
+    evaluations: list[JsonObject]
+    """The log: each evaluation's name, path, operator, expected and actual values, outcome and reason."""
 
 
 def shown_run(run: StoredRun) -> Run:
@@ -155,6 +162,7 @@ def shown_run(run: StoredRun) -> Run:
         ),
         usage=run.usage,
         pass_all_k=run.pass_all_k,
+        ratings=ratings_from(run.rating_counts),
         grouping=run.grouping,
         started_by=run.started_by,
         created_at=run.created_at,
@@ -301,6 +309,8 @@ async def get_trial(caller: Caller, trial_id: str) -> TrialDetail:
         raise NotFound(f"There is no trial `{trial_id}`.")
     trial, stored = found
     record: JsonObject = {"turns": [], "trace": None, "unused_mocks": [], "offered_mock": None}
+    record |= {"output": None, "evaluations": []}
     record |= loads(stored) if stored else {}
+    record["rating"] = (await ratings.between(db, trial.id, trial.id)).get(trial.id)
     checks = [{"turn": turn["number"]} | check for turn in record["turns"] for check in turn["checks"]]
     return TrialDetail(**vars(_summary(run, trial)), record_kept=stored is not None, checks=checks, **record)

@@ -57,6 +57,8 @@ class StoredRun:
     reason: str | None
     stored_bytes: int
     stored_cap_reached: bool
+    rating_counts: dict[str, int]
+    """Ratings that are `up` and `down`, and evaluations that `passed` and `failed`."""
     kept: bool
     expires_at: datetime | None
     unplayed: Unplayed | None
@@ -77,7 +79,8 @@ RUNS = f"""
     SELECT {USAGE}, r.id, r.public_id, r.company_id, r.agent_id, a.name, r.snapshot_id, s.content_hash, r.options,
            r.counts_for_gate, r.can_shut_gate, r.status, r.queued, r.running, r.ended, r.test_count, r.test_verdicts,
            r.pass_all_k, r.grouping, r.cause, r.reason, r.stored_bytes,
-           r.stored_cap_reached, r.kept, {EXPIRES_AT}, r.unplayed, r.suspect_cap, r.check_digest, r.started_by,
+           r.stored_cap_reached, r.rating_counts, r.kept, {EXPIRES_AT},
+           r.unplayed, r.suspect_cap, r.check_digest, r.started_by,
            r.created_at, r.started_at, r.finished_at
     FROM runs r JOIN agents a ON a.id = r.agent_id JOIN snapshots s ON s.id = r.snapshot_id"""
 

@@ -46,6 +46,7 @@ sa.Table(
     required("stored_bytes", sa.BigInteger, "0"),
     required("stored_cap_reached", sa.Boolean, "false"),
     required("kept", sa.Boolean, "false"),
+    required("rating_counts", JSONB, "'{}'"),
     required("datasets_alone", sa.Boolean, "false"),
     optional("check_digest"),
     optional("check_key"),

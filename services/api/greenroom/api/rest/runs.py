@@ -3,11 +3,12 @@
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
+from fastapi.responses import StreamingResponse
 
 from greenroom.api.inputs import Paged, Who, body
 from greenroom.api.reports.formats import written_as
 from greenroom.api.routing import Routes, while_connected
-from greenroom.operations import dataset_results, reports, results, runs
+from greenroom.operations import dataset_results, exports, reports, results, runs
 from greenroom.operations.dataset_results import DatasetResult
 from greenroom.operations.paging import Page
 from greenroom.operations.planning import RunRequest
@@ -70,5 +71,7 @@ async def get_trial(caller: Who, trial_id: str) -> TrialDetail:
 
 
 @route("GET /v1/runs/{run_id}/report", reports.get_report)
-async def get_report(caller: Who, run_id: str, format: Literal["junit", "text"] = "junit") -> Response:
+async def get_report(caller: Who, run_id: str, format: Literal["junit", "text", "csv"] = "junit") -> Response:
+    if format == "csv":
+        return StreamingResponse(await exports.export_results(caller, run_id), media_type="text/csv")
     return await written_as(format, await reports.get_report(caller, run_id))

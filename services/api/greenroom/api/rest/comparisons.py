@@ -1,0 +1,27 @@
+"""Comparing runs."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from greenroom.api.inputs import Paged, Who
+from greenroom.api.routing import Routes
+from greenroom.operations import comparisons
+from greenroom.operations.comparisons import Comparison, Filters
+from greenroom.verdicts.changes import Change
+
+route = Routes("runs")
+
+
+@route("GET /v1/comparisons", comparisons.compare_runs)
+async def compare_runs(
+    caller: Who,
+    runs: Annotated[str, Query(description="Ids with commas between them, the baseline first")],
+    paging: Paged,
+    change: Change | None = None,
+    evaluation: str | None = None,
+    dataset: str | None = None,
+    test: str | None = None,
+) -> Comparison:
+    run_ids = [each.strip() for each in runs.split(",") if each.strip()]
+    return await comparisons.compare_runs(caller, run_ids, Filters(change, evaluation, dataset, test), paging)

@@ -1,0 +1,1 @@
+"""Cases as CSV, xlsx and JSON Lines."""

@@ -1,0 +1,23 @@
+"""Whether a test, or one evaluation of it, did better than in another run."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+Change = Literal["better", "worse", "same", "unjudged", "missing"]
+CHANGES: tuple[Change, ...] = get_args(Change)
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    passed: int
+    judged: int
+
+
+def change_in(before: Score | None, after: Score | None) -> Change:
+    """By the share of judged trials that passed. None is a test that its run did not hold."""
+    if before is None or after is None:
+        return "missing"
+    if not (before.judged and after.judged):
+        return "unjudged"
+    gain = after.passed * before.judged - before.passed * after.judged
+    return "better" if gain > 0 else "worse" if gain < 0 else "same"

@@ -1,0 +1,31 @@
+"""A run's manual, automatic and total rates. They inform people, and no verdict reads them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+Rating = Literal["up", "down"]
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """A rate is from 0 to 1, and None where there is nothing to count."""
+
+    manual: float | None
+    """Ups over rated trials."""
+    automatic: float | None
+    """Passed evaluations over all that were judged. They are counted when the run ends."""
+    total: float | None
+    up: int
+    down: int
+    evaluations_passed: int
+    evaluations_failed: int
+
+
+def _rate(good: int, bad: int) -> float | None:
+    return good / (good + bad) if good + bad else None
+
+
+def ratings_from(counts: Mapping[str, int]) -> Ratings:
+    up, down, passed, failed = (counts.get(key, 0) for key in ("up", "down", "passed", "failed"))
+    return Ratings(_rate(up, down), _rate(passed, failed), _rate(up + passed, down + failed), up, down, passed, failed)
