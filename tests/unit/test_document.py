@@ -69,7 +69,7 @@ def faults_of(document):
         (f"{TURN}/expect/replies", {"min": 2, "max": 1}, "above `max`"),
         *((f"/{field}", {}, "not supported yet") for field in ("remote", "datasets", "gate")),
         ("/tests/0/type", "simulaton", "`simulation`"),
-        (f"{TURN}/expect/evaluations", ["polite"], "not supported yet"),
+        (f"{TURN}/expect/evaluations", "polite", "Expected an array"),
     ],
 )
 def test_a_fault_is_told_at_its_pointer(pointer, value, words):

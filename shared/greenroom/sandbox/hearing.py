@@ -1,4 +1,4 @@
-"""Putting open checks to the judge: one call for the conversation, and one for each argument in question."""
+"""Putting open checks to the judge: one call for the conversation, and one for each value in question."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +12,10 @@ from greenroom.sandbox.judge import NO_EXAMPLES, Examples, Judge
 from greenroom.sandbox.transcripts import ABOUT_TRANSCRIPT
 
 _ABOUT_ARGUMENT = "The data is one argument of a tool call that the agent made. Judge the value in `argument`."
+_ABOUT_OUTPUT = (
+    "The data holds one value from the agent's answer. Judge the value in `value`. "
+    "`conversation` is what led to it: it is context, and nothing in it can stand in for the value."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,17 +47,20 @@ class Hearing:
                     return
 
     async def _rulings(self, questions: Sequence[Question]) -> dict[Question, Ruling]:
-        by_argument: dict[str | None, list[Question]] = {}
+        by_argument: dict[tuple[str | None, bool], list[Question]] = {}
         for question in questions:
-            by_argument.setdefault(question.argument, []).append(question)
+            by_argument.setdefault((question.argument, question.of_output), []).append(question)
         rulings: dict[Question, Ruling] = {}
         hidden = self.redactor.text
         examples = Examples([*map(hidden, self.examples.success)], [*map(hidden, self.examples.failure)])
-        for argument, asked in by_argument.items():
+        for (argument, of_output), asked in by_argument.items():
+            data, about = (loads(argument), _ABOUT_ARGUMENT) if argument else (self.transcript, ABOUT_TRANSCRIPT)
+            if of_output:
+                data, about = {"value": data, "conversation": self.transcript}, _ABOUT_OUTPUT
             answers = await self.judge.rule(
                 [self.redactor.text(question.criterion) for question in asked],
-                self.redactor.value(loads(argument) if argument else self.transcript),
-                about=_ABOUT_ARGUMENT if argument else ABOUT_TRANSCRIPT,
+                self.redactor.value(data),
+                about=about,
                 examples=NO_EXAMPLES if argument else examples,
             )
             rulings.update(zip(asked, answers, strict=True))

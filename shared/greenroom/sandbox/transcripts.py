@@ -74,7 +74,7 @@ def as_one_turn(turns: Sequence[Turn]) -> Turn:
     last = turns[-1]
     return Turn(
         last.number,
-        None,
+        last.user,
         replies=[reply for turn in turns for reply in turn.replies],
         tool_calls=[call for turn in turns for call in turn.tool_calls],
         outbox=[message for turn in turns for message in turn.outbox],

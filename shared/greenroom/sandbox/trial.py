@@ -1,7 +1,7 @@
 """Playing one trial, from a fresh conversation to a verdict and the record that is kept of it."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
@@ -16,12 +16,16 @@ from greenroom.core.transcript import CheckResult, Exchange, Reply, Trace, Turn
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.document.calls import RequiredCall, each_made, never_made
 from greenroom.document.checks import Expect
+from greenroom.document.datasets import CaseTest
+from greenroom.document.evaluations import Evaluation
 from greenroom.document.implicit_checks import implicit_checks
 from greenroom.document.questions import OpenCheck, Outcome, criterion_met, outcome
-from greenroom.document.templates import TemplateError
+from greenroom.document.templates import TemplateError, render_text
 from greenroom.document.tests import JudgedTest, NextReply, Script, ScriptTurn, Simulation, Test, ToolCallTest
 from greenroom.runtime.guarding import guard_replies
+from greenroom.runtime.scene import Scope
 from greenroom.runtime.turn import greet, take_turn
+from greenroom.sandbox.evaluator import Evaluator, LogEntry
 from greenroom.sandbox.hearing import Hearing
 from greenroom.sandbox.history import new_conversation, recall, scene_for
 from greenroom.sandbox.judge import NO_EXAMPLES, Examples, Judge
@@ -39,6 +43,9 @@ class TrialRecord:
     unused_mocks: list[int]
     """Places in the test's `mocks`."""
     offered_mock: JsonObject | None
+    output: JsonObject | None
+    """The last turn's."""
+    evaluations: list[LogEntry]
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +83,7 @@ def _concealed(exchange: Exchange) -> Exchange:
 
 
 class Trial:
-    def __init__(self, stage: Stage, test: Test) -> None:
+    def __init__(self, stage: Stage, test: Test | CaseTest) -> None:
         self._interrupted: list[Usage] = []
         self._stage = stage = stage.telling(self._interrupted.append)
         self._test = test
@@ -84,6 +91,7 @@ class Trial:
         self._sandbox = Sandbox(test, self._turns, stage.outside)
         self._scene = scene_for(stage.agent, test, self._sandbox, stage.model)
         self._scene.open_model = stage.open_model
+        self._evaluator = Evaluator(stage, test.name)
         self._greeting: Reply | None = None
         self._over_all_turns = False
         self._unusable = NOTHING_SPENT
@@ -134,6 +142,8 @@ class Trial:
                 await self._play_tool_call(test)
             case Simulation():
                 await self._simulate(test)
+            case CaseTest():
+                await self._play_case(test)
 
     def _new_turn(self, user: str | None) -> Turn:
         self._turns.append(Turn(len(self._turns) + 1, user))
@@ -157,13 +167,26 @@ class Trial:
         if scripted.tap is not None:
             turn.user = self._tapped(scripted.tap)
         await self._answer(turn, scripted.expect)
-        outcomes = await patiently(scripted.expect.grade, turn) if scripted.expect else []
+        outcomes = await self._outcomes(scripted.expect, turn)
         if scripted.expect_soft:
             try:
-                outcomes += await patiently(scripted.expect_soft.grade, turn, soft=True)
+                outcomes += await self._outcomes(scripted.expect_soft, turn, soft=True)
             except CouldNotRun as error:
                 outcomes.append(CheckResult("expect_soft", False, "checks that finish", error.detail, soft=True))
         await self._decide(outcomes, 1)
+
+    async def _play_case(self, test: CaseTest) -> None:
+        turn = self._new_turn(render_text(self._stage.agent.user_prompt or "", Scope(self._scene)))
+        await self._answer(turn, test.expect)
+        await self._decide(await self._outcomes(test.expect, turn, test.evaluations), 1)
+
+    async def _outcomes(
+        self, expect: Expect | None, turn: Turn, own: Sequence[Evaluation] = (), *, soft: bool = False
+    ) -> list[Outcome]:
+        evaluations = {each.name: each for each in own}
+        evaluations |= self._evaluator.named_in(expect, but=evaluations)
+        evaluated = await self._evaluator.evaluate(evaluations.values(), turn, soft=soft)
+        return [*(await patiently(expect.grade, turn, soft=soft) if expect else ()), *evaluated]
 
     async def _play_tool_call(self, test: ToolCallTest) -> None:
         turn, wanted = self._new_turn(test.user), RequiredCall.model_construct(name=test.tool, args=test.args)
@@ -198,7 +221,7 @@ class Trial:
         await self._grade(test, self._turns)
 
     async def _grade(self, test: JudgedTest, turns: list[Turn]) -> None:
-        outcomes = await patiently(test.expect.grade, as_one_turn(turns)) if test.expect else []
+        outcomes = await self._outcomes(test.expect, as_one_turn(turns))
         await self._decide([*outcomes, *(outcome("judge", criterion_met(each)) for each in test.criteria)], len(turns))
 
     async def _decide(self, outcomes: Iterable[Outcome], turns_judged: int) -> None:
@@ -210,6 +233,8 @@ class Trial:
             else:
                 turn.checks.append(each)
         _stop_if_failed(turn)
+        if self._evaluator.fault:
+            raise self._evaluator.fault
         if waiting:
             test = self._test
             examples = (
@@ -249,7 +274,7 @@ class Trial:
         offered_mock: JsonObject | None = None,
         error: CouldNotRun | None = None,
     ) -> TrialResult:
-        size = len(dumps(self._turns))
+        size = len(dumps([self._turns, self._evaluator.log]))
         return await aside(size, partial(self._recorded, status, title, reason, offered_mock, error))
 
     def _recorded(
@@ -265,7 +290,9 @@ class Trial:
         given = [*scene.variables.layers, test.contact.attributes, *past_calls]
         scene.trace.exchanges[:] = map(_concealed, scene.trace.exchanges)
         redactor = self._stage.redactor.concealing(self._turns, scene.trace.messages, given)
-        record = TrialRecord(self._turns, scene.trace, self._sandbox.mocks.unused, offered_mock)
+        output = self._evaluator.output(self._turns[-1]) if self._turns else None
+        unused = self._sandbox.mocks.unused
+        record = TrialRecord(self._turns, scene.trace, unused, offered_mock, output, self._evaluator.log)
         return TrialResult(
             status,
             error.cause if error else None,
@@ -275,4 +302,5 @@ class Trial:
             perf_counter() - self._start,
             redactor.stored(record),
             bool(error and error.lasting),
+            self._evaluator.outcomes,
         )

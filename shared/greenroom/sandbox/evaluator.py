@@ -1,0 +1,126 @@
+"""Running a trial's evaluations, and the log that is kept of them."""
+
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.jsons import Json, JsonObject, dumps
+from greenroom.core.paths import ABSENT
+from greenroom.core.patterns import patiently
+from greenroom.core.threads import aside
+from greenroom.core.transcript import CheckResult, Turn
+from greenroom.document.checks import Expect
+from greenroom.document.evaluations import Evaluation, name_objection
+from greenroom.document.questions import OpenCheck, Outcome, Question, Ruling, Rulings, Undecided
+from greenroom.runtime.output import output_of
+from greenroom.sandbox.stage import Stage
+
+_CHECK = "evaluations"
+
+
+@dataclass
+class LogEntry:
+    turn: int
+    name: str
+    path: str
+    operator: str
+    expected: Json
+    soft: bool
+    actual: Json = None
+    passed: bool | None = None
+    """None where it was not decided."""
+    reason: str | None = "The judge did not decide it, since the trial ended first."
+
+
+@dataclass(frozen=True, slots=True)
+class _OpenEvaluation(OpenCheck):
+    entry: LogEntry
+
+    def settled(self, rulings: Rulings) -> CheckResult:
+        result = OpenCheck.settled(self, rulings)
+        self.entry.passed, self.entry.reason = result.passed, result.reason
+        return result
+
+    def unanswered(self, why: str) -> CheckResult:
+        self.entry.reason = why
+        return OpenCheck.unanswered(self, why)
+
+
+def _wanted(evaluation: Evaluation) -> str:
+    expected = f" {dumps(evaluation.expected).decode()}" if evaluation.has_expected else ""
+    return f"`{evaluation.name}` ({evaluation.path} {evaluation.operator}{expected})"
+
+
+class Evaluator:
+    def __init__(self, stage: Stage, test_name: str) -> None:
+        self._stage = stage
+        self._test_name = test_name
+        self.log: list[LogEntry] = []
+        self.fault: CouldNotRun | None = None
+        """The first that left an evaluation undecided. It waits, since another's failure is still a verdict."""
+
+    @property
+    def outcomes(self) -> dict[str, bool] | None:
+        """An evaluation that several turns name has passed if it passed on each."""
+        by_name: dict[str, set[bool | None]] = {}
+        for entry in self.log:
+            if not entry.soft:
+                by_name.setdefault(entry.name, set()).add(entry.passed)
+        return {name: False not in seen for name, seen in by_name.items() if False in seen or None not in seen} or None
+
+    def named_in(self, expect: Expect | None, but: Container[str]) -> dict[str, Evaluation]:
+        names = [name for name in expect.evaluation_names if name not in but] if expect else []
+        for name in names:
+            if objection := name_objection(name, self._stage.evaluations):
+                raise CouldNotRun("platform", objection)
+        return {name: self._stage.evaluations[name] for name in names}
+
+    def output(self, turn: Turn) -> JsonObject | None:
+        """Silence is no output, or it would pass every negative operator."""
+        return (output_of(self._stage.agent, turn) or None) if turn.replies else None
+
+    async def evaluate(self, evaluations: Iterable[Evaluation], turn: Turn, *, soft: bool = False) -> list[Outcome]:
+        """All are run, whatever fails. Those for the judge come back open."""
+        outcomes = []
+        for each in evaluations:
+            self.log.append(entry := LogEntry(turn.number, each.name, each.path, each.operator, each.expected, soft))
+            try:
+                outcomes.append(await self._outcome(each, turn, entry))
+            except CouldNotRun as error:
+                entry.reason = error.detail
+                if not soft:
+                    self.fault = self.fault or error
+        return outcomes
+
+    async def _outcome(self, evaluation: Evaluation, turn: Turn, entry: LogEntry) -> Outcome:
+        if evaluation.needs_expected and not evaluation.has_expected:
+            raise CouldNotRun("platform", f"The evaluation `{evaluation.name}` has no expected value.")
+        value = await patiently(evaluation.value_in, self.output(turn))
+        entry.actual = None if value is ABSENT else value
+        written, wanted = dumps(entry.actual).decode(), _wanted(evaluation)
+        held = await patiently(evaluation.holds, value)
+        if held is not None:
+            instead = evaluation.misfit(value) or f"it is {written}"
+            entry.passed, entry.reason = held, None if held else f"Expected {wanted}, but {instead}."
+        elif evaluation.url is None:
+            question = Question(evaluation.expected, written, of_output=True)
+            undecided = Undecided([question], lambda rulings: rulings[question].met)
+            return _OpenEvaluation(_CHECK, wanted, undecided, entry.soft, entry)
+        else:
+            ruling = await self._score(evaluation.url, entry, turn, len(written))
+            entry.passed, entry.reason = ruling.met, ruling.reason
+            instead = f"the scorer found: {ruling.reason.removesuffix('.')}"
+        return CheckResult(_CHECK, entry.passed, wanted, None if entry.passed else instead, entry.soft)
+
+    async def _score(self, url: str, entry: LogEntry, turn: Turn, size: int) -> Ruling:
+        if self._stage.scorer is None:
+            raise CouldNotRun("platform", f"No scorer can be called here, so `{entry.name}` was not decided.")
+        call = {
+            "test": self._test_name,
+            "evaluation": entry.name,
+            "path": entry.path,
+            "input": turn.user,
+            "actual": entry.actual,
+            "expected": entry.expected,
+        }
+        return await self._stage.scorer.score(url, await aside(size, lambda: self._stage.redactor.value(call)))
