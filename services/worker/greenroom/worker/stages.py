@@ -75,6 +75,7 @@ class Stages:
             cast.outside if real else None,
             open_model,
             evaluations=self._suite.evaluations,
+            scorer=cast.scorer,
         )
         self._stages[arm] = (monotonic(), stage)
         return stage
