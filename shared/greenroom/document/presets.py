@@ -1,4 +1,4 @@
-"""Finding personal data in text. Only candidates are found here: libraries check their digits, and load on first use."""
+"""Finding personal data in text. Libraries, loaded on first use, check the candidates that are found here."""
 
 import sys
 from collections.abc import Callable, Iterator

@@ -130,8 +130,8 @@ class Masks:
 
     def _message(self, message: JsonObject) -> JsonObject:
         def hide(text: str) -> str:
-            # Only the model may write a placeholder.
-            return self.hide(text if message["role"] == "assistant" else _defused(text))
+            # Neither a user nor a tool may write a placeholder.
+            return self.hide(_defused(text) if message["role"] in ("user", "tool") else text)
 
         sent = dict(message)
         if content := message["content"]:

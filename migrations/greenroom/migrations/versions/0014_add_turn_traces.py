@@ -1,8 +1,0 @@
-"""Keep the traces of production turns"""
-
-revision = "0014"
-down_revision = "0013"
-
-
-def upgrade() -> None:
-    pass
