@@ -1,16 +1,17 @@
 """Whether datasets fit the agent that is to play them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
 from greenroom.core.paths import ABSENT, value_at
 from greenroom.document.agent import Agent
 from greenroom.document.datasets import Case, Dataset
-from greenroom.document.evaluations import Evaluation
+from greenroom.document.evaluations import Evaluation, name_objection
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.suite_review import Finding, Reach, fit_errors, fit_warnings
 from greenroom.document.templates import root_of
+from greenroom.document.tests import BaseTest, Test
 from greenroom.document.uses import template_uses
 
 
@@ -40,7 +41,21 @@ def _case_errors(case: Case, lacking: Sequence[str], used: Mapping[str, Evaluati
             yield ("expected",), f"The evaluation `{name}` has no expected value in the case `{case.name}`."
 
 
+def _expect_errors(test: BaseTest, evaluations: Mapping[str, Evaluation]) -> Iterator[Finding]:
+    for place, expect in test.expectations():
+        for n, name in enumerate(expect.evaluation_names):
+            if objection := name_objection(name, evaluations):
+                yield (*place, "evaluations", n), objection
+
+
+def named_evaluation_errors(suite: Suite, tests: Iterable[tuple[int, Test]]) -> Iterator[Fault]:
+    for number, test in tests:
+        for place, message in _expect_errors(test, suite.evaluations_by_name):
+            yield Fault(pointer_to("tests", number, *place), message)
+
+
 def _own_errors(dataset: Dataset, evaluations: Mapping[str, Evaluation]) -> Iterator[Finding]:
+    yield from _expect_errors(dataset, evaluations)
     if not dataset.cases:
         yield ("cases",), f"The dataset `{dataset.name}` has no cases, so it cannot run."
     for n, name in enumerate(dataset.evaluations):

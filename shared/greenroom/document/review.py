@@ -10,7 +10,7 @@ from greenroom.core.origins import origin_of
 from greenroom.core.paths import strings_in
 from greenroom.document.actions import HTTP, action_named
 from greenroom.document.agent import Agent
-from greenroom.document.dataset_review import dataset_errors, dataset_warnings
+from greenroom.document.dataset_review import dataset_errors, dataset_warnings, named_evaluation_errors
 from greenroom.document.datasets import Dataset
 from greenroom.document.evaluations import evaluation_faults
 from greenroom.document.faults import MOST_FAULTS
@@ -103,7 +103,12 @@ def configuration_errors(
     for_tests = _credential_errors(agent, secrets, *only_in_tests) if tests or cases else ()
     errors = chain(secret_errors(agent, secrets), for_tests, _argument_errors(agent), suite_errors(agent, tests))
     if suite:
-        errors = chain(errors, evaluation_faults(agent, suite.evaluations), dataset_errors(agent, suite, cases))
+        errors = chain(
+            errors,
+            evaluation_faults(agent, suite.evaluations),
+            named_evaluation_errors(suite, tests),
+            dataset_errors(agent, suite, cases),
+        )
     return list(islice(errors, MOST_FAULTS))
 
 

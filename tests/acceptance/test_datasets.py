@@ -1,0 +1,116 @@
+from datetime import datetime
+from xml.etree.ElementTree import fromstring
+
+import pytest
+
+from tests.support.echo import Echo, saying
+
+SAME = {"name": "same", "path": "$.body.text", "type": "string", "operator": "equals", "expected": "yes"}
+VALIDATE = "POST /v1/agents/support/validate"
+
+
+@pytest.fixture
+def echo(provider):
+    return Echo(provider)
+
+
+def dataset(name, *words, **fields):
+    """A case passes if its word is `yes`."""
+    cases = [{"name": str(n), "variables": {"message": {"word": word}}} for n, word in enumerate(words)]
+    return {"name": name, "evaluations": ["same"], "cases": cases, **fields}
+
+
+def document(echo, *datasets, tests=(), **model):
+    own = {"user_prompt": "{{ message.word }}", "evaluations": [SAME], "datasets": list(datasets)}
+    return echo.agent(*tests, **model) | own
+
+
+async def gate_is_open(company):
+    return (await company.call(VALIDATE))["gate"]["open"]
+
+
+async def test_a_dataset_is_one_verdict_and_a_tolerated_failure_stops_nothing(company, echo):
+    words = dataset("words", "no", "yes", "own", "yes", min_case_rate=0.75, variables={"message.word": "default"})
+    words["cases"][2]["expected"] = {"same": "own"}
+    watched = dataset("watched", "no", report_only=True)
+    run = await company.run(document(echo, watched, words, tests=["hi"]), fail_fast=True)
+    assert (run["status"], run["tests"]["total"], run["tests"]["passed"]) == ("passed", 2, 2)
+    tests = await company.items(f"/v1/runs/{run['id']}/tests", limit=2)
+    assert [(t["name"], t["dataset"]) for t in tests if t["status"] == "failed"] == [
+        ("words/0", "words"),
+        ("watched/0", "watched"),
+    ]
+    counted, shown = await company.items(f"/v1/runs/{run['id']}/datasets", limit=1)
+    assert (counted["status"], counted["cases"]["failed"], shown["status"]) == ("passed", 1, "failed")
+    assert counted["evaluations"] == [{"name": "same", "passed": 3, "failed": 1, "planned": 4, "pass_rate": 0.75}]
+    junit = fromstring((await company.send(f"GET /v1/runs/{run['id']}/report")).text)
+    assert (junit.get("tests"), junit.get("failures")) == ("2", "0")
+
+    some = await company.run(only=["words/0"])
+    assert (some["status"], some["counts_for_gate"]) == ("failed", False)
+    assert (datetime.fromisoformat(some["expires_at"]) - datetime.fromisoformat(some["finished_at"])).days == 5
+    assert (await company.publish())["gate"] == "passed"
+    assert (await company.say("hello"))["replies"][0]["text"] == "hello"
+
+
+async def test_a_failed_dataset_shuts_the_gate_even_from_some_of_its_cases(company, echo):
+    assert (await company.run(document(echo, dataset("words", "yes", "yes", "yes", min_case_rate=0.6))))[
+        "status"
+    ] == "passed"
+    echo.script["yes"] = ["no", "no"]
+    await company.run(only=["words/0", "words/2"])
+    assert not await gate_is_open(company)
+
+
+async def test_report_only_content_alone_earns_no_pass(company, echo):
+    only_watched = document(echo, dataset("watched", "yes", report_only=True))
+    run = await company.run(only_watched)
+    assert (run["status"], run["counts_for_gate"], run["trials"]["passed"]) == ("could_not_run", False, 1)
+    assert (await company.call("POST /v1/agents/support/check", only_watched, 422))["code"] == "no_tests_selected"
+    assert (await company.publish())["gate"] == "untested"
+
+
+async def test_cancelling_and_retrying_account_for_every_case(company, echo):
+    words = dataset("words", "yes", "hold", "yes", min_case_rate=0.6)
+    await company.save(document(echo, words, max_concurrency=1))
+    run = await company.start()
+    await echo.holding()
+    run = await company.call(f"POST /v1/runs/{run['id']}/cancel")
+    assert [run["trials"][each] for each in ("passed", "cancelled", "skipped")] == [1, 1, 1]
+    assert (run["tests"]["cancelled"], await gate_is_open(company)) == (1, False)
+    echo.let_go()
+    run = await company.finished(await company.call(f"POST /v1/runs/{run['id']}/retry", status=202))
+    assert (run["status"], run["trials"]["passed"], run["trials"]["failed"]) == ("passed", 2, 1)
+    assert await gate_is_open(company)
+
+
+async def test_check_names_the_cases_that_held_it_back_and_what_was_weakened(company, echo):
+    await company.run(document(echo, dataset("words", "yes", "yes", "yes"), dataset("gone", "yes")))
+    await company.publish()
+    later = document(echo, dataset("words", "yes", "no"), dataset("lenient", "no", "yes", min_case_rate=0.5))
+    later["evaluations"] = [SAME | {"operator": "contains"}]
+    answer = await company.call("POST /v1/agents/support/check", later, 422)
+    assert [each["name"] for each in answer["failures"]] == ["words/1"]
+    assert (answer["tests_dropped"], answer["tests_changed"]) == (["words/2", "gone"], ["words/1", "evaluations/same"])
+
+
+async def test_a_dataset_that_cannot_run_is_refused_with_the_cause(company, echo):
+    lacking = {"name": "lacking", "evaluations": ["sane"], "cases": [{"name": "a", "expected": {"other": 1}}]}
+    test = {"name": "a", "turns": [{"user": "Hi", "expect": {"evaluations": ["nothing"]}}]}
+    await company.save(document(echo, {"name": "empty"}, lacking, tests=[test]))
+    told = await company.call(VALIDATE)
+    assert told["variables"] == [{"name": "message.word", "has_default": False}]
+    assert [each["pointer"] for each in told["warnings"]] == ["/datasets/0/evaluations"]
+    assert [each["pointer"] for each in told["errors"]] == [
+        "/tests/0/turns/0/expect/evaluations/0",
+        "/datasets/0/cases",
+        "/datasets/1/evaluations/0",
+        "/datasets/1/cases/0/variables",
+        "/datasets/1/cases/0/expected/other",
+    ]
+    fixed = document(echo, dataset("words", "yes")) | {"user_prompt": "Always this"}
+    refused = await company.call("POST /v1/agents/support/runs", {"document": fixed}, 422)
+    assert "no variable" in refused["errors"][0]["message"]
+    clash = document(echo, dataset("words", "yes"), tests=[saying("words/0")])
+    refused = await company.call("PUT /v1/agents/support/draft", clash, 422)
+    assert [each["pointer"] for each in refused["errors"]] == ["/datasets/0/cases/0/name"]
