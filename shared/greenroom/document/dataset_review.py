@@ -7,7 +7,7 @@ from greenroom.core.errors import Fault, did_you_mean, pointer_to
 from greenroom.core.paths import ABSENT, value_at
 from greenroom.document.agent import Agent
 from greenroom.document.datasets import Case, Dataset
-from greenroom.document.evaluations import Evaluation, naming_faults, name_objection
+from greenroom.document.evaluations import Evaluation, name_objection
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.suite_review import Finding, Reach, fit_errors, fit_warnings
 from greenroom.document.templates import root_of
@@ -75,7 +75,6 @@ def dataset_errors(agent: Agent, suite: Suite, chosen: Sequence[ChosenCases]) ->
         dataset = each.dataset
         for place, message in (*_own_errors(dataset, evaluations), *fit_errors(agent, reach, dataset)):
             yield Fault(pointer_to("datasets", each.place, *place), message)
-        yield from naming_faults(("datasets", each.place), dataset, evaluations, dataset.evaluations)
         defaults = dataset.variables_over(agent.variables_in(dataset.environment))
         lacking = [path for path in paths if not defaults.has(path)]
         used = {name: evaluations[name] for name in dataset.evaluations if name in evaluations}

@@ -1,6 +1,6 @@
 """Evaluations: named checks of one value in a turn's output."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ValidationInfo, field_validator, model_validator
@@ -12,7 +12,6 @@ from greenroom.core.paths import ABSENT
 from greenroom.document.agent import Agent
 from greenroom.document.base import Address, Label, Strict
 from greenroom.document.operators import OPERATORS, Operator, ValueType, a_type, in_nfc, type_of
-from greenroom.document.tests import BaseTest, Place
 
 
 def _one_word(name: str) -> str:
@@ -145,13 +144,3 @@ def name_objection(name: str, evaluations: Mapping[str, Evaluation]) -> str | No
     if evaluations[name].needs_expected and not evaluations[name].has_expected:
         return f"The evaluation `{name}` has no `expected`, which it needs here."
     return None
-
-
-def naming_faults(
-    place: Place, test: BaseTest, evaluations: Mapping[str, Evaluation], own: Container[str] = ()
-) -> Iterator[Fault]:
-    """Configuration errors in a test's `expect.evaluations`. A dataset's `own` are checked case by case."""
-    for inner, expect in test.expectations():
-        for number, name in enumerate(expect.evaluation_names):
-            if name not in own and (objection := name_objection(name, evaluations)):
-                yield Fault(pointer_to(*place, *inner, "evaluations", number), objection)

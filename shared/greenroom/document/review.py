@@ -12,7 +12,7 @@ from greenroom.document.actions import HTTP, action_named
 from greenroom.document.agent import Agent
 from greenroom.document.dataset_review import dataset_errors, dataset_warnings, named_evaluation_errors
 from greenroom.document.datasets import Dataset
-from greenroom.document.evaluations import evaluation_faults, naming_faults
+from greenroom.document.evaluations import evaluation_faults
 from greenroom.document.faults import MOST_FAULTS
 from greenroom.document.schemas import path_objection
 from greenroom.document.suite import ChosenCases, Suite

@@ -102,7 +102,8 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
     else:
         opened = opened_from(source.agent_part, source.headers)
     cast = await load_cast(services, caller.company, name, opened)
-    stage = Stage(opened.agent, cast.open_model(opened.agent.model), cast.redactor, cast.outside, cast.open_model)
+    model, evaluations = cast.open_model(opened.agent.model), content.suite.evaluations_by_name
+    stage = Stage(opened.agent, model, cast.redactor, cast.outside, cast.open_model, evaluations, cast.scorer)
     result = await Trial(stage, test).play()
     await cast.account.flush()
     if result.status == "out_of_budget":

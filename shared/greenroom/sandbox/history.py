@@ -8,7 +8,7 @@ from greenroom.core.jsons import as_text
 from greenroom.core.transcript import Reply
 from greenroom.document.actions import Menu
 from greenroom.document.agent import Agent
-from greenroom.document.tests import PastMessage, Test, ToolCallTest
+from greenroom.document.tests import BaseTest, PastMessage, ToolCallTest
 from greenroom.runtime.acts import options_of
 from greenroom.runtime.conversation import Contact, Conversation, agent_message, call_entry, result_message
 from greenroom.runtime.model import Model
@@ -21,7 +21,7 @@ def new_conversation(contact: Contact) -> Conversation:
     return Conversation("test-conversation", contact, "test")
 
 
-def scene_for(agent: Agent, test: Test, world: World, model: Model) -> Scene:
+def scene_for(agent: Agent, test: BaseTest, world: World, model: Model) -> Scene:
     contact = Contact(test.contact.id, test.contact.name, test.contact.attributes)
     variables = test.variables_over(agent.variables_in(test.environment))
     # Where only some arguments are forbidden, an allowed call settles nothing: the next may be the forbidden one.

@@ -13,7 +13,7 @@ from greenroom.core.patterns import patiently
 from greenroom.core.transcript import ToolCall, Turn
 from greenroom.document import actions
 from greenroom.document.mocks import Mock, MockedResponse
-from greenroom.document.tests import Test, ToolCallTest
+from greenroom.document.tests import BaseTest, ToolCallTest
 from greenroom.document.tools import Tool
 from greenroom.runtime.acts import act, is_local, token_output
 from greenroom.runtime.http import send_request
@@ -61,7 +61,7 @@ def _someone_elses(need: Need) -> TrialFailed:
 
 
 class Sandbox:
-    def __init__(self, test: Test, turns: Sequence[Turn], outside: Outside | None) -> None:
+    def __init__(self, test: BaseTest, turns: Sequence[Turn], outside: Outside | None) -> None:
         self.mocks = Mocks(test.mocks)
         self._test = test
         self._turns = turns
