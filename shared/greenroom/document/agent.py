@@ -43,7 +43,7 @@ class Limits(Strict):
 
 
 class Agent(Strict):
-    not_built: ClassVar = "remote"
+    not_built: ClassVar = ("remote",)
 
     json_schema: str | None = Field(None, alias="$schema")
     description: str | None = None
