@@ -35,7 +35,7 @@ def faults_of(document):
     ("pointer", "value", "words"),
     [
         ("/system_promt", "", "Did you mean `system_prompt`?"),
-        ("/json_schema", "", "Did you mean `$schema`?"),
+        ("/schema", "", "Did you mean `$schema`?"),
         ("/model/params/temprature", 1, "Did you mean `temperature`?"),
         ("/timezone", "America/Sao Paulo", "`America/Sao_Paulo`"),
         ("/timezone", "localtime", "Not an IANA"),

@@ -1,6 +1,7 @@
 """Datasets: many one-turn tests that differ only in their variables and expected values."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from pydantic import Field
 
@@ -53,7 +54,7 @@ class Dataset(_Expecting):
     """It is played and shown, and counts for neither a run's verdict nor the gate."""
 
     def test_of(self, case: Case, evaluations: Mapping[str, Evaluation]) -> CaseTest:
-        own = {
+        own: dict[str, Any] = {
             "name": case_name(self.name, case.name),
             "variables": case.variables,
             "dataset_variables": self.variables,
