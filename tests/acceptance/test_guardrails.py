@@ -99,3 +99,23 @@ async def test_a_trace_has_the_retrieved_passages(company, provider):
         "turns"
     ]
     assert stored["trace"]["retrieved"] == [{"turn": 1, "tool": "look", "passages": ["Open at nine"]}]
+
+
+async def test_a_tests_history_is_guarded_and_its_checks_and_mocks_see_the_value(company, provider):
+    provider.answers = [Reply(calls=[Call("find", {"cpf": "<CPF_1>"})]), Reply("Done")]
+    test = {
+        "name": "finds",
+        "history": [{"role": "user", "text": text} for text in ("Idiot", f"I am {CPF}")],
+        "mocks": [{"tool": "find", "when": {"cpf": CPF}, "output": {"cpf": CPF}}],
+        "turns": [{"user": "Find me"}],
+    }
+    agent = {"model": provider.model(), "tools": [tool("find")], "guardrails": {"input": [MASK, BLOCK]}}
+    trial = await company.trial(agent | {"tests": [test]})
+    assert trial["status"] == "passed", trial["reason"]
+    assert CPF not in sent(provider) and "Idiot" not in sent(provider)
+
+
+async def test_a_runaway_pattern_lets_nothing_through(company, provider):
+    await company.save({"model": provider.model(), "guardrails": {"input": [BLOCK | {"pattern": "^(a|aa)+$"}]}})
+    assert "was stopped" in json.dumps(await company.say("a" * 80 + "!", status=502))
+    assert not provider.received
