@@ -82,6 +82,9 @@ async def make_objects(company, provider, listener):
     test = {"name": "thing", "turns": [{"user": "Hi", "expect": {"reply_match": ["Hello"]}}]}
     document = {"model": provider.model(), "tools": [{"name": "hand_over", "steps": steps}], "tests": [test]}
     document["mcp_servers"] = [{"name": "thing", "url": f"{listener.url}/mcp", "tools": []}]
+    document |= {"user_prompt": "{{ word }}", "variables": {"word": "Hi"}}
+    document["evaluations"] = [{"name": "thing", "path": "$.body.text", "type": "string", "operator": "exists"}]
+    document["datasets"] = [{"name": "things", "cases": [{"name": "thing"}]}]
     run = await company.run(document)
     release = await company.publish()
     await company.call("PUT /v1/agents/support/tags/main", {"release": release["id"]})
@@ -107,6 +110,7 @@ async def make_objects(company, provider, listener):
     names = {
         "agent": "support",
         "name": "thing",
+        "dataset": "things",
         "case": "thing",
         "tag": "main",
         "url": listener.url,

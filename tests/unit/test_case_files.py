@@ -1,5 +1,6 @@
 import io
 import json
+import re
 from datetime import date
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -24,7 +25,7 @@ EVALUATIONS = [
 
 def columns(*variables, **agent):
     prompt = " ".join(f"{{{{ {name} }}}}" for name in variables or ("customer_name", "code"))
-    document = {"model": {"name": "openai/gpt-4o"}, "user_prompt": prompt}
+    document = {"model": {"name": "openai/gpt-4o", "credential": "KEY"}, "user_prompt": prompt}
     return Columns.of(document | agent | {"evaluations": EVALUATIONS}, {"evaluations": ["total", "title", "tags"]})
 
 
@@ -75,12 +76,14 @@ def test_csv_spectrum_reads_right():
     assert files
     for file in files:
         rows = json.loads(file.with_suffix(".json").read_bytes())
-        assert [case["variables"] for case in read(file.read_bytes(), *rows[0])] == rows, file.name
+        # Some copies of the set have had their line endings changed to LF.
+        content = re.sub(rb"\r?\n", b"\r\n", file.read_bytes()) if "crlf" in file.name else file.read_bytes()
+        assert [case["variables"] for case in read(content, *rows[0])] == rows, file.name
 
 
 def test_a_number_is_read_in_any_spelling_that_leaves_no_doubt():
     numbers = {"1,5": 1.5, "1.234,5": 1234.5, "1,234.5": 1234.5, "1 234": 1234, "1.234.567": 1234567, "0,125": 0.125}
-    numbers |= {"-2": -2, "007": 7, "1,2340": 1.234, "1E3": 1000, ",5": 0.5}
+    numbers |= {"-2": -2, "007": 7, "1,2340": 1.234, "1E3": 1000, ",5": 0.5, "\uff11\uff12": 12}
     cases = read("code;expected.total\n" + "".join(f"x;{text}\n" for text in numbers), "code")
     assert [case["expected"]["total"] for case in cases] == list(numbers.values())
     assert read("code,expected.total\nx,1.234", "code")[0]["expected"] == {"total": 1.234}
@@ -108,6 +111,7 @@ def test_every_fault_is_told_at_once_with_its_row_and_column():
         ("code,Code\n1,2\n", "given twice"),
         ("code,total\n1,2\n", "Did you mean `expected.total`?"),
         ("code\n", "no cases"),
+        ('[{"code": "1"}]', "one object a line"),
         ("other\n1\n", "No header"),
         (b"PK\x03\x04 cut short", "not a readable xlsx"),
         (workbook(["code", "expected.total"], ["x", date(2027, 1, 5)]), "Row 2, column `expected.total`"),
@@ -117,7 +121,7 @@ def test_every_fault_is_told_at_once_with_its_row_and_column():
         (workbook(["code"], then=lambda _, sheet: sheet.write(20_000, 200, "x")), "at most 3,000,000 cells"),
         (workbook(["code"], *[["x" * 32_000]] * 4300), "at most 128 MiB"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(file, words):
     assert words in " ".join(faults(file, "code").values())
@@ -169,6 +173,13 @@ CASE = st.fixed_dictionaries(
 def test_an_export_reads_back_as_the_same_cases(format, drawn):
     cases = [{"name": f"={n}", **case} for n, case in enumerate(drawn)]
     assert read(write_cases(cases, columns(), format)) == cases
+
+
+def test_nested_variables_are_read_and_exported_whole():
+    cases = read('{"name": null, "customer": {"id": "7", "city": "Lima"}}\r', "customer.id")
+    assert read(write_cases(cases, columns("customer.id"), "csv"), "customer.id") == [
+        {"name": "case-1", "variables": {"customer.id": "7", "customer.city": "Lima"}}
+    ]
 
 
 def test_an_export_holds_no_formula():

@@ -12,7 +12,10 @@ from greenroom.document.case_files.table import Cell, Unreadable
 Kind = Literal["text", "number", "boolean", "json", "json or text"]
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_LOOKS_EMPTY = re.compile(r"['\s]*")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_PLAIN = {0x2212: "-"} | {0xFEE0 + code: chr(code) for code in range(0x2B, 0x3A)}
+"""The minus sign, and full-width digits and marks."""
 _NUMBER = re.compile(
     r"""(?P<sign>[-+]?)
         (?P<whole>[0-9]{0,300} | [1-9][0-9]{0,2} (?P<group>[.,'\u2019\s]) [0-9]{3} (?:(?P=group)[0-9]{3}){0,99})
@@ -33,7 +36,7 @@ def _json(text: str) -> Json:
 
 
 def _number(text: str, point_is_decimal: bool) -> Json:
-    text = text.replace("\u2212", "-")
+    text = text.translate(_PLAIN)
     if (unsure := _AMBIGUOUS.fullmatch(text)) and not (point_is_decimal and unsure[1] == "."):
         whole, fraction = text.replace(unsure[1], ""), f"{text}0"
         raise ValueError(f"`{text}` could be a whole number or a fraction. Write {whole} or {fraction}.")
@@ -61,7 +64,7 @@ def value_of(cell: Cell, kind: Kind, point_is_decimal: bool) -> Json:
         with suppress(ValueError):
             return _json(text)
     # An empty cell gives no value, so empty text is written as in a spreadsheet: a lone apostrophe.
-    return text if text.strip().strip("'") else text.replace("'", "", 1)
+    return text.removeprefix("'") if _LOOKS_EMPTY.fullmatch(text) else text
 
 
 def cell_of(value: Json, kind: Kind) -> Cell:
@@ -72,4 +75,4 @@ def cell_of(value: Json, kind: Kind) -> Cell:
     if kind == "json" or (kind == "json or text" and value_of(as_text(value), kind, True) != value):
         return dumps(value).decode()
     text = "" if value is None and kind == "text" else as_text(value)
-    return text if text.strip().strip("'") else f"'{text}"
+    return f"'{text}" if _LOOKS_EMPTY.fullmatch(text) else text

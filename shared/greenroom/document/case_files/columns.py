@@ -80,11 +80,17 @@ class Columns:
     def recognise(self, heading: str) -> str | None:
         return column.heading if (column := self.find(heading)) else None
 
+    def leads_to(self, path: str) -> bool:
+        """Whether it is a column, or an object that holds one."""
+        return any(f"{heading}.".startswith(f"{path}.") for heading in self.known)
+
     def meaning(self, heading: str, given: Iterable[str]) -> Column:
         """An unknown heading is one more variable, unless it looks like a slip, which is a ValueError."""
         if column := self.find(heading):
             return column
         heading, folded = heading.strip(), _folded(heading)
+        if self.leads_to(heading):
+            return Column(heading, "variables", heading)
         if folded.startswith("expected"):
             hint = did_you_mean(heading, [name for name, each in self.known.items() if each.part == "expected"])
             raise ValueError(f"It names none of this dataset's evaluations.{hint}")

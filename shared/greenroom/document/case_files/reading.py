@@ -1,5 +1,6 @@
 """A file as a dataset's cases. Every fault is told at once, with its row and column."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -64,7 +65,7 @@ class _Reader:
             meanings.append(column)
             if column:
                 seen.add(column.heading)
-                if not any(f"{known}.".startswith(f"{column.heading}.") for known in self._columns.known):
+                if not self._columns.leads_to(column.heading):
                     self._unused[column.heading] = None
         return meanings
 
@@ -85,7 +86,7 @@ class _Reader:
             if value is ABSENT:
                 told.add(column.heading)
             elif column.part == "name":
-                case["name"], naming = as_text(value).strip(), column.heading
+                case["name"], naming = case["name"] if value is None else as_text(value).strip(), column.heading
             else:
                 case[column.part][column.key] = value
                 if column.evaluation and (objection := column.evaluation.objection(value)):
@@ -137,13 +138,13 @@ class _Reader:
                 self._add(row, self._values(row, own, table), required)
 
     def read_lines(self, text: str) -> None:
-        if text.count("\n") + text.count(",") > limits.VALUES * 2:
+        if sum(map(text.count, "\r\n,")) > limits.VALUES * 2:
             refuse(f"A file can have at most {limits.VALUES * 2:,} lines and commas.")
-        for row, line in enumerate(text.split("\n"), 1):
+        for row, line in enumerate(io.StringIO(text, newline=None), 1):
             if not line.strip():
                 continue
             try:
-                parsed = read_json(line.encode())
+                parsed = read_json(line.rstrip().encode())
             except BadInput as error:
                 self._fault(row, None, error.detail.replace("The body", "It").replace("line 1, column", "character"))
                 continue
@@ -194,6 +195,8 @@ def read_cases(file: bytes, columns: Columns) -> CaseFile:
         reader.read_lines(text)
     elif table := read_xlsx(file, columns.recognise) if text is None else read_csv(text, columns.recognise):
         reader.read_table(table)
+    elif text and "{" in text[:1000]:
+        refuse("No CSV header was found. As JSON Lines, it needs one object a line, with no array, comment or fence.")
     else:
         wanted = ", ".join(f"`{heading}`" for heading in list(columns.known)[:20])
         refuse(f"No header was found. Send UTF-8 CSV, xlsx or JSON Lines, with these columns: {wanted}.")

@@ -61,7 +61,7 @@ def read_xlsx(file: bytes, recognise: Recognise) -> Table | None:
             if len(shown) > limits.SHEETS:
                 refuse(f"A workbook can have at most {limits.SHEETS} visible sheets.")
             for name in shown:
-                rows = _rows(workbook.get_sheet_by_name(name))
+                rows = _rows(workbook.get_sheet_by_name(name, load_merged_cells=True))
                 scores = [likeness(cells, recognise) for _, cells in islice(rows, TITLE_ROWS)]
                 if best := max(scores, default=0):
                     start = scores.index(best)

@@ -15,11 +15,17 @@ from greenroom.document.case_files.workbooks import write_xlsx
 Format = Literal["csv", "xlsx", "jsonl"]
 
 
+def _unused(variables: JsonObject, columns: Columns, under: str = "") -> Iterator[str]:
+    for key, value in variables.items():
+        if not columns.leads_to(path := under + key):
+            yield path
+        elif path not in columns.known and isinstance(value, dict):
+            yield from _unused(value, columns, f"{path}.")
+
+
 def _rows(cases: Sequence[JsonObject], columns: Columns) -> Iterator[list[Cell]]:
-    shown = list(columns.known.values())
-    for key in dict.fromkeys(key for case in cases for key in case.get("variables", ())):
-        if not any(f"{heading}.".startswith(f"{key}.") for heading in columns.known):
-            shown.append(Column(key, "variables", key))
+    unused = dict.fromkeys(path for case in cases for path in _unused(case.get("variables", {}), columns))
+    shown = [*columns.known.values(), *(Column(path, "variables", path) for path in unused)]
     if len(shown) > limits.COLUMNS or len(shown) * len(cases) > limits.VALUES:
         refuse("These cases have too many different variables for a table. Ask for JSON Lines.")
     yield [column.heading for column in shown]

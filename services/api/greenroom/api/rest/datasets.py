@@ -19,43 +19,43 @@ _MEDIA_TYPES = {
 }
 
 
-@route("GET /v1/agents/{agent}/datasets/{name}/cases", cases.list_cases)
+@route("GET /v1/agents/{agent}/datasets/{dataset}/cases", cases.list_cases)
 async def list_cases(
-    caller: Who, agent: str, name: str, paging: Paged, format: Literal["csv", "xlsx", "jsonl"] | None = None
+    caller: Who, agent: str, dataset: str, paging: Paged, format: Literal["csv", "xlsx", "jsonl"] | None = None
 ) -> Response:
     """A page of them, or with `format` all of them as a file."""
     if format is None:
-        return answer(await cases.list_cases(caller, agent, name, paging))
+        return answer(await cases.list_cases(caller, agent, dataset, paging))
     headers = {"Content-Disposition": f'attachment; filename="cases.{format}"'}
-    return Response(await cases.export_cases(caller, agent, name, format), 200, headers, _MEDIA_TYPES[format])
+    return Response(await cases.export_cases(caller, agent, dataset, format), 200, headers, _MEDIA_TYPES[format])
 
 
-@route("PUT /v1/agents/{agent}/datasets/{name}/cases", cases.upload_cases)
-async def upload_cases(request: Request, caller: Who, agent: str, name: str, if_match: IfMatch) -> Response:
+@route("PUT /v1/agents/{agent}/datasets/{dataset}/cases", cases.upload_cases)
+async def upload_cases(request: Request, caller: Who, agent: str, dataset: str, if_match: IfMatch) -> Response:
     """The body is a CSV, xlsx or JSON Lines file."""
-    upload = await cases.upload_cases(caller, agent, name, await read_bytes(request), if_match)
+    upload = await cases.upload_cases(caller, agent, dataset, await read_bytes(request), if_match)
     shown = asdict(upload.agent) | {"cases": upload.cases, "unused_columns": upload.unused_columns}
     return tagged(shown, upload.agent.content_hash)
 
 
-@route("PUT /v1/agents/{agent}/datasets/{name}/cases/{case:path}", cases.put_case)
-async def put_case(caller: Who, agent: str, name: str, case: str, entry: RawBody, if_match: IfMatch) -> Response:
-    return saved(await cases.put_case(caller, agent, name, case, entry, if_match))
+@route("PUT /v1/agents/{agent}/datasets/{dataset}/cases/{case:path}", cases.put_case)
+async def put_case(caller: Who, agent: str, dataset: str, case: str, entry: RawBody, if_match: IfMatch) -> Response:
+    return saved(await cases.put_case(caller, agent, dataset, case, entry, if_match))
 
 
-@route("DELETE /v1/agents/{agent}/datasets/{name}/cases/{case:path}", cases.delete_case)
-async def delete_case(caller: Who, agent: str, name: str, case: str, if_match: IfMatch) -> Response:
-    return saved(await cases.delete_case(caller, agent, name, case, if_match))
+@route("DELETE /v1/agents/{agent}/datasets/{dataset}/cases/{case:path}", cases.delete_case)
+async def delete_case(caller: Who, agent: str, dataset: str, case: str, if_match: IfMatch) -> Response:
+    return saved(await cases.delete_case(caller, agent, dataset, case, if_match))
 
 
-@route("PUT /v1/agents/{agent}/datasets/{name}", drafts.put_entry)
-async def put_dataset(caller: Who, agent: str, name: str, dataset: RawBody, if_match: IfMatch) -> Response:
-    return saved(await drafts.put_entry(caller, agent, "datasets", name, dataset, if_match))
+@route("PUT /v1/agents/{agent}/datasets/{dataset}", drafts.put_entry)
+async def put_dataset(caller: Who, agent: str, dataset: str, entry: RawBody, if_match: IfMatch) -> Response:
+    return saved(await drafts.put_entry(caller, agent, "datasets", dataset, entry, if_match))
 
 
-@route("DELETE /v1/agents/{agent}/datasets/{name}", drafts.delete_entry)
-async def delete_dataset(caller: Who, agent: str, name: str, if_match: IfMatch) -> Response:
-    return saved(await drafts.delete_entry(caller, agent, "datasets", name, if_match))
+@route("DELETE /v1/agents/{agent}/datasets/{dataset}", drafts.delete_entry)
+async def delete_dataset(caller: Who, agent: str, dataset: str, if_match: IfMatch) -> Response:
+    return saved(await drafts.delete_entry(caller, agent, "datasets", dataset, if_match))
 
 
 @route("PUT /v1/agents/{agent}/evaluations/{name:path}", drafts.put_entry)
