@@ -81,6 +81,8 @@ def document(server):
             tool("book", step("host/book"), real_in_tests=True),
             tool("tell", step(SEND, to="desk", text="{{ args.note }}"), step("contact/update", name="{{ args.note }}")),
         ],
+        "user_prompt": "{{ word }}",
+        "datasets": [{"name": "words", "mocks": mocks, "cases": [{"name": "go", "variables": {"word": "Go"}}]}],
         "tests": [
             {"name": "mocked", "mocks": mocks, "turns": turns},
             {"name": "real", "tool_mocking": {"strategy": "none"}, "turns": turns},
@@ -125,6 +127,7 @@ async def read_everything(company, hook):
     values = {
         "agent": ["support"],
         "tag": ["good"],
+        "dataset": ["words"],
         "contact_id": ["ana"],
         "webhook_id": [hook],
         "run_id": runs,
@@ -141,10 +144,12 @@ async def read_everything(company, hook):
             assert values.get(name), f"{route} is not searched: give `{name}` some values above"
             paths = [path.replace(f"{{{name}}}", value) for path in paths for value in values[name]]
         for path in paths:
-            assert (await company.send(f"GET {path}")).status_code == 200, path
+            query = f"?runs={','.join(runs)}" if path == "/v1/comparisons" else ""
+            assert (await company.send(f"GET {path}{query}")).status_code == 200, path
     await company.call(f"GET {AGENT}/diff?from=1&to=draft")
     for run in runs:
-        assert (await company.send(f"GET /v1/runs/{run}/report?format=text")).status_code == 200
+        for format in ("text", "csv"):
+            assert (await company.send(f"GET /v1/runs/{run}/report?format={format}")).status_code == 200
 
 
 async def every_column(url):
