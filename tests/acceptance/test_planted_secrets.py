@@ -145,7 +145,9 @@ async def read_everything(company, hook):
             paths = [path.replace(f"{{{name}}}", value) for path in paths for value in values[name]]
         for path in paths:
             query = f"?runs={','.join(runs)}" if path == "/v1/comparisons" else ""
-            assert (await company.send(f"GET {path}{query}")).status_code == 200, path
+            answer = await company.send(f"GET {path}{query}")
+            # A trial that gave no valid reply has no output.
+            assert answer.status_code == 200 or (path.endswith("/output") and answer.status_code == 404), path
     await company.call(f"GET {AGENT}/diff?from=1&to=draft")
     for run in runs:
         for format in ("text", "csv"):
