@@ -10,7 +10,7 @@ class Keeping(Strict):
     kept: bool
 
 
-@needs("runs:write")
+@needs("data:write")
 async def set_kept(caller: Caller, run_id: str, keeping: Keeping) -> Run:
     """A run that is let go after its time goes at the next sweep."""
     async with caller.services.transaction() as sql:
