@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help install demo dev test chaos lint format lock bench bench-capacity bench-datasets bench-messages bench-neighbours real-model
+.PHONY: help openapi contract typescript-client install demo dev test chaos lint format lock bench bench-capacity bench-datasets bench-messages bench-neighbours real-model
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-14s %s\n", $$1, $$2 }'
@@ -19,6 +19,15 @@ test: install ## Run the tests
 
 chaos: install ## Kill, pause and restart every part under load, and check each verdict
 	$(BIN)/python -m tests.chaos
+
+openapi: install ## Write openapi/ from the routes and the agent document
+	$(BIN)/python -m greenroom.api.contract.files openapi
+
+contract: install ## Try the API against its contract with Schemathesis, at length
+	CONTRACT_EXAMPLES=$${CONTRACT_EXAMPLES:-50} $(BIN)/pytest tests/contract
+
+typescript-client: install ## Generate a TypeScript client, compile it and drive a run with it
+	$(BIN)/python -m tests.contract.typescript
 
 lint: install ## Check style, types and the direction of imports
 	$(BIN)/ruff check

@@ -1,8 +1,8 @@
 """What routes take from a request: the caller, a strictly read body, and paging."""
 
 import re
-from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, TypeVar
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 from fastapi import Depends, Header, Query, Request
 from pydantic import BaseModel
@@ -14,8 +14,6 @@ from greenroom.document.faults import validated
 from greenroom.operations.access import Caller
 from greenroom.operations.paging import Paging
 from greenroom.operations.services import Services, aside
-
-M = TypeVar("M", bound=BaseModel)
 
 
 def services_of(request: Request) -> Services:
@@ -57,18 +55,19 @@ async def _document(request: Request) -> Parsed:
     return await _parse(request, await read_bytes(request))
 
 
-def _typed_body(model: type[M]) -> Callable[[Request], Awaitable[M]]:
-    async def read(request: Request) -> M:
+@dataclass(frozen=True)
+class BodyOf:
+    model: type[BaseModel]
+
+    async def __call__(self, request: Request) -> BaseModel:
         body = await read_bytes(request)
         parsed = await _parse(request, body) if body.strip() else Parsed({})
-        return await aside(parsed.size, lambda: validated(model, parsed))
-
-    return read
+        return await aside(parsed.size, lambda: validated(self.model, parsed))
 
 
 def body(model: type[BaseModel]) -> Any:
     """For `Annotated[Model, body(Model)]`. An empty body is an empty object."""
-    return Depends(_typed_body(model))
+    return Depends(BodyOf(model))
 
 
 async def _caller(request: Request) -> Caller:

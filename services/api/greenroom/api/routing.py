@@ -3,14 +3,17 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from dataclasses import dataclass
 from functools import partial, wraps
+from importlib import import_module
+from pkgutil import iter_modules
 from time import monotonic
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
 from starlette.requests import ClientDisconnect
 
-from greenroom.api import replays
+from greenroom.api import replays, rest
 from greenroom.api.inputs import key_of, services_of
 from greenroom.api.strays import Strays
 from greenroom.core.jsons import dumps
@@ -57,8 +60,23 @@ def _signature(endpoint: Callable[..., Any], admit: Callable[[Request], Awaitabl
     )
 
 
+@dataclass(frozen=True, slots=True)
+class Declared:
+    """What the contract is derived from."""
+
+    method: str
+    path: str
+    tag: str
+    access: Access
+    status: int
+    endpoint: Callable[..., Any]
+    replayed: bool
+
+
 class Routes:
     def __init__(self, tag: str) -> None:
+        self.declared: list[Declared] = []
+        self._tag = tag
         self.router = APIRouter(tags=[tag])
 
     def __call__(self, line: str, calls: Access, status: int = 200) -> Callable[[Endpoint], Endpoint]:
@@ -90,11 +108,17 @@ class Routes:
                 answering,
                 methods=[method],
                 status_code=status,
+                response_model=None,
                 operation_id=endpoint.__name__,
             )
+            self.declared.append(Declared(method, path, self._tag, calls, status, endpoint, replayed))
             return endpoint
 
         return register
+
+
+def all_routes() -> list[Routes]:
+    return [import_module(f"{rest.__name__}.{module.name}").route for module in iter_modules(rest.__path__)]
 
 
 async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:

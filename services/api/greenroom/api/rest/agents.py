@@ -4,8 +4,11 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
+from greenroom.api.contract.marks import Gives, Takes
 from greenroom.api.inputs import IfMatch, Paged, RawBody, Who, body
 from greenroom.api.routing import Routes, answer
+from greenroom.document.document import Document
+from greenroom.document.tests import Test
 from greenroom.operations import agents, deletion, drafts, history, validation
 from greenroom.operations.agents import AgentPatch, AgentSummary
 from greenroom.operations.history import Diff, SnapshotInFull
@@ -14,6 +17,8 @@ from greenroom.operations.validation import ValidateRequest, Validation
 from greenroom.store.agents import SnapshotSummary
 
 route = Routes("agents")
+
+Saved = Annotated[Response, Gives(AgentSummary, headers=("ETag",))]
 
 
 def tagged(value: object, content_hash: str | None) -> Response:
@@ -31,12 +36,12 @@ async def list_agents(caller: Who, paging: Paged) -> Page[AgentSummary]:
 
 
 @route("GET /v1/agents/{agent}", agents.get_agent)
-async def get_agent(caller: Who, agent: str) -> Response:
+async def get_agent(caller: Who, agent: str) -> Saved:
     return saved(await agents.get_agent(caller, agent))
 
 
 @route("PATCH /v1/agents/{agent}", agents.patch_agent)
-async def patch_agent(caller: Who, agent: str, patch: Annotated[AgentPatch, body(AgentPatch)]) -> Response:
+async def patch_agent(caller: Who, agent: str, patch: Annotated[AgentPatch, body(AgentPatch)]) -> Saved:
     return saved(await agents.patch_agent(caller, agent, patch))
 
 
@@ -46,28 +51,34 @@ async def delete_agent(caller: Who, agent: str) -> None:
 
 
 @route("PUT /v1/agents/{agent}/draft", drafts.save_draft)
-async def save_draft(caller: Who, agent: str, document: RawBody, if_match: IfMatch) -> Response:
+async def save_draft(
+    caller: Who, agent: str, document: Annotated[RawBody, Takes(Document)], if_match: IfMatch
+) -> Saved:
     return saved(await drafts.save_draft(caller, agent, document, if_match))
 
 
 @route("GET /v1/agents/{agent}/draft", drafts.get_draft)
-async def get_draft(caller: Who, agent: str) -> Response:
+async def get_draft(caller: Who, agent: str) -> Annotated[Response, Gives(Document, headers=("ETag",))]:
     draft = await drafts.get_draft(caller, agent)
     return tagged(draft.document, draft.content_hash)
 
 
 @route("PUT /v1/agents/{agent}/tests", drafts.replace_tests)
-async def replace_tests(caller: Who, agent: str, tests: RawBody, if_match: IfMatch) -> Response:
+async def replace_tests(
+    caller: Who, agent: str, tests: Annotated[RawBody, Takes(list[Test])], if_match: IfMatch
+) -> Saved:
     return saved(await drafts.replace_tests(caller, agent, tests, if_match))
 
 
 @route("PUT /v1/agents/{agent}/tests/{name:path}", drafts.put_entry)
-async def put_test(caller: Who, agent: str, name: str, test: RawBody, if_match: IfMatch) -> Response:
+async def put_test(
+    caller: Who, agent: str, name: str, test: Annotated[RawBody, Takes(Test, named_by_path=True)], if_match: IfMatch
+) -> Saved:
     return saved(await drafts.put_entry(caller, agent, "tests", name, test, if_match))
 
 
 @route("DELETE /v1/agents/{agent}/tests/{name:path}", drafts.delete_entry)
-async def delete_test(caller: Who, agent: str, name: str, if_match: IfMatch) -> Response:
+async def delete_test(caller: Who, agent: str, name: str, if_match: IfMatch) -> Saved:
     return saved(await drafts.delete_entry(caller, agent, "tests", name, if_match))
 
 
@@ -87,7 +98,7 @@ async def get_snapshot(caller: Who, agent: str, content_hash: str) -> SnapshotIn
 
 
 @route("POST /v1/agents/{agent}/snapshots/{content_hash}/restore", history.restore_snapshot)
-async def restore_snapshot(caller: Who, agent: str, content_hash: str, if_match: IfMatch) -> Response:
+async def restore_snapshot(caller: Who, agent: str, content_hash: str, if_match: IfMatch) -> Saved:
     return saved(await history.restore_snapshot(caller, agent, content_hash, if_match))
 
 

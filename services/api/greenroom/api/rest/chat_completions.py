@@ -7,7 +7,8 @@ from fastapi import Depends, Request, Response
 from fastapi.routing import APIRoute
 
 from greenroom.api.chat.answer import completion, refusal, streamed
-from greenroom.api.chat.request import Asked, read_request
+from greenroom.api.chat.request import Asked, CompletionRequest, read_request
+from greenroom.api.contract.marks import CALLS_OUT, EVENT_STREAM, Gives, Takes
 from greenroom.api.inputs import RawBody, Who
 from greenroom.api.routing import Routes, answer
 from greenroom.core.errors import GreenroomError
@@ -43,7 +44,11 @@ def _model(agent: StoredAgent) -> JsonObject:
 
 
 @route("POST /v1/chat/completions", completions.complete)
-async def create_chat_completion(caller: Who, asked: Annotated[Asked, Depends(_asked)]) -> Response:
+async def create_chat_completion(
+    caller: Who, asked: Annotated[Asked, Depends(_asked), Takes(CompletionRequest)]
+) -> Annotated[
+    Response, Gives("Completion"), Gives(str, EVENT_STREAM, events={"message": "CompletionChunk"}), CALLS_OUT
+]:
     request, ignored = asked.request, asked.ignored
     answered = await completions.complete(caller, request.model, asked.chat)
     if request.stream:
@@ -52,10 +57,10 @@ async def create_chat_completion(caller: Who, asked: Annotated[Asked, Depends(_a
 
 
 @route("GET /v1/models", completions.list_answering)
-async def list_models(caller: Who) -> JsonObject:
+async def list_models(caller: Who) -> Annotated[JsonObject, Gives("ModelList")]:
     return {"object": "list", "data": [_model(agent) for agent in await completions.list_answering(caller)]}
 
 
 @route("GET /v1/models/{agent}", completions.get_answering)
-async def get_model(caller: Who, agent: str) -> JsonObject:
+async def get_model(caller: Who, agent: str) -> Annotated[JsonObject, Gives("Model")]:
     return _model(await completions.get_answering(caller, agent))

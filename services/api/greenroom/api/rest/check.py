@@ -4,17 +4,28 @@ from typing import Annotated
 
 from fastapi import Header, Request, Response
 
+from greenroom.api.contract.marks import SPENDS, Gives, Takes
 from greenroom.api.inputs import RawBody, Who
-from greenroom.api.problems import problem
+from greenroom.api.problems import PROBLEM, problem
 from greenroom.api.reports.formats import written_as
 from greenroom.api.rest.runs import Wait
 from greenroom.api.routing import Routes, answer, while_connected
+from greenroom.document.document import Document
 from greenroom.operations import check, reports
 from greenroom.operations.check import CheckAnswer, CheckOptions
 
 route = Routes("runs")
 
 _FORMATS = {"text/plain": "text", "application/xml": "junit", "text/xml": "junit", "application/json": None}
+Checked = Annotated[
+    Response,
+    Gives(CheckAnswer),
+    Gives("CheckRefusal", PROBLEM, 422),
+    Gives("CheckProblem", PROBLEM, 424),
+    Gives(None, status=408, headers=("Retry-After",)),
+    *(Gives(str, media, status) for media, report in _FORMATS.items() if report for status in (200, 422, 424)),
+    SPENDS,
+]
 
 
 def _format_wanted(accept: str) -> str | None:
@@ -38,13 +49,13 @@ async def run_check(
     request: Request,
     caller: Who,
     agent: str,
-    document: RawBody,
+    document: Annotated[RawBody, Takes(Document)],
     wait: Wait = 50,
     publish: bool = False,
     overwrite: bool = False,
     fail_fast: bool = False,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
-) -> Response:
+) -> Checked:
     options = CheckOptions(wait, publish, overwrite, fail_fast, idempotency_key)
     checked = await while_connected(request, check.check(caller, agent, document, options))
     if checked is None:

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from greenroom.api.contract.marks import CALLS_OUT
 from greenroom.api.inputs import Paged, Who, body
 from greenroom.api.routing import Routes
 from greenroom.operations import contacts, conversations, messages
@@ -17,7 +18,7 @@ route = Routes("conversations")
 @route("POST /v1/agents/{agent}/messages", messages.send_message)
 async def send_message(
     caller: Who, agent: str, message: Annotated[MessageRequest, body(MessageRequest)]
-) -> MessageAnswer:
+) -> Annotated[MessageAnswer, CALLS_OUT]:
     return await messages.send_message(caller, agent, message)
 
 

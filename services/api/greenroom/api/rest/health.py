@@ -1,9 +1,11 @@
 """Health, readiness and metrics for operators."""
 
 import asyncio
+from typing import Annotated
 
 from fastapi import Request, Response
 
+from greenroom.api.contract.marks import Fails, Gives
 from greenroom.api.inputs import services_of
 from greenroom.api.problems import problem
 from greenroom.api.routing import Routes, answer
@@ -15,12 +17,12 @@ route = Routes("operating")
 
 
 @route("GET /healthz", "anyone")
-async def get_health() -> dict[str, str]:
+async def get_health() -> Annotated[dict[str, str], Gives("Health")]:
     return {"status": "ok"}
 
 
 @route("GET /readyz", "anyone")
-async def get_readiness(request: Request) -> Response:
+async def get_readiness(request: Request) -> Annotated[Response, Gives("Health"), Fails((503,))]:
     """Ready means that Postgres answers and is migrated. Greenroom works without Redis, only less promptly."""
     services = services_of(request)
     if services.signals.draining:
@@ -32,7 +34,7 @@ async def get_readiness(request: Request) -> Response:
 
 
 @route("GET /metrics", "anyone")
-async def get_metrics(request: Request) -> Response:
+async def get_metrics(request: Request) -> Annotated[Response, Gives(str, "text/plain")]:
     """In Prometheus's text format."""
     service: ServiceMetrics = request.state.metrics
     return Response(await service.text() + process_metrics(), media_type=CONTENT_TYPE)

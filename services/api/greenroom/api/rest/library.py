@@ -2,8 +2,10 @@
 
 from typing import Annotated
 
+from greenroom.api.contract.marks import SPENDS, Takes
 from greenroom.api.inputs import IfMatch, Paged, RawBody, Who, body
 from greenroom.api.routing import Routes
+from greenroom.document.tests import Test
 from greenroom.operations import library, library_use, made_tests
 from greenroom.operations.library import TEST_TYPES, FolderChange, LibraryTest, Move, NewFolder, TestType
 from greenroom.operations.library_use import Attached, AttachRequest, BatchRequest
@@ -48,7 +50,9 @@ async def move_in_library(caller: Who, request: Annotated[Move, body(Move)]) -> 
 
 
 @route("POST /v1/tests", library.create_test, 201)
-async def create_library_test(caller: Who, test: RawBody, folder_id: str | None = None) -> LibraryTest:
+async def create_library_test(
+    caller: Who, test: Annotated[RawBody, Takes(Test)], folder_id: str | None = None
+) -> LibraryTest:
     return await library.create_test(caller, test, folder_id)
 
 
@@ -65,7 +69,7 @@ async def get_library_test(caller: Who, test_id: str) -> LibraryTest:
 
 
 @route("PUT /v1/tests/{test_id}", library.replace_test)
-async def replace_library_test(caller: Who, test_id: str, test: RawBody) -> LibraryTest:
+async def replace_library_test(caller: Who, test_id: str, test: Annotated[RawBody, Takes(Test)]) -> LibraryTest:
     return await library.replace_test(caller, test_id, test)
 
 
@@ -82,7 +86,9 @@ async def attach_library_tests(
 
 
 @route("POST /v1/agents/{agent}/library/runs", library_use.run_batch, 202)
-async def run_library_tests(caller: Who, agent: str, request: Annotated[BatchRequest, body(BatchRequest)]) -> Run:
+async def run_library_tests(
+    caller: Who, agent: str, request: Annotated[BatchRequest, body(BatchRequest)]
+) -> Annotated[Run, SPENDS]:
     return await library_use.run_batch(caller, agent, request)
 
 

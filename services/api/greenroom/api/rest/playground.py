@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from greenroom.api.contract.marks import CALLS_OUT
 from greenroom.api.inputs import Who, body
 from greenroom.api.routing import Routes
 from greenroom.operations import playground
@@ -13,5 +14,5 @@ route = Routes("playground")
 @route("POST /v1/agents/{agent}/playground", playground.play)
 async def play(
     caller: Who, agent: str, request: Annotated[PlaygroundRequest, body(PlaygroundRequest)]
-) -> PlaygroundAnswer:
+) -> Annotated[PlaygroundAnswer, CALLS_OUT]:
     return await playground.play(caller, agent, request)

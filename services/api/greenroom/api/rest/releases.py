@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Response
 
+from greenroom.api.contract.marks import Gives
 from greenroom.api.inputs import Paged, Who, body
 from greenroom.api.routing import Routes, answer
 from greenroom.operations import releases, tags
@@ -17,7 +18,9 @@ route = Routes("releases")
 
 
 @route("POST /v1/agents/{agent}/releases", releases.publish, 201)
-async def publish(caller: Who, agent: str, request: Annotated[PublishRequest, body(PublishRequest)]) -> Response:
+async def publish(
+    caller: Who, agent: str, request: Annotated[PublishRequest, body(PublishRequest)]
+) -> Annotated[Response, Gives(Release), Gives(Release, status=200)]:
     published = await releases.publish(caller, agent, request)
     return answer(published.release, 201 if published.is_new else 200)
 

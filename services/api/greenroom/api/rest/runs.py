@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from greenroom.api.contract.marks import SPENDS, Gives
 from greenroom.api.inputs import Paged, Who, body
 from greenroom.api.reports.formats import written_as
 from greenroom.api.routing import Routes, while_connected
@@ -23,7 +24,9 @@ Wait = Annotated[
 
 
 @route("POST /v1/agents/{agent}/runs", runs.start_run, 202)
-async def start_run(caller: Who, agent: str, request: Annotated[RunRequest, body(RunRequest)]) -> Run:
+async def start_run(
+    caller: Who, agent: str, request: Annotated[RunRequest, body(RunRequest)]
+) -> Annotated[Run, SPENDS]:
     return await runs.start_run(caller, agent, request)
 
 
@@ -44,7 +47,7 @@ async def cancel_run(caller: Who, run_id: str) -> Run:
 
 
 @route("POST /v1/runs/{run_id}/retry", runs.retry_run, 202)
-async def retry_run(caller: Who, run_id: str) -> Run:
+async def retry_run(caller: Who, run_id: str) -> Annotated[Run, SPENDS]:
     return await runs.retry_run(caller, run_id)
 
 
@@ -71,7 +74,11 @@ async def get_trial(caller: Who, trial_id: str) -> TrialDetail:
 
 
 @route("GET /v1/runs/{run_id}/report", reports.get_report)
-async def get_report(caller: Who, run_id: str, format: Literal["junit", "text", "csv"] = "junit") -> Response:
+async def get_report(
+    caller: Who, run_id: str, format: Literal["junit", "text", "csv"] = "junit"
+) -> Annotated[
+    Response, *(Gives(str, media) for media in ("application/xml", "text/plain", "text/markdown", "text/csv"))
+]:
     if format == "csv":
         return StreamingResponse(await exports.export_results(caller, run_id), media_type="text/csv")
     return await written_as(format, await reports.get_report(caller, run_id))

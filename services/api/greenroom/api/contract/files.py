@@ -1,0 +1,22 @@
+"""The two files of `openapi/`, which the API serves too. `make openapi` writes them."""
+
+import json
+import sys
+from functools import cache
+from pathlib import Path
+
+from greenroom.api.contract.document import openapi_document
+from greenroom.api.contract.schemas import agent_schema
+from greenroom.api.routing import all_routes
+
+
+@cache
+def contract_files() -> dict[str, bytes]:
+    declared = [each for routes in all_routes() for each in routes.declared]
+    files = {"openapi.json": openapi_document(declared), "agent.schema.json": agent_schema()}
+    return {name: f"{json.dumps(value, indent=2, ensure_ascii=False)}\n".encode() for name, value in files.items()}
+
+
+if __name__ == "__main__":
+    for name, content in contract_files().items():
+        Path(sys.argv[1], name).write_bytes(content)
