@@ -1,7 +1,8 @@
 """Who is calling, and what they may do. Each operation names its scope, so no door can forget it."""
 
 import hashlib
-from collections.abc import Awaitable, Callable, Coroutine
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
@@ -9,6 +10,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
 from greenroom.core.errors import Forbidden, Unauthenticated
 from greenroom.core.jsons import Json
 from greenroom.live.step_tokens import read_token
+from greenroom.live.tokens import TokenKind
 from greenroom.operations.services import Services
 from greenroom.store import audit, companies
 from greenroom.store.database import Sql
@@ -28,6 +30,8 @@ ROLES: dict[Role, tuple[Scope, ...]] = {
 STEP_TOKEN_SCOPES = frozenset({"data:read", "data:write", "chat"})
 """A step token is granted no others, whatever it asks for."""
 
+SESSION = TokenKind("greenroom:session", "session")
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -41,6 +45,8 @@ class Caller:
     scopes: frozenset[str]
     depth: int = 0
     """A step token's `Grant.depth`, and 0 for a key."""
+    session_ends: int | None = None
+    """For a session, in Unix seconds. Its `key_id` is that of the key which started it."""
 
     @property
     def is_step_token(self) -> bool:
@@ -53,7 +59,8 @@ class Caller:
         if not self.may(scope):
             if scope not in STEP_TOKEN_SCOPES:
                 self.refuse_step_token()
-            raise Forbidden("forbidden", f"This needs the scope `{scope}`, which the key lacks.", scope=scope)
+            holder = "session" if self.session_ends else "key"
+            raise Forbidden("forbidden", f"This needs the scope `{scope}`, which the {holder} lacks.", scope=scope)
 
     def refuse_step_token(self, deed: str = "do this") -> None:
         if self.is_step_token:
@@ -61,8 +68,10 @@ class Caller:
 
     async def require_working_key(self, sql: Sql) -> None:
         """For a call that acts long after it was let in."""
-        if self.key_id and not await companies.key_works(sql, self.key_id):
+        if self.key_id and not await companies.find_working_key(sql, self.company, self.key_id):
             raise Unauthenticated("unauthenticated", "This key was revoked, or expired, while the call waited.")
+        if self.session_ends and self.session_ends <= time.time():
+            raise Unauthenticated("unauthenticated", "This session expired while the call waited.")
 
     async def did(self, sql: Sql, action: str, subject: str, **facts: Json) -> None:
         """Write the audit log."""
@@ -102,12 +111,28 @@ def key_digest(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="replace")).digest()
 
 
+async def working_key(sql: Sql, company: int, key_id: str) -> companies.Key:
+    if key := await companies.find_working_key(sql, company, key_id):
+        return key
+    raise Unauthenticated("unauthenticated", "The key behind this token is revoked, or past its expiry.")
+
+
+async def on_behalf_of_key(
+    services: Services, company: int, key_id: str, scopes: Iterable[str], session_ends: int | None
+) -> Caller:
+    """The holder of a token that a key asked for. The key is read each time, so that revoking it ends the token."""
+    key = await working_key(services.db, company, key_id)
+    return Caller(services, company, key.name, key.id, frozenset(scopes), session_ends=session_ends)
+
+
 async def authenticate(services: Services, key: str | None) -> Caller:
     if not key:
         raise Unauthenticated("unauthenticated", "Send a key, as `Authorization: Bearer <key>` or `x-api-key: <key>`.")
     if "." in key and (grant := read_token(services.settings.encryption_key, key)):
         scopes = STEP_TOKEN_SCOPES.intersection(grant.scopes)
         return Caller(services, grant.company, f"a step of {grant.agent}", None, scopes, grant.depth)
+    if "." in key and (claims := SESSION.read(services.settings.encryption_key, key)):
+        return await on_behalf_of_key(services, claims["company"], claims["key"], claims["scopes"], claims["exp"])
     holder = await companies.find_holder(services.db, key_digest(key))
     if holder is None or holder.revoked or holder.expired:
         state = "not known" if holder is None else "revoked" if holder.revoked else "past its expiry"

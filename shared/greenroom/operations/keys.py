@@ -106,6 +106,8 @@ async def who_am_i(caller: Caller) -> Me:
 
 @needs("company:admin")
 async def create_key(caller: Caller, new: NewKey) -> CreatedKey:
+    if caller.session_ends:
+        raise Forbidden("forbidden", "A session cannot make a key, which would outlast it. Use a key.")
     async with caller.services.transaction() as sql:
         return await _add_key(sql, caller, new)
 

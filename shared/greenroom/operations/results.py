@@ -13,6 +13,7 @@ from greenroom.core.jsons import Json, JsonObject, loads
 from greenroom.core.usage import Usage
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
+from greenroom.operations.events_links import events_url
 from greenroom.operations.paging import Page, Paging
 from greenroom.store import ratings, run_datasets, runs, trial_ids
 from greenroom.store.database import Sql
@@ -74,6 +75,8 @@ class Run:
     """When its results go. None while it is unfinished or kept, and where a release rests on it."""
     stored_cap_reached: bool
     """It has stored all that a run may, so some trials have a verdict and a reason but no record."""
+    events_url: str | None
+    """A signed path to its events, which needs no key. None where the run is written to a log or a webhook."""
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,8 @@ class TrialDetail(TrialSummary):
     """The log: each evaluation's name, path, operator, expected and actual values, outcome and reason."""
 
 
-def shown_run(run: StoredRun) -> Run:
+def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
+    """It has an `events_url` only when shown `to` someone."""
     tests = {verdict: run.test_verdicts.get(verdict, 0) for verdict in VERDICTS}
     pending = run.queued + run.running
     return Run(
@@ -171,6 +175,7 @@ def shown_run(run: StoredRun) -> Run:
         kept=run.kept,
         expires_at=run.expires_at,
         stored_cap_reached=run.stored_cap_reached,
+        events_url=events_url(to, run.public_id) if to else None,
     )
 
 
@@ -204,14 +209,14 @@ async def get_run(caller: Caller, run_id: str, wait: float = 0) -> Run:
     run = await wait_for_run(caller, run_id, wait)
     if run.grouping == "pending" and (left := min(deadline - now(), GROUPING_WAIT_SECONDS)) > 0:
         run = await _wait_until(caller, run_id, left, lambda run: run.grouping != "pending")
-    return shown_run(run)
+    return shown_run(run, caller)
 
 
 @needs("data:read")
 async def list_runs(caller: Caller, name: str, paging: Paging) -> Page[Run]:
     db = caller.services.db
     found = await runs.list_runs(db, (await find(caller, db, name)).id, paging.before, paging.fetch)
-    return paging.page([(run.id, shown_run(run)) for run in found])
+    return paging.page([(run.id, shown_run(run, caller)) for run in found])
 
 
 def _own_title(trial: StoredTrial) -> str:

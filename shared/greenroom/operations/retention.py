@@ -18,4 +18,4 @@ async def set_kept(caller: Caller, run_id: str, keeping: Keeping) -> Run:
         await retention.set_kept(sql, run.id, keeping.kept)
         if run.kept != keeping.kept:
             await caller.did(sql, "run.kept" if keeping.kept else "run.unkept", run.agent_name, run_id=run_id)
-        return shown_run(await find_run(caller, sql, run_id))
+        return shown_run(await find_run(caller, sql, run_id), caller)

@@ -99,7 +99,7 @@ async def launch(caller: Caller, name: str, ready: ReadyRun) -> Run:
         run = await find_run(caller, sql, await enqueue(caller, sql, await find(caller, sql, name, lock=True), ready))
     services.signals.wake_workers()
     log_queued(run.public_id)
-    return shown_run(run)
+    return shown_run(run, caller)
 
 
 @needs("runs:write")
@@ -111,7 +111,7 @@ async def cancel_run(caller: Caller, run_id: str) -> Run:
         if change and change.run.finished_at is None:
             await change.cancel(f"Cancelled by {caller.name}.")
             await caller.did(change.sql, "run.cancelled", run.agent_name, run_id=run_id)
-    return shown_run(await find_run(caller, services.db, run_id))
+    return shown_run(await find_run(caller, services.db, run_id), caller)
 
 
 @needs("runs:write")
@@ -134,4 +134,4 @@ async def retry_run(caller: Caller, run_id: str) -> Run:
         await caller.did(sql, "run.retried", agent.name, run_id=run_id)
     services.signals.wake_workers()
     log_queued(run_id)
-    return shown_run(run)
+    return shown_run(run, caller)

@@ -1,10 +1,12 @@
 """How the operator sets up a process: `GREENROOM_*` variables."""
 
+import re
 from typing import Annotated, Literal
 
 from cryptography.fernet import Fernet
 from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from yarl import URL
 
 from greenroom.core.limits import MIB
 
@@ -55,4 +57,16 @@ class Settings(VaultSettings):
     key_requests_per_minute: int = Field(120_000, ge=1, description="What one key may ask of one API process")
     drain_seconds: float = Field(20, ge=0, description="How long a stopping worker lets its trials finish")
     run_stored_bytes: int = Field(256 * MIB, ge=0, description="Past this a run keeps only verdicts and reasons")
+    heartbeat_seconds: float = Field(15, ge=0.5, description="The longest that a stream of events stays silent")
+    cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_split)] = Field(
+        [], description="Origins whose pages may call the API, such as https://app.example.com, with commas between"
+    )
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _as_browsers_send_them(cls, origins: list[str]) -> list[str]:
+        for origin in origins:
+            if not re.fullmatch(r"\*|https?://[^/*?#@\s]+/?", origin, re.IGNORECASE):
+                raise ValueError("An origin is `*`, or a scheme and a host with no path, as in https://app.example.com")
+        return [origin if origin == "*" else str(URL(origin).origin()) for origin in origins]

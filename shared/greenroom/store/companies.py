@@ -92,9 +92,13 @@ async def find_holder(sql: Sql, digest: bytes) -> Holder | None:
     return Holder(*row) if row else None
 
 
-async def key_works(sql: Sql, key_id: str) -> bool:
-    query = "SELECT revoked_at IS NULL AND coalesce(expires_at > now(), true) FROM keys WHERE public_id = $1"
-    return bool(await sql.fetchval(query, key_id))
+async def find_working_key(sql: Sql, company: int, key_id: str) -> Key | None:
+    row = await sql.fetchrow(
+        f"""SELECT {_KEY} FROM keys WHERE company_id = $1 AND public_id = $2
+              AND revoked_at IS NULL AND coalesce(expires_at > now(), true)""",
+        *(company, key_id),
+    )
+    return Key(*row) if row else None
 
 
 async def list_keys(sql: Sql, company: int, after: int, limit: int) -> list[tuple[int, Key]]:

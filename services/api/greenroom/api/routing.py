@@ -19,7 +19,9 @@ from greenroom.api.strays import Strays
 from greenroom.core.jsons import dumps
 from greenroom.core.threads import working_for
 from greenroom.operations.access import SCOPE_OF, authenticate
+from greenroom.operations.events_links import authenticate_link
 from greenroom.operations.keys import require_operator
+from greenroom.operations.run_events import follow_run
 
 T = TypeVar("T")
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Awaitable[Any]])
@@ -38,7 +40,11 @@ def _admit(access: Access, strays: Strays) -> Callable[[Request], Awaitable[Requ
             await require_operator(services_of(request), key_of(request))
         elif access != "anyone":
             services = services_of(request)
-            caller = request.state.caller = await authenticate(services, key_of(request))
+            if access is follow_run and (token := request.query_params.get("token")):
+                caller = await authenticate_link(services, token, request.path_params["run_id"])
+            else:
+                caller = await authenticate(services, key_of(request))
+            request.state.caller = caller
             working_for.set(caller.company)
             # Step tokens are made at will, so a company's share one rate.
             spender = caller.key_id or f"steps of {caller.company}"

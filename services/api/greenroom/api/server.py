@@ -7,6 +7,7 @@ import structlog
 import uvicorn
 
 from greenroom.api.app import create_app
+from greenroom.api.cors import open_to
 from greenroom.api.observing import Observed
 from greenroom.operations.logs import configure_logs
 from greenroom.operations.services import Services
@@ -25,7 +26,7 @@ def serve(settings: Settings) -> None:
     """Serve until SIGINT or SIGTERM. Then waits end at once, and other requests in progress are finished."""
     configure_logs(settings.log_level)
     config = uvicorn.Config(
-        Observed(create_app(settings)),
+        Observed(open_to(settings.cors_origins, create_app(settings))),
         host=settings.host,
         port=settings.port,
         loop="uvloop",

@@ -3,11 +3,16 @@
 from fastapi import Response
 
 from greenroom.api.reports.junit import as_junit
+from greenroom.api.reports.markdown import as_markdown
 from greenroom.api.reports.text import as_plain_text
 from greenroom.operations.reports import Report
 from greenroom.operations.services import aside
 
-_WRITERS = {"junit": (as_junit, "application/xml"), "text": (as_plain_text, "text/plain")}
+_WRITERS = {
+    "junit": (as_junit, "application/xml"),
+    "text": (as_plain_text, "text/plain"),
+    "markdown": (as_markdown, "text/markdown"),
+}
 
 
 async def written_as(name: str, report: Report, status: int = 200) -> Response:

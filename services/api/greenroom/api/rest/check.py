@@ -16,7 +16,13 @@ from greenroom.operations.check import CheckAnswer, CheckOptions
 
 route = Routes("runs")
 
-_FORMATS = {"text/plain": "text", "application/xml": "junit", "text/xml": "junit", "application/json": None}
+_FORMATS = {
+    "text/plain": "text",
+    "text/markdown": "markdown",
+    "application/xml": "junit",
+    "text/xml": "junit",
+    "application/json": None,
+}
 Checked = Annotated[
     Response,
     Gives(CheckAnswer),

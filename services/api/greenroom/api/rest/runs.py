@@ -75,7 +75,7 @@ async def get_trial(caller: Who, trial_id: str) -> TrialDetail:
 
 @route("GET /v1/runs/{run_id}/report", reports.get_report)
 async def get_report(
-    caller: Who, run_id: str, format: Literal["junit", "text", "csv"] = "junit"
+    caller: Who, run_id: str, format: Literal["junit", "markdown", "text", "csv"] = "junit"
 ) -> Annotated[
     Response, *(Gives(str, media) for media in ("application/xml", "text/plain", "text/markdown", "text/csv"))
 ]:

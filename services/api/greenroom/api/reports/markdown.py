@@ -1,0 +1,82 @@
+"""Markdown for a pull-request comment: the verdict first, then what went wrong."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from greenroom.api.reports.wording import spending, tally, troubled_tests, verdict, words
+from greenroom.core.printable import printable
+from greenroom.operations.reports import Report
+
+# GitHub takes 65,536 characters. Counted in bytes, these and the parts of fixed size stay well under that.
+_TESTS_BYTES = 36_000
+_DATASETS_BYTES = 8_000
+_NAMES_BYTES = 3_000
+
+
+def _code(text: str, most: int = 300) -> str:
+    """Users' text. Only in a code span does GitHub make no mention, link, issue reference or emoji of it."""
+    text = printable(text[: most + 1])
+    text = text if len(text) <= most else f"{text[:most]}…"
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}"
+
+
+def _within(size: int, entries: Iterable[str], count: int) -> Iterator[str]:
+    """Lists, not tables: in a table a `|` ends the cell even inside a code span."""
+    for shown, entry in enumerate(entries):
+        if (size := size - len(entry.encode()) - 1) < 0:
+            yield f"- And {count - shown:,} more."
+            return
+        yield entry
+
+
+def _tests(report: Report) -> Iterator[str]:
+    if troubled := troubled_tests(report):
+        yield "\n### Tests that did not pass\n"
+    entries = (
+        f"- **{words(test.status).capitalize()}** {_code(test.name)}, {test.passed} of {test.planned} passed"
+        + "".join(
+            f"\n  - {bucket.count}x {_code(bucket.summary)} ({_code(bucket.trial_ids[0])})"
+            for bucket in test.buckets
+            if bucket.status != "passed"
+        )
+        for test in troubled
+    )
+    yield from _within(_TESTS_BYTES, entries, len(troubled))
+
+
+def _datasets(report: Report) -> Iterator[str]:
+    if report.datasets:
+        yield "\n### Datasets\n"
+    entries = (
+        f"- **{'Report only' if each.report_only else words(each.status).capitalize()}** "
+        f"{_code(each.name)}, {each.summary}"
+        + "".join(f"\n  - {_code(rate.name)}: {rate.passed} of {rate.planned} passed" for rate in each.evaluations)
+        for each in report.datasets
+    )
+    yield from _within(_DATASETS_BYTES, entries, len(report.datasets))
+
+
+def _lines(report: Report) -> Iterator[str]:
+    run, check = report.run, report.check
+    yield f"## {verdict(report).capitalize()}: {_code(run.agent)}\n"
+    yield f"{tally(run)}."
+    if run.reason:
+        yield f"\nReason: {_code(run.reason)}"
+    if check:
+        yield f"\nThe gate is **{'open' if check.gate.open else 'shut'}**: {_code(check.gate.reason)}"
+        if check.release:
+            yield f"\nRelease {check.release.number} is live."
+    elif not run.counts_for_gate:
+        yield "\nThis run cannot open the gate."
+    yield from _tests(report)
+    yield from _datasets(report)
+    for what, names in (("dropped", check.tests_dropped), ("changed", check.tests_changed)) if check else ():
+        if names:
+            yield f"\n### Tests {what} against the live release\n"
+            yield from _within(_NAMES_BYTES, (f"- {_code(name)}" for name in names), len(names))
+    yield f"\nRun `{run.id}` on `{run.content_hash[:12]}`: {spending(run)}."
+
+
+def as_markdown(report: Report) -> str:
+    return "".join(f"{line}\n" for line in _lines(report))

@@ -1,0 +1,15 @@
+"""Short-lived tokens for browsers."""
+
+from typing import Annotated
+
+from greenroom.api.inputs import Who, body
+from greenroom.api.routing import Routes
+from greenroom.operations import sessions
+from greenroom.operations.sessions import NewSession, Session
+
+route = Routes("company")
+
+
+@route("POST /v1/sessions", "any key", 201)
+async def create_session(caller: Who, new: Annotated[NewSession, body(NewSession)]) -> Session:
+    return await sessions.create_session(caller, new)
