@@ -10,11 +10,17 @@ from greenroom.core import patterns
 from greenroom.document.base import Label, Strict, Text
 from greenroom.document.presets import FINDERS, Found, Preset
 
+_SPELLINGS = "|".join("".join(f"[{c}{c.upper()}]" for c in name) for name in FINDERS)
+_any_case = BeforeValidator(
+    lambda name: name.lower() if type(name) is str else name,
+    json_schema_input_type=Preset | Annotated[str, Field(pattern=f"^({_SPELLINGS})$")],
+)
+
 
 class Guardrail(Strict):
     name: Label
     pattern: Annotated[str, AfterValidator(patterns.check)] | None = None
-    preset: Annotated[Preset, BeforeValidator(lambda name: name.lower() if type(name) is str else name)] | None = None
+    preset: Annotated[Preset, _any_case] | None = None
     criterion: Text | None = None
     """What to catch, in words. The guardrail acts when `judge_model` finds it true of the text."""
     action: Literal["block", "mask"]

@@ -14,7 +14,7 @@ _Tokens = Annotated[int, Field(ge=1, le=10_000_000)]
 _Stops = Annotated[
     list[Annotated[str, Field(min_length=1)]],
     Field(min_length=1, max_length=16),
-    BeforeValidator(lambda stop: [stop] if isinstance(stop, str) else stop),
+    BeforeValidator(lambda stop: [stop] if isinstance(stop, str) else stop, json_schema_input_type=list[str] | str),
 ]
 
 

@@ -37,7 +37,10 @@ Recall = Callable[[Scene], None]
 
 
 class MessageContact(Strict):
-    id: Annotated[Label, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+    id: Annotated[
+        Label,
+        BeforeValidator(lambda value: str(value) if type(value) is int else value, json_schema_input_type=str | int),
+    ]
     name: str | None = None
     attributes: JsonObject = Field(default_factory=dict)
     """Merged into those already stored."""

@@ -71,7 +71,9 @@ def _as_parts(content: Json) -> Json:
 
 class Message(Echoed):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Annotated[list[Part] | None, BeforeValidator(_as_parts)] = None
+    content: Annotated[
+        list[Part] | None, BeforeValidator(_as_parts, json_schema_input_type=list[Part] | str | None)
+    ] = None
     tool_calls: list[Call] | None = None
     tool_call_id: str | None = None
 

@@ -16,6 +16,7 @@ from greenroom.core.jsons import JsonObject
 _SECURITY = {
     "bearer": {"type": "http", "scheme": "bearer", "description": "A company's key, or a short-lived token."},
     "apiKey": {"type": "apiKey", "in": "header", "name": "x-api-key", "description": "The same, in another header."},
+    "eventsToken": {"type": "apiKey", "in": "query", "name": "token", "description": "From a run's `events_url`."},
     "operator": {"type": "http", "scheme": "bearer", "description": "`GREENROOM_OPERATOR_KEY`."},
 }
 _PROBLEMS = {

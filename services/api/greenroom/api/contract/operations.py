@@ -15,6 +15,7 @@ from greenroom.api.inputs import BodyOf, RawBody
 from greenroom.api.routing import Declared
 from greenroom.core.jsons import JsonObject
 from greenroom.operations.access import SCOPE_OF
+from greenroom.operations.run_events import follow_run
 
 HEADERS = {
     "ETag": "The draft's content hash, for `If-Match`.",
@@ -138,7 +139,8 @@ def _access(route: Declared) -> tuple[str, str, list[JsonObject]]:
     if route.access == "any key":
         return "any key", "Any working key may call it.", [{"bearer": []}, {"apiKey": []}]
     scope = SCOPE_OF[route.access]
-    return scope, f"It needs the scope `{scope}`.", [{"bearer": [scope]}, {"apiKey": [scope]}]
+    schemes = ["bearer", "apiKey", *(["eventsToken"] if route.access is follow_run else [])]
+    return scope, f"It needs the scope `{scope}`.", [{scheme: [scope]} for scheme in schemes]
 
 
 def path_of(route: Declared) -> str:

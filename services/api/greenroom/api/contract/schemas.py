@@ -12,6 +12,7 @@ from greenroom.core.jsons import JsonObject, dumps, loads
 from greenroom.document.document import Document
 
 REF = "#/components/schemas/"
+_RENAMED = {"greenroom__document__tools__Tool": "Tool", "greenroom__api__chat__request__Tool": "CompletionTool"}
 
 
 class _Generator(GenerateJsonSchema):
@@ -37,6 +38,7 @@ class _WithoutDefaults(_Generator):
 
 def _plain(name: str) -> str:
     """`Page_Run_` is `RunPage`. Where two classes share a name, each is led by its module's."""
+    name = _RENAMED.get(name, name)
     name = re.sub(r"greenroom__(?:[a-z_]+__)*?([a-z]+(?:_[a-z]+)*)__(?=[A-Z])", lambda m: m[1].title(), name)
     return re.sub(r"^Page_(.+)_$", r"\1Page", name).replace("_", "")
 

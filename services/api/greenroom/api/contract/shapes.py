@@ -235,6 +235,7 @@ class ReleaseChange:
 class OutgoingMessage(transcript.Outgoing):
     agent: str
     conversation_id: str
+    contact_id: str
 
 
 @dataclass

@@ -1,11 +1,12 @@
 """A run's progress as server-sent events."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, get_args
 
 from fastapi import Header, Query, Response
 from fastapi.responses import StreamingResponse
 
+from greenroom.api.contract.marks import EVENT_STREAM, Gives
 from greenroom.api.inputs import Who
 from greenroom.api.routing import Routes
 from greenroom.core.jsons import dumps
@@ -14,6 +15,7 @@ from greenroom.operations import run_events
 route = Routes("runs")
 
 _UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+_EVENTS = {kind.type: kind for kind in get_args(run_events.RunEvent)}
 
 
 async def _framed(events: run_events.Events) -> AsyncIterator[bytes]:
@@ -32,7 +34,7 @@ async def follow_run(
     run_id: str,
     token: Annotated[str | None, Query(description="As in the run's `events_url`. It stands in for a key")] = None,
     last_event_id: Annotated[str | None, Header()] = None,
-) -> Response:
+) -> Annotated[Response, Gives(str, EVENT_STREAM, events=_EVENTS), Gives(None, status=204)]:
     events = await run_events.follow_run(caller, run_id, last_event_id)
     if events is None:
         # EventSource reconnects whenever a stream ends. A 204 tells it to stop.
