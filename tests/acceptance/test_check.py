@@ -1,34 +1,19 @@
 import asyncio
 import json
-import shutil
 
 import pytest
 
 from tests.support.client import eventually
+from tests.support.curl import curl, needs_curl
 from tests.support.echo import Echo, saying
 
 CHECK = "POST /v1/agents/support/check"
 PUBLISH = f"{CHECK}?publish=true"
-ONE_LINE = """curl -sS --fail-with-body --retry 200 --retry-connrefused -L --post301 --post302 \
-     -H "Authorization: Bearer $KEY" --data-binary @agent.json "$GREENROOM_URL/v1/agents/support/check{query}"
-"""
-needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 
 
 @pytest.fixture
 def echo(provider):
     return Echo(provider)
-
-
-async def curl(company, folder, document, query=""):
-    (folder / "agent.json").write_text(json.dumps(document))
-    return await asyncio.create_subprocess_shell(
-        ONE_LINE.format(query=query).replace("curl", f"exec {shutil.which('curl')}"),
-        cwd=folder,
-        env={"KEY": company.key, "GREENROOM_URL": company.url},
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-    )
 
 
 async def releases(company):
@@ -59,6 +44,18 @@ async def test_curl_rejoins_its_run_and_prints_one_answer(company, echo, tmp_pat
     printed, _ = await process.communicate()
     assert (process.returncode, json.loads(printed)["release"]["live"]) == (0, True)
     assert len(await company.items("/v1/agents/support/runs")) == 1
+
+
+@needs_curl
+async def test_two_pipelines_on_one_agent_each_get_their_own_verdict(company, echo, tmp_path):
+    first = await curl(company, tmp_path / "first", echo.agent("hold"), "?wait=0.1")
+    await echo.holding()
+    second = await curl(company, tmp_path / "second", echo.agent(saying("a", "other")), "?wait=0.1")
+    assert b"408" in await second.stderr.readline()
+    echo.let_go()
+    runs = [json.loads((await each.communicate())[0])["run"] for each in (first, second)]
+    assert (first.returncode, second.returncode, [run["status"] for run in runs]) == (0, 22, ["passed", "failed"])
+    assert len(await company.items("/v1/agents/support/runs")) == 2
 
 
 async def test_a_verdict_is_delivered_once_and_the_next_check_plays_again(company, echo):

@@ -54,9 +54,10 @@ def as_junit(report: Report) -> str:
     if not is_green and run.tests.passed == run.tests.total:
         why = run.reason or (check.gate.reason if check else run.status)
         SubElement(
-            SubElement(suite, "testcase", name="the run as a whole", classname=run.agent),
+            SubElement(suite, "testcase", name="the run as a whole", classname=run.agent, time="0"),
             "error",
             message=printable(why),
+            type="gate_shut" if run.status == "passed" else run.status,
         )
     counts = {
         "tests": str(len(suite.findall("testcase"))),

@@ -1,0 +1,31 @@
+"""Running the shell lines of docs/ci.md as a pipeline would."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+_PAGE = (Path(__file__).parents[2] / "docs" / "ci.md").read_text()
+needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", _PAGE, re.DOTALL | re.MULTILINE)
+
+
+async def shell(script, company, folder, document, **variables):
+    folder.mkdir(exist_ok=True)
+    (folder / "agent.json").write_text(json.dumps(document))
+    environment = {"PATH": os.environ["PATH"], "KEY": company.key, "GREENROOM_URL": company.url} | variables
+    pipe = asyncio.subprocess.PIPE
+    return await asyncio.create_subprocess_exec(
+        "sh", "-ec", script, cwd=folder, env=environment, stdout=pipe, stderr=pipe
+    )
+
+
+async def curl(company, folder, document, query=""):
+    return await shell("exec " + blocks("sh")[0].replace("/check", f"/check{query}"), company, folder, document)
