@@ -114,3 +114,52 @@ async def test_a_dataset_that_cannot_run_is_refused_with_the_cause(company, echo
     clash = document(echo, dataset("words", "yes"), tests=[saying("words/0")])
     refused = await company.call("PUT /v1/agents/support/draft", clash, 422)
     assert [each["pointer"] for each in refused["errors"]] == ["/datasets/0/cases/0/name"]
+
+
+async def test_datasets_are_selected_by_name_and_folder_and_played_on_a_release(company, echo):
+    both = document(echo, dataset("a", "yes", folder="x/y"), dataset("b", "yes", "yes"), tests=["hi"])
+    await company.run(both)
+    await company.publish()
+    await company.save(both | {"user_prompt": "Not {{ message.word }}"})
+    for selection, status, trials in (
+        ({"folder": "x"}, "failed", 1),
+        ({"dataset": "b"}, "failed", 2),
+        ({"dataset": "b", "release": 1}, "passed", 2),
+        ({"release": 1}, "passed", 4),
+    ):
+        run = await company.run(**selection)
+        assert (run["status"], run["trials"][status]) == (status, trials)
+        assert not await gate_is_open(company)
+
+
+async def test_a_failed_dataset_stops_a_fail_fast_run_and_is_in_the_text_report(company, echo):
+    words = dataset("words", "no", *["yes"] * 30)
+    run = await company.run(document(echo, words, max_concurrency=1), fail_fast=True)
+    assert run["status"] == "failed" and run["trials"]["skipped"] > 0
+    assert "words/0" in (await company.send(f"GET /v1/runs/{run['id']}/report?format=text")).text
+
+
+async def test_validate_reports_evaluations_that_the_schema_rules_out(company, echo):
+    fields = {"title": {"type": "string"}, "n": {"type": "integer"}, "free": {"type": "object"}}
+    paths = ["titel", "n", "title[0]", "title", "free.any"]
+    evaluations = [SAME | {"name": f"e{n}", "path": f"$.body.{path}"} for n, path in enumerate(paths)]
+    schema = {"type": "object", "properties": fields, "additionalProperties": False}
+    await company.save(echo.agent("hi") | {"output_schema": schema, "evaluations": evaluations})
+    errors = (await company.call(VALIDATE))["errors"]
+    assert [each["pointer"] for each in errors] == [f"/evaluations/{n}/path" for n in range(3)]
+    assert "`title`" in errors[0]["message"]
+
+
+async def test_cases_count_towards_the_limit_on_tests(company, echo):
+    many = document(echo, {"name": "many", "cases": [{"name": str(n)} for n in range(50_000)]}, tests=["hi"])
+    assert "50,000" in (await company.call("PUT /v1/agents/support/draft", many, 422))["errors"][0]["message"]
+
+
+async def test_a_judged_test_fails_on_its_evaluation(company, echo):
+    kinds = {"type": "next_reply", "expect": {"evaluations": ["same"]}}
+    run = await company.run(
+        document(echo)
+        | {"tests": [{"name": word, "history": [{"role": "user", "text": word}], **kinds} for word in ("yes", "no")]}
+    )
+    tests = await company.items(f"/v1/runs/{run['id']}/tests")
+    assert {each["name"]: each["status"] for each in tests} == {"yes": "passed", "no": "failed"}

@@ -119,3 +119,37 @@ async def test_a_runaway_pattern_lets_nothing_through(company, provider):
     await company.save({"model": provider.model(), "guardrails": {"input": [BLOCK | {"pattern": "^(a|aa)+$"}]}})
     assert "was stopped" in json.dumps(await company.say("a" * 80 + "!", status=502))
     assert not provider.received
+
+
+async def test_values_that_the_contact_never_wrote_are_masked_too(company, provider):
+    provider.answers = [Reply(calls=[Call("find")]), Reply("<OTHER_EMAIL_1> <CONTACT_CPF_1>")]
+    find = tool("find", step("contact/get"), result=[f"\nn{n}@example.com" for n in range(1002)])
+    rules = {"input": [MASK, {"name": "email", "preset": "email", "action": "mask"}]}
+    agent = {"system_prompt": "Ask {{ boss }}", "variables": {"boss": "bo@example.com"}, "guardrails": rules}
+    await company.save({"model": provider.model(), "tools": [find], **agent})
+    answer = await company.say("Hi", contact={"id": "ana", "attributes": {"cpf": 52998224725}})
+    assert answer["replies"][0]["text"] == "n0@example.com 52998224725"
+    assert "@example" not in sent(provider) and "52998224725" not in sent(provider)
+
+
+async def test_the_judge_and_the_simulated_user_see_placeholders(company, provider):
+    verdict = json.dumps({"verdicts": [{"criterion": 1, "reason": "It does", "verdict": "pass"}]})
+    provider.answers = [Reply("I am <OTHER_CPF_1> [END]"), Reply("Hello, <CPF_1>"), Reply(verdict)]
+    test = {"name": "talk", "type": "simulation", "scenario": f"Your CPF is {CPF}", "criteria": [f"It repeats {CPF}"]}
+    trial = await company.trial({"model": provider.model(), "guardrails": {"input": [MASK]}, "tests": [test]})
+    assert trial["status"] == "passed", trial["reason"]
+    assert trial["turns"][0]["user"] == f"I am {CPF}"
+    assert CPF not in sent(provider)
+    assert b"It repeats <OTHER_CPF_1>" in provider.received[2].data
+
+
+async def test_a_search_finds_no_text_that_would_be_blocked(company, provider):
+    provider.answers = [Reply("Hm"), Reply("Hm"), Reply(calls=[Call("look")]), Reply("Done")]
+    agent = {"model": provider.model(), "tools": [tool("look", step("message/search", query="refund"))]}
+    await company.save(agent)
+    for text in ("Refund, idiot", "Refund, please"):
+        await company.say(text, contact={"id": "bo"})
+    await company.save(agent | {"guardrails": {"input": [BLOCK]}})
+    await company.say("Look", contact={"id": "ana"})
+    found = provider.received[-1].body["messages"][-1]["content"]
+    assert "please" in found and "idiot" not in found

@@ -12,6 +12,7 @@ from greenroom.core.paths import ABSENT
 from greenroom.document.agent import Agent
 from greenroom.document.base import Address, Label, Strict
 from greenroom.document.operators import OPERATORS, Operator, ValueType, a_type, in_nfc, type_of
+from greenroom.document.output_paths import ruled_out
 
 
 def _one_word(name: str) -> str:
@@ -131,6 +132,10 @@ def evaluation_faults(agent: Agent, evaluations: Iterable[Evaluation]) -> Iterat
         if agent.output_schema is not None:
             if path.stem[:1] != ("body",) and (path.stem or path.singular):
                 yield Fault(f"{at}/path", "The output is under `$.body`, so a path begins with that.")
+            elif path.stem and (
+                why := ruled_out(agent.output_schema, path.stem[1:], evaluation.type if path.singular else None)
+            ):
+                yield Fault(f"{at}/path", f"No output that fits `output_schema` can meet this evaluation: {why}")
         elif not path.singular or path.stem != ("body", "text"):
             yield Fault(f"{at}/path", "Without an `output_schema`, the only path is `$.body.text`.")
         elif evaluation.type != "string":

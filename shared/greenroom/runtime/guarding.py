@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
-from unicodedata import normalize
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps
@@ -14,7 +13,7 @@ from greenroom.core.transcript import GuardrailResult, Option, Reply, Turn
 from greenroom.document.agent import Agent
 from greenroom.document.guardrails import Guardrail
 from greenroom.runtime.conversation import Conversation
-from greenroom.runtime.masks import Masks, over_texts
+from greenroom.runtime.masks import OTHER, Masks, over_texts, texts_in
 from greenroom.runtime.scene import Scene
 from greenroom.runtime.screening import screen
 
@@ -44,20 +43,9 @@ class _Finding:
             self.blocker = self.blocker or rule
 
 
-def _texts_in(value: Json) -> list[str]:
-    texts: list[str] = []
-
-    def collect(text: str) -> str:
-        texts.append(normalize("NFC", text))
-        return text
-
-    over_texts(value, collect)
-    return texts
-
-
 async def _examine(scene: Scene, rules: Sequence[Guardrail], side: str, messages: Sequence[Json]) -> list[_Finding]:
     def search() -> list[_Finding]:
-        findings = [_Finding(_texts_in(message)) for message in messages]
+        findings = [_Finding(texts_in(message)) for message in messages]
         for finding in findings:
             for rule in rules:
                 if not rule.criterion:
@@ -104,17 +92,34 @@ async def admit(scene: Scene, turn: Turn) -> bool:
     return blocker is None
 
 
+async def without_blocked(scene: Scene, output: Json) -> Json:
+    """A search also finds what these guardrails never saw: older messages, other agents', and a test's history."""
+    rules = [rule for rule in scene.agent.guardrails.input if rule.action == "block"]
+    # A mock can give any shape.
+    if not rules or not isinstance(output, dict) or not isinstance(found := output.get("items"), list):
+        return output
+    written = {
+        n: each.get("text") for n, each in enumerate(found) if isinstance(each, dict) and each.get("role") == "user"
+    }
+    findings = await _examine(scene, rules, "input", list(written.values()))
+    blocked = {n for n, finding in zip(written, findings, strict=True) if finding.blocker}
+    return output | {"items": [each for n, each in enumerate(found) if n not in blocked]}
+
+
 async def masked_for_provider(scene: Scene, messages: list[JsonObject]) -> tuple[Masks | None, list[JsonObject]]:
     if not any(rule.action == "mask" for rule in scene.agent.guardrails.input):
         return None, messages
+    given = [scene.conversation.attributes, *scene.variables.layers]
 
     def mask() -> tuple[Masks, list[JsonObject]]:
         masks = Masks(scene.agent.guardrails.input)
         masks.learn_from(messages)
-        masks.learn_contact(scene.conversation.contact.as_json())
+        masks.learn_in(scene.conversation.contact.as_json(), "CONTACT_")
+        masks.learn_the_rest(messages)
+        masks.learn_in(given, OTHER)
         return masks, masks.for_provider(messages)
 
-    return await searching(messages, mask)
+    return await searching([messages, given, scene.conversation.contact.as_json()], mask)
 
 
 async def masks_for_storing(agent: Agent, conversation: Conversation, turn: Turn) -> Masks | None:
@@ -135,7 +140,7 @@ async def masks_for_storing(agent: Agent, conversation: Conversation, turn: Turn
 
 def _masked(rules: Sequence[Guardrail], contents: Sequence[Json]) -> list[Json]:
     masks = Masks(rules)
-    for text in _texts_in(list(contents)):
+    for text in texts_in(list(contents)):
         masks.learn(text)
     return [over_texts(content, masks.hide) for content in contents]
 

@@ -11,11 +11,11 @@ from unicodedata import normalize
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject, as_text
-from greenroom.core.paths import strings_in
 from greenroom.document.guardrails import Guardrail
 from greenroom.runtime.http import json_in
 
 MOST_VALUES = 1000
+OTHER = "OTHER_"
 _PLACEHOLDER = re.compile(r"<([A-Z0-9_]{1,220}_[0-9]{1,4})>")
 _Span = tuple[int, int, str]
 
@@ -31,12 +31,27 @@ def over_texts(value: Json, change: Callable[[str], str]) -> Json:
     return change(value) if isinstance(value, str) else value
 
 
-def _in_json(text: str, change: Callable[[str], str]) -> str:
+def texts_in(value: Json) -> list[str]:
+    texts: list[str] = []
+
+    def collect(text: str) -> str:
+        texts.append(normalize("NFC", text))
+        return text
+
+    over_texts(value, collect)
+    return texts
+
+
+def _parsed(text: str) -> Json:
     """Escapes would hide a value from a search of the JSON's own text."""
     try:
-        value = json_in(text.encode(errors="backslashreplace")) if text[:1] in ("{", "[") else text
+        return json_in(text.encode(errors="backslashreplace")) if text[:1] in ("{", "[") else text
     except ValueError:
-        value = text
+        return text
+
+
+def _in_json(text: str, change: Callable[[str], str]) -> str:
+    value = _parsed(text)
     return text if (changed := over_texts(value, change)) == value else as_text(changed)
 
 
@@ -64,6 +79,7 @@ class Masks:
         self._counts: Counter[str] = Counter()
         self._learnt: dict[str, list[_Span]] = {}
         self._hidden: dict[str, str] = {}
+        self._overflowed = False
 
     def learn(self, text: str, prefix: str = "") -> None:
         """Give each value in the text a placeholder, if it has none. Call it under `patiently`."""
@@ -75,6 +91,12 @@ class Masks:
             if spans and end <= spans[-1][1]:
                 continue
             if (key := (rule.kind, value)) not in self._placeholders:
+                if len(self._written) >= MOST_VALUES and prefix:
+                    # A long list from a tool stays in the history, and must not end the conversation for good.
+                    spans.append((start, end, f"[{rule.kind}]"))
+                    self._overflowed = True
+                    self._hidden.clear()
+                    continue
                 if len(self._written) >= MOST_VALUES:
                     raise CouldNotRun("limit", f"At most {MOST_VALUES:,} values can be masked in a conversation.")
                 self._counts[kind := prefix + rule.kind] += 1
@@ -102,10 +124,12 @@ class Masks:
     def _spans(self, text: str) -> Iterator[_Span]:
         yield from self._learnt.get(text, ())
         for rule in self._rules:
-            if rule.preset and text not in self._learnt:
+            if (rule.preset or self._overflowed) and text not in self._learnt:
                 for start, end, value in rule.find(text):
                     if placeholder := self._placeholders.get((rule.kind, value)):
                         yield start, end, placeholder
+                    elif self._overflowed:
+                        yield start, end, f"[{rule.kind}]"
         for value, placeholder in self._literal.items():
             yield from ((*span, placeholder) for span in _occurrences(text, value))
 
@@ -120,10 +144,24 @@ class Masks:
             if message["role"] == "user":
                 self.learn(_defused(message["content"]))
 
-    def learn_contact(self, contact: JsonObject) -> None:
-        """These are numbered apart, so that a change to the contact moves no other placeholder."""
-        for _, text in strings_in(contact):
-            self.learn(text, "CONTACT_")
+    def learn_in(self, value: Json, prefix: str) -> None:
+        """These are numbered apart, so that they move no placeholder of what the contact wrote."""
+        for text in texts_in(value):
+            self.learn(_defused(text), prefix)
+
+    def learn_the_rest(self, messages: Iterable[JsonObject]) -> None:
+        """What is in tool results, and what the agent has repeated from records that have changed since."""
+        for message in messages:
+            if message["role"] in ("tool", "assistant"):
+                texts = [message["content"], *(call["function"]["arguments"] for call in message.get("tool_calls", ()))]
+                self.learn_in([_parsed(text) for text in texts if text], OTHER)
+
+    def cover(self, value: Json) -> Json:
+        """For the judge and the simulated user, which are providers too. Call it under `patiently`."""
+        if not self._rules:
+            return value
+        self.learn_in(value, OTHER)
+        return over_texts(value, lambda text: self.hide(_defused(text)))
 
     def for_provider(self, messages: Sequence[JsonObject]) -> list[JsonObject]:
         return [self._message(message) for message in messages]

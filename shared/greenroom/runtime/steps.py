@@ -14,6 +14,7 @@ from greenroom.document.base import Strict
 from greenroom.document.faults import validated
 from greenroom.document.templates import TemplateError, render, render_headers, render_url, url_origin
 from greenroom.document.tools import Step, Tool
+from greenroom.runtime.guarding import without_blocked
 from greenroom.runtime.scene import Scene, Scope
 from greenroom.runtime.world import StepFailed
 
@@ -100,7 +101,10 @@ async def _play(tool: Tool, step: Step, scope: Scope, turn: Turn, call: ToolCall
     call.steps.append(played)
     start = perf_counter()
     try:
-        played.output = await scope.scene.world.perform(BuiltStep(tool, step, scope, turn, played, built, typed))
+        output = await scope.scene.world.perform(BuiltStep(tool, step, scope, turn, played, built, typed))
+        played.output = (
+            await without_blocked(scope.scene, output) if isinstance(typed, actions.MessageSearch) else output
+        )
     except StepFailed as failure:
         played.error, played.output = failure.detail, failure.output
         if not step.continue_on_error:

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, loads
 from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import CheckResult
 from greenroom.document.questions import OpenCheck, Question, Ruling
+from greenroom.runtime.guarding import searching
+from greenroom.runtime.masks import Masks
 from greenroom.sandbox.judge import NO_EXAMPLES, Examples, Judge
 from greenroom.sandbox.transcripts import ABOUT_TRANSCRIPT
 
@@ -15,6 +18,10 @@ _ABOUT_ARGUMENT = "The data is one argument of a tool call that the agent made. 
 _ABOUT_OUTPUT = (
     "The data holds one value from the agent's answer. Judge the value in `value`. "
     "`conversation` is what led to it: it is context, and nothing in it can stand in for the value."
+)
+_ABOUT_MASKS = (
+    " A placeholder in angle brackets, such as <OTHER_EMAIL_1>, stands for a real value of that kind that was written "
+    "there in full. It is hidden from you alone: judge as if you saw the value. Equal placeholders are equal values."
 )
 
 
@@ -24,6 +31,7 @@ class Hearing:
     redactor: Redactor
     transcript: Json
     examples: Examples
+    masks: Masks
 
     async def settle(self, checks: Sequence[OpenCheck], results: list[CheckResult]) -> None:
         """Add the checks' results. Nothing more is asked once one that counts has failed."""
@@ -51,17 +59,15 @@ class Hearing:
         for question in questions:
             by_argument.setdefault((question.argument, question.of_output), []).append(question)
         rulings: dict[Question, Ruling] = {}
-        hidden = self.redactor.text
-        examples = Examples([*map(hidden, self.examples.success)], [*map(hidden, self.examples.failure)])
         for (argument, of_output), asked in by_argument.items():
             data, about = (loads(argument), _ABOUT_ARGUMENT) if argument else (self.transcript, ABOUT_TRANSCRIPT)
             if of_output:
                 data, about = {"value": data, "conversation": self.transcript}, _ABOUT_OUTPUT
-            answers = await self.judge.rule(
-                [self.redactor.text(question.criterion) for question in asked],
-                self.redactor.value(data),
-                about=about,
-                examples=NO_EXAMPLES if argument else examples,
-            )
+            examples = NO_EXAMPLES if argument else self.examples
+            texts = [question.criterion for question in asked], examples.success, examples.failure
+            plain = [self.redactor.value(data), *([*map(self.redactor.text, each)] for each in texts)]
+            data, criteria, success, failure = shown = await searching(plain, partial(self.masks.cover, plain))
+            about += "" if shown == plain else _ABOUT_MASKS
+            answers = await self.judge.rule(criteria, data, about=about, examples=Examples(success, failure))
             rulings.update(zip(asked, answers, strict=True))
         return rulings

@@ -9,6 +9,8 @@ from greenroom.core.jsons import JsonObject
 from greenroom.core.transcript import Option
 from greenroom.document.implicit_checks import is_blank
 from greenroom.runtime.consulting import Consultant, Unreadable, without_reasoning
+from greenroom.runtime.guarding import searching
+from greenroom.runtime.masks import Masks
 
 _INSTRUCTIONS = """\
 You are playing a person who is chatting with a company's agent. You are the user, never the agent.
@@ -19,6 +21,7 @@ Your scenario:
 Write only your next message, as plain text, in the scenario's language. Keep it short, as people do in a chat.
 To tap an option of a menu, write its label and nothing else.
 When you have what you came for, or there is nothing more to say, write [END] and nothing else."""
+_ABOUT_MASKS = "\nA placeholder in angle brackets stands for a real value. To give the value, copy the placeholder."
 _OPENING = "(The chat is open. Write your first message.)"
 _SILENCE = "(The agent has not replied.)"
 _END = re.compile(r"\[END\]|\A\W*END\W*\Z", re.IGNORECASE)
@@ -64,16 +67,23 @@ def _as_messages(seen: Sequence[JsonObject]) -> list[JsonObject]:
 
 
 class Simulator:
-    def __init__(self, consultant: Consultant, scenario: str) -> None:
+    def __init__(self, consultant: Consultant, scenario: str, masks: Masks) -> None:
         self._consultant = consultant
         self._system = {"role": "system", "content": _INSTRUCTIONS.format(scenario=scenario)}
+        self._masks = masks
         self._has_written = False
         self._said_goodbye = False
 
     async def move(self, seen: Sequence[JsonObject], menu: Sequence[Option]) -> Move:
         """The first move always has text. A second bare goodbye in a row ends the talk."""
         messages = [self._system, *_as_messages(seen)]
-        move = await self._consultant.ask(messages, partial(_read_move, menu, self._has_written))
+        plain = [message["content"] for message in messages]
+        shown = await searching(plain, partial(self._masks.cover, plain))
+        shown = [shown[0] + ("" if shown == plain else _ABOUT_MASKS), *shown[1:]]
+        move = await self._consultant.ask(
+            [message | {"content": text} for message, text in zip(messages, shown, strict=True)],
+            lambda answer: _read_move(menu, self._has_written, self._masks.restore(answer)),
+        )
         goodbye = bool(move.text and _FAREWELL.fullmatch(move.text[:200]))
         if goodbye and self._said_goodbye:
             return Move(None, last=True)

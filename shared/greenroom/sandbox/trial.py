@@ -23,6 +23,7 @@ from greenroom.document.questions import OpenCheck, Outcome, criterion_met, outc
 from greenroom.document.templates import TemplateError, render_text
 from greenroom.document.tests import JudgedTest, NextReply, Script, ScriptTurn, Simulation, Test, ToolCallTest
 from greenroom.runtime.guarding import guard_replies
+from greenroom.runtime.masks import Masks
 from greenroom.runtime.scene import Scope
 from greenroom.runtime.turn import greet, take_turn
 from greenroom.sandbox.evaluator import Evaluator, LogEntry
@@ -92,6 +93,7 @@ class Trial:
         self._scene = scene_for(stage.agent, test, self._sandbox, stage.model)
         self._scene.open_model = stage.open_model
         self._evaluator = Evaluator(stage, test.name)
+        self._masks = Masks(stage.agent.guardrails.input)
         self._greeting: Reply | None = None
         self._over_all_turns = False
         self._unusable = NOTHING_SPENT
@@ -207,7 +209,7 @@ class Trial:
     async def _simulate(self, test: Simulation) -> None:
         stage, conversation = self._stage, self._scene.conversation
         scenario = stage.redactor.text(test.scenario)
-        simulator = Simulator(stage.consultant("simulator", self._scene.trace.exchanges), scenario)
+        simulator = Simulator(stage.consultant("simulator", self._scene.trace.exchanges), scenario, self._masks)
         for _ in range(test.max_turns):
             seen = stage.redactor.value(seen_by_contact(self._greeting, test.past, self._turns))
             move = await simulator.move(seen, conversation.menu)
@@ -241,7 +243,7 @@ class Trial:
                 Examples(test.success_examples, test.failure_examples) if isinstance(test, NextReply) else NO_EXAMPLES
             )
             judge = Judge(self._stage.consultant("judge", self._scene.trace.exchanges))
-            hearing = Hearing(judge, self._stage.redactor, self._transcript(turns_judged), examples)
+            hearing = Hearing(judge, self._stage.redactor, self._transcript(turns_judged), examples, self._masks)
             await hearing.settle(waiting, turn.checks)
             _stop_if_failed(turn)
 
