@@ -1,14 +1,21 @@
 """The `greenroom` command."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
 
-from greenroom.cli import servers
+from greenroom.cli import chatting, company, drafts, releasing, servers, starting, testing
+from greenroom.cli.exits import Stop
+from greenroom.cli.terminal import note
 
 # A traceback that showed local variables would show keys.
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.add_typer(servers.app)
+for _module in (starting, testing, releasing, chatting, drafts, servers):
+    app.add_typer(_module.app)
+app.add_typer(company.secrets, name="secrets")
+app.add_typer(company.keys, name="keys")
 
 
 def _print_version(asked: bool) -> None:
@@ -29,4 +36,11 @@ def _greenroom(
 
 
 def main() -> None:
-    app(prog_name="greenroom")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A reply must not crash a terminal that lacks its letters.
+    try:
+        app(prog_name="greenroom")
+    except Stop as stop:
+        for line in stop.lines:
+            note(line)
+        sys.exit(stop.exit_code)

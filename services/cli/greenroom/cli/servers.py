@@ -16,7 +16,10 @@ def dev(
         int, typer.Option(min=0, max=65535, envvar="GREENROOM_PORT", help="The API's port; 0 picks a free one.")
     ] = 8400,
     data_dir: Annotated[
-        Path | None, typer.Option(help="Where data, keys and logs are kept.  [default: ~/.local/share/greenroom]")
+        Path | None,
+        typer.Option(
+            envvar="GREENROOM_DATA_DIR", help="Where data, keys and logs are kept.  [default: ~/.local/share/greenroom]"
+        ),
     ] = None,
     workers: Annotated[int, typer.Option(min=0, max=64, help="How many worker processes to run.")] = 1,
 ) -> None:

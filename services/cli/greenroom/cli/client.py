@@ -1,0 +1,139 @@
+"""Finds the server, and calls it. It uses urllib, since httpx alone would take most of the time to start."""
+
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote, urlencode, urlsplit
+
+from greenroom.cli.exits import BAD_INPUT, FAILED, NO_VERDICT, Stop
+from greenroom.core.errors import Fault
+from greenroom.core.jsons import Json, JsonObject, dumps, loads
+from greenroom.dev.dev_json import default_data_dir, read_dev_json
+
+TIMEOUT_SECONDS = 330
+"""Longer than a turn may take, with its wait for a provider."""
+RATE_LIMIT_TRIES = 5
+_EXIT_CODES = {409: FAILED, 412: FAILED} | dict.fromkeys((400, 401, 403, 404, 413, 422), BAD_INPUT)
+
+
+class Unreachable(Stop):
+    """No answer came from Greenroom, or one that says to try again."""
+
+    def __init__(self, line: str) -> None:
+        super().__init__(NO_VERDICT, line)
+
+
+class Refused(Stop):
+    """The server answered with a problem."""
+
+    def __init__(self, status: int, problem: JsonObject) -> None:
+        self.problem = problem
+        self.code: str = problem["code"]
+        self.faults = faults_in(problem.get("errors", []))
+        lines = [f"{fault.pointer}: {fault.message}".removeprefix(": ") for fault in self.faults]
+        super().__init__(_EXIT_CODES.get(status, NO_VERDICT), *(lines or [problem["detail"]]))
+
+
+def faults_in(listed: list[JsonObject]) -> list[Fault]:
+    return [Fault(each["pointer"], each["message"]) for each in listed]
+
+
+def path_of(*parts: str) -> str:
+    return "/v1/" + "/".join(quote(os.fsencode(part), safe="") for part in parts)
+
+
+@dataclass(frozen=True)
+class Client:
+    url: str
+    key: str = field(repr=False)
+    is_dev: bool = False
+
+    def call(self, method: str, path: str, body: Json = None, headers: Mapping[str, str] | None = None) -> Json:
+        """`body` is bytes, or a value to send as JSON. Raises `Refused` or `Unreachable`."""
+        data = body if body is None or isinstance(body, bytes) else dumps(body)
+        try:
+            return loads(self.send(method, path, data, headers))
+        except ValueError:
+            raise Unreachable(f"{self.url} did not answer in JSON. Is it Greenroom's address?") from None
+
+    def get(self, path: str, **query: object) -> Json:
+        given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
+        return self.call("GET", f"{path}?{given}" if given else path)
+
+    def find(self, path: str) -> Json:
+        """None where there is no such thing."""
+        try:
+            return self.get(path)
+        except Refused as refusal:
+            if refusal.code == "not_found":
+                return None
+            raise
+
+    def items(self, path: str, **query: object) -> Iterator[JsonObject]:
+        cursor = None
+        while True:
+            page = self.get(path, limit=1000, cursor=cursor, **query)
+            yield from page["items"]
+            if not (cursor := page["next_cursor"]):
+                return
+
+    def send(
+        self, method: str, path: str, data: bytes | None = None, headers: Mapping[str, str] | None = None
+    ) -> bytes:
+        for _ in range(RATE_LIMIT_TRIES):
+            status, answer, retry_after = self._exchange(method, path, data, headers or {})
+            if status != 429:
+                break
+            time.sleep(min(int(retry_after), 60) if retry_after.isdecimal() else 1)
+        if 200 <= status < 300:
+            return answer
+        try:
+            problem = loads(answer)
+        except ValueError:
+            problem = None
+        if not (isinstance(problem, dict) and {"code", "detail"} <= problem.keys()):
+            raise Unreachable(f"{self.url} answered {status}, and not as Greenroom does. Check GREENROOM_URL.")
+        raise Unreachable(problem["detail"]) if status == 503 else Refused(status, problem)
+
+    def _exchange(
+        self, method: str, path: str, data: bytes | None, headers: Mapping[str, str]
+    ) -> tuple[int, bytes, str]:
+        from http.client import HTTPException
+        from urllib import request
+
+        # With no redirect handler, the key goes to this address and no other.
+        opener = request.OpenerDirector()
+        opener.add_handler(request.HTTPSHandler() if self.url.startswith("https:") else request.HTTPHandler())
+        if urlsplit(self.url).hostname not in ("127.0.0.1", "::1", "localhost"):
+            opener.add_handler(request.ProxyHandler())
+        sent = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json", **headers}
+        try:
+            asked = request.Request(self.url + path, data, sent, method=method)
+            with opener.open(asked, timeout=TIMEOUT_SECONDS) as answer:
+                return answer.status, answer.read(), answer.headers.get("Retry-After", "")
+        except (OSError, HTTPException, ValueError) as error:
+            raise Unreachable(f"Cannot reach Greenroom at {self.url}: {getattr(error, 'reason', error)}") from None
+
+
+def connect() -> Client:
+    """The server that the environment names, or else the local `greenroom dev`, whose key goes nowhere else."""
+    url, key = (os.environ.get(name, "").strip() for name in ("GREENROOM_URL", "GREENROOM_API_KEY"))
+    if not re.fullmatch(r"[!-~]*", key):
+        raise Stop(BAD_INPUT, "GREENROOM_API_KEY holds a character that no key has.")
+    if url:
+        if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[\w./~%-]*)?", url, re.ASCII):
+            raise Stop(BAD_INPUT, "GREENROOM_URL must be an address such as https://greenroom.example.com.")
+        if not key:
+            raise Stop(BAD_INPUT, "GREENROOM_URL is set, so set GREENROOM_API_KEY to a key of that server.")
+        return Client(url.rstrip("/"), key)
+    folder = Path(os.environ.get("GREENROOM_DATA_DIR") or default_data_dir())
+    try:
+        stack = read_dev_json(folder)
+    except (OSError, ValueError, TypeError, KeyError):
+        raise Unreachable(f"Cannot read dev.json in {folder}. Start `greenroom dev` again.") from None
+    if stack is None:
+        raise Unreachable("No server. Start `greenroom dev`, or set GREENROOM_URL and GREENROOM_API_KEY.")
+    return Client(stack.url, key or stack.api_key, is_dev=True)

@@ -1,0 +1,61 @@
+"""Turns JSON pointers into lines of a file. One that leads to nothing gets the line of its nearest parent."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from greenroom.core.errors import pointer_to
+
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],]|[^\s{}\[\],:"]+|\r\n?|\n')
+
+
+def _json_lines(body: bytes) -> Iterator[tuple[str, int]]:
+    line, place = 1, list[str | int | None]()
+    for found in _TOKEN.finditer(body.decode(json.detect_encoding(body), "surrogatepass")):
+        token = found[0]
+        if token.isspace():
+            line += 1
+        elif token in ("}", "]"):
+            place.pop()
+        elif token == ",":
+            place[-1] = place[-1] + 1 if isinstance(place[-1], int) else None
+        else:
+            is_key = bool(place) and place[-1] is None
+            if is_key:
+                place[-1] = json.loads(token)
+            if is_key or not place or isinstance(place[-1], int):
+                yield pointer_to(*map(str, place)), line
+            if token in ("{", "["):
+                place.append(0 if token == "[" else None)
+
+
+def _yaml_lines(node: Any, pointer: str, wanted: Collection[str]) -> Iterator[tuple[str, int]]:
+    if node is None or node.id == "scalar":
+        return
+    for index, entry in enumerate(node.value):
+        start, child = entry if node.id == "mapping" else (entry, entry)
+        if (inner := pointer + pointer_to(start.value if node.id == "mapping" else index)) in wanted:
+            yield inner, start.start_mark.line + 1
+            yield from _yaml_lines(child, inner, wanted)
+
+
+def _with_parents(pointer: str) -> Iterator[str]:
+    while pointer:
+        yield pointer
+        pointer = pointer.rpartition("/")[0]
+
+
+def lines_of(body: bytes, is_yaml: bool, pointers: Collection[str]) -> dict[str, int]:
+    """Unless every pointer is empty, `body` must be well formed."""
+    wanted = {each for pointer in pointers for each in _with_parents(pointer)}
+    known: dict[str, int] = {}
+    if wanted and is_yaml:
+        from ruamel.yaml import YAML
+
+        parser = YAML(typ="safe", pure=True)
+        parser.composer.warn_double_anchors = False
+        known = dict(_yaml_lines(parser.compose(body), "", wanted))
+    elif wanted:
+        known = {pointer: line for pointer, line in _json_lines(body) if pointer in wanted}
+    return {pointer: next((known[p] for p in _with_parents(pointer) if p in known), 1) for pointer in pointers}

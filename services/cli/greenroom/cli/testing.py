@@ -1,0 +1,101 @@
+"""`validate`, `test` and `compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from greenroom.cli import outcome
+from greenroom.cli.client import Client, connect, faults_in, path_of
+from greenroom.cli.exits import BAD_INPUT, Stop
+from greenroom.cli.playing import play
+from greenroom.cli.sources import AgentOption, JsonFlag, Source, SourceArgument, named, opened, write_file
+from greenroom.cli.terminal import note, say, say_json, table
+from greenroom.core.jsons import JsonObject
+
+app = typer.Typer()
+
+
+def validation_of(client: Client, source: Source) -> JsonObject:
+    with source.locating():
+        found: JsonObject = client.call("POST", source.path("validate"), {"document": source.document})
+    return found
+
+
+@app.command()
+def validate(given: SourceArgument = None, agent: AgentOption = None, as_json: JsonFlag = False) -> None:
+    """Find an agent's mistakes, without calling a model."""
+    source = opened(named(given, agent))
+    found = validation_of(connect(), source)
+    if as_json:
+        say_json(found)
+    for line in source.located(faults_in(found["warnings"]), "warning"):
+        note(line)
+    for reason in found["untestable_reasons"]:
+        note(f"Not testable: {reason}")
+    if found["errors"]:
+        raise Stop(BAD_INPUT, *source.located(faults_in(found["errors"])))
+    if not as_json:
+        say(f"Valid. Content hash {found['content_hash'][:12]}.")
+        say(f"Gate: {'open' if found['gate']['open'] else 'shut'}. {found['gate']['reason']}")
+
+
+@app.command()
+def test(
+    given: SourceArgument = None,
+    agent: AgentOption = None,
+    only: Annotated[list[str] | None, typer.Option(help="Play this test, dataset or dataset/case. Repeatable.")] = None,
+    folder: Annotated[str | None, typer.Option(help="Play the tests in this folder and those under it.")] = None,
+    dataset: Annotated[str | None, typer.Option(help="Play this dataset alone.")] = None,
+    repeat: Annotated[int | None, typer.Option(help="Play each test this often, in place of its own repeat.")] = None,
+    fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first test that fails.")] = False,
+    release: Annotated[str | None, typer.Option(help="Have this release's agent play the tests.")] = None,
+    as_json: JsonFlag = False,
+    junit: Annotated[Path | None, typer.Option(help="Write a JUnit report to this file.")] = None,
+    markdown: Annotated[Path | None, typer.Option(help="Write a Markdown report to this file.")] = None,
+) -> None:
+    """Play an agent's tests. Exits 0 passed, 1 failed, 2 bad input, 3 no verdict."""
+    source = named(given, agent)
+    reports = {form: file for form, file in (("junit", junit), ("markdown", markdown)) if file}
+    for form, file in reports.items():
+        if file.suffix.lower() in (".yaml", ".yml", ".json") or (source.file and file == source.file):
+            raise Stop(BAD_INPUT, f"--{form} takes the file to write its report to, and {file} may be an agent's.")
+        # Whatever happens next, an earlier run's green report must not pass for this one's.
+        write_file(file, b"")
+    source, client = opened(source), connect()
+    options = {"only": only or None, "folder": folder, "dataset": dataset, "repeat": repeat, "release": release}
+    run = play(client, source, options | {"fail_fast": fail_fast})
+    for form, file in reports.items():
+        write_file(file, outcome.report_of(client, run, form))
+    if as_json:
+        outcome.show_run_as_json(client, run)
+        if caveat := outcome.caveat_of(run):
+            note(caveat)
+    else:
+        outcome.show_run(client, run)
+    raise typer.Exit(outcome.exit_code_of(run))
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[str], typer.Argument(help="The ids of 2 to 10 runs. The first is the baseline.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Show which tests got better or worse between runs."""
+    client, path, ids = connect(), path_of("comparisons"), ",".join(runs)
+    found, tests = client.get(path, runs=ids, limit=1), list(client.items(path, runs=ids))
+    if as_json:
+        say_json(found | {"items": tests, "next_cursor": None})
+        return
+    for warning in found["warnings"]:
+        note(warning)
+    rows = []
+    for each in tests:
+        changes = [difference["change"] for difference in each["changes"]]
+        if set(changes) != {"same"}:
+            scores = (f"{result['passed']}/{result['judged']}" if result else "-" for result in each["results"])
+            rows.append([", ".join(changes), *scores, each["test"]])
+    if rows:
+        table(["CHANGE", *(run["id"] for run in found["runs"]), "TEST"], rows)
+    for summary in found["summary"]:
+        say(f"{summary['run_id']}: {', '.join(f'{n} {change}' for change, n in summary['tests'].items() if n)}")
