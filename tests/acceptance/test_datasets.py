@@ -163,3 +163,11 @@ async def test_a_judged_test_fails_on_its_evaluation(company, echo):
     )
     tests = await company.items(f"/v1/runs/{run['id']}/tests")
     assert {each["name"]: each["status"] for each in tests} == {"yes": "passed", "no": "failed"}
+
+
+async def test_a_test_made_from_a_cases_trial_can_be_run(company, echo):
+    words = document(echo, dataset("words", "yes")) | {"system_prompt": "About {{ message.word }}"}
+    trial = await company.trial(words)
+    made = (await company.call(f"POST /v1/trials/{trial['id']}/test", {}))["test"]
+    run = await company.run(words | {"tests": [made]}, only=[made["name"]])
+    assert (made["turns"][0]["user"], run["status"]) == ("yes", "passed")

@@ -153,3 +153,14 @@ async def test_a_search_finds_no_text_that_would_be_blocked(company, provider):
     await company.say("Look", contact={"id": "ana"})
     found = provider.received[-1].body["messages"][-1]["content"]
     assert "please" in found and "idiot" not in found
+
+
+async def test_a_criterion_is_charged_to_the_budget(company, provider):
+    verdict = json.dumps({"texts": [{"number": 1, "reason": "It does not", "applies": False}]})
+    provider.answers = [Reply(verdict), Reply("Hello")] * 2
+    rule = {"name": "advice", "criterion": "It asks for legal advice", "action": "block"}
+    test = {"name": "hi", "turns": [{"user": "Hi"}]}
+    await company.trial({"model": provider.model(), "guardrails": {"input": [rule]}, "tests": [test]})
+    await company.publish()
+    await company.say("Hi")
+    assert (await company.call("GET /v1/budget"))["spent"]["tokens"] == 60
