@@ -203,7 +203,7 @@ def faults_of(world, operations):
                 world.renew()
             try:
                 attempt(world, operation)
-            except (Exception, FailureGroup) as fault:
+            except (AssertionError, FailureGroup) as fault:
                 told = "\n".join(map(str, [fault, *getattr(fault, "exceptions", ())]))
                 faults.append(f"{operation.label} ({attempt.__name__}): {told[:1500]}")
     return faults

@@ -11,7 +11,7 @@ from greenroom.api.contract.schemas import REF, Schemas, name_of, resolved
 from greenroom.api.contract.shapes import WEBHOOK_EVENTS, Problem
 from greenroom.api.problems import PROBLEM
 from greenroom.api.routing import Declared
-from greenroom.core.jsons import JsonObject
+from greenroom.core.jsons import JsonObject, as_text
 
 _SECURITY = {
     "bearer": {"type": "http", "scheme": "bearer", "description": "A company's key, or a short-lived token."},
@@ -93,6 +93,8 @@ def _add_examples(operation: JsonObject, defined: JsonObject, examples: JsonObje
             if kind == PROBLEM:
                 code = "tests_failed" if status == "422" else "could_not_run"
                 value, name = value | _problem_example(int(status), code, "The run did not pass."), ""
+            for event, data in media.get("x-events", {}).items():
+                value, name = {"event": event, "data": as_text(example_of(data, defined))}, ""
             name = name or f"{operation['operationId']}_{status}"
             examples[name] = {"value": value}
             media["examples"] = {"example": {"$ref": f"#/components/examples/{name}"}}

@@ -49,7 +49,8 @@ class Schemas:
 
     def of(self, shape: object) -> JsonObject:
         """It stays empty until `define` fills it."""
-        self._asked.append((getattr(shapes, shape) if isinstance(shape, str) else shape, schema := {}))
+        schema: JsonObject = {}
+        self._asked.append((getattr(shapes, shape) if isinstance(shape, str) else shape, schema))
         return schema
 
     def define(self) -> JsonObject:

@@ -213,6 +213,15 @@ class McpMessage(BaseModel, extra="allow"):
     error: JsonObject | None = None
 
 
+class ServerSentEvent(BaseModel):
+    """One event of a stream. `x-events` has the schema of its `data`."""
+
+    id: str = ""
+    event: str = "message"
+    data: str
+    retry: int = 0
+
+
 class JsonSchema(BaseModel, extra="allow"):
     """A JSON Schema, of draft 2020-12."""
 

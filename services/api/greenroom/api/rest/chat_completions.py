@@ -47,7 +47,10 @@ def _model(agent: StoredAgent) -> JsonObject:
 async def create_chat_completion(
     caller: Who, asked: Annotated[Asked, Depends(_asked), Takes(CompletionRequest)]
 ) -> Annotated[
-    Response, Gives("Completion"), Gives(str, EVENT_STREAM, events={"message": "CompletionChunk"}), CALLS_OUT
+    Response,
+    Gives("Completion"),
+    Gives("ServerSentEvent", EVENT_STREAM, events={"message": "CompletionChunk"}),
+    CALLS_OUT,
 ]:
     request, ignored = asked.request, asked.ignored
     answered = await completions.complete(caller, request.model, asked.chat)

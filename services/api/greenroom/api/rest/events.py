@@ -34,7 +34,7 @@ async def follow_run(
     run_id: str,
     token: Annotated[str | None, Query(description="As in the run's `events_url`. It stands in for a key")] = None,
     last_event_id: Annotated[str | None, Header()] = None,
-) -> Annotated[Response, Gives(str, EVENT_STREAM, events=_EVENTS), Gives(None, status=204)]:
+) -> Annotated[Response, Gives("ServerSentEvent", EVENT_STREAM, events=_EVENTS), Gives(None, status=204)]:
     events = await run_events.follow_run(caller, run_id, last_event_id)
     if events is None:
         # EventSource reconnects whenever a stream ends. A 204 tells it to stop.
