@@ -62,7 +62,8 @@ def in_a_document(example):
 
 @pytest.mark.parametrize("block", list(examples()))
 async def test_an_example_is_valid(company, block):
-    if is_of_another_program(example := READERS[block.info](block.content)):
+    example = READERS[block.info](block.content)
+    if example is None or is_of_another_program(example):
         return  # It has parsed, which is all that can be said of it here.
     for name, endpoint in SECRETS.items():
         await company.secret(name, "not-a-real-key", endpoint)
