@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from greenroom.core.jsons import JsonObject
-from greenroom.document.diff import Change, difference
+from greenroom.core.reading import Parsed
+from greenroom.document.diff import Change, Side, difference
+from greenroom.document.snapshot import shown_document
 from greenroom.operations import refs
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import AgentSummary, find, summary
-from greenroom.operations.drafts import make_draft, read_snapshot, require_match
+from greenroom.operations.drafts import make_draft, read_snapshot, require_match, snapshot_of
 from greenroom.operations.paging import Page, Paging
 from greenroom.operations.services import aside
 from greenroom.store import agents
-from greenroom.store.agents import SnapshotSummary
+from greenroom.store.agents import SnapshotSummary, StoredAgent
 
 
 @dataclass(frozen=True)
@@ -59,20 +61,45 @@ async def restore_snapshot(
     return await summary(caller, caller.services.db, agent)
 
 
+@dataclass(frozen=True, slots=True)
+class _Version:
+    label: str
+    content_hash: str | None
+    side: Side
+    size: int
+
+
+async def _stored_version(caller: Caller, agent: StoredAgent, ref: str | None) -> _Version:
+    if not ref:
+        return _Version("nothing", None, ({}, ()), 0)
+    db = caller.services.db
+    target = await refs.by_any_name(db, agent, ref)
+    shown, opened = (
+        await read_snapshot(caller, target.snapshot),
+        await caller.services.snapshots.open(db, target.snapshot),
+    )
+    return _Version(ref, target.content_hash, (shown.value, opened.headers), shown.size)
+
+
+async def _diff_to(caller: Caller, agent: StoredAgent, earlier: str | None, new: _Version) -> Diff:
+    old = await _stored_version(caller, agent, earlier or (agent.live_release_id and "live"))
+    found = await aside(old.size + new.size, lambda: difference(old.side, new.side, (old.label, new.label)))
+    return Diff(old.content_hash, str(new.content_hash), found.changes, found.truncated, found.text)
+
+
 @needs("data:read")
 async def diff(caller: Caller, name: str, earlier: str | None = None, later: str = "draft") -> Diff:
     """Each side is a ref, a content hash or `draft`. The earlier one defaults to the live release."""
-    db, snapshots = caller.services.db, caller.services.snapshots
-    agent = await find(caller, db, name)
-    earlier = earlier or (agent.live_release_id and "live")
-    old = await refs.by_any_name(db, agent, earlier) if earlier else None
-    new = await refs.by_any_name(db, agent, later)
-    old_document = await read_snapshot(caller, old.snapshot) if old else None
-    new_document = await read_snapshot(caller, new.snapshot)
-    before = (
-        (old_document.value, (await snapshots.open(db, old.snapshot)).headers) if old and old_document else ({}, ())
+    agent = await find(caller, caller.services.db, name)
+    return await _diff_to(caller, agent, earlier, await _stored_version(caller, agent, later or "draft"))
+
+
+@needs("runs:write")
+async def diff_document(caller: Caller, name: str, document: Parsed, earlier: str | None = None) -> Diff:
+    """The later side is a document that is not saved. Its header values are hidden like any others."""
+    agent = await find(caller, caller.services.db, name)
+    new, _ = await snapshot_of(caller, agent, document)
+    shown = await aside(document.size, lambda: shown_document(new.agent_part, new.suite_part))
+    return await _diff_to(
+        caller, agent, earlier, _Version("document", new.content_hash, (shown, new.headers), document.size)
     )
-    after = (new_document.value, (await snapshots.open(db, new.snapshot)).headers)
-    size = new_document.size + (old_document.size if old_document else 0)
-    found = await aside(size, lambda: difference(before, after, (earlier or "nothing", later)))
-    return Diff(old.content_hash if old else None, new.content_hash, found.changes, found.truncated, found.text)

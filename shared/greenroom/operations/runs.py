@@ -7,7 +7,7 @@ from greenroom.document.review import untestable_reasons
 from greenroom.document.tests import Simulation
 from greenroom.operations import progress
 from greenroom.operations.access import Caller, needs
-from greenroom.operations.agents import find
+from greenroom.operations.agents import find, lock_or_create
 from greenroom.operations.budgets import require_budget
 from greenroom.operations.content import Content, draft_or_stand_in, errors_of, refuse_if_any, stored_id
 from greenroom.operations.logs import log_queued
@@ -15,7 +15,7 @@ from greenroom.operations.planning import Plan, RunRequest, plan_run
 from greenroom.operations.refs import by_ref
 from greenroom.operations.results import Run, find_run, shown_run
 from greenroom.operations.services import aside
-from greenroom.store import queue, runs
+from greenroom.store import agents, queue, runs
 from greenroom.store.agents import StoredAgent
 from greenroom.store.database import Sql
 
@@ -84,10 +84,10 @@ async def enqueue(
 
 @needs("runs:write")
 async def start_run(caller: Caller, name: str, request: RunRequest) -> Run:
-    services = caller.services
-    agent = await find(caller, services.db, name)
-    content = await draft_or_stand_in(caller, name, agent, request.document)
-    release = None if request.release is None else await by_ref(services.db, agent, str(request.release))
+    """With a `document`, an agent that does not exist yet is created with no draft, so it answers nobody."""
+    db = caller.services.db
+    content = await draft_or_stand_in(caller, name, await agents.find_agent(db, caller.company, name), request.document)
+    release = None if request.release is None else await by_ref(db, await find(caller, db, name), str(request.release))
     return await launch(
         caller, name, await prepare_run(caller, content, request, release.snapshot if release else None)
     )
@@ -96,7 +96,9 @@ async def start_run(caller: Caller, name: str, request: RunRequest) -> Run:
 async def launch(caller: Caller, name: str, ready: ReadyRun) -> Run:
     services = caller.services
     async with services.transaction() as sql:
-        run = await find_run(caller, sql, await enqueue(caller, sql, await find(caller, sql, name, lock=True), ready))
+        is_posted = ready.request.document is not None
+        agent = await (lock_or_create(caller, sql, name) if is_posted else find(caller, sql, name, lock=True))
+        run = await find_run(caller, sql, await enqueue(caller, sql, agent, ready))
     services.signals.wake_workers()
     log_queued(run.public_id)
     return shown_run(run, caller)

@@ -45,6 +45,11 @@ def path_of(*parts: str) -> str:
     return "/v1/" + "/".join(quote(os.fsencode(part), safe="") for part in parts)
 
 
+def with_query(path: str, query: Mapping[str, object]) -> str:
+    given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
+    return f"{path}?{given}" if given else path
+
+
 @dataclass(frozen=True)
 class Client:
     url: str
@@ -60,8 +65,7 @@ class Client:
             raise Unreachable(f"{self.url} did not answer in JSON. Is it Greenroom's address?") from None
 
     def get(self, path: str, **query: object) -> Json:
-        given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
-        return self.call("GET", f"{path}?{given}" if given else path)
+        return self.call("GET", with_query(path, query))
 
     def find(self, path: str) -> Json:
         """None where there is no such thing."""

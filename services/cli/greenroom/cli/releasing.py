@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from greenroom.cli.client import Client, connect, faults_in
+from greenroom.cli.client import Client, connect, faults_in, with_query
 from greenroom.cli.exits import BAD_INPUT, FAILED, Stop
 from greenroom.cli.sources import AgentOption, JsonFlag, Source, SourceArgument, named, opened
 from greenroom.cli.terminal import say, say_json, table, when
@@ -87,7 +87,7 @@ def releases(given: SourceArgument = None, agent: AgentOption = None, as_json: J
 
 def _diff_to_file(client: Client, source: Source, earlier: str | None) -> JsonObject:
     with source.locating():
-        found: JsonObject = client.call("POST", source.path("diff"), {"from": earlier, "document": source.document})
+        found: JsonObject = client.call("POST", with_query(source.path("diff"), {"from": earlier}), source.document)
     return found
 
 

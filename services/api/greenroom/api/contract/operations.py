@@ -34,6 +34,7 @@ _PARAMETERS = {
 _SUMMARIES = {
     "validate": "Validate a draft",
     "diff": "Compare two versions of an agent",
+    "diff_document": "Compare an unsaved document with a version of an agent",
     "play": "Chat with a draft in the sandbox",
     "publish": "Publish the draft",
     "redeliver": "Send a delivery again",

@@ -107,3 +107,13 @@ async def diff(
     caller: Who, agent: str, earlier: Annotated[str | None, Query(alias="from")] = None, to: str = "draft"
 ) -> Diff:
     return await history.diff(caller, agent, earlier, to)
+
+
+@route("POST /v1/agents/{agent}/diff", history.diff_document)
+async def diff_document(
+    caller: Who,
+    agent: str,
+    document: Annotated[RawBody, Takes(Document)],
+    earlier: Annotated[str | None, Query(alias="from")] = None,
+) -> Diff:
+    return await history.diff_document(caller, agent, document, earlier)

@@ -1,0 +1,100 @@
+"""Files, releases, secrets and chat, through the executable."""
+
+import json
+
+import pytest
+
+from greenroom.cli.places import lines_of
+from greenroom.cli.writing import written_for
+from greenroom.core.reading import read_yaml
+
+YAML = "model:\n  name: openai/gpt-5-mini\n  credential: K\ntests:\n  - name: a\n    turns:\n      - usr: Hi\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("a.yaml", YAML, 7),
+        ("a.json", json.dumps(read_yaml(YAML.encode()).value, indent="\t"), 11),
+        ("a.json", '{\n"model": 1,\n"model": 2}', 3),
+        ("a.yaml", "model: 1\n\n  b: [\n", 3),
+        ("a.yaml", "", 1),
+    ],
+)
+async def test_a_mistake_is_told_by_file_and_line(greenroom, name, text, line):
+    greenroom.write(text, name)
+    assert f"{name}:{line}: error: " in (await greenroom("validate", name, code=2)).err
+
+
+def test_a_pointer_finds_its_line_past_awkward_json():
+    body = b'\xef\xbb\xbf{"a/b": [\r\n"],\\"{", {},\r\n[],\r\n{"0":\r\n1}]}'
+    assert lines_of(body, False, ["/a~1b/2", "/a~1b/3/0", "/a~1b/1/x"]) == {
+        "/a~1b/2": 3,
+        "/a~1b/3/0": 4,
+        "/a~1b/1/x": 2,
+    }
+
+
+def test_yaml_is_written_so_that_it_reads_back_the_same(tmp_path):
+    document = {
+        "z": ["00123", "+55", "no", "{{ a }}", " a\n b \n\n", "\x1b\0", "2027-01-01", 1.0, 1e-7, None],
+        "1": "é",
+    }
+    assert read_yaml(written_for(tmp_path / "a.yaml", document)).value == document
+
+
+async def test_with_no_key_there_is_advice_and_no_pass(greenroom):
+    assert "greenroom secrets set OPENAI --endpoint openai" in (await greenroom("init")).out
+    assert "support.agent.yaml:3: error: /model/credential" in (await greenroom("test", code=2)).err
+    greenroom.write("mine", "support.agent.yaml")
+    await greenroom("init", code=2)
+    assert (greenroom.folder / "support.agent.yaml").read_text() == "mine"
+
+
+async def test_init_sends_no_key_where_it_was_not_asked_to(greenroom, company, provider):
+    greenroom.environment["OPENAI_API_KEY"] = "sk-mine"
+    await greenroom("init", "a", GREENROOM_URL=company.url, GREENROOM_API_KEY=company.key)
+    await greenroom("init", "b.json", "--model", "openai/x", "--base-url", provider.url)
+    assert await company.items("/v1/secrets") == []
+    assert json.loads((greenroom.folder / "b.json").read_text())["model"] == {
+        "name": "openai/x",
+        "base_url": provider.url,
+    }
+
+
+async def test_a_secret_comes_from_standard_input_and_never_from_an_argument(greenroom, company, provider):
+    setting = ["secrets", "set", "K", "--endpoint", provider.url]
+    assert "sk-shown" not in (await greenroom(*setting, "sk-shown", code=2)).err
+    await greenroom(*setting, stdin="sk-piped\n")
+    greenroom.write({"model": provider.model(credential="K")})
+    assert (await greenroom("chat", stdin="One\nTwo\n")).out.count("agent | Hello") == 2
+    assert provider.received[1].headers["Authorization"] == "Bearer sk-piped"
+    assert [each["content"] for each in provider.received[1].body["messages"][-3:]] == ["One", "Hello", "Two"]
+
+
+async def test_others_work_is_not_replaced_unasked(greenroom, company, provider):
+    first, second = ({"model": provider.model(), "system_prompt": text} for text in ("One", "Two"))
+    await company.save(first)
+    greenroom.write(second)
+    assert "unreleased draft" in (await greenroom("publish", code=1)).err
+    await company.publish()
+    await greenroom("publish")
+    await greenroom("rollback", "--from", "2")
+    await greenroom("rollback", "--from", "2", code=1)
+    assert "rolled back" in (await greenroom("publish", code=1)).err
+    assert (await company.call("GET /v1/agents/support"))["live_release_number"] == 1
+
+
+async def test_a_pulled_file_has_the_drafts_hash_and_a_diff_hides_header_values(greenroom, company, provider):
+    def with_header(value):
+        return {"model": provider.model(), "host": {"url": provider.url, "headers": {"X-Key": value}}}
+
+    saved = await company.save(with_header("first-value"))
+    await greenroom("pull", "support", "support.yaml")
+    assert (
+        json.loads((await greenroom("validate", "support.yaml", "--json")).out)["content_hash"] == saved["content_hash"]
+    )
+    greenroom.write(with_header("second-value"))
+    shown = (await greenroom("diff", "--from", "draft")).out
+    assert "X-Key" in shown
+    assert "-value" not in shown
