@@ -8,6 +8,7 @@ import asyncio
 import json
 import os
 import re
+from random import Random
 from string import Template
 from urllib.parse import parse_qsl
 
@@ -17,7 +18,6 @@ import jsonschema_rs
 import pytest
 import requests
 import schemathesis
-from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi import checks
@@ -25,11 +25,12 @@ from schemathesis.specs.openapi import checks
 from greenroom.api.contract.files import contract_files
 from greenroom.dev.launch import running_stack
 from tests.acceptance.test_access import TABLE, make_objects
+from tests.contract.spoiling import spoil
 from tests.support.client import Company, eventually
 from tests.support.providers import Call, Raw, Reply
 
 LONG = int(os.environ.get("CONTRACT_EXAMPLES", 0))
-"""How many valid requests, and how many invalid ones, each operation is sent by `make contract`."""
+"""How many generated requests, and how many spoiled ones, each operation is sent by `make contract`."""
 CHECKS = [
     not_a_server_error,
     checks.status_code_conformance,
@@ -54,6 +55,9 @@ def closed_contract():
     for schema in contract["components"]["schemas"].values():
         if "properties" in schema:
             schema.setdefault("additionalProperties", False)
+    for item in contract["paths"].values():
+        for operation in item.values():
+            operation["security"] = []  # Real keys are sent, so none need be generated.
     return contract
 
 
@@ -119,7 +123,7 @@ class World:
             check_events(case.operation, answer.text)
         return answer
 
-    def send_known(self, operation):
+    def known(self, operation):
         """The request that access.txt knows to be good."""
         row = next(row for row in TABLE if (row.method, row.path) == (operation.method.upper(), operation.path))
         sends = Template(row.sends).substitute(self.values)
@@ -131,23 +135,19 @@ class World:
         if operation.body:
             media = operation.body[-1 if row.path.endswith("/cases") else 0].media_type
             parts |= {"media_type": media, "body": body.encode() if media.endswith("l") else json.loads(body or "{}")}
-        return self.send(operation.Case(**parts, headers={"Accept": "application/json, text/event-stream"}))
+        return operation.Case(**parts, headers={"Accept": "application/json, text/event-stream"})
 
-    def send_generated(self, case, *, real):
+    def send_generated(self, case):
         if isinstance(case.body, dict | list):
             case.body = self.pinned(case.body)
         elif isinstance(case.body, bytes | str) and case.media_type in ("application/json", "application/yaml"):
             case.body = "text"
-        if real:
-            case.path_parameters = {name: self.values[name] for name in case.path_parameters or ()}
         if (
             case.operation.path == "/v1/maintenance"
             and isinstance(case.body, dict)
             and case.body.get("enabled") is True
         ):
             case.body["enabled"] = False
-        if "wait" in (case.query or {}) or case.operation.path.endswith("/check"):
-            case.query = (case.query or {}) | {"wait": 1}
         self.send(case)
 
 
@@ -172,34 +172,56 @@ def in_order(contract):
 
 
 def succeed(world, operation):
-    if world.send_known(operation).status_code >= 300:
+    if world.send(world.known(operation)).status_code >= 300:
         world.renew()  # An earlier request used up the object.
-        answer = world.send_known(operation)
+        answer = world.send(world.known(operation))
         # A run that has passed has nothing to cancel or to retry.
         due = (409,) if operation.path.endswith(("/retry", "/cancel")) else range(200, 300)
         assert answer.status_code in due, answer.text
 
 
+def schemas_in(part, contract, found):
+    """Those that `part` refers to, however deep, by name."""
+    for name in re.findall(r"#/components/schemas/(\w+)", json.dumps(part)):
+        if name not in found:
+            found[name] = contract["components"]["schemas"][name]
+            schemas_in(found[name], contract, found)
+    return found
+
+
+def body_schemas(operation):
+    return schemas_in(operation.definition.raw.get("requestBody"), operation.schema.raw_schema, {})
+
+
+def spoiled(world, operation):
+    random = Random(operation.label)
+    fields = list(next(iter(body_schemas(operation).values()), {}).get("properties", ()))
+    for _ in range(LONG or 3):
+        world.send_generated(spoil(world.known(operation), fields, random))
+
+
 def fuzz(world, operation):
-    for mode in GenerationMode:
+    """A body that can hold tests is only spoiled, since its schema is too large to generate from in good time."""
+    schemas = body_schemas(operation)
+    if not LONG and (not schemas or "Expect" in schemas):
+        return
+    known = world.known(operation)
+    given = {"body": known.body, "media_type": known.media_type} if "Expect" in schemas else {}
 
-        @hypothesis.settings(max_examples=LONG or 2, phases=[hypothesis.Phase.generate], report_multiple_bugs=False)
-        @hypothesis.given(operation.as_strategy(generation_mode=mode), hypothesis.strategies.integers(0, 4))
-        def generated(case, pick):
-            world.send_generated(case, real=pick < 4)
+    @hypothesis.settings(max_examples=LONG or 2, phases=[hypothesis.Phase.generate], report_multiple_bugs=False)
+    @hypothesis.given(operation.as_strategy(path_parameters=known.path_parameters, **given))
+    def generated(case):
+        world.send_generated(case)
 
-        try:
-            generated()
-        except (hypothesis.errors.Unsatisfiable, pytest.skip.Exception):
-            assert mode is GenerationMode.NEGATIVE, "No valid request could be made"
+    generated()
 
 
 def faults_of(world, operations):
     faults = []
-    for attempt in (succeed, fuzz):
+    for attempt in (succeed, spoiled, fuzz):
         world.renew()
         for operation in operations:
-            if attempt is fuzz and LONG:
+            if attempt is not succeed and LONG and operation.method.lower() != "get":
                 world.renew()
             try:
                 attempt(world, operation)
