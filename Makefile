@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help openapi contract typescript-client install demo dev test chaos installed lint format lock bench bench-capacity bench-datasets bench-messages bench-neighbours real-model
+.PHONY: help cli openapi contract typescript-client install demo dev test chaos installed lint format lock bench bench-capacity bench-datasets bench-messages bench-neighbours real-model
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-14s %s\n", $$1, $$2 }'
@@ -28,6 +28,9 @@ contract: install ## Try the API against its contract with Schemathesis, at leng
 
 typescript-client: install ## Generate a TypeScript client, compile it and drive a run with it
 	$(BIN)/python -m tests.contract.typescript
+
+cli: install ## Try every client command with the real executable
+	$(BIN)/pytest tests/cli/test_*.py
 
 installed: install ## Install the wheel and the git URL elsewhere, and take each to a verdict
 	$(BIN)/python -m tests.deploy.installed

@@ -1,12 +1,15 @@
 """Files, releases, secrets and chat, through the executable."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from greenroom.cli.places import lines_of
+from greenroom.cli.sources import name_of
 from greenroom.cli.writing import written_for
 from greenroom.core.reading import read_yaml
+from tests.support.providers import Reply
 
 YAML = "model:\n  name: openai/gpt-5-mini\n  credential: K\ntests:\n  - name: a\n    turns:\n      - usr: Hi\n"
 
@@ -98,3 +101,32 @@ async def test_a_pulled_file_has_the_drafts_hash_and_a_diff_hides_header_values(
     shown = (await greenroom("diff", "--from", "draft")).out
     assert "X-Key" in shown
     assert "-value" not in shown
+
+
+async def test_uploaded_cases_are_played_and_two_runs_compared(greenroom, company, provider):
+    provider.answers = [Reply("Hello"), Reply("Bye")]
+    evaluation = {
+        "name": "greets",
+        "path": "$.body.text",
+        "type": "string",
+        "operator": "contains",
+        "expected": "Hello",
+    }
+    datasets = [{"name": "topics", "evaluations": ["greets"], "cases": []}]
+    greenroom.write(
+        {"model": provider.model(), "user_prompt": "On {{ topic }}", "evaluations": [evaluation], "datasets": datasets}
+    )
+    greenroom.write("topic\ncats\n", "cases.csv")
+    await greenroom("push")
+    await greenroom("cases", "support", "topics", "cases.csv")
+    await greenroom("test", "support", "--dataset", "topics")
+    assert "user | On cats" in (await greenroom("test", "support", code=1)).out
+    later, earlier = (run["id"] for run in await company.items("/v1/agents/support/runs"))
+    assert f"{later}: 1 worse" in (await greenroom("compare", earlier, later)).out
+
+
+def test_files_that_differ_after_a_dot_hold_different_agents():
+    assert [name_of(Path(name)) for name in ("billing.eu.yaml", "a/billing.us.agent.json")] == [
+        "billing.eu",
+        "billing.us",
+    ]

@@ -26,7 +26,7 @@ SourceArgument = Annotated[
     typer.Argument(metavar="[FILE|AGENT]", help="An agent file, or a saved agent's name.  [default: the file here]"),
 ]
 AgentOption = Annotated[
-    str | None, typer.Option("--agent", help="The agent's name.  [default: the file's name, up to its first dot]")
+    str | None, typer.Option("--agent", help="The agent's name.  [default: NAME, of NAME.agent.yaml or NAME.yaml]")
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -108,7 +108,7 @@ class Source:
 
 
 def name_of(file: Path) -> str:
-    return file.name.partition(".")[0]
+    return file.stem.removesuffix(".agent")
 
 
 def _the_file_here() -> str:
