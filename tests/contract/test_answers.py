@@ -259,3 +259,9 @@ async def test_webhook_payloads_are_within_the_contract(company, provider):
     for name, payload in (await eventually(all_sent)).items():
         schema = contract["webhooks"][name]["post"]["requestBody"]["content"]["application/json"]["schema"]
         fit(payload, schema, contract)
+
+
+@pytest.mark.parametrize("query", [{"since": "0001-01-01T00:00:00+23:00"}, {"until": "9999-12-31T23:59:59-23:00"}])
+async def test_a_time_past_the_ends_of_the_calendar_is_refused(company, query):
+    refusal = await company.call("GET /v1/audit", status=422, params=query)
+    assert [fault["pointer"] for fault in refusal["errors"]] == [f"/{name}" for name in query]

@@ -3,10 +3,10 @@
 from typing import Annotated
 
 from fastapi import Request
-from pydantic import AwareDatetime
 
 from greenroom.api.inputs import Paged, Who, body, services_of
 from greenroom.api.routing import Routes
+from greenroom.document.base import Moment
 from greenroom.operations import audit, keys, secrets
 from greenroom.operations.keys import CreatedCompany, CreatedKey, Me, NewCompany, NewKey
 from greenroom.operations.paging import Page
@@ -76,7 +76,7 @@ async def list_audit(
     actor: str | None = None,
     key_id: str | None = None,
     subject: str | None = None,
-    since: AwareDatetime | None = None,
-    until: AwareDatetime | None = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
 ) -> Page[AuditEntry]:
     return await audit.list_audit(caller, AuditFilter(action, actor, key_id, subject, since, until), paging)
