@@ -133,6 +133,25 @@ async def test_revoking_a_key_ends_its_sessions_links_and_open_streams(company, 
     assert await status_of(company, run) == 401
 
 
+async def test_signing_out_ends_that_session_everywhere_and_no_other(company, replica, echo):
+    run = await held_run(company, echo)
+    mine, other = [await company.call("POST /v1/sessions", status=201) for _ in range(2)]
+    async with Company(company.url, mine["token"]) as browser, Company(company.url, other["token"]) as second:
+        run = await browser.call(f"GET /v1/runs/{run['id']}")
+        async with following(replica, run) as (_, events):
+            await anext(events)
+            assert (await browser.send("DELETE /v1/sessions/current")).status_code == 204
+            echo.let_go()
+            assert [event async for event in events if event != "heartbeat"] == []
+        assert await status_of(replica, run) == 401
+        assert await status_of(replica, await second.call(f"GET /v1/runs/{run['id']}")) == 200
+        assert (await second.send("DELETE /v1/sessions/current")).status_code == 204
+        assert "signed out" in (await browser.call("GET /v1/me", status=401))["detail"]
+    assert (await company.call("DELETE /v1/sessions/current", status=409))["code"] == "not_a_session"
+    ended = await company.items("/v1/audit", action="session.ended")
+    assert {each["subject"] for each in ended} == {mine["id"], other["id"]}
+
+
 async def test_a_session_has_no_more_scopes_or_life_than_its_key(company, echo):
     run = await company.run(echo.agent("a"))
     ends = (datetime.now(UTC) + timedelta(minutes=5)).replace(microsecond=0)

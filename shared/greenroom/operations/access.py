@@ -12,7 +12,7 @@ from greenroom.core.jsons import Json
 from greenroom.live.step_tokens import read_token
 from greenroom.live.tokens import TokenKind
 from greenroom.operations.services import Services
-from greenroom.store import audit, companies
+from greenroom.store import audit, companies, sessions
 from greenroom.store.database import Sql
 
 Scope = Literal["data:read", "data:write", "runs:write", "automation:admin", "chat", "company:admin"]
@@ -47,6 +47,7 @@ class Caller:
     """A step token's `Grant.depth`, and 0 for a key."""
     session_ends: int | None = None
     """For a session, in Unix seconds. Its `key_id` is that of the key which started it."""
+    session_id: str | None = None
 
     @property
     def is_step_token(self) -> bool:
@@ -72,6 +73,11 @@ class Caller:
             raise Unauthenticated("unauthenticated", "This key was revoked, or expired, while the call waited.")
         if self.session_ends and self.session_ends <= time.time():
             raise Unauthenticated("unauthenticated", "This session expired while the call waited.")
+        await self.refuse_ended_session(sql)
+
+    async def refuse_ended_session(self, sql: Sql) -> None:
+        if self.session_id and await sessions.has_ended(sql, self.company, self.session_id):
+            raise Unauthenticated("unauthenticated", "This session was signed out.")
 
     async def did(self, sql: Sql, action: str, subject: str, **facts: Json) -> None:
         """Write the audit log."""
@@ -118,11 +124,13 @@ async def working_key(sql: Sql, company: int, key_id: str) -> companies.Key:
 
 
 async def on_behalf_of_key(
-    services: Services, company: int, key_id: str, scopes: Iterable[str], session_ends: int | None
+    services: Services, company: int, key_id: str, scopes: Iterable[str], session_id: str | None, ends: int | None
 ) -> Caller:
     """The holder of a token that a key asked for. The key is read each time, so that revoking it ends the token."""
     key = await working_key(services.db, company, key_id)
-    return Caller(services, company, key.name, key.id, frozenset(scopes), session_ends=session_ends)
+    caller = Caller(services, company, key.name, key.id, frozenset(scopes), session_ends=ends, session_id=session_id)
+    await caller.refuse_ended_session(services.db)
+    return caller
 
 
 async def authenticate(services: Services, key: str | None) -> Caller:
@@ -132,7 +140,8 @@ async def authenticate(services: Services, key: str | None) -> Caller:
         scopes = STEP_TOKEN_SCOPES.intersection(grant.scopes)
         return Caller(services, grant.company, f"a step of {grant.agent}", None, scopes, grant.depth)
     if "." in key and (claims := SESSION.read(services.settings.encryption_key, key)):
-        return await on_behalf_of_key(services, claims["company"], claims["key"], claims["scopes"], claims["exp"])
+        session = claims["jti"], claims["exp"]
+        return await on_behalf_of_key(services, claims["company"], claims["key"], claims["scopes"], *session)
     holder = await companies.find_holder(services.db, key_digest(key))
     if holder is None or holder.revoked or holder.expired:
         state = "not known" if holder is None else "revoked" if holder.revoked else "past its expiry"

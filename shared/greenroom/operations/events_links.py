@@ -17,7 +17,8 @@ def events_url(caller: Caller, run_id: str) -> str | None:
         return None
     # It ends on the hour, so that a page that reads the run again sees the same address and keeps its stream.
     expiry = (int(time.time()) // _HOUR + 2) * _HOUR
-    claims = {"sub": run_id, "company": caller.company, "key": caller.key_id, "session_ends": caller.session_ends}
+    claims = {"sub": run_id, "company": caller.company, "key": caller.key_id}
+    claims |= {"session": caller.session_id, "session_ends": caller.session_ends}
     token = _LINK.sign(caller.services.settings.encryption_key, claims, min(expiry, caller.session_ends or expiry))
     return f"/v1/runs/{run_id}/events?token={token}"
 
@@ -27,4 +28,5 @@ async def authenticate_link(services: Services, token: str, run_id: str) -> Call
     claims = _LINK.read(services.settings.encryption_key, token)
     if claims is None or claims["sub"] != run_id:
         raise Unauthenticated("unauthenticated", "This is not the run's `events_url`. Read the run for a new one.")
-    return await on_behalf_of_key(services, claims["company"], claims["key"], ["data:read"], claims["session_ends"])
+    session = claims.get("session"), claims["session_ends"]
+    return await on_behalf_of_key(services, claims["company"], claims["key"], ["data:read"], *session)

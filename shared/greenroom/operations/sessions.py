@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
-from greenroom.core.errors import Forbidden
+from greenroom.core.errors import Conflict, Forbidden
 from greenroom.document.base import Strict
 from greenroom.operations.access import SCOPES, SESSION, Caller, Scope, working_key
+from greenroom.store import sessions
 from greenroom.store.database import new_id
 
 
@@ -44,3 +45,14 @@ async def create_session(caller: Caller, new: NewSession) -> Session:
         await caller.did(sql, "session.created", session_id, scopes=scopes, expires_at=expires_at.isoformat())
     claims = {"jti": session_id, "company": caller.company, "key": key.id, "scopes": scopes}
     return Session(session_id, SESSION.sign(services.settings.encryption_key, claims, expiry), scopes, expires_at)
+
+
+async def end_session(caller: Caller) -> None:
+    """Signs the caller out, with the links and streams that it opened. The key's other sessions go on."""
+    caller.refuse_step_token("end a session")
+    if caller.session_id is None or caller.session_ends is None:
+        raise Conflict("not_a_session", "This is a key, and it still works. Send the token of the session to end.")
+    async with caller.services.transaction() as sql:
+        await sessions.forget_expired(sql, caller.company)
+        if await sessions.end_session(sql, caller.company, caller.session_id, caller.session_ends):
+            await caller.did(sql, "session.ended", caller.session_id)

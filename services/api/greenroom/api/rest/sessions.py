@@ -13,3 +13,8 @@ route = Routes("company")
 @route("POST /v1/sessions", "any key", 201)
 async def create_session(caller: Who, new: Annotated[NewSession, body(NewSession)]) -> Session:
     return await sessions.create_session(caller, new)
+
+
+@route("DELETE /v1/sessions/current", "any key", 204)
+async def end_session(caller: Who) -> None:
+    await sessions.end_session(caller)
