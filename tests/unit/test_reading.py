@@ -38,6 +38,18 @@ def test_what_is_not_json_is_refused(body):
     assert refusal(read_json, body).code == "invalid_json"
 
 
+@pytest.mark.parametrize("bad", [b"NaN", b"Infinity", b"-Infinity", b"1e999", b"9" * 1001, b"\xe9"])
+def test_a_value_that_json_cannot_hold_is_refused_with_its_place(bad):
+    body = b'{"a": "\\" NaN -Infinity 1e999",\n"b": 0.1e99,\n"c": ' + bad + b"}"
+    assert ", at line 3, column 6." in refusal(read_json, body).faults[0].message
+
+
+@pytest.mark.parametrize("bad", [b"\xe9", b"\x1b"])
+def test_a_character_that_yaml_cannot_hold_is_refused_with_its_place(bad):
+    body = "a: ééééééé\nb: 2\nc: ".encode() + bad + b"\nd: 4\ne: 5\n"
+    assert ", at line 3, column 4." in refusal(read_yaml, body).faults[0].message
+
+
 def test_yaml_keeps_keys_dates_and_no_as_text_and_merges_aliases():
     body = b"a: &a {x: no, y: 2027-01-08T18:30:00Z}\nb: {<<: *a, x: true, 200: 18:30, null: ~}"
     assert read_yaml(body).value["b"] == {"x": True, "y": "2027-01-08T18:30:00Z", "200": "18:30", "null": None}

@@ -17,6 +17,7 @@ from greenroom.core.paths import deeper_than
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _THOUSAND_VALUES = re.compile(rb'(?:(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]){1000}', re.DOTALL)
+_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|(NaN|-?Infinity|-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?)')
 _YAML_TAG = "tag:yaml.org,2002:"
 _YAML_VALUE_BYTES = 16
 """What each value counts for, besides its text, when aliases are written out."""
@@ -70,15 +71,32 @@ def _given_twice(*place: str | int) -> Fault:
     return Fault(pointer_to(*place), f"The key `{place[-1]}` is given twice, so one value would be lost.")
 
 
+class _BadNumber(ValueError):
+    def __init__(self, text: str, problem: str) -> None:
+        super().__init__(problem)
+        self.text = text
+
+
+def _after(before: str) -> str:
+    line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
+    return f", at line {line}, column {column}"
+
+
+def _place_of_number(body: bytes, number: str) -> str:
+    """The library tells its hooks what it read, and not where."""
+    text = body.decode(json.detect_encoding(body), "surrogatepass")
+    return _after(text[: next((each.start() for each in _STRING_OR_NUMBER.finditer(text) if each[1] == number), 0)])
+
+
 def _whole_number(text: str) -> int:
     if len(text) > 1000:
-        raise ValueError("a number has over 1,000 digits")
+        raise _BadNumber(text, "a number has over 1,000 digits")
     return int(text)
 
 
 def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text[:40]} is not a number that JSON can hold")
+        raise _BadNumber(text, f"{text[:40]} is not a number that JSON can hold")
     return number
 
 
@@ -113,9 +131,10 @@ def read_json(body: bytes) -> Parsed:
     except json.JSONDecodeError as error:
         _refuse("invalid_json", f"The body is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}.")
     except UnicodeDecodeError as error:
-        _refuse("invalid_json", f"The body is not UTF-8 text (see byte {error.start}). Save the file as UTF-8.")
-    except ValueError as error:
-        _refuse("invalid_json", f"The body is not JSON: {error}.")
+        where = _after(error.object[: error.start].decode(error.encoding, "replace"))
+        _refuse("invalid_json", f"The body is not UTF-8 text{where}. Save the file as UTF-8.")
+    except _BadNumber as error:
+        _refuse("invalid_json", f"The body is not JSON: {error}{_place_of_number(body, error.text)}.")
     refuse_if_too_deep(value)
     return Parsed(value, tuple(islice(_duplicates(value, repeated), limits.FAULTS)) if repeated else (), len(body))
 
@@ -216,6 +235,7 @@ def read_yaml(body: bytes) -> Parsed:
     from ruamel.yaml import YAML
     from ruamel.yaml.composer import MaxDepthExceededError
     from ruamel.yaml.error import YAMLError
+    from ruamel.yaml.reader import ReaderError
 
     reader, parser = _YamlAsJson(), YAML(typ="safe", pure=True)
     parser.max_depth = limits.NESTING + 2
@@ -231,6 +251,13 @@ def read_yaml(body: bytes) -> Parsed:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         problem = re.sub(r"(alias|handle) .*", r"\1", problem or "it is not UTF-8 text, or holds a control character")
         where = f", at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        if isinstance(error, ReaderError):
+            # Its position counts characters once the text is decoded, and bytes where that failed.
+            encoding, end = json.detect_encoding(body), error.position
+            decoded = error.encoding == "unicode"
+            where = _after(
+                body.decode(encoding, "replace")[:end] if decoded else body[:end].decode(encoding, "replace")
+            )
         _refuse("invalid_yaml", f"The body is not YAML: {problem.removeprefix('but ')}{where}.")
     if reader.unclear:
         raise BadInput("invalid_yaml", [*reader.duplicates, *reader.unclear])
