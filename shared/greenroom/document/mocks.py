@@ -1,5 +1,6 @@
 """Mocks: a test's answers for the steps and tools that would reach the world."""
 
+from collections.abc import Callable, Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
@@ -7,7 +8,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 from greenroom.core.jsons import Json
 from greenroom.document.actions import HTTP, ActionName, Headers
 from greenroom.document.base import Strict, Text
-from greenroom.document.matchers import AnyMatcher, Matcher
+from greenroom.document.matchers import AnyMatcher, Matcher, misfits
 
 
 class MockedResponse(Strict):
@@ -48,6 +49,9 @@ class Mock(Strict):
     def answers_whole_tool(self) -> bool:
         return self.action is None and self.step is None
 
+    def answers_tool(self, tool: str) -> bool:
+        return self.answers_whole_tool and self.tool == tool
+
     def covers(self, tool: str, step: str | None, action: str) -> bool:
         """Whether it is meant for this step, leaving `when` aside."""
         named = self.action in (None, action) and self.tool in (None, tool) and self.step in (None, step)
@@ -59,6 +63,16 @@ class Mock(Strict):
         except ValidationError:
             return 'The `output` of an HTTP step is {"status": 200 to 599, "headers": {...}, "data": the body}.'
         return None
+
+
+def first_fitting(
+    mocks: Sequence[Mock], used: Sequence[int], is_for: Callable[[Mock], bool], look_up: Callable[[str], Json]
+) -> int | None:
+    """The place of the first mock that is meant for a need, fits its input and is not used up."""
+    for number, mock in enumerate(mocks):
+        if used[number] != mock.times and is_for(mock) and not misfits(mock.when, look_up):
+            return number
+    return None
 
 
 class ToolMocking(Strict):

@@ -12,7 +12,7 @@ from greenroom.core.redaction import HIDDEN, is_sensitive, shown, without_sensit
 from greenroom.core.transcript import ToolCall
 from greenroom.document.actions import HTTP
 from greenroom.document.matchers import misfits
-from greenroom.document.mocks import Mock
+from greenroom.document.mocks import Mock, first_fitting
 from greenroom.runtime.steps import BuiltStep, step_name
 from greenroom.sandbox.examples import example_output
 
@@ -61,7 +61,7 @@ class Need:
     def is_for(self, mock: Mock) -> bool:
         if self.step:
             return mock.covers(self.tool, self.step.step.id, self.step.action)
-        return mock.answers_whole_tool and mock.tool == self.tool
+        return mock.answers_tool(self.tool)
 
     def look_up(self, within: JsonObject) -> Callable[[str], Json]:
         return partial(_in_request if self.is_request else value_at, within)
@@ -106,11 +106,7 @@ class Mocks:
         return self._mocks[number]
 
     def _first_fitting(self, need: Need) -> int | None:
-        look_up = need.look_up(need.input)
-        for number, mock in enumerate(self._mocks):
-            if self._used[number] != mock.times and need.is_for(mock) and not misfits(mock.when, look_up):
-                return number
-        return None
+        return first_fitting(self._mocks, self._used, need.is_for, need.look_up(need.input))
 
     def nearest(self, needs: Sequence[Need]) -> str:
         """A sentence on the mock that came closest to answering any of these, and why it did not."""
