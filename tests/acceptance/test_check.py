@@ -64,7 +64,7 @@ async def test_a_verdict_is_delivered_once_and_the_next_check_plays_again(compan
     failed = await company.call(CHECK, echo.agent("a"), 422)
     assert '"wrong"' in failed["failures"][0]["reason"]
     report = await company.send(CHECK, echo.agent("a"), headers={"Accept": "text/plain"})
-    assert report.text.splitlines()[-1] == "PASSED: support, 1 tests (1 passed)"
+    assert report.text.splitlines()[-1] == "PASSED: support, 1 test (1 passed)"
 
 
 async def test_a_pass_that_is_collected_after_a_later_failure_is_not_green(company, echo):

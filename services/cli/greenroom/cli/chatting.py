@@ -83,5 +83,7 @@ def chat(
     if not message and sys.stdin.isatty():
         note(f"Talking to {source.agent} in {'production' if production else 'the sandbox'}. Ctrl-D ends it.")
     went_well = [speak(text) for text in message or _typed_lines()]
+    if not went_well and not sys.stdin.isatty():
+        raise Stop(BAD_INPUT, "There was no message to send. Give one with -m, or on standard input.")
     if not all(went_well):
         raise typer.Exit(FAILED)

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Sequence
 import typer
 
 from greenroom.core.jsons import Json
-from greenroom.core.printable import printable
+from greenroom.core.printable import loggable
 
 
 def say(line: str = "", colour: str | None = None) -> None:
     """One line of the result, on standard output."""
-    typer.secho(printable(line), fg=colour)
+    typer.secho(loggable(line), fg=colour)
 
 
 def note(line: str) -> None:
     """One line beside the result, on standard error."""
-    typer.echo(printable(line), err=True)
+    typer.echo(loggable(line), err=True)
 
 
 def quote(label: str, text: str, colour: str | None = None) -> None:
@@ -26,11 +26,11 @@ def quote(label: str, text: str, colour: str | None = None) -> None:
 
 
 def say_json(value: Json) -> None:
-    typer.echo(json.dumps(value, indent=2))
+    typer.echo("\n".join(map(loggable, json.dumps(value, indent=2).split("\n"))))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells = [list(header), *([printable("" if cell is None else str(cell)) for cell in row] for row in rows)]
+    cells = [list(header), *([loggable("" if cell is None else str(cell)) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         say("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -62,6 +62,8 @@ def test(
             raise Stop(BAD_INPUT, f"--{form} takes the file to write its report to, and {file} may be an agent's.")
         # Whatever happens next, an earlier run's green report must not pass for this one's.
         write_file(file, b"")
+    if junit and markdown and junit.resolve() == markdown.resolve():
+        raise Stop(BAD_INPUT, "--junit and --markdown each need a file of their own.")
     source, client = opened(source), connect()
     options = {"only": only or None, "folder": folder, "dataset": dataset, "repeat": repeat, "release": release}
     run = play(client, source, options | {"fail_fast": fail_fast})

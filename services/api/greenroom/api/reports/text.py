@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from greenroom.api.reports.wording import spending, tally, troubled_tests, verdict, words
-from greenroom.core.printable import printable
+from greenroom.core.printable import loggable
 from greenroom.operations.reports import Report
 
 MOST_TESTS_SHOWN = 200
@@ -37,4 +37,4 @@ def _lines(report: Report) -> Iterator[str]:
 
 
 def as_plain_text(report: Report) -> str:
-    return "".join(f"{printable(line)}\n" for line in _lines(report))
+    return "".join(f"{loggable(line)}\n" for line in _lines(report))

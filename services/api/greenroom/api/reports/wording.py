@@ -25,10 +25,10 @@ def troubled_tests(report: Report) -> list[TestResult]:
 
 def tally(run: Run) -> str:
     counts = ", ".join(f"{count} {words(each)}" for each in VERDICTS if (count := getattr(run.tests, each)))
-    return f"{run.tests.total} tests ({counts})"
+    return f"{run.tests.total} test{'s' * (run.tests.total != 1)} ({counts})"
 
 
 def spending(run: Run) -> str:
     cost = "cost unknown" if run.usage.cost is None else f"${run.usage.cost:.4f}"
     tokens = f"{run.usage.tokens:,} tokens" + (" (estimated)" if run.usage.estimated else "")
-    return f"{run.trials.total} trials, {tokens}, {cost}"
+    return f"{run.trials.total} trial{'s' * (run.trials.total != 1)}, {tokens}, {cost}"
