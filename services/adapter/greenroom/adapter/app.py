@@ -115,4 +115,6 @@ def agent_app(function: AgentFunction, *, revision: str | None = None, token: st
             return _error(400, f"The request is not JSON: {error}")
         return await _answer(function, asked, revision)
 
-    return Starlette(routes=[Route("/{path:path}", endpoint, methods=["POST"])])
+    app = Starlette(routes=[Route("/{path:path}", endpoint, methods=["POST"])])
+    app.state.agent_function = function  # `greenroom test --target` serves it under its own revision and token.
+    return app
