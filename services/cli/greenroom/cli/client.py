@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from greenroom.cli.exits import BAD_INPUT, FAILED, NO_VERDICT, Stop
 from greenroom.core.errors import Fault
 from greenroom.core.jsons import Json, JsonObject, dumps, loads
-from greenroom.dev.dev_json import default_data_dir, read_dev_json
+from greenroom.dev.dev_json import DevJson, default_data_dir, read_dev_json
 
 TIMEOUT_SECONDS = 330
 """Longer than a turn may take, with its wait for a provider."""
@@ -122,6 +122,14 @@ class Client:
             raise Unreachable(f"Cannot reach Greenroom at {self.url}: {getattr(error, 'reason', error)}") from None
 
 
+def local_stack() -> DevJson | None:
+    folder = Path(os.environ.get("GREENROOM_DATA_DIR") or default_data_dir())
+    try:
+        return read_dev_json(folder)
+    except (OSError, ValueError, TypeError, KeyError):
+        raise Unreachable(f"Cannot read dev.json in {folder}. Start `greenroom dev` again.") from None
+
+
 def connect() -> Client:
     """The server that the environment names, or else the local `greenroom dev`, whose key goes nowhere else."""
     url, key = (os.environ.get(name, "").strip() for name in ("GREENROOM_URL", "GREENROOM_API_KEY"))
@@ -133,11 +141,6 @@ def connect() -> Client:
         if not key:
             raise Stop(BAD_INPUT, "GREENROOM_URL is set, so set GREENROOM_API_KEY to a key of that server.")
         return Client(url.rstrip("/"), key)
-    folder = Path(os.environ.get("GREENROOM_DATA_DIR") or default_data_dir())
-    try:
-        stack = read_dev_json(folder)
-    except (OSError, ValueError, TypeError, KeyError):
-        raise Unreachable(f"Cannot read dev.json in {folder}. Start `greenroom dev` again.") from None
-    if stack is None:
+    if (stack := local_stack()) is None:
         raise Unreachable("No server. Start `greenroom dev`, or set GREENROOM_URL and GREENROOM_API_KEY.")
     return Client(stack.url, key or stack.api_key, is_dev=True)

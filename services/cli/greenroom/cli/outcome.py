@@ -49,10 +49,8 @@ def show_run(client: Client, run: JsonObject) -> None:
     for line in lines:
         say(line)
     say(verdict, {PASSED: "green", FAILED: "red"}.get(exit_code_of(run), "yellow"))
-    if caveat := caveat_of(run):
-        say(caveat, "yellow")
 
 
-def show_run_as_json(client: Client, run: JsonObject) -> None:
+def show_run_as_json(client: Client, run: JsonObject, more: JsonObject) -> None:
     parts = {part: list(client.items(path_of("runs", run["id"], part))) for part in ("tests", "datasets")}
-    say_json({"run": run} | parts)
+    say_json({"run": run} | parts | more)

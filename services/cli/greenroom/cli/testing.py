@@ -1,7 +1,7 @@
 """`validate`, `test` and `compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -40,6 +40,22 @@ def validate(given: SourceArgument = None, agent: AgentOption = None, as_json: J
         say(f"Gate: {'open' if found['gate']['open'] else 'shut'}. {found['gate']['reason']}")
 
 
+def _tell(
+    client: Client, run: JsonObject, reports: dict[str, Path], as_json: bool, caveat: str | None, more: JsonObject
+) -> NoReturn:
+    for form, file in reports.items():
+        write_file(file, outcome.report_of(client, run, form))
+    if as_json:
+        outcome.show_run_as_json(client, run, more)
+        if caveat:
+            note(caveat)
+    else:
+        outcome.show_run(client, run)
+        if caveat:
+            say(caveat, "yellow")
+    raise typer.Exit(outcome.exit_code_of(run))
+
+
 @app.command()
 def test(
     given: SourceArgument = None,
@@ -50,6 +66,9 @@ def test(
     repeat: Annotated[int | None, typer.Option(help="Play each test this often, in place of its own repeat.")] = None,
     fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first test that fails.")] = False,
     release: Annotated[str | None, typer.Option(help="Have this release's agent play the tests.")] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="MODULE:FUNCTION", help="Have this Python function play the tests.")
+    ] = None,
     as_json: JsonFlag = False,
     junit: Annotated[Path | None, typer.Option(help="Write a JUnit report to this file.")] = None,
     markdown: Annotated[Path | None, typer.Option(help="Write a Markdown report to this file.")] = None,
@@ -64,18 +83,33 @@ def test(
         write_file(file, b"")
     if junit and markdown and junit.resolve() == markdown.resolve():
         raise Stop(BAD_INPUT, "--junit and --markdown each need a file of their own.")
-    source, client = opened(source), connect()
     options = {"only": only or None, "folder": folder, "dataset": dataset, "repeat": repeat, "release": release}
-    run = play(client, source, options | {"fail_fast": fail_fast})
-    for form, file in reports.items():
-        write_file(file, outcome.report_of(client, run, form))
-    if as_json:
-        outcome.show_run_as_json(client, run)
-        if caveat := outcome.caveat_of(run):
-            note(caveat)
-    else:
-        outcome.show_run(client, run)
-    raise typer.Exit(outcome.exit_code_of(run))
+    source, options = opened(source), options | {"fail_fast": fail_fast}
+    if target is None:
+        client = connect()
+        run = play(client, source, options)
+        _tell(client, run, reports, as_json, outcome.caveat_of(run), {})
+    if release is not None:
+        raise Stop(BAD_INPUT, "--release and --target each name the agent that plays. Give one.")
+    from greenroom.cli.targets import targeted
+
+    with targeted(target, source, reports.values()) as served:
+        run = play(served.client, served.source, options)
+        served.require_unchanged()
+        about = {"target": {"name": target, "revision": served.revision, "opens_gate": False}}
+        _tell(served.client, run, reports, as_json, served.caveat, about)
+
+
+@app.command()
+def revision(
+    without: Annotated[
+        list[Path] | None, typer.Option(help="Leave out this file, such as a report. Repeatable.")
+    ] = None,
+) -> None:
+    """Print the revision of the code here, for `remote.revision`."""
+    from greenroom.cli.revisions import work_tree_here
+
+    say(work_tree_here(without or ()).revision())
 
 
 @app.command()

@@ -1,0 +1,77 @@
+"""The process that imports and serves a `--target`. Its own, so that the agent cannot disturb the command.
+
+Its arguments are the target, the revision, and two descriptors: a listening socket, and a line to the command.
+It reads a token from that line, and writes back the module's file or an error.
+"""
+
+import importlib
+import inspect
+import json
+import socket
+import sys
+import traceback
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+
+from greenroom.adapter import agent_app
+from greenroom.core.errors import did_you_mean
+
+
+class _BadTarget(Exception):
+    pass
+
+
+def _imported(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except BaseException as error:  # a script may call sys.exit() as it is imported
+        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+            raise _BadTarget(f"There is no module `{name}` in {Path.cwd()}.") from None
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        theirs = [frame for frame in frames if "importlib" not in frame.filename]
+        told = "".join([*traceback.format_list(theirs), *traceback.format_exception_only(error)])
+        if isinstance(error, ModuleNotFoundError):
+            told += f"The agent runs under {sys.executable}. Install Greenroom beside the agent's own packages."
+        raise _BadTarget(f"Importing `{name}` failed:\n{told}") from None
+
+
+def _app_of(module: Any, path: str, revision: str, token: str) -> Any:
+    try:
+        found = reduce(getattr, path.split("."), module)
+    except AttributeError:
+        raise _BadTarget(f"`{module.__name__}` has no `{path}`.{did_you_mean(path, dir(module))}") from None
+    if not callable(found):
+        raise _BadTarget(f"`{path}` is of type {type(found).__name__}. Name a function from messages to a reply.")
+    if isinstance(found, Starlette):
+        found = getattr(found.state, "agent_function", found)
+    try:
+        inspect.signature(found).bind([])
+    except (TypeError, ValueError):
+        raise _BadTarget(f"`{path}` must take one argument, the messages, or be an app from `agent_app`.") from None
+    return agent_app(found, revision=revision, token=token)
+
+
+def main(target: str, revision: str, listener: socket.socket, line: socket.socket) -> None:
+    token = line.makefile("rb").readline().strip().decode()
+    name, _, path = target.partition(":")
+    sys.path.insert(0, str(Path.cwd()))
+    sys.argv[:] = [name]
+    try:
+        app = _app_of(module := _imported(name), path, revision, token)
+    except _BadTarget as error:
+        line.sendall(json.dumps({"error": str(error)}).encode() + b"\n")
+        return
+    line.sendall(json.dumps({"file": getattr(module, "__file__", None)}).encode() + b"\n")
+    config = uvicorn.Config(app, interface="asgi3", lifespan="off", ws="none", log_config=None, access_log=False)
+    uvicorn.Server(config).run([listener])
+
+
+if __name__ == "__main__":
+    _listener, _line = (socket.socket(fileno=int(number)) for number in sys.argv[3:])
+    for _each in (_listener, _line):
+        _each.set_inheritable(False)
+    main(sys.argv[1], sys.argv[2], _listener, _line)
