@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help cli openapi contract typescript-client install demo dev test chaos installed lint format lock bench bench-capacity bench-datasets bench-messages bench-neighbours real-model
+.PHONY: help frameworks cli openapi contract typescript-client install demo dev test chaos installed lint format lock bench bench-capacity bench-datasets bench-messages bench-neighbours real-model
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-14s %s\n", $$1, $$2 }'
@@ -31,6 +31,12 @@ typescript-client: install ## Generate a TypeScript client, compile it and drive
 
 cli: install ## Try every client command with the real executable
 	$(BIN)/pytest tests/cli/test_*.py
+
+frameworks: install ## Test the pydantic-ai and LangGraph examples, in a virtualenv of their own
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python examples/.venv
+	$(BIN)/uv pip install --quiet --system-certs --python examples/.venv -e . \
+		-r examples/pydantic_ai_agent/requirements.txt -r examples/langgraph_agent/requirements.txt
+	$(BIN)/pytest tests/adapter/frameworks.py
 
 installed: install ## Install the wheel and the git URL elsewhere, and take each to a verdict
 	$(BIN)/python -m tests.deploy.installed
