@@ -1,5 +1,6 @@
 """What happened in a conversation. The turn loop fills these in; checks, traces and answers read them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from greenroom.core.jsons import Json, JsonObject
@@ -62,6 +63,19 @@ class ToolCall:
     """Its result is retrieved passages."""
 
 
+@dataclass
+class ReportedCall(ToolCall):
+    """A call that a remote says it made of a tool of its own."""
+
+    reported: bool = True
+    real: bool = False
+    """The tool really ran."""
+    unmocked: bool = False
+    """It needed a mock, had none, and was not run."""
+    mock: int | None = None
+    """The place in the test's `mocks` of the one that answered."""
+
+
 @dataclass(frozen=True)
 class CheckResult:
     check: str
@@ -108,6 +122,25 @@ class Turn:
     def blocked(self) -> bool:
         """A guardrail kept the contact's message from the model."""
         return any(each.side == "input" and each.effect == "blocked" for each in self.guardrails)
+
+
+@dataclass
+class RemoteTurn(Turn):
+    """A turn of an agent that runs elsewhere."""
+
+    revision: str | None = None
+    """As the remote reported it."""
+    calls_known: bool = True
+    """False once the remote has been asked and has not said which of its own tools it called."""
+    watched_tools: list[str] | None = None
+    """The only tools whose calls it reports, where it names them."""
+    retrieved: list[Json] = field(default_factory=list)
+
+    def watch_only(self, tools: Sequence[str] | None) -> None:
+        if tools is not None:
+            self.watched_tools = sorted(
+                set(tools).intersection(tools if self.watched_tools is None else self.watched_tools)
+            )
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """The agent part of a document: all that production needs."""
 
 from functools import cache, cached_property
-from typing import Annotated, ClassVar
+from typing import Annotated
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic_core import PydanticKnownError
 
 from greenroom.core.errors import did_you_mean
 from greenroom.core.jsons import JsonObject
@@ -13,6 +14,7 @@ from greenroom.document.actions import HTTP, Headers, action_named
 from greenroom.document.base import Address, Label, Strict, Text
 from greenroom.document.guardrails import Guardrails
 from greenroom.document.models import ModelSettings
+from greenroom.document.remote import Remote
 from greenroom.document.schemas import ObjectSchema, Schema
 from greenroom.document.templates import TemplateError, Variables, host_paths, url_origin
 from greenroom.document.tools import BUILTIN_TOOLS, BuiltinName, McpServer, Step, Tool
@@ -43,11 +45,12 @@ class Limits(Strict):
 
 
 class Agent(Strict):
-    not_built: ClassVar = ("remote",)
-
     json_schema: str | None = Field(None, alias="$schema")
     description: str | None = None
-    model: ModelSettings
+    remote: Remote | None = None
+    """In place of `model`: an agent that runs elsewhere."""
+    model: ModelSettings | None = Field(None, validate_default=True)
+    """Required, unless there is a `remote`."""
     judge_model: ModelSettings | None = None
     """Who grades. By default, `model`."""
     user_model: ModelSettings | None = None
@@ -69,6 +72,17 @@ class Agent(Strict):
     guardrails: Guardrails = Guardrails()
     host: Host | None = None
     limits: Limits = Limits()
+
+    @field_validator("model")
+    @classmethod
+    def _model_or_remote(cls, model: ModelSettings | None, info: ValidationInfo) -> ModelSettings | None:
+        # A `remote` that was refused is missing from the data, and has its own fault already.
+        has_remote = info.data.get("remote", "refused") is not None
+        if model is None and not has_remote:
+            raise PydanticKnownError("missing")
+        if model and has_remote:
+            raise ValueError("Give `model` or `remote`, not both. A remote's judge goes in `judge_model`")
+        return model
 
     @cached_property
     def output(self) -> Schema | None:
@@ -96,6 +110,9 @@ class Agent(Strict):
 
     @cached_property
     def model_as_traced(self) -> JsonObject:
+        if self.remote:
+            return {"name": "remote", "revision": self.remote.revision}
+        assert self.model
         return self.model.model_dump(exclude_unset=True, exclude={"credential"})
 
     def variables_in(self, environment: str | None = None) -> Variables:

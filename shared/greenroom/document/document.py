@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import ClassVar, TypeVar, cast
+from typing import TypeVar, cast
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -34,7 +34,7 @@ S = TypeVar("S", bound=Strict)
 
 
 class Document(Suite, Agent):
-    not_built: ClassVar = (*Agent.not_built, *Suite.not_built)  # type: ignore[assignment]
+    pass
 
 
 def _entries(owner: Json, key: str) -> Iterable[tuple[int, Json]]:

@@ -15,6 +15,7 @@ from greenroom.core.jsons import Json
 from greenroom.core.origins import origin_of
 from greenroom.core.redaction import HIDDEN
 from greenroom.document.agent import Agent
+from greenroom.document.remote import HEADER_FIELDS
 from greenroom.document.templates import pieces
 from greenroom.document.uses import servers_of
 
@@ -43,6 +44,11 @@ def literal_headers(agent: Agent) -> Iterator[Header]:
             if _is_literal(value):
                 owner = [str(place[0]), getattr(server, "name", ""), server.url, name]
                 yield Header([*place, "headers", name], value, [origin_of(server.url)], owner)
+    if remote := agent.remote:
+        for field in HEADER_FIELDS:
+            for name, value in remote.headers_in(field).items():
+                if _is_literal(value):
+                    yield Header(["remote", field, name], value, remote.origins_for(field), ["remote", field, name])
     for t, tool in enumerate(agent.tools):
         for s, step in enumerate(tool.steps):
             headers = step.input.get("headers")

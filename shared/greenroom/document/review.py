@@ -14,10 +14,11 @@ from greenroom.document.dataset_review import dataset_errors, dataset_warnings, 
 from greenroom.document.datasets import Dataset
 from greenroom.document.evaluations import evaluation_faults
 from greenroom.document.faults import MOST_FAULTS
+from greenroom.document.remote_review import missing_models
 from greenroom.document.schemas import path_objection
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.suite_review import suite_errors, suite_warnings
-from greenroom.document.templates import TemplateError, host_paths, root_of
+from greenroom.document.templates import TemplateError, host_paths, paths_in, root_of
 from greenroom.document.tests import Test
 from greenroom.document.tools import Step
 from greenroom.document.uses import Use, template_uses
@@ -73,9 +74,21 @@ def _credential_errors(agent: Agent, secrets: Mapping[str, SecretState], *fields
             yield Fault(f"/{field}/credential", objection)
 
 
+def remote_secret_errors(agent: Agent, secrets: Mapping[str, SecretState], *, in_test: bool) -> Iterator[Fault]:
+    if agent.remote is None:
+        return
+    url, field = agent.remote.destination(in_test=in_test)
+    hint = " Give `test_url` its own in `test_headers`." if len(agent.remote.origins_for(field)) > 1 else ""
+    for header, value in agent.remote.headers_in(field).items():
+        for path in paths_in(value):
+            if url and (objection := secret_objection(path.removeprefix("secrets."), origin_of(url), secrets)):
+                yield Fault(pointer_to("remote", field, header), objection + hint)
+
+
 def secret_errors(agent: Agent, secrets: Mapping[str, SecretState]) -> Iterator[Fault]:
     """For the secrets that production needs. Those that only tests use must not block a rollback."""
     yield from _credential_errors(agent, secrets, "model", *(["judge_model"] if agent.guardrails.need_judge else []))
+    yield from remote_secret_errors(agent, secrets, in_test=False)
     for use in template_uses(agent):
         if root_of(use.path) == "secrets":
             name = use.path.removeprefix("secrets.")
@@ -102,6 +115,9 @@ def configuration_errors(
     only_in_tests = ["user_model"] if agent.guardrails.need_judge else ["judge_model", "user_model"]
     for_tests = _credential_errors(agent, secrets, *only_in_tests) if tests or cases else ()
     errors = chain(secret_errors(agent, secrets), for_tests, _argument_errors(agent), suite_errors(agent, tests))
+    if agent.remote:
+        for_tests = remote_secret_errors(agent, secrets, in_test=True) if tests or cases else ()
+        errors = chain(errors, for_tests, missing_models(agent, [test for _, test in tests], suite, cases))
     if suite:
         errors = chain(
             errors,
@@ -162,7 +178,8 @@ def warnings(agent: Agent, tests: Sequence[Test], datasets: Sequence[Dataset] = 
 
 
 def untestable_reasons(agent: Agent) -> list[str]:
-    return [
+    no_test_url = agent.remote and agent.remote.test_url is None
+    return (["The remote has no `test_url`, and tests never use `url`."] if no_test_url else []) + [
         f"The MCP server `{server.name}` has no pinned tools, so what the model is offered could change after a test."
         for server in agent.mcp_servers
         if server.tools is None

@@ -50,7 +50,8 @@ class Reach:
 
 def _tool(agent: Agent, place: Place, name: str, paths: Iterable[str] = (), under: Place = ()) -> Iterator[Finding]:
     if name not in agent.toolbox:
-        yield place, f"The agent has no tool `{name}`.{did_you_mean(name, agent.toolbox)}"
+        if agent.remote is None:  # A remote has tools of its own, which only its answers name.
+            yield place, f"The agent has no tool `{name}`.{did_you_mean(name, agent.toolbox)}"
         return
     for path in paths:
         if objection := path_objection(agent.toolbox[name].parameters, path):
@@ -72,6 +73,8 @@ def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Findi
 def _mock_errors(agent: Agent, reach: Reach, place: Place, mock: Mock) -> Iterator[Finding]:
     if mock.tool in agent.builtin_tools:
         yield (*place, "tool"), f"`{mock.tool}` is built in, and is never mocked."
+    elif agent.remote and mock.tool is not None and mock.tool not in agent.toolbox and not mock.answers_whole_tool:
+        yield place, f"The document has no tool `{mock.tool}`. A remote's own is mocked whole, by `tool` alone."
     elif mock.tool is not None and (mock.answers_whole_tool or mock.tool not in agent.toolbox):
         yield from _tool(agent, (*place, "tool"), mock.tool, mock.when, (*place, "when"))
     else:

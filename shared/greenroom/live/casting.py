@@ -7,10 +7,14 @@ from typing import Protocol
 
 from pydantic import SecretStr
 
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.origins import origin_of
 from greenroom.core.redaction import Redactor
 from greenroom.document.actions import TokenRequest
 from greenroom.document.agent import Agent
 from greenroom.document.models import ModelSettings
+from greenroom.document.remote import Remote
+from greenroom.document.templates import render_headers
 from greenroom.live.accounts import Account, Accounts
 from greenroom.live.keyring import Keyring
 from greenroom.live.metering import Metered
@@ -21,6 +25,7 @@ from greenroom.live.step_tokens import Grant, issue_token
 from greenroom.live.world import Live
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
+from greenroom.outbound.remotes import RemoteClient
 from greenroom.runtime.model import Model
 from greenroom.store import companies
 from greenroom.store.budgets import Payer, Purpose
@@ -77,6 +82,21 @@ class Cast:
         """CouldNotRun if its credential is missing, revoked or for another origin."""
         model = self._models.open(settings, self.keyring.for_model(settings), self.account.payer.company)
         return Metered(model, settings, self.account)
+
+    def _open_remote(self, remote: Remote, *, in_test: bool) -> Model:
+        """CouldNotRun if it has no address for this use, or a secret in its headers cannot go there."""
+        url, field = remote.destination(in_test=in_test)
+        if url is None:
+            raise CouldNotRun("provider", f"The remote has no `{'test_url' if in_test else 'url'}`.", lasting=True)
+        headers = render_headers(remote.headers_in(field), partial(self.keyring.for_remote, origin=origin_of(url)))
+        return Metered(RemoteClient(self.outside.egress, url, headers, self.redactor.text), None, self.account)
+
+    def open_agent(self, agent: Agent, *, in_test: bool) -> Model:
+        """What answers as the agent."""
+        if agent.remote:
+            return self._open_remote(agent.remote, in_test=in_test)
+        assert agent.model
+        return self.open_model(agent.model)
 
 
 async def load_cast(

@@ -28,6 +28,12 @@ class Keyring:
             raise StepFailed(objection)
         return self._values[name]
 
+    def for_remote(self, path: str, origin: str) -> str:
+        name = path.removeprefix("secrets.")
+        if objection := secret_objection(name, origin, self._states):
+            raise CouldNotRun("credential", objection, lasting=True)
+        return self._values[name]
+
     def for_model(self, model: ModelSettings) -> str | None:
         if model.credential is None:
             return None

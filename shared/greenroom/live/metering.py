@@ -16,7 +16,8 @@ from greenroom.runtime.model import Completion, Model, ModelRequest
 @dataclass(frozen=True, slots=True)
 class Metered:
     model: Model
-    settings: ModelSettings
+    settings: ModelSettings | None
+    """None for a remote, which pays for its own models and is counted as it reports."""
     account: Account
 
     async def complete(self, request: ModelRequest) -> Completion:
@@ -43,6 +44,8 @@ class Metered:
 
     async def _estimator(self) -> Estimator:
         settings, known = self.settings, self.account.estimators
+        if settings is None:
+            return known.setdefault("remote", Estimator(catalog.Listing(), None, 0))
         if (key := settings.model_dump_json()) not in known:
             name, params = settings.served_name.removeprefix(RESPONSES_PREFIX), settings.params
             listing = await asyncio.to_thread(catalog.look_up, settings.provider.name, name)
@@ -52,7 +55,7 @@ class Metered:
         return known[key]
 
     def _require_price(self, estimator: Estimator) -> None:
-        if self.account.budget.monthly_cost is not None and not estimator.listing.rates:
+        if self.settings and self.account.budget.monthly_cost is not None and not estimator.listing.rates:
             raise OutOfBudget(
                 f"The price of `{self.settings.name}` is unknown, so it cannot be held to the company's "
                 "`monthly_cost`. Use a model with a known price, or set `monthly_tokens` instead with PUT /v1/budget."

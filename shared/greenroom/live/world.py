@@ -1,10 +1,10 @@
 """The production World."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from greenroom.core.jsons import Json
-from greenroom.core.transcript import ToolCall
+from greenroom.core.transcript import ReportedCall, ToolCall
 from greenroom.document import actions
 from greenroom.document.tools import Tool
 from greenroom.live.records import Records
@@ -24,6 +24,12 @@ class Live:
 
     async def answer_tool(self, tool: Tool, call: ToolCall) -> Answer | None:
         return None if tool.steps else Answer(deferred=True)
+
+    def mocks_for_remote(self) -> None:
+        return None
+
+    async def hear_of(self, calls: Sequence[ReportedCall], stops_at: str | None) -> None:
+        """They have happened, and the turn keeps them."""
 
     async def perform(self, step: BuiltStep) -> Json:
         if is_local(step):

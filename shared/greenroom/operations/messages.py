@@ -11,7 +11,7 @@ from greenroom.core.errors import BadInput, CouldNotRun, Fault, Forbidden, OutOf
 from greenroom.core.jsons import Json, JsonObject, dumps
 from greenroom.core.redaction import Redactor
 from greenroom.core.threads import aside, in_thread
-from greenroom.core.transcript import Option, Outgoing, Reply, Trace, Turn
+from greenroom.core.transcript import Option, Outgoing, RemoteTurn, Reply, Trace, Turn
 from greenroom.core.usage import Usage
 from greenroom.document.base import Label, Strict, Text
 from greenroom.document.templates import TemplateError
@@ -25,7 +25,7 @@ from greenroom.operations.turn_log import log_turn
 from greenroom.runtime.conversation import Conversation, PendingCall
 from greenroom.runtime.guarding import masks_for_storing
 from greenroom.runtime.scene import Scene
-from greenroom.runtime.turn import greet, take_turn
+from greenroom.runtime.turn import greet, new_turn, take_turn
 from greenroom.store import conversations
 from greenroom.store.agents import StoredAgent
 from greenroom.store.conversations import NewTurn
@@ -163,7 +163,7 @@ async def _converse(
     known = replace(conversation.contact)
     conversation.contact.update(request.contact.name, request.contact.attributes)
     began = Beginning(known, conversation.contact.as_json(), request.variables, len(conversation.messages))
-    turn = Turn(turns + 1, request.text or request.tap)
+    turn = new_turn(opened.agent, turns + 1, request.text or request.tap)
     cast = await load_cast(
         services, caller.company, agent.name, opened, depth=caller.depth, hold=lane.hold, purpose="production"
     )
@@ -172,7 +172,7 @@ async def _converse(
         turn.lost, turn.paused, turn.transferred_to = True, conversation.paused, conversation.transferred_to
         failure, trace, pending = None, Trace({}, []), []
     else:
-        defaults, model = opened.agent.variables_in(), cast.open_model(opened.agent.model)
+        defaults, model = opened.agent.variables_in(), cast.open_agent(opened.agent, in_test=False)
         scene = Scene(opened.agent, conversation, cast.world, model, defaults.under(request.variables), defaults)
         scene.open_model = cast.open_model
         failure = await _play(scene, turn, request, recall)
@@ -185,7 +185,7 @@ async def _converse(
     answer = _answer(new, turn, pending, redactor)
     log_turn(caller.company, agent, conversation.id, turn, new.usage, failure)
     # A message that failed with nothing done yet leaves no trace, and can simply be sent again.
-    if kept := not failure or turn.tool_calls:
+    if kept := not failure or turn.tool_calls or (isinstance(turn, RemoteTurn) and not turn.calls_known):
         origin = {"agent": agent.name, "conversation_id": conversation.id, "contact_id": request.contact.id}
         await keep_turn(caller, lane, new, [origin | vars(each) for each in answer.outbox], answer)
     if failure:

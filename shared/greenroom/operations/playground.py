@@ -12,6 +12,7 @@ from greenroom.core.usage import Usage
 from greenroom.document.base import Moment, Strict, Text
 from greenroom.document.checks import Expect
 from greenroom.document.mocks import Mock, ToolMocking
+from greenroom.document.remote import NOT_SEALED
 from greenroom.document.tests import PastMessage, Script, ScriptTurn, TestContact
 from greenroom.live.casting import load_cast
 from greenroom.operations.access import Caller, needs
@@ -61,13 +62,15 @@ class PlaygroundAnswer:
     history: list[JsonObject]
     """To send with the next message. It is unchanged after a turn that was cut short, so that can be tried again."""
     usage: Usage
+    not_sealed: str | None
+    """Said of an agent that runs elsewhere."""
 
 
 def _as_history(turn: JsonObject, messages: list[JsonObject]) -> Iterator[JsonObject]:
     """From the model's own messages, since a reply that a step sent is not one of them."""
     yield {"role": "user", "text": turn["user"]}
     asked = max(place for place, message in enumerate(messages) if message["role"] == "user")
-    calls = iter(turn["tool_calls"])
+    calls = (call for call in turn["tool_calls"] if not call.get("reported"))
     for message in messages[asked:]:
         if message["role"] != "assistant":
             continue
@@ -96,13 +99,15 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
     refuse_if_any(
         [_in_request(fault, request) for fault in await errors_of(caller, content.agent, [(0, test)], 0, content.suite)]
     )
+    if content.agent.remote and content.agent.remote.test_url is None:
+        refuse_if_any([_in_request(Fault("/remote/test_url", "The playground uses `test_url`, never `url`."), request)])
     source = content.source
     if isinstance(source, int):
         opened = await services.snapshots.open(services.db, source)
     else:
         opened = opened_from(source.agent_part, source.headers)
     cast = await load_cast(services, caller.company, name, opened)
-    model, evaluations = cast.open_model(opened.agent.model), content.suite.evaluations_by_name
+    model, evaluations = cast.open_agent(opened.agent, in_test=True), content.suite.evaluations_by_name
     stage = Stage(opened.agent, model, cast.redactor, cast.outside, cast.open_model, evaluations, cast.scorer)
     result = await Trial(stage, test).play()
     await cast.account.flush()
@@ -118,5 +123,12 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
     if turn and turn["checks"] and not _blocked(turn):
         history = [] if turn["ended"] else [*history, *_as_history(turn, record["trace"]["messages"])]
     return PlaygroundAnswer(
-        content.content_hash, result.status, result.reason, turn, record["offered_mock"], history, result.usage
+        content.content_hash,
+        result.status,
+        result.reason,
+        turn,
+        record["offered_mock"],
+        history,
+        result.usage,
+        NOT_SEALED if opened.agent.remote else None,
     )

@@ -11,6 +11,7 @@ from greenroom.core import limits
 from greenroom.core.errors import Cause, NotFound
 from greenroom.core.jsons import Json, JsonObject, loads
 from greenroom.core.usage import Usage
+from greenroom.document.remote import NOT_SEALED
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
 from greenroom.operations.events_links import events_url
@@ -77,6 +78,8 @@ class Run:
     """It has stored all that a run may, so some trials have a verdict and a reason but no record."""
     events_url: str | None
     """A signed path to its events, which needs no key. None where the run is written to a log or a webhook."""
+    not_sealed: str | None = None
+    """Said of an agent that runs elsewhere."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +148,12 @@ class TrialDetail(TrialSummary):
     """The last turn's, which evaluations' paths select from."""
     evaluations: list[JsonObject]
     """The log: each evaluation's name, path, operator, expected and actual values, outcome and reason."""
+    not_sealed: str | None = None
+    """Said of an agent that runs elsewhere."""
+
+
+def _not_sealed(run: StoredRun) -> str | None:
+    return NOT_SEALED if runs.REMOTE_MARK in run.options else None
 
 
 def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
@@ -159,7 +168,7 @@ def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
         reason=run.reason,
         content_hash=run.content_hash,
         counts_for_gate=run.counts_for_gate,
-        options=run.options,
+        options={name: value for name, value in run.options.items() if name != runs.REMOTE_MARK},
         tests=Counts(run.test_count, run.test_count - sum(tests.values()), *tests.values()),
         trials=TrialCounts(
             pending + sum(run.ended.values()), pending, **run.ended, queued=run.queued, running=run.running
@@ -176,6 +185,7 @@ def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
         expires_at=run.expires_at,
         stored_cap_reached=run.stored_cap_reached,
         events_url=events_url(to, run.public_id) if to else None,
+        not_sealed=_not_sealed(run),
     )
 
 
@@ -317,5 +327,6 @@ async def get_trial(caller: Caller, trial_id: str) -> TrialDetail:
     record |= {"output": None, "evaluations": []}
     record |= loads(stored) if stored else {}
     record["rating"] = (await ratings.between(db, trial.id, trial.id)).get(trial.id)
+    record["not_sealed"] = _not_sealed(run)
     checks = [{"turn": turn["number"]} | check for turn in record["turns"] for check in turn["checks"]]
     return TrialDetail(**vars(_summary(run, trial)), record_kept=stored is not None, checks=checks, **record)

@@ -30,6 +30,7 @@ class ReadyRun:
     other_agent: int | None
     """The snapshot whose agent plays the tests, where it is not the content's own."""
     max_running: int | None
+    is_remote: bool
 
 
 async def prepare_run(
@@ -42,9 +43,9 @@ async def prepare_run(
     refuse_if_any([*errors, *(Fault("", reason) for reason in untestable_reasons(player))])
     # A trial makes one call at a time, so capping trials holds a model's cap across all workers.
     simulates = any(isinstance(test, Simulation) for _, test in plan.chosen_tests)
-    models = (player.model, player.judge_model, player.user_model if simulates else None)
+    models = (player.model or player.remote, player.judge_model, player.user_model if simulates else None)
     cap = min((model.max_concurrency for model in models if model and model.max_concurrency), default=None)
-    return ReadyRun(content, request, plan, other_agent, cap)
+    return ReadyRun(content, request, plan, other_agent, cap, player.remote is not None)
 
 
 def _busy(agent: StoredAgent, active: str) -> Conflict:
@@ -68,7 +69,8 @@ async def enqueue(
         snapshot=snapshot,
         arm=ready.other_agent or snapshot,
         tests=ready.plan.tests,
-        options=ready.request.model_dump(exclude={"document"}, exclude_defaults=True),
+        options=ready.request.model_dump(exclude={"document"}, exclude_defaults=True)
+        | ({runs.REMOTE_MARK: True} if ready.is_remote else {}),
         counts_for_gate=ready.plan.is_full and ready.other_agent is None,
         can_shut_gate=ready.other_agent is None,
         max_running=ready.max_running,

@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol, Self
 
-from greenroom.core.jsons import JsonObject
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from greenroom.core import limits
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.usage import Usage
+from greenroom.document.base import Label
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +23,8 @@ class ModelRequest:
     """A JSON Schema for the answer's text. Not every provider holds the model to it, so validate what comes."""
     if_interrupted: tuple[Callable[[Usage], None], ...] = ()
     """Each is told what the call had spent, if it is cancelled."""
+    greenroom: JsonObject | None = None
+    """What a remote is told beside the messages."""
 
     def telling(self, listener: Callable[[Usage], None]) -> "ModelRequest":
         return replace(self, if_interrupted=(*self.if_interrupted, listener))
@@ -34,6 +41,40 @@ class RequestedCall:
     """Provider fields that must go back on this call."""
 
 
+class ToldCall(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True)
+
+    name: Label
+    args: JsonObject
+    result: Json = None
+    error: str | None = None
+    mocked: bool = False
+    mock: int | None = Field(None, ge=0)
+    unmocked: bool = False
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if self.mocked and self.unmocked:
+            raise ValueError("a call cannot be both `mocked` and `unmocked`")
+        return self
+
+
+class Report(BaseModel):
+    """The `greenroom` object of a remote's answer. A misspelt field is refused, or it would hide evidence."""
+
+    model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
+
+    revision: Label | None = None
+    tool_calls: Annotated[list[ToldCall], Field(max_length=limits.TOOL_CALLS, fail_fast=True)] | None = None
+    """None is no evidence. An empty list says that no call was made."""
+    tools: Annotated[list[str], Field(fail_fast=True)] | None = None
+    retrieved: Json = None
+
+
+class NotReached(CouldNotRun):
+    """The request never left, so the remote did nothing."""
+
+
 @dataclass(frozen=True, slots=True)
 class Completion:
     text: str
@@ -44,6 +85,8 @@ class Completion:
     usage: Usage
     """Includes answers that were billed but could not be used."""
     seconds: float
+    report: Report | None = None
+    """A remote's."""
 
 
 class Model(Protocol):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json
 from greenroom.runtime.consulting import Consultant, Unreadable, fenced
 from greenroom.runtime.scene import Scene
@@ -40,6 +41,8 @@ def _read(count: int, answer: Json) -> list[tuple[bool, str]]:
 async def screen(scene: Scene, criterion: str, author: str, texts: Sequence[str]) -> list[tuple[bool, str]]:
     """For each text, whether the criterion is true of it, and why. One call, or CouldNotRun."""
     settings = scene.agent.judge_model or scene.agent.model
+    if settings is None:
+        raise CouldNotRun("judge", "A remote's guardrail with a `criterion` needs `judge_model`.", lasting=True)
     assert scene.open_model, "A scene with guardrails needs a way to open the judge."
     traced = settings.model_dump(exclude_unset=True, exclude={"credential"})
     judge = Consultant(scene.open_model(settings), "judge", traced, scene.trace.exchanges)

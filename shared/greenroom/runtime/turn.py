@@ -10,7 +10,7 @@ from greenroom.core.errors import CouldNotRun, did_you_mean
 from greenroom.core.jsons import Json, JsonObject, as_text, loads
 from greenroom.core.paths import deeper_than
 from greenroom.core.redaction import without_sensitive
-from greenroom.core.transcript import ModelCall, Reply, Retrieved, ToolCall, Turn
+from greenroom.core.transcript import ModelCall, RemoteTurn, Reply, Retrieved, ToolCall, Turn
 from greenroom.document.agent import Agent
 from greenroom.document.implicit_checks import is_blank
 from greenroom.document.templates import render_text
@@ -18,6 +18,7 @@ from greenroom.runtime.conversation import PendingCall, agent_message, call_entr
 from greenroom.runtime.guarding import admit, guard_replies, masked_for_provider
 from greenroom.runtime.model import Completion, ModelRequest
 from greenroom.runtime.output import object_in
+from greenroom.runtime.reporting import ask_remote, take_report
 from greenroom.runtime.scene import Scene, Scope
 from greenroom.runtime.steps import play_steps
 from greenroom.runtime.world import StepFailed
@@ -28,6 +29,10 @@ CUT_OFF = {
 }
 _CALLS_AT_A_STRETCH = 20
 """A mocked call waits for nothing, so a long list of them would hold up every other trial."""
+
+
+def new_turn(agent: Agent, number: int, user: str | None) -> Turn:
+    return (RemoteTurn if agent.remote else Turn)(number, user)
 
 
 def greet(scene: Scene) -> Reply | None:
@@ -134,9 +139,11 @@ async def _ask(scene: Scene, turn: Turn, system: str, seconds: float) -> Complet
         trace.messages[:0] = [] if trace.calls else opening
     if seconds <= 0:
         raise _out_of_time(scene.agent)
-    completion = await scene.model.complete(
-        ModelRequest(sent, scene.agent.offered_tools, seconds, scene.agent.output_schema)
-    )
+    request = ModelRequest(sent, scene.agent.offered_tools, seconds, scene.agent.output_schema)
+    if isinstance(turn, RemoteTurn):
+        completion = await ask_remote(scene, turn, request, masks)
+    else:
+        completion = await scene.model.complete(request)
     end = len(trace.messages)
     traced = [message for message in trace.messages[:1] if message["role"] == "system"]
     own_system = None if opening == traced else system
@@ -144,6 +151,8 @@ async def _ask(scene: Scene, turn: Turn, system: str, seconds: float) -> Complet
     trace.calls.append(
         ModelCall(turn.number, end - len(history), end, own_system, completion.finish, completion.usage, seconds_taken)
     )
+    if completion.report and isinstance(turn, RemoteTurn):
+        await take_report(scene, turn, completion.report, masks)
     if len(completion.calls) > limits.TOOL_CALLS:
         raise CouldNotRun("limit", f"One answer from a model can have at most {limits.TOOL_CALLS:,} tool calls.")
     if masks:

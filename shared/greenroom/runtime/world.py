@@ -1,12 +1,13 @@
 """What the turn loop needs of the world behind it. Production and the sandbox differ in this alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Protocol
 
 from greenroom.core.errors import GreenroomError
-from greenroom.core.jsons import Json
-from greenroom.core.transcript import ToolCall
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.transcript import ReportedCall, ToolCall
 from greenroom.document.tools import Tool
 
 if TYPE_CHECKING:
@@ -37,6 +38,12 @@ class World(Protocol):
 
     async def perform(self, step: "BuiltStep") -> Json:
         """The step's output, or StepFailed."""
+
+    def mocks_for_remote(self) -> tuple[list[JsonObject], JsonObject] | None:
+        """A test's `mocks`, with the uses that are left, and its `tool_mocking`. None in production."""
+
+    async def hear_of(self, calls: Sequence[ReportedCall], stops_at: str | None) -> None:
+        """Learn of the calls that a remote made itself."""
 
 
 class Outside(Protocol):

@@ -32,6 +32,8 @@ class Hearing:
     transcript: Json
     examples: Examples
     masks: Masks
+    caveat: str = ""
+    """What the judge must know of the transcript."""
 
     async def settle(self, checks: Sequence[OpenCheck], results: list[CheckResult]) -> None:
         """Add the checks' results. Nothing more is asked once one that counts has failed."""
@@ -63,6 +65,7 @@ class Hearing:
             data, about = (loads(argument), _ABOUT_ARGUMENT) if argument else (self.transcript, ABOUT_TRANSCRIPT)
             if of_output:
                 data, about = {"value": data, "conversation": self.transcript}, _ABOUT_OUTPUT
+            about += self.caveat
             examples = NO_EXAMPLES if argument else self.examples
             texts = [question.criterion for question in asked], examples.success, examples.failure
             plain = [self.redactor.value(data), *([*map(self.redactor.text, each)] for each in texts)]

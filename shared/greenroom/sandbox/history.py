@@ -1,6 +1,7 @@
 """Setting a test's scene: a fresh conversation that holds the test's history as production would have."""
 
 from contextlib import suppress
+from uuid import uuid4
 
 from pydantic import ValidationError
 
@@ -17,8 +18,9 @@ from greenroom.runtime.turn import greet
 from greenroom.runtime.world import World
 
 
-def new_conversation(contact: Contact) -> Conversation:
-    return Conversation("test-conversation", contact, "test")
+def new_conversation(agent: Agent, contact: Contact) -> Conversation:
+    # A remote may keep its memory under this id, and trials must not share one.
+    return Conversation(f"test-{uuid4().hex}" if agent.remote else "test-conversation", contact, "test")
 
 
 def scene_for(agent: Agent, test: BaseTest, world: World, model: Model) -> Scene:
@@ -26,7 +28,7 @@ def scene_for(agent: Agent, test: BaseTest, world: World, model: Model) -> Scene
     variables = test.variables_over(agent.variables_in(test.environment))
     # Where only some arguments are forbidden, an allowed call settles nothing: the next may be the forbidden one.
     stops_at = test.tool if isinstance(test, ToolCallTest) and not (test.absent and test.args) else None
-    return Scene(agent, new_conversation(contact), world, model, variables, variables, stops_at)
+    return Scene(agent, new_conversation(agent, contact), world, model, variables, variables, stops_at)
 
 
 def recall(scene: Scene, history: list[PastMessage]) -> Reply | None:

@@ -105,6 +105,20 @@ class Mocks:
         self._used[number] += 1
         return self._mocks[number]
 
+    def as_left(self) -> list[JsonObject]:
+        """As the document writes them, with `times` lowered by the uses so far."""
+        return [
+            mock.model_dump(exclude_unset=True, by_alias=True)
+            | ({} if mock.times is None else {"times": mock.times - used})
+            for mock, used in zip(self._mocks, self._used, strict=True)
+        ]
+
+    async def used_by_remote(self, need: Need, number: int | None) -> None:
+        if number is None:
+            await self.take(need)
+        elif number < len(self._mocks) and self._used[number] != self._mocks[number].times:
+            self._used[number] += 1
+
     def _first_fitting(self, need: Need) -> int | None:
         return first_fitting(self._mocks, self._used, need.is_for, need.look_up(need.input))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from greenroom.core.errors import CouldNotRun
 from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import Exchange
 from greenroom.core.usage import Usage
@@ -58,6 +59,9 @@ class Stage:
 
     def consultant(self, role: Literal["judge", "simulator"], exchanges: list[Exchange]) -> Consultant:
         own = self.agent.judge_model if role == "judge" else self.agent.user_model
+        if own is None and self.agent.remote:
+            needed = "judge_model" if role == "judge" else "user_model"
+            raise CouldNotRun(role, f"A remote cannot be its own {role}. Give the document a `{needed}`.")
         model = _OnDemand(self.open_model, own) if own else self.model
         traced = own.model_dump(exclude_unset=True, exclude={"credential"}) if own else self.agent.model_as_traced
         # A tight `turn_seconds` is a demand on the agent alone.

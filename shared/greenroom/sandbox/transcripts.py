@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from greenroom.core.jsons import JsonObject
 from greenroom.core.redaction import shown
-from greenroom.core.transcript import Reply, ToolCall, Turn
+from greenroom.core.transcript import RemoteTurn, Reply, ReportedCall, ToolCall, Turn
 from greenroom.document.actions import Menu
 from greenroom.document.tests import PastMessage
 from greenroom.runtime.acts import options_of
@@ -26,6 +26,8 @@ def _reply(reply: Reply) -> JsonObject:
 def _call(call: ToolCall) -> JsonObject:
     entry: JsonObject = {"role": "agent", "tool": call.name, "args": call.args}
     entry["retrieved_passages" if call.retrieval else "result"] = call.result
+    if isinstance(call, ReportedCall) and call.error:
+        entry["error"] = call.error
     steps = [{"action": step.action, "input": shown(step.input)} for step in call.steps]
     return entry | ({"steps": steps} if steps else {})
 
@@ -33,6 +35,8 @@ def _call(call: ToolCall) -> JsonObject:
 def _in_order(turn: Turn) -> Iterator[JsonObject]:
     """It matters whether the agent said that something was done before or after doing it."""
     said = 0
+    if isinstance(turn, RemoteTurn):
+        yield from ({"role": "agent", "retrieved_passages": passages} for passages in turn.retrieved)
     for call in turn.tool_calls:
         yield from map(_reply, turn.replies[said : call.after_replies])
         said = max(said, call.after_replies)
@@ -45,6 +49,17 @@ def happened_in(turns: Sequence[Turn]) -> Iterator[JsonObject]:
         if turn.user is not None:
             yield {"role": "user", "text": turn.user}
         yield from _in_order(turn)
+
+
+def about_unseen_calls(turns: Sequence[Turn]) -> str:
+    """For the judge, which would otherwise take no calls in the data for no calls made."""
+    remote = [turn for turn in turns if isinstance(turn, RemoteTurn)]
+    if not all(turn.calls_known for turn in remote):
+        return (
+            " The agent's tool use is unknown: it may have called tools that the data does not show. A criterion that "
+            "rests on whether it did or did not call a tool is not shown to be met."
+        )
+    return ""
 
 
 def recalled(history: Sequence[PastMessage]) -> Iterator[JsonObject]:
@@ -66,7 +81,7 @@ def _past_replies(history: Sequence[PastMessage]) -> Iterator[JsonObject]:
 
 def seen_by_contact(greeting: Reply | None, history: Sequence[PastMessage], turns: Sequence[Turn]) -> list[JsonObject]:
     entries = [*map(_reply, filter(None, [greeting])), *_past_replies(history), *happened_in(turns)]
-    return [entry for entry in entries if "tool" not in entry]
+    return [entry for entry in entries if "text" in entry]
 
 
 def as_one_turn(turns: Sequence[Turn]) -> Turn:

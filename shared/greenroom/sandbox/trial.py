@@ -25,14 +25,15 @@ from greenroom.document.tests import JudgedTest, NextReply, Script, ScriptTurn, 
 from greenroom.runtime.guarding import guard_replies
 from greenroom.runtime.masks import Masks
 from greenroom.runtime.scene import Scope
-from greenroom.runtime.turn import greet, take_turn
+from greenroom.runtime.turn import greet, new_turn, take_turn
 from greenroom.sandbox.evaluator import Evaluator, LogEntry
+from greenroom.sandbox.evidence import Evidence
 from greenroom.sandbox.hearing import Hearing
 from greenroom.sandbox.history import new_conversation, recall, scene_for
 from greenroom.sandbox.judge import NO_EXAMPLES, Examples, Judge
 from greenroom.sandbox.simulator import Simulator
 from greenroom.sandbox.stage import Stage
-from greenroom.sandbox.transcripts import as_one_turn, happened_in, recalled, seen_by_contact
+from greenroom.sandbox.transcripts import about_unseen_calls, as_one_turn, happened_in, recalled, seen_by_contact
 from greenroom.sandbox.world import Sandbox, TrialFailed
 from greenroom.verdicts.status import Verdict
 
@@ -97,6 +98,7 @@ class Trial:
         self._greeting: Reply | None = None
         self._over_all_turns = False
         self._unusable = NOTHING_SPENT
+        self._unseen: CouldNotRun | None = None
         self._start = perf_counter()
 
     @property
@@ -148,7 +150,7 @@ class Trial:
                 await self._play_case(test)
 
     def _new_turn(self, user: str | None) -> Turn:
-        self._turns.append(Turn(len(self._turns) + 1, user))
+        self._turns.append(new_turn(self._stage.agent, len(self._turns) + 1, user))
         return self._turns[-1]
 
     async def _answer(self, turn: Turn, expect: Expect | None, *, may_be_silent: bool = False) -> None:
@@ -163,7 +165,7 @@ class Trial:
     async def _play_scripted(self, scripted: ScriptTurn) -> None:
         scene = self._scene
         if scene.conversation.ended:
-            scene.conversation = new_conversation(scene.conversation.contact)
+            scene.conversation = new_conversation(scene.agent, scene.conversation.contact)
             greet(scene)
         turn = self._new_turn(scripted.user)
         if scripted.tap is not None:
@@ -188,6 +190,13 @@ class Trial:
         evaluations = {each.name: each for each in own}
         evaluations |= self._evaluator.named_in(expect, but=evaluations)
         evaluated = await self._evaluator.evaluate(evaluations.values(), turn, soft=soft)
+        if expect and self._stage.agent.remote:
+            evidence = Evidence(self._stage.agent, self._turns if self._over_all_turns else [turn])
+            expect = evidence.decidable(expect)
+            if soft:
+                evaluated += [CheckResult("expect_soft", False, "evidence", gap, soft=True) for gap in evidence.gaps]
+            else:
+                self._unseen = evidence.fault
         return [*(await patiently(expect.grade, turn, soft=soft) if expect else ()), *evaluated]
 
     async def _play_tool_call(self, test: ToolCallTest) -> None:
@@ -201,10 +210,15 @@ class Trial:
                 raise
             if isinstance(stop, CouldNotRun):
                 self._unusable = stop.usage
+        evidence = Evidence(self._stage.agent, [turn])
         finding = await patiently(
             lambda: never_made(wanted, calls) if test.absent else next(each_made([wanted], calls))
         )
-        await self._decide([outcome("tool_call", finding)], 1)
+        if (test.absent and isinstance(finding[1], str)) or evidence.sees(test.tool, "tool_call"):
+            await self._decide([outcome("tool_call", finding)], 1)
+        else:
+            self._unseen = evidence.fault
+            await self._decide([], 1)
 
     async def _simulate(self, test: Simulation) -> None:
         stage, conversation = self._stage, self._scene.conversation
@@ -237,13 +251,19 @@ class Trial:
         _stop_if_failed(turn)
         if self._evaluator.fault:
             raise self._evaluator.fault
+        if self._stage.agent.remote:
+            evidence = Evidence(self._stage.agent, self._turns)
+            evidence.look_at_mocks(self._test)
+            if fault := self._unseen or evidence.fault:
+                raise fault
         if waiting:
             test = self._test
             examples = (
                 Examples(test.success_examples, test.failure_examples) if isinstance(test, NextReply) else NO_EXAMPLES
             )
             judge = Judge(self._stage.consultant("judge", self._scene.trace.exchanges))
-            hearing = Hearing(judge, self._stage.redactor, self._transcript(turns_judged), examples, self._masks)
+            transcript, caveat = self._transcript(turns_judged), about_unseen_calls(self._turns)
+            hearing = Hearing(judge, self._stage.redactor, transcript, examples, self._masks, caveat)
             await hearing.settle(waiting, turn.checks)
             _stop_if_failed(turn)
 

@@ -10,7 +10,7 @@ from respx.models import AllMockedAssertionError
 
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps
 from greenroom.core.patterns import patiently
-from greenroom.core.transcript import ToolCall, Turn
+from greenroom.core.transcript import ReportedCall, ToolCall, Turn
 from greenroom.document import actions
 from greenroom.document.mocks import Mock, MockedResponse
 from greenroom.document.tests import BaseTest, ToolCallTest
@@ -21,6 +21,8 @@ from greenroom.runtime.searches import contact_fits, messages_mentioning, said_i
 from greenroom.runtime.steps import BuiltStep
 from greenroom.runtime.world import Answer, Outside, StepFailed
 from greenroom.sandbox.mocks import Mocks, Need
+
+_NEVER_REAL = "The tool that a `tool_call` test is about is never called for real."
 
 
 class TrialFailed(Exception):
@@ -103,6 +105,24 @@ class Sandbox:
             return token_output(step)
         return await self._unmocked(step.tool, need)
 
+    def mocks_for_remote(self) -> tuple[list[JsonObject], JsonObject]:
+        test, mocks, mocking = self._test, self.mocks.as_left(), self._test.tool_mocking
+        if isinstance(test, ToolCallTest) and (mocking.fallback == "real" or not mocking.mocks(test.tool)):
+            mocks.append({"tool": test.tool, "error": _NEVER_REAL})
+            if not mocking.mocks(test.tool):
+                mocking = mocking.model_copy(update={"strategy": "selected", "tools": [*mocking.tools, test.tool]})
+        return mocks, mocking.model_dump()
+
+    async def hear_of(self, calls: Sequence[ReportedCall], stops_at: str | None) -> None:
+        # A remote cannot be stopped at the call that settles a test, so from there on it needs no mocks.
+        stopped = False
+        for call in calls:
+            need, stopped = Need.of_call(call), stopped or call.name == stops_at
+            if call.mocked:
+                await self.mocks.used_by_remote(need, call.mock)
+            elif call.unmocked and not stopped:
+                raise self._no_mock(need, await patiently(self.mocks.nearest, [need]))
+
     @cached_property
     def _client(self) -> httpx.AsyncClient:
         """A client with no transport but this trial's own router."""
@@ -127,7 +147,7 @@ class Sandbox:
         if fallback == "error":
             raise StepFailed(f"The tool `{tool.name}` is not available.")
         if fallback == "real" and isinstance(self._test, ToolCallTest) and tool.name == self._test.tool:
-            why = "The tool that a `tool_call` test is about is never called for real."
+            why = _NEVER_REAL
         elif fallback == "real" and tool.real_in_tests and self._outside and step and step.origin:
             # A test's variables could otherwise send the agent's hidden headers to a host of their choosing.
             if step.origin in step.scene.agent.origins_for(step.step):
@@ -137,7 +157,10 @@ class Sandbox:
             why = 'It is called for real only if it sends somewhere and its tool has `"real_in_tests": true`.'
         else:
             why = await patiently(self.mocks.nearest, [need, Need.of_call(self._call)])
-        if not mocking.mocks(tool.name):
+        raise self._no_mock(need, why)
+
+    def _no_mock(self, need: Need, why: str) -> TrialFailed:
+        if not self._test.tool_mocking.mocks(need.tool):
             why += " This test's `tool_mocking` leaves the tool out, so change that before adding a mock."
         offered = need.offered_mock()
         # The input goes last, because a long reason loses its end.
@@ -145,7 +168,7 @@ class Sandbox:
             f"the {need} needs a mock and has none. {why} A mock to paste: {as_text(offered)}. "
             f"The input was {as_text(need.shown_input)}."
         )
-        raise TrialFailed(f"No mock for the {need}", reason, offered)
+        return TrialFailed(f"No mock for the {need}", reason, offered)
 
     def _found(self, step: BuiltStep, search: actions.Search) -> Iterator[JsonObject]:
         """A test's company holds one contact and one conversation: its own."""

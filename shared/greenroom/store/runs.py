@@ -17,6 +17,8 @@ from greenroom.verdicts.groups import Grouping
 from greenroom.verdicts.status import Status, Verdict
 
 USAGE = "tokens, input_tokens, output_tokens, cost, estimated"
+REMOTE_MARK = "remote"
+"""Among a run's stored options, where the agent that plays it runs elsewhere."""
 
 
 class Unplayed(TypedDict):

@@ -70,7 +70,7 @@ class Stages:
         real = any(tool.real_in_tests for tool in agent.toolbox.values())
         stage = Stage(
             agent,
-            open_model(agent.model),
+            open_model(agent.model) if agent.model else cast.open_agent(agent, in_test=True),
             cast.redactor,
             cast.outside if real else None,
             open_model,

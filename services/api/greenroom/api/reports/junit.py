@@ -39,6 +39,8 @@ def as_junit(report: Report) -> str:
     properties = SubElement(suite, "properties")
     for name, value in (("run", run.id), ("content_hash", run.content_hash), ("status", run.status)):
         SubElement(properties, "property", name=name, value=value)
+    if run.not_sealed:
+        SubElement(properties, "property", name="not_sealed", value=run.not_sealed)
     cases: dict[str, list[TestResult]] = {}
     for test in report.tests:
         if test.dataset is None:

@@ -61,6 +61,8 @@ def _lines(report: Report) -> Iterator[str]:
     run, check = report.run, report.check
     yield f"## {verdict(report).capitalize()}: {_code(run.agent)}\n"
     yield f"{tally(run)}."
+    if run.not_sealed:
+        yield f"\n{run.not_sealed}"
     if run.reason:
         yield f"\nReason: {_code(run.reason)}"
     if check:

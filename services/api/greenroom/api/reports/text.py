@@ -30,6 +30,8 @@ def _lines(report: Report) -> Iterator[str]:
         yield f"Gate: {'open' if check.gate.open else 'shut'}. {check.gate.reason}"
         if check.release:
             yield f"Release {check.release.number} is live."
+    if run.not_sealed:
+        yield run.not_sealed
     if run.reason:
         yield f"Reason: {run.reason}"
     yield f"Run {run.id} on {run.content_hash[:12]}: {spending(run)}"
