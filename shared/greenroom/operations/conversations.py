@@ -1,10 +1,11 @@
 """Reading production's conversations, and resuming one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from greenroom.core.errors import NotFound
-from greenroom.core.jsons import JsonObject
+from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.usage import Usage
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.idempotency import tie_to_contact
@@ -37,6 +38,12 @@ class PastTurn:
     usage: Usage
     trace: JsonObject | None
     """None for a turn that was stored without one."""
+    revision: str | None = None
+    """As a remote reported it."""
+    calls_known: bool = True
+    """False where a remote did not say which of its own tools it called."""
+    watched_tools: list[str] | None = None
+    retrieved: Sequence[Json] = ()
     output: JsonObject | None = None
     guardrails: list[JsonObject] = field(default_factory=list)
 

@@ -99,7 +99,7 @@ def _answers(exchanges: Sequence[Exchange], contact_id: str) -> Iterator[tuple[J
     for each in exchanges:
         for call in each.calls:
             tool = each.agent.toolbox.get(call["name"])
-            if call["mocked"] or (tool and not tool.steps):
+            if call["mocked"] or call.get("real") or (tool and not tool.steps and not call.get("unmocked")):
                 answer = {"error": call["error"]} if call["error"] else {"output": call["result"]}
                 yield {"tool": call["name"]}, None if call in each.unanswered else answer
             for step in call["steps"]:

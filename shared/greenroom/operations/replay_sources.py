@@ -63,7 +63,8 @@ def _recalled(messages: Sequence[JsonObject]) -> Iterator[JsonObject]:
 
 def _waiting(exchange: Exchange, calls: Sequence[JsonObject]) -> list[JsonObject]:
     tools = exchange.agent.toolbox
-    by_caller = (call for call in calls if call["accepted"] and not call["mocked"] and not call["error"])
+    asked = (call for call in calls if not call.get("reported"))
+    by_caller = (call for call in asked if call["accepted"] and not call["mocked"] and not call["error"])
     return [call for call in by_caller if call["name"] in tools and not tools[call["name"]].steps]
 
 

@@ -78,7 +78,7 @@ class Run:
     """It has stored all that a run may, so some trials have a verdict and a reason but no record."""
     events_url: str | None
     """A signed path to its events, which needs no key. None where the run is written to a log or a webhook."""
-    not_sealed: str | None = None
+    not_sealed: str | None
     """Said of an agent that runs elsewhere."""
 
 
@@ -148,7 +148,7 @@ class TrialDetail(TrialSummary):
     """The last turn's, which evaluations' paths select from."""
     evaluations: list[JsonObject]
     """The log: each evaluation's name, path, operator, expected and actual values, outcome and reason."""
-    not_sealed: str | None = None
+    not_sealed: str | None
     """Said of an agent that runs elsewhere."""
 
 

@@ -115,13 +115,15 @@ class Sandbox:
 
     async def hear_of(self, calls: Sequence[ReportedCall], stops_at: str | None) -> None:
         # A remote cannot be stopped at the call that settles a test, so from there on it needs no mocks.
-        stopped = False
+        stopped, mocking = False, self._test.tool_mocking
         for call in calls:
             need, stopped = Need.of_call(call), stopped or call.name == stops_at
             if call.mocked:
                 await self.mocks.used_by_remote(need, call.mock)
             elif call.unmocked and not stopped:
                 raise self._no_mock(need, await patiently(self.mocks.nearest, [need]))
+            elif call.error and mocking.fallback == "error" and mocking.mocks(call.name):
+                call.real = False
 
     @cached_property
     def _client(self) -> httpx.AsyncClient:

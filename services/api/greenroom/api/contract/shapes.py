@@ -267,23 +267,24 @@ _EVENT_DATA: dict[str, type] = {
 WEBHOOK_EVENTS = {name: _event(name, data) for name, data in _EVENT_DATA.items()}
 
 FIELDS: dict[type, dict[str, object]] = {
+    transcript.RemoteTurn: {"tool_calls": list[transcript.ToolCall | transcript.ReportedCall]},
     results.Run: {"options": RunRequest},
     results.TrialDetail: {
-        "turns": list[transcript.Turn],
+        "turns": list[transcript.Turn | transcript.RemoteTurn],
         "checks": list[TurnCheck],
         "trace": transcript.Trace | None,
         "evaluations": list[LogEntry],
     },
     conversations.PastTurn: {
         "replies": list[transcript.Reply],
-        "tool_calls": list[transcript.ToolCall],
+        "tool_calls": list[transcript.ToolCall | transcript.ReportedCall],
         "outbox": list[transcript.Outgoing],
         "model_calls": list[transcript.ModelCall],
         "guardrails": list[transcript.GuardrailResult],
         "trace": TurnTrace | None,
     },
     playground.PlaygroundAnswer: {
-        "turn": transcript.Turn | None,
+        "turn": transcript.Turn | transcript.RemoteTurn | None,
         "offered_mock": Mock | None,
         "history": list[PastMessage],
     },
