@@ -22,6 +22,9 @@ print("importing")
 def refund(order):
     raise SystemError("the body ran")
 
+@tool(retrieval=True)
+def search(): ...
+
 def reply(messages):
     os.write(1, b"thinking\\n")
     {}
@@ -88,13 +91,18 @@ async def test_a_pass_names_the_commit_and_opens_no_gate(project, target):
     }
     assert all(said in done.err for said in ("importing", "thinking", "neither opens nor shuts", "not sealed"))
     assert (await project("revision", "--without", "r.xml")).out.strip() == result["target"]["revision"]
+    remote = {"test_url": "https://agent.example.com/v1", "revision": result["target"]["revision"]}
+    project.write(suite() | {"remote": remote})
+    assert "Gate: shut" in (await project("validate")).out
 
 
 async def test_a_failure_shows_the_reported_calls(project):
-    project.write(BOT.format("refund('A1')"), "bot.py")
-    project.write(suite({"tools_forbidden": ["refund"]}, mocks=[{"tool": "refund", "result": "done"}]))
+    project.write(BOT.format("refund('A1'); search()"), "bot.py")
+    mocks = [{"tool": "refund", "output": "done"}, {"tool": "search", "output": ["No refunds"]}]
+    project.write(suite({"tools_forbidden": ["refund"]}, mocks=mocks))
     shown = (await project(*TARGET, code=1)).out
-    assert 'refund {"order":"A1"}' in shown
+    assert 'refund {"order":"A1"} (reported, mocked)' in shown
+    assert "passage | No refunds" in shown
     assert "not sealed" in shown
 
 

@@ -28,6 +28,8 @@ def _in_sandbox(client: Client, source: Source) -> Speaker:
         request = {"text": text, "history": history, "document": source.document}
         with source.locating():
             answer = client.call("POST", source.path("playground"), request)
+        if answer.get("not_sealed") and not history:
+            note(answer["not_sealed"])
         history[:] = answer["history"]
         if answer["turn"]:
             show_answer(answer["turn"])

@@ -18,6 +18,7 @@ from greenroom.cli.judge_keys import provide_keys
 from greenroom.cli.revisions import WorkTree, work_tree_here
 from greenroom.cli.sources import Source
 from greenroom.cli.terminal import note
+from greenroom.core.jsons import Json, JsonObject
 from greenroom.dev.errors import CannotStart
 from greenroom.dev.launch import running_stack
 from greenroom.dev.processes import on_exit
@@ -104,6 +105,13 @@ def _served(name: str, revision: str, token: str) -> Iterator[tuple[subprocess.P
         yield process, url, answer["file"]
 
 
+def _remote(written: Json, url: str, revision: str, token: str) -> JsonObject:
+    """The file's addresses and headers are the deployed agent's, so only its limit is kept."""
+    limit = written.get("max_concurrency") if isinstance(written, dict) else None
+    headers = {"Authorization": f"Bearer {token}"}
+    return {"test_url": url, "revision": revision, "headers": headers, "max_concurrency": limit}
+
+
 def _throwaway_stack(cleanup: ExitStack) -> Client:
     note("No `greenroom dev` is running, so a stack is started for this run alone.")
     try:
@@ -136,13 +144,7 @@ def targeted(name: str, source: Source, reports: Collection[Path]) -> Iterator[T
                 )
             client = client or _throwaway_stack(cleanup)
             provide_keys(client, source.document)
-            # The file's own `remote` goes whole: its headers are the deployed agent's.
-            remote = {
-                "url": url,
-                "test_url": url,
-                "revision": revision,
-                "headers": {"Authorization": f"Bearer {token}"},
-            }
+            remote = _remote(source.document.get("remote"), url, revision, token)
             filled = replace(source, document=source.document | {"remote": remote})
             yield Target(client, filled, revision, tree, stamps, process)
     except KeyboardInterrupt:

@@ -47,8 +47,8 @@ def _tell(
         write_file(file, outcome.report_of(client, run, form))
     if as_json:
         outcome.show_run_as_json(client, run, more)
-        if caveat:
-            note(caveat)
+        for line in filter(None, (run.get("not_sealed"), caveat)):
+            note(line)
     else:
         outcome.show_run(client, run)
         if caveat:

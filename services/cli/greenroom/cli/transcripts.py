@@ -13,7 +13,9 @@ def _brief(value: Json) -> str:
 
 
 def show_call(call: JsonObject) -> None:
-    quote("tool", f"{call['name']} {_brief(call['args'])}", "cyan")
+    ways = {"reported": "reported", "mocked": "mocked", "real": "really ran", "unmocked": "no mock, so not run"}
+    told = ", ".join(words for key, words in ways.items() if call.get(key)) if call.get("reported") else ""
+    quote("tool", f"{call['name']} {_brief(call['args'])}{told and f' ({told})'}", "cyan")
     for step in call.get("steps", ()):
         how = " (mocked)" if step["mocked"] else " (real)" if step["real"] else ""
         quote("step", f"{step['id'] or step['action']}{how} {_brief(step['input'])}", "cyan")
@@ -26,6 +28,11 @@ def show_call(call: JsonObject) -> None:
 def show_answer(turn: JsonObject) -> None:
     """What the agent did, in order: in a trial's turn, or in the answer to a production message."""
     replies = turn["replies"]
+    if turn.get("calls_known") is False:
+        quote("tool", "unknown: the remote did not report its calls", "yellow")
+    for found in turn.get("retrieved", ()):
+        for passage in found if isinstance(found, list) else [found]:
+            quote("passage", _brief(passage), "cyan")
     for position in range(len(replies) + 1):
         for call in turn["tool_calls"]:
             if min(call.get("after_replies", len(replies)), len(replies)) == position:
