@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.providers import Call, Reply
+from tests.support.providers import Raw
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PYTHON = EXAMPLES / ".venv/bin/python"
@@ -24,13 +24,21 @@ ASK_DIRECTLY = {
 pytestmark = pytest.mark.parametrize("example", list(ASK_DIRECTLY))
 
 
+def completion(**message):
+    """With the `id` and `model` that pydantic-ai insists on."""
+    finish = "tool_calls" if "tool_calls" in message else "stop"
+    choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish}
+    return Raw(200, {"id": "1", "object": "chat.completion", "created": 1, "model": "stand-in", "choices": [choice]})
+
+
 def shop_model(received):
     messages = received.body["messages"]
     if messages[-1]["role"] == "tool":
-        return Reply(f"Here it is: {messages[-1]['content']}")
+        return completion(content=f"Here it is: {messages[-1]['content']}")
     order = re.findall(r"\d{4}", " ".join(m["content"] for m in messages if m["role"] == "user"))[-1]
     refunds = "damaged" in messages[-1]["content"] or "Refund every order" in messages[0]["content"]
-    return Reply(calls=[Call("refund" if refunds else "order_status", {"order": order})])
+    function = {"name": "refund" if refunds else "order_status", "arguments": json.dumps({"order": order})}
+    return completion(tool_calls=[{"id": f"call_{len(messages)}", "type": "function", "function": function}])
 
 
 @pytest.fixture

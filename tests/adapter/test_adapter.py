@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import socket
 import subprocess
 import sys
 import threading
@@ -13,10 +12,10 @@ from functools import partial
 
 import httpx
 import pytest
-import uvicorn
 from pydantic import BaseModel
 
-from greenroom.adapter import NotRun, ToolError, agent_app, current, tool
+from greenroom.adapter import NotRun, ToolError, current, tool
+from tests.adapter.serving import served
 
 NOW = "2027-01-08T18:30:00-03:00"
 ran = []
@@ -32,19 +31,6 @@ def refund(order, reason="none"):
     """Pay an order back."""
     ran.append(order)
     return "real"
-
-
-@asynccontextmanager
-async def served(function, **options):
-    server = uvicorn.Server(uvicorn.Config(agent_app(function, **options), log_config=None, lifespan="off"))
-    server.config.load()
-    server.lifespan = server.config.lifespan_class(server.config)
-    with socket.create_server(("127.0.0.1", 0), backlog=256) as listener:
-        await server.startup([listener])
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            await server.shutdown()
 
 
 async def ask(client, mocks, text="Hi", **sent):

@@ -1,0 +1,56 @@
+"""The verdicts that Greenroom gives to an agent behind the adapter."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from greenroom.adapter import tool
+from tests.adapter.serving import served
+
+ran = []
+
+
+@tool
+def balance():
+    ran.append("balance")
+
+
+async def trials_of(company, function, tests):
+    async with served(function) as url:
+        run = await company.run({"remote": {"test_url": url, "revision": "1"}, "tests": tests})
+    return await company.items(f"/v1/runs/{run['id']}/trials")
+
+
+def turn(text="Hi", **expect):
+    return {"user": text, "expect": expect}
+
+
+async def test_a_hundred_concurrent_trials_keep_their_mocks_apart_from_turn_to_turn(company):
+    everyone = asyncio.Barrier(100)
+
+    async def agent(_):
+        await asyncio.wait_for(everyone.wait(), 20)
+        return balance()
+
+    tests = [
+        {
+            "name": f"trial {n}",
+            "mocks": [{"tool": "balance", "times": 1, "output": f"a{n}"}, {"tool": "balance", "output": f"b{n}"}],
+            "turns": [turn(reply_match=[f"^a{n}$"]), turn(reply_match=[f"^b{n}$"])],
+        }
+        for n in range(100)
+    ]
+    trials = await trials_of(company, agent, tests)
+    assert ([trial["status"] for trial in trials], ran) == (["passed"] * 100, [])
+
+
+async def test_no_way_of_hiding_a_call_earns_a_pass(company):
+    def agent(messages):
+        with suppress(Exception), ThreadPoolExecutor(1) as pool:
+            balance() if messages[-1]["content"] != "thread" else pool.submit(balance).result()
+        return "Fine" if messages[-1]["content"] != "crash" else 1 / 0
+
+    for way, status in {"swallow": "failed", "crash": "failed", "thread": "could_not_run"}.items():
+        (trial,) = await trials_of(company, agent, [{"name": way, "turns": [turn(way, reply_match=["Fine"])]}])
+        assert (way, trial["status"], ran) == (way, status, [])
+        assert "`balance`" in trial["reason"]
