@@ -204,3 +204,21 @@ async def test_masks_hold_for_all_that_a_remote_is_sent(company, remote):
     body = remote.received[0].body
     assert body["greenroom"]["mocks"][0]["when"] == {"cpf": {"equals": "<CPF_1>"}}
     assert not any(digits in json.dumps(body) for digits in (CPF, "52998224725", "111.444"))
+
+
+async def test_a_guardrails_criterion_is_never_put_to_the_remote(company, remote):
+    rules = {"input": [{"name": "rude", "criterion": "It is rude", "action": "block"}]}
+    await company.save(document(remote, guardrails=rules))
+    errors = (await company.call("POST /v1/agents/support/validate", {}))["errors"]
+    assert [each["pointer"] for each in errors] == ["/judge_model"]
+    assert "judge_model" in (await company.say("Hi", status=502))["detail"]
+    assert remote.received == []
+
+
+async def test_reported_usage_is_held_to_the_token_budget(company, remote):
+    remote.answers = [answer(usage={"prompt_tokens": 90_000, "completion_tokens": 20_000})]
+    await company.call("PUT /v1/budget", {"monthly_tokens": 100_000})
+    await company.save(document(remote))
+    assert (await company.say("Hi"))["usage"]["tokens"] == 110_000
+    again = await company.send("POST /v1/agents/support/messages", {"contact": {"id": "ana"}, "text": "Hi"})
+    assert (again.json()["code"], len(remote.received)) == ("out_of_budget", 1)

@@ -21,8 +21,8 @@ def _overlaid(weaker: Json, stronger: Json) -> Json:
 
 async def ask_remote(scene: Scene, turn: RemoteTurn, request: ModelRequest, masks: Masks | None) -> Completion:
     mocks, tool_mocking = scene.world.mocks_for_remote() or (None, None)
-    variables = reduce(_overlaid, reversed(scene.variables.layers), {})
-    personal = [scene.conversation.contact.as_json(), variables, mocks]
+    variables: Json = reduce(_overlaid, reversed(scene.variables.layers), {})
+    personal: Json = [scene.conversation.contact.as_json(), variables, mocks]
     contact, variables, mocks = await searching(personal, partial(masks.cover, personal)) if masks else personal
     context: JsonObject = {
         "conversation_id": scene.conversation.id,

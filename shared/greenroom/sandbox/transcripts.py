@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from greenroom.core.jsons import JsonObject
+from greenroom.core.jsons import JsonObject, as_text
 from greenroom.core.redaction import shown
 from greenroom.core.transcript import RemoteTurn, Reply, ReportedCall, ToolCall, Turn
 from greenroom.document.actions import Menu
@@ -59,6 +59,9 @@ def about_unseen_calls(turns: Sequence[Turn]) -> str:
             " The agent's tool use is unknown: it may have called tools that the data does not show. A criterion that "
             "rests on whether it did or did not call a tool is not shown to be met."
         )
+    if lists := [turn.watched_tools for turn in remote if turn.watched_tools is not None]:
+        names = as_text(sorted(set(lists[0]).intersection(*lists)))
+        return f" Of the agent's own tools, the data shows all calls of these, and is silent on any other: {names}."
     return ""
 
 
