@@ -35,7 +35,7 @@ def refund(order: str) -> str:
 
 
 TOOLS = [order_status, refund]
-model = ChatOpenAI(model=os.environ.get("OPENAI_MODEL", "gpt-5-mini")).bind_tools(TOOLS)
+model = ChatOpenAI(model=os.environ["OPENAI_MODEL"]).bind_tools(TOOLS)
 
 
 def think(state: MessagesState) -> MessagesState:

@@ -23,7 +23,7 @@ class Shop:
 
 
 SHOP = Shop({"1001": "packing"}, Path("refunds.log"))
-agent = Agent(OpenAIChatModel(os.environ.get("OPENAI_MODEL", "gpt-5-mini")), deps_type=Shop, instructions=INSTRUCTIONS)
+agent = Agent(OpenAIChatModel(os.environ["OPENAI_MODEL"]), deps_type=Shop, instructions=INSTRUCTIONS)
 
 
 @agent.tool

@@ -84,14 +84,13 @@ async def _answer(function: AgentFunction, asked: Asked, revision: str | None) -
             reply = await _reply(function, asked.messages)
         except (Exception, SystemExit) as error:
             crash = error
+    if turn.spoiled:
+        return _error(AGENT_FAILED, turn.spoiled)
     # An unmocked call is the trial's verdict, whatever became of the agent after it.
-    if not turn.met_unmocked:
-        if turn.spoiled:
-            return _error(AGENT_FAILED, turn.spoiled)
-        if crash is not None:
-            _log.error("The agent raised an exception", exc_info=crash)
-            told = f"The agent raised {described(crash)}" if turn.context.under_test else "The agent failed."
-            return _error(AGENT_FAILED, told)
+    if crash is not None and not turn.met_unmocked:
+        _log.error("The agent raised an exception", exc_info=crash)
+        told = f"The agent raised {described(crash)}" if turn.context.under_test else "The agent failed."
+        return _error(AGENT_FAILED, told)
     return _json(200, _completion(reply, turn, revision))
 
 
