@@ -23,7 +23,7 @@ from greenroom.operations.events import EventType
 from greenroom.operations.results import Run
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = sorted((ROOT / "examples").rglob("*.json"))
+EXAMPLES = sorted(path for depth in ("*.json", "[!.]*/*.json") for path in (ROOT / "examples").glob(depth))
 MODEL = {"name": "openai/gpt-5-mini", "credential": "OPENAI"}
 
 

@@ -56,7 +56,7 @@ def in_a_document(example):
     if {"turns", "type"} & set(example):
         return tested(**example)
     if set(example) & set(Document.model_fields):
-        return example if "model" in example else AGENT | example
+        return example if {"model", "remote"} & set(example) else AGENT | example
     return tested(turns=[turn | {"expect": example}])
 
 
