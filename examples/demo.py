@@ -134,7 +134,7 @@ def _suggest(screen: Screen) -> None:
     screen.command('curl -H "Authorization: Bearer $KEY" -H "Accept: text/plain" \\')
     screen.command(f"     --data-binary @examples/support.json http://127.0.0.1:8400{AGENT}/check")
     screen.line("Or watch a real model take this demo:")
-    screen.command("OPENAI_API_KEY=... MODEL=openai/gpt-5-mini make demo")
+    screen.command("OPENAI_API_KEY=... MODEL=openai/gpt-5.4-mini make demo")
 
 
 def main() -> int:

@@ -59,7 +59,7 @@ class ModelSettings(Strict):
     base_url: Address | None = None
     """A server of your own or a gateway, in place of the provider's official address."""
     name: Label
-    """The provider and the model, such as `openai/gpt-5-mini`. With `base_url`, any name that the server knows."""
+    """The provider and the model, such as `openai/gpt-5.4-mini`. With `base_url`, any name that the server knows."""
     credential: Label | None = Field(None, validate_default=True)
     """The name of the secret that holds the key. It may be left out only with `base_url`."""
     params: Params = Params()

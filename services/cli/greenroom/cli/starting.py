@@ -23,10 +23,10 @@ from greenroom.document.providers import resolve
 app = typer.Typer()
 
 DEFAULT_MODELS = {
-    "OPENAI_API_KEY": "openai/gpt-5-mini",
+    "OPENAI_API_KEY": "openai/gpt-5.4-mini",
     "ANTHROPIC_API_KEY": "anthropic/claude-haiku-4-5",
-    "GEMINI_API_KEY": "gemini/gemini-2.5-flash",
-    "OPENROUTER_API_KEY": "openrouter/openai/gpt-5-mini",
+    "GEMINI_API_KEY": "gemini/gemini-3.5-flash",
+    "OPENROUTER_API_KEY": "openrouter/openai/gpt-5.4-mini",
 }
 
 

@@ -6,7 +6,7 @@ from greenroom.core.jsons import Json, JsonObject
 _HASH = "9f2c" * 16
 _TEST = {"name": "greets", "turns": [{"user": "Hi", "expect": {"reply_match": ["Hello"]}}]}
 _CASE = {"name": "short", "variables": {"question": "Are you open today?"}}
-_MODEL = {"name": "openai/gpt-5-mini", "credential": "OPENAI"}
+_MODEL = {"name": "openai/gpt-5.4-mini", "credential": "OPENAI"}
 
 _BY_TYPE: JsonObject = {
     "Document": {"model": _MODEL, "system_prompt": "Greet the customer.", "tests": [_TEST]},
