@@ -58,6 +58,9 @@ async def test_a_check_is_decided_only_on_evidence(company, remote):
             script(silent, reply_match=["Done"], tools_forbidden=["declared"]),
             tool_call(unmocked),
             tool_call(none, absent=True),
+            script(made, tools_forbidden=["cancel", "refund_all"]),
+            script(made, tools_forbidden=["refunds"]) | {"mocks": [{"tool": "refunds", "output": 1}]},
+            {"turns": [{"user": "{}", "expect_soft": {"tools_forbidden": ["refund"]}}]},
         ],
         "tools_forbidden": [script(made, tools_forbidden=["refund"])],
         "tools_required": [script(none, tools_required=["refund"])],
@@ -71,6 +74,10 @@ async def test_a_check_is_decided_only_on_evidence(company, remote):
             tool_call(silent),
             tool_call(silent, absent=True),
             script(watching, tools_forbidden=["refnud"]),
+            *(script(made, tools_forbidden=[slip]) for slip in ("refnud", "refun", "refundd", "refond", "Re_Fund")),
+            script(none, tools_forbidden=["declard"]),
+            script(none, tools_forbidden=["refnud"]) | {"mocks": [{"tool": "refund", "output": 1}]},
+            tool_call(made, tool="refnud", absent=True),
             script(watching) | {"mocks": [{"tool": "refnud", "output": 1}]},
             *(script(bad) for bad in ({"tool_calls": {}}, {"tool_calls": [{"args": {}}]}, {"toolCalls": []})),
         ],
@@ -222,3 +229,12 @@ async def test_reported_usage_is_held_to_the_token_budget(company, remote):
     assert (await company.say("Hi"))["usage"]["tokens"] == 110_000
     again = await company.send("POST /v1/agents/support/messages", {"contact": {"id": "ana"}, "text": "Hi"})
     assert (again.json()["code"], len(remote.received)) == ("out_of_budget", 1)
+
+
+async def test_an_answer_is_held_to_the_output_schema_and_the_size_limit(company, remote):
+    schema = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+    texts = {"passed": '{"n": 1}', "failed": '{"n": "one"}', "could_not_run": "x" * (9 << 20)}
+    for wanted, text in texts.items():
+        remote.answers = [answer(text)]
+        trials = await play(company, remote, {"t": script({}, reply_match=["."])}, output_schema=schema)
+        assert trials["t"]["status"] == wanted

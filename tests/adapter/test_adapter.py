@@ -218,3 +218,10 @@ def test_importing_it_loads_none_of_the_server():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert {name.split(".")[1] for name in loaded if name.startswith("greenroom.")} == {"adapter", "core", "document"}
     assert not {"fastapi", "litellm", "asyncpg", "redis", "aiohttp", "sqlalchemy"} & set(loaded)
+
+
+@pytest.mark.parametrize(("options", "headers"), [({}, {"X-Forwarded-For": "someone"}), ({"tests": False}, {})])
+async def test_a_strangers_mocks_do_not_stop_productions_tools(options, headers):
+    async with served(lambda _: "Hi", **options) as url, httpx.AsyncClient(base_url=url, headers=headers) as client:
+        assert [(await ask(client, mocks)).status_code for mocks in (None, [])] == [200, 403]
+    assert refund("a background job") == "real"

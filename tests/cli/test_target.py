@@ -84,6 +84,7 @@ async def test_a_pass_names_the_commit_and_opens_no_gate(project, target):
     done = await project("test", "--target", target, "--json", "--junit", "r.xml")
     result = json.loads(done.out)
     assert result["run"]["status"] == "passed"
+    assert result["run"]["counts_for_gate"] is False
     assert result["target"] == {
         "name": target,
         "revision": git(project.folder, "rev-parse", "HEAD"),
@@ -151,7 +152,7 @@ async def test_another_server_is_refused(project, provider):
     assert "importing" not in done.err
 
 
-async def test_only_the_stack_can_drive_the_agent_and_an_undone_edit_gives_no_pass(project):
+async def test_only_the_stack_can_drive_the_agent_and_an_undone_edit_gives_no_pass(project, company):
     project.write(BOT.format(WAIT), "bot.py")
     process = await project.start(*TARGET, "--junit", "r.xml")
     pid = await asked(project)
@@ -165,6 +166,8 @@ async def test_only_the_stack_can_drive_the_agent_and_an_undone_edit_gives_no_pa
     done = await project.finish(process)
     assert (done.code, done.out, (project.folder / "r.xml").read_text()) == (3, "", "")
     assert "changed during the run: bot.py" in done.err
+    [agent] = await company.items("/v1/agents")
+    assert [run["status"] for run in await company.items(f"/v1/agents/{agent['name']}/runs")] == ["could_not_run"]
 
 
 async def test_a_judges_key_goes_where_the_environment_says_and_replaces_nothing(project, provider):

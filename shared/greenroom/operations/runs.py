@@ -71,7 +71,7 @@ async def enqueue(
         tests=ready.plan.tests,
         options=ready.request.model_dump(exclude={"document"}, exclude_defaults=True)
         | ({runs.REMOTE_MARK: True} if ready.is_remote else {}),
-        counts_for_gate=ready.plan.is_full and ready.other_agent is None,
+        counts_for_gate=ready.request.counts_for_gate and ready.plan.is_full and ready.other_agent is None,
         can_shut_gate=ready.other_agent is None,
         max_running=ready.max_running,
         admitted=active is None,

@@ -1,6 +1,8 @@
 """What a remote's reports let a test decide. A check on calls that Greenroom could not see is never a pass."""
 
+import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from greenroom.core.errors import CouldNotRun, did_you_mean
 from greenroom.core.transcript import RemoteTurn, ReportedCall, Turn
@@ -9,10 +11,20 @@ from greenroom.document.checks import Effect, Effects, Expect, ToolsForbidden, T
 from greenroom.document.tests import BaseTest
 
 
+def _is_near_miss(one: str, other: str) -> bool:
+    """Apart from case and separators, at most one letter is added, dropped, changed or swapped with the next."""
+    one, other = (re.sub(r"[\W_]", "", name.casefold()) for name in (one, other))
+    same = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))))
+    a, b = one[same:], other[same:]
+    return a[1:] in (b, b[1:]) or a == b[1:] or a[1::-1] + a[2:] == b
+
+
 class Evidence:
     """Over some turns of one trial. Each question that it cannot answer leaves its reason in `gaps`."""
 
-    def __init__(self, agent: Agent, turns: Sequence[Turn]) -> None:
+    def __init__(self, agent: Agent, turns: Sequence[Turn], test: BaseTest) -> None:
+        self._test = test
+        self._mocked = {mock.tool for mock in test.mocks if mock.tool}
         self._declared = agent.toolbox
         self._turns = [turn for turn in turns if isinstance(turn, RemoteTurn)]
         self._reported = {call.name for turn in turns for call in turn.tool_calls if isinstance(call, ReportedCall)}
@@ -34,6 +46,11 @@ class Evidence:
             if turn.watched_tools is not None and tool not in turn.watched_tools:
                 hint = did_you_mean(tool, turn.watched_tools) if turn.watched_tools else ""
                 return self._lacks(what, f"`{tool}` is not among the tools whose calls the remote reports.{hint}")
+        if tool not in self._mocked and any(turn.watched_tools is None for turn in self._turns):
+            for known in sorted({*self._declared, *self._reported, *self._mocked}):
+                if _is_near_miss(tool, known):
+                    way_out = "If it is another tool, give it a mock, or have the remote send `greenroom.tools`."
+                    return self._lacks(what, f"`{tool}` looks like a misspelling of `{known}`. {way_out}")
         return True
 
     def sees(self, tool: str, check: str) -> bool:
@@ -65,7 +82,7 @@ class Evidence:
             kept["effects"] = Effects.model_construct(list(filter(self._sees_steps, expect.effects.root)))
         return expect.model_copy(update=kept)
 
-    def look_at_mocks(self, test: BaseTest) -> None:
+    def look_at_mocks(self) -> None:
         """A mock that the remote cannot apply leaves the real tool to run."""
-        for tool in (*(mock.tool for mock in test.mocks if mock.tool), *test.tool_mocking.tools):
+        for tool in (*sorted(self._mocked), *self._test.tool_mocking.tools):
             self._is_watched(tool, f"The mock of `{tool}`")

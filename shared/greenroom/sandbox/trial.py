@@ -191,7 +191,7 @@ class Trial:
         evaluations |= self._evaluator.named_in(expect, but=evaluations)
         evaluated = await self._evaluator.evaluate(evaluations.values(), turn, soft=soft)
         if expect and self._stage.agent.remote:
-            evidence = Evidence(self._stage.agent, self._turns if self._over_all_turns else [turn])
+            evidence = Evidence(self._stage.agent, self._turns if self._over_all_turns else [turn], self._test)
             expect = evidence.decidable(expect)
             if soft:
                 evaluated += [CheckResult("expect_soft", False, "evidence", gap, soft=True) for gap in evidence.gaps]
@@ -210,7 +210,7 @@ class Trial:
                 raise
             if isinstance(stop, CouldNotRun):
                 self._unusable = stop.usage
-        evidence = Evidence(self._stage.agent, [turn])
+        evidence = Evidence(self._stage.agent, [turn], test)
         finding = await patiently(
             lambda: never_made(wanted, calls) if test.absent else next(each_made([wanted], calls))
         )
@@ -252,8 +252,8 @@ class Trial:
         if self._evaluator.fault:
             raise self._evaluator.fault
         if self._stage.agent.remote:
-            evidence = Evidence(self._stage.agent, self._turns)
-            evidence.look_at_mocks(self._test)
+            evidence = Evidence(self._stage.agent, self._turns, self._test)
+            evidence.look_at_mocks()
             if fault := self._unseen or evidence.fault:
                 raise fault
         if waiting:

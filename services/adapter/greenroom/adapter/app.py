@@ -94,8 +94,19 @@ async def _answer(function: AgentFunction, asked: Asked, revision: str | None) -
     return _json(200, _completion(reply, turn, revision))
 
 
-def agent_app(function: AgentFunction, *, revision: str | None = None, token: str | None = None) -> Starlette:
-    """An ASGI app that answers a POST on any path. With `token`, requests must carry it as their bearer token."""
+def _is_local(request: Request) -> bool:
+    """A proxy on this machine also connects from loopback, and says so in a header."""
+    is_proxied = any(name.startswith(("x-forwarded-", "forwarded", "x-real-ip", "via")) for name in request.headers)
+    return request.client is not None and request.client.host in ("127.0.0.1", "::1") and not is_proxied
+
+
+def agent_app(
+    function: AgentFunction, *, revision: str | None = None, token: str | None = None, tests: bool | None = None
+) -> Starlette:
+    """An ASGI app that answers a POST on any path. With `token`, requests must carry it as their bearer token.
+
+    `tests` says whether it plays tests. By default it does for a request that has the token or is from this machine.
+    """
     if not callable(function):
         raise TypeError(f"agent_app needs a function from messages to a reply, not {type(function).__name__}.")
     if token is not None and not token.strip():
@@ -112,6 +123,12 @@ def agent_app(function: AgentFunction, *, revision: str | None = None, token: st
             return _error(400, f"This is not Greenroom's request: /{'/'.join(map(str, fault['loc']))}: {fault['msg']}")
         except ValueError as error:
             return _error(400, f"The request is not JSON: {error}")
+        # A test stops the whole process's calls that have no turn, so a stranger must not be able to start one.
+        if asked.greenroom.mocks is not None:
+            if tests is False:
+                return _error(403, "This agent plays no tests. Point `test_url` at one that does.")
+            if not (tests or token or _is_local(request)):
+                return _error(403, "To play tests from another machine, give agent_app a `token`, or `tests=True`.")
         return await _answer(function, asked, revision)
 
     app = Starlette(routes=[Route("/{path:path}", endpoint, methods=["POST"])])

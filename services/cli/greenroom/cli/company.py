@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from greenroom.cli.client import Client, connect, path_of
-from greenroom.cli.exits import BAD_INPUT, Stop
+from greenroom.cli.exits import BAD_INPUT, INTERRUPTED, Stop
 from greenroom.cli.sources import JsonFlag
 from greenroom.cli.terminal import note, say, say_json, table, when
 
@@ -38,6 +38,8 @@ def set_secret(
         )
     except UnicodeDecodeError:
         raise Stop(BAD_INPUT, "The value is not UTF-8 text.") from None
+    except typer.Abort:
+        raise Stop(INTERRUPTED, "Interrupted. Nothing was stored.") from None
     store_secret(client, name, value, endpoint)
 
 

@@ -21,6 +21,8 @@ def caveat_of(run: JsonObject) -> str | None:
         return None
     if (release := run["options"].get("release")) is not None:
         return f"The agent of release `{release}` played these tests, so this run cannot open the gate."
+    if run["options"].get("counts_for_gate") is False:
+        return "This run was started so as not to open the gate."
     return "This was a partial run, so it cannot open the gate. That takes every test, with all its repeats."
 
 

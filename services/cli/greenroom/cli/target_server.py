@@ -1,9 +1,11 @@
 """The process that imports and serves a `--target`. Its own, so that the agent cannot disturb the command.
 
 Its arguments are the target, the revision, and two descriptors: a listening socket, and a line to the command.
-It reads a token from that line, and writes back the module's file or an error.
+It reads a token from that line, and writes back the module's file or an error. Before each answer it asks
+there whether the files are still the revision's.
 """
 
+import asyncio
 import importlib
 import inspect
 import json
@@ -16,8 +18,11 @@ from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from greenroom.adapter import agent_app
+from greenroom.adapter.app import AGENT_FAILED
 from greenroom.core.errors import did_you_mean
 
 
@@ -55,6 +60,30 @@ def _app_of(module: Any, path: str, revision: str, token: str) -> Any:
     return agent_app(found, revision=revision, token=token)
 
 
+def _while_unchanged(app: ASGIApp, line: socket.socket) -> ASGIApp:
+    """Withholds an answer that other code may have given, so that the stack stores no verdict on it."""
+
+    def is_unchanged() -> bool:
+        line.sendall(b"?")
+        return line.recv(1) == b"y"
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        held: list[Message] = []
+
+        async def hold(message: Message) -> None:
+            held.append(message)
+
+        await app(scope, receive, hold)
+        if held[0]["status"] == 200 and not await asyncio.to_thread(is_unchanged):
+            refusal = {"error": {"message": "The agent's files changed during the run."}}
+            await JSONResponse(refusal, AGENT_FAILED)(scope, receive, send)
+            return
+        for message in held:
+            await send(message)
+
+    return guarded
+
+
 def main(target: str, revision: str, listener: socket.socket, line: socket.socket) -> None:
     token = line.makefile("rb").readline().strip().decode()
     name, _, path = target.partition(":")
@@ -66,6 +95,7 @@ def main(target: str, revision: str, listener: socket.socket, line: socket.socke
         line.sendall(json.dumps({"error": str(error)}).encode() + b"\n")
         return
     line.sendall(json.dumps({"file": getattr(module, "__file__", None)}).encode() + b"\n")
+    app = _while_unchanged(app, line)
     config = uvicorn.Config(app, interface="asgi3", lifespan="off", ws="none", log_config=None, access_log=False)
     uvicorn.Server(config).run([listener])
 

@@ -6,11 +6,12 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from secrets import token_hex
+from threading import Thread
 
 from greenroom.cli.client import Client, connect, local_stack
 from greenroom.cli.exits import BAD_INPUT, INTERRUPTED, NO_VERDICT, Stop
@@ -76,8 +77,20 @@ def _lasting_stack() -> Client | None:
     return connect()
 
 
+def _vouch(line: socket.socket, is_unchanged: Callable[[], bool]) -> None:
+    """The agent's process sends a byte before each answer. One look at the files serves all that are waiting."""
+    with line, suppress(OSError, Stop):
+        try:
+            while asked := line.recv(4096):
+                line.sendall((b"y" if is_unchanged() else b"n") * len(asked))
+        finally:
+            line.shutdown(socket.SHUT_RDWR)
+
+
 @contextmanager
-def _served(name: str, revision: str, token: str) -> Iterator[tuple[subprocess.Popen[bytes], str, str | None]]:
+def _served(
+    name: str, revision: str, token: str, is_unchanged: Callable[[], bool]
+) -> Iterator[tuple[subprocess.Popen[bytes], str, str | None]]:
     """Yields the process, its address, and the file of the target's module."""
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(socket.create_server((HOST, 0)))
@@ -102,6 +115,7 @@ def _served(name: str, revision: str, token: str) -> Iterator[tuple[subprocess.P
             answer = json.loads(answers.readline() or '{"error": "Python ended while importing it."}')
         if "error" in answer:
             raise Stop(BAD_INPUT, *f"--target: {answer['error']}".splitlines())
+        Thread(target=_vouch, args=(line.dup(), is_unchanged), daemon=True).start()
         yield process, url, answer["file"]
 
 
@@ -135,7 +149,7 @@ def targeted(name: str, source: Source, reports: Collection[Path]) -> Iterator[T
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with ExitStack() as cleanup:
-            process, url, file = cleanup.enter_context(_served(name, revision, token))
+            process, url, file = cleanup.enter_context(_served(name, revision, token, lambda: tree.stamps() == stamps))
             if file is None or Path(file).resolve() not in stamps:
                 raise Stop(
                     BAD_INPUT,

@@ -94,7 +94,7 @@ def test(
     from greenroom.cli.targets import targeted
 
     with targeted(target, source, reports.values()) as served:
-        run = play(served.client, served.source, options)
+        run = play(served.client, served.source, options | {"counts_for_gate": False})
         served.require_unchanged()
         about = {"target": {"name": target, "revision": served.revision, "opens_gate": False}}
         _tell(served.client, run, reports, as_json, served.caveat, about)
