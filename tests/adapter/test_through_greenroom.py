@@ -54,3 +54,17 @@ async def test_no_way_of_hiding_a_call_earns_a_pass(company):
         (trial,) = await trials_of(company, agent, [{"name": way, "turns": [turn(way, reply_match=["Fine"])]}])
         assert (way, trial["status"], ran) == (way, status, [])
         assert "`balance`" in trial["reason"]
+
+
+async def test_a_test_made_from_a_trial_replays_its_mocks_and_notices_a_change(company):
+    mocks = [{"tool": "balance", "times": 1, "output": "ten"}, {"tool": "balance", "output": "five"}]
+    first = {"name": "t", "mocks": mocks, "turns": [turn(reply_match=["ten"]), turn(reply_match=["five"])]}
+    (trial,) = await trials_of(company, lambda _: balance(), [first])
+    made = [
+        (await company.call(f"POST /v1/trials/{trial['id']}/test", {"type": kind}))["test"]
+        for kind in ("script", "tool_call")
+    ]
+    assert [mock["output"] for mock in made[0]["mocks"]] == ["ten", "five"]
+    for agent, status in ((lambda _: balance(), "passed"), (lambda _: "ten", "failed")):
+        assert {each["status"] for each in await trials_of(company, agent, made)} == {status}
+    assert ran == []
