@@ -113,9 +113,14 @@ class World:
             return {key: self.pinned(each, key) for key, each in value.items()}
         return [self.pinned(each) for each in value] if isinstance(value, list) else value
 
+    def key_for(self, operation):
+        if operation.path == "/v1/sessions/current":
+            own = {"Authorization": f"Bearer {self.key}"}
+            return self.session.post(f"{self.stack.url}/v1/sessions", headers=own).json()["token"]
+        return self.stack.operator_key if operation.definition.raw["x-scope"] == "operator" else self.key
+
     def send(self, case):
-        is_operators = case.operation.definition.raw["x-scope"] == "operator"
-        headers = {"Authorization": f"Bearer {self.stack.operator_key if is_operators else self.key}"}
+        headers = {"Authorization": f"Bearer {self.key_for(case.operation)}"}
         answer = case.call(base_url=self.stack.url, session=self.session, headers=headers, timeout=60)
         # An agent's own server that fails is a 502 by contract.
         case.validate_response(answer, checks=CHECKS[1:] if answer.status_code == 502 else CHECKS)
