@@ -93,7 +93,7 @@ def print_table(timings):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", default=",".join(WORKLOADS))
+    parser.add_argument("--work", default="W0,W1,W2")
     parser.add_argument("--peers", default=",".join(PEERS))
     parser.add_argument("--repeat", type=int, default=5)
     options = parser.parse_args()

@@ -1,11 +1,13 @@
 """What every benchmark stands on: the fake model, and a stack whose processes' CPU time can be read."""
 
+import re
 import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
 import psutil
@@ -62,6 +64,11 @@ def cpu_by_part(stack: DevJson):
         "postgres": backends + ended.children_user + ended.children_system,
         "redis": _cpu_seconds(stack.pids.redis),
     }
+
+
+def megabytes(pid, field="VmRSS"):
+    """Resident memory now, or with `VmHWM` the most that it has ever been."""
+    return int(re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
 
 
 def client_of(stack: DevJson):

@@ -26,6 +26,7 @@ class Workload:
     """Three turns with a mocked tool in the second, in place of one turn."""
     latency_ms: int = 0
     concurrency: int = 100
+    model: str = "fake"
     first: int = 0
     """The first case's number. Each timed run has new numbers, so that nothing of it has been seen before."""
     wrong: bool = False
@@ -35,6 +36,11 @@ class Workload:
     def expected_stats(self):
         tools = self.cases * self.with_tool
         return {"calls": self.cases + 3 * tools, "tool_calls": tools, "tool_results": tools}
+
+    @property
+    def ideal_seconds(self):
+        """With every slot always waiting for the model."""
+        return self.expected_stats["calls"] * self.latency_ms / 1000 / self.concurrency
 
     def conversations(self):
         """For each case, its number and its turns: what the user says, and the pattern that the reply must match."""
@@ -67,4 +73,7 @@ WORKLOADS = {
     "W0": Workload(1),
     "W1": Workload(2000),
     "W2": Workload(500, with_tool=True),
+    "W3": Workload(500, with_tool=True, latency_ms=500),
+    "W1x10": Workload(20_000),
+    "W2x10": Workload(5000, with_tool=True),
 }
