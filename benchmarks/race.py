@@ -18,6 +18,7 @@ from greenroom.dev.launch import running_stack
 
 HERE = Path(__file__).parent
 GREENROOM, RAW, SDK = "Greenroom", "pydantic:raw", "pydantic:sdk"
+LITELLM_FETCHES_NOTHING = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
 WALL_LESS, CPU_LESS = "wall less start-up", "cpu less start-up"
 
 
@@ -60,8 +61,7 @@ def time_peer(name, model, workload):
         command = [sys.executable, "-m", "benchmarks.peer.litellm_alone", model.url]
     else:
         command = [peer_python(), "-m", "benchmarks.peer.drive", name.partition(":")[2], model.base_url]
-    # Without the second, litellm fetches its price file as it is imported.
-    environment = {"PYTHONPATH": str(HERE.parent), "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+    environment = {"PYTHONPATH": str(HERE.parent), **LITELLM_FETCHES_NOTHING}
     done, wall, cpu = timed_command([*command, json.dumps(asdict(workload))], environment, check=True)
     said = json.loads(done.stdout)
     return Timing(said["passed"], wall, cpu, {WALL_LESS: said["work"]["wall"], CPU_LESS: said["work"]["cpu"]})
