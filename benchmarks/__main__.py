@@ -3,7 +3,8 @@
 import argparse
 from functools import partial
 
-from benchmarks import goals
+from benchmarks import goals, reads
+from benchmarks.other_work import OTHER_WORK, time_other
 from benchmarks.race import RAW, SDK, Track
 
 ROWS = {
@@ -12,7 +13,9 @@ ROWS = {
     **{f"{work}x10": partial(goals.ten_times, small=work) for work in ("W1", "W2")},
     "litellm": goals.through_litellm,
     "in-flight": goals.in_flight,
+    "reads": reads.with_a_million_trials,
     "idle": goals.idle,
+    **{work: partial(time_other, work=work) for work in OTHER_WORK},
 }
 
 

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import asyncpg
 
+from benchmarks.figure import Figure
 from benchmarks.race import CPU_LESS, GREENROOM, RAW, SDK, cpu_since, time_check
 from benchmarks.rig import cpu_by_part, fake_model, megabytes
 from benchmarks.workloads import WORKLOADS, Workload
@@ -13,14 +14,6 @@ from greenroom.dev.launch import running_stack
 
 IN_FLIGHT = 2000
 IDLE_SECONDS = 15
-
-
-@dataclass(frozen=True)
-class Figure:
-    work: str
-    goal: str
-    figure: str
-    met: bool
 
 
 def _faster(timings, peer, times):

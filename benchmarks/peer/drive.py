@@ -16,7 +16,7 @@ from pydantic_evals import Case, Dataset
 from pydantic_evals.evaluators import Evaluator
 from pydantic_evals.reporting import EvaluationReportAdapter
 
-from benchmarks.workloads import FORBIDDEN, SYSTEM, TOOL, Workload, mocked_lookup
+from benchmarks.workloads import FORBIDDEN, Workload
 
 
 @dataclass
@@ -59,17 +59,19 @@ async def sdk(url):
 
 
 async def main(client, url, workload):
-    offered = {"tools": [{"type": "function", "function": TOOL}]} if workload.with_tool else {}
+    offered = (
+        {"tools": [{"type": "function", "function": tool} for tool in workload.tools]} if workload.with_tool else {}
+    )
     async with {"raw": raw, "sdk": sdk}[client](url) as complete:
 
         async def converse(turns):
-            messages, replies = [{"role": "system", "content": SYSTEM}], []
+            messages, replies = [{"role": "system", "content": workload.system}], []
             for said, _ in turns:
                 messages.append({"role": "user", "content": said})
                 while messages[-1]["role"] != "assistant":
                     messages.append(await complete(model="fake", messages=messages, **offered))
                     for call in messages[-1].get("tool_calls") or ():
-                        result = mocked_lookup(**json.loads(call["function"]["arguments"]))
+                        result = workload.lookup(**json.loads(call["function"]["arguments"]))
                         messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
                 replies.append(messages[-1]["content"])
             return replies
