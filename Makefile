@@ -57,8 +57,8 @@ lock: ## Pin the dependencies of pyproject.toml in requirements.lock
 	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 --quiet \
 		--no-annotate --custom-compile-command "make lock" --output-file requirements.lock
 
-bench: install ## Time Greenroom and its peers
-	$(BIN)/python -m benchmarks.peers
+bench: install ## Measure the speed goals beside the peers. ARGS takes rows' names, or --write
+	$(BIN)/python -m benchmarks $(ARGS)
 
 bench-capacity: install ## Time runs on a rate-limited provider, and starting and cancelling them
 	$(BIN)/python -m benchmarks.capacity

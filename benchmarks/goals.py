@@ -84,7 +84,8 @@ def idle(_track):
         time_check(stack, model, WORKLOADS["W0"])
         before, start = cpu_by_part(stack), time.perf_counter()
         time.sleep(IDLE_SECONDS)
-        share = sum(cpu_since(before, stack).values()) / (time.perf_counter() - start)
+        shares = {part: spent / (time.perf_counter() - start) for part, spent in cpu_since(before, stack).items()}
         held = megabytes(stack.pids.api)
-    yield Figure("idle", "Under 2% of a core", f"{share:.1%}", share < 0.02)
+    share = sum(shares.values())
+    yield Figure("idle", "Under 2% of a core", f"{share:.2%}, of which Postgres {shares['postgres']:.2%}", share < 0.02)
     yield Figure("idle", "API under 150 MB", f"{held:.0f} MB", held < 150)

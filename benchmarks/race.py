@@ -92,10 +92,11 @@ def time_check(stack, model, workload):
 class Track(ExitStack):
     """A default stack and the fake models, each started when first needed, and what has been timed on them."""
 
-    def __init__(self, repeat, peers=(RAW, SDK, "litellm")):
+    def __init__(self, repeat, *, alone=False):
         super().__init__()
         self.repeat = repeat
-        self.peers = peers
+        self.alone = alone
+        self.workloads = {}
         self.timings = {}
         """Medians, by the work's name and then the setup's."""
         self._models = {}
@@ -126,7 +127,7 @@ class Track(ExitStack):
     def race(self, work, workload, *peers, most=None, play=time_check):
         """The median timing of each setup. Each must first fail exactly one case when one check is made wrong."""
         if work not in self.timings:
-            setups = [GREENROOM, *(peer for peer in peers if peer in self.peers)]
+            setups = [GREENROOM] if self.alone else [GREENROOM, *peers]
             spoiled = replace(workload, cases=5, latency_ms=0, wrong=True)
             for setup in setups:
                 if (setup, spoiled, play) not in self._proven:
@@ -134,5 +135,6 @@ class Track(ExitStack):
                     self._proven.add((setup, spoiled, play))
             repeat = min(self.repeat, most or self.repeat)
             rounds = [{setup: self.once(setup, workload, play) for setup in setups} for _ in range(repeat)]
+            self.workloads[work] = workload
             self.timings[work] = {setup: median_of([each[setup] for each in rounds]) for setup in setups}
         return self.timings[work]
