@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import lru_cache
 from threading import Lock
 from time import monotonic
 from typing import ParamSpec, TypeVar
@@ -16,6 +17,7 @@ from cachetools import LRUCache, cached
 
 from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun
+from greenroom.core.plain_patterns import is_plain
 from greenroom.core.threads import in_thread
 
 MAX_SIZE = 20_000
@@ -24,6 +26,8 @@ INLINE_WORK_SECONDS = 0.01
 THREAD_SECONDS = 1.0
 RUNAWAY_SECONDS = 0.01
 _CACHED_BYTES = 64 * limits.MIB
+_LARGEST_PUT_OFF = 300
+"""In items. A plain pattern is compiled at its first search, on the event loop, so that has to be quick."""
 
 _TOKEN = re.compile(
     r"(?P<gap>\s|\(\?#[^)]*\))|\\[pPN]\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]"
@@ -93,8 +97,7 @@ def _tamed(pattern: str) -> tuple[str, int]:
     return "".join(pieces), sum(sizes)
 
 
-@cached(LRUCache(_CACHED_BYTES, getsizeof=lambda built: sys.getsizeof(built[0])), key=lambda text: text, lock=Lock())
-def _built(pattern: str) -> tuple[regex.Pattern[str], int]:
+def _source_and_size(pattern: str) -> tuple[str, int]:
     if not pattern:
         raise ValueError("An empty pattern matches everything")
     if len(pattern) > MAX_SIZE:
@@ -102,15 +105,27 @@ def _built(pattern: str) -> tuple[regex.Pattern[str], int]:
     source, items = normalize("NFC", pattern), 0
     if "{" in source or ")+" in source or "(?" in source:
         source, items = _tamed(source)
-    try:
-        return regex.compile(source, cache_pattern=False), max(items, len(source))
-    except (regex.error, RecursionError, OverflowError, KeyError) as error:
-        raise ValueError(f"The pattern does not compile: {error}") from None
+    return source, max(items, len(source))
 
 
+@cached(LRUCache(_CACHED_BYTES, getsizeof=sys.getsizeof), key=lambda text: text, lock=Lock())
 def compiled(pattern: str) -> regex.Pattern[str]:
     """A ValueError if the pattern is empty, too large or does not compile."""
-    return _built(pattern)[0]
+    source, _ = _source_and_size(pattern)
+    try:
+        return regex.compile(source, cache_pattern=False)
+    except (regex.error, RecursionError, OverflowError, KeyError) as error:
+        raise ValueError(f"The pattern does not compile: {error}") from None
+    finally:
+        regex.purge()  # Even with its cache off, the library keeps the text of every pattern.
+
+
+@lru_cache(256)
+def _size_if_usable(pattern: str) -> int:
+    source, items = _source_and_size(pattern)
+    if items > _LARGEST_PUT_OFF or not is_plain(source):
+        compiled(pattern)
+    return items
 
 
 def check(pattern: str) -> str:
@@ -118,7 +133,7 @@ def check(pattern: str) -> str:
     allowance = _allowance.get() or _Allowance()
     if pattern not in allowance.seen:
         if allowance.items >= 0:
-            allowance.items -= _built(pattern)[1]
+            allowance.items -= _size_if_usable(pattern)
         if allowance.items < 0:
             most = limits.PATTERN_ITEMS
             raise ValueError(f"With repeats written out, the patterns come to over the limit of {most:,} items in all")

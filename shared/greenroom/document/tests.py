@@ -75,12 +75,12 @@ class BaseTest(Strict):
     repeat: int = Field(1, ge=1, le=limits.REPEATS)
     min_pass_rate: float = Field(1, gt=0, le=1)
     clock: Moment | None = None
-    contact: TestContact = TestContact()
+    contact: TestContact = Field(default_factory=TestContact)
     variables: JsonObject = Field(default_factory=dict)
     environment: str | None = None
     history: list[PastMessage] = Field(default_factory=list)
     mocks: list[Mock] = Field(default_factory=list)
-    tool_mocking: ToolMocking = ToolMocking()
+    tool_mocking: ToolMocking = Field(default_factory=ToolMocking)
 
     @property
     def past(self) -> list[PastMessage]:
