@@ -3,12 +3,11 @@
 import json
 import math
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, ClassVar, NoReturn
+from typing import Any, NoReturn
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, pointer_to
@@ -139,31 +138,6 @@ def read_json(body: bytes) -> Parsed:
     return Parsed(value, tuple(islice(_duplicates(value, repeated), limits.FAULTS)) if repeated else (), len(body))
 
 
-@dataclass(slots=True)
-class _Node:
-    """What is needed of a YAML node. The library's own take a kilobyte each."""
-
-    id: str
-    tag: str
-    value: Any
-    line: int
-    start_mark: ClassVar[None] = None
-    """The library reads it when it meets a second document."""
-
-
-def _compose_lightly(composer: Any) -> None:
-    compose, count = composer.compose_node, 0
-
-    def compose_node(parent: Any, index: Any) -> _Node:
-        nonlocal count
-        if (count := count + 1) > limits.YAML_VALUES:
-            _refuse("too_many_values", f"YAML can have at most {limits.YAML_VALUES:,} keys and values. Send JSON.")
-        node = compose(parent, index)
-        return _Node(node.id, sys.intern(str(node.tag)), node.value, node.start_mark.line)
-
-    composer.compose_node = compose_node
-
-
 class _YamlAsJson:
     """Walks YAML's nodes, since its own constructor alters numbers and merges aliases without limit."""
 
@@ -232,19 +206,18 @@ class _YamlAsJson:
 
 def read_yaml(body: bytes) -> Parsed:
     """YAML 1.2, as the JSON that it stands for: keys, `no` and dates stay text, and aliases are written out."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.composer import MaxDepthExceededError
     from ruamel.yaml.error import YAMLError
     from ruamel.yaml.reader import ReaderError
 
-    reader, parser = _YamlAsJson(), YAML(typ="safe", pure=True)
-    parser.max_depth = limits.NESTING + 2
-    parser.composer.warn_double_anchors = False  # The warning would copy lines of the document to the log.
-    _compose_lightly(parser.composer)
+    from greenroom.core.yaml_nodes import TooManyNodes, compose
+
+    reader = _YamlAsJson()
     try:
-        root = parser.compose(body)
+        root = compose(body)
         value = None if root is None else reader.value(root)
-    except (MaxDepthExceededError, RecursionError):
+    except TooManyNodes:
+        _refuse("too_many_values", f"YAML can have at most {limits.YAML_VALUES:,} keys and values. Send JSON.")
+    except RecursionError:
         _too_deep()
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:
         # The library's own message quotes the line, and an alias or a tag, any of which may be a header's value.

@@ -36,7 +36,7 @@ def _yaml_lines(node: Any, pointer: str, wanted: Collection[str]) -> Iterator[tu
     for index, entry in enumerate(node.value):
         start, child = entry if node.id == "mapping" else (entry, entry)
         if (inner := pointer + pointer_to(start.value if node.id == "mapping" else index)) in wanted:
-            yield inner, start.start_mark.line + 1
+            yield inner, start.line + 1
             yield from _yaml_lines(child, inner, wanted)
 
 
@@ -51,11 +51,9 @@ def lines_of(body: bytes, is_yaml: bool, pointers: Collection[str]) -> dict[str,
     wanted = {each for pointer in pointers for each in _with_parents(pointer)}
     known: dict[str, int] = {}
     if wanted and is_yaml:
-        from ruamel.yaml import YAML
+        from greenroom.core.yaml_nodes import compose
 
-        parser = YAML(typ="safe", pure=True)
-        parser.composer.warn_double_anchors = False
-        known = dict(_yaml_lines(parser.compose(body), "", wanted))
+        known = dict(_yaml_lines(compose(body), "", wanted))
     elif wanted:
         known = {pointer: line for pointer, line in _json_lines(body) if pointer in wanted}
     return {pointer: next((known[p] for p in _with_parents(pointer) if p in known), 1) for pointer in pointers}
