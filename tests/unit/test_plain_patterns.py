@@ -1,4 +1,7 @@
+import json
 import random
+import subprocess
+import sys
 
 import pytest
 import regex
@@ -88,3 +91,26 @@ def test_a_pattern_that_does_not_compile_is_refused(pattern):
 def test_the_engine_keeps_no_text_of_the_patterns_it_compiled():
     compiled("seen only once")
     assert (str, "seen only once") not in regex._main._locale_sensitive
+
+
+PROGRAMS = """
+import json, sys, regex
+for pattern in json.load(sys.stdin):
+    try:
+        built = regex.compile(pattern)
+        code = sorted(built._pickled_data[2])  # The members of a set come in no fixed order.
+        print(ascii((built.flags, code, [each.span() for each in built.finditer("aB ß SS İi 09z-a Çé.#,")])))
+    except Exception as error:
+        print(ascii(error))
+"""
+
+
+def test_the_engine_compiles_the_same_programs_with_its_flags_unwrapped():
+    flags = ["", "(?s)", "(?m)", "(?a)", "(?V1)", "(?fi)", "(?r)", "(?w)", "(?-i:ß)", "(?a:é)", "(?<=ç)"]
+    given = json.dumps([flags[n % len(flags)] + pattern for n, pattern in enumerate(patterns(3000))])
+    untouched, ours = (
+        subprocess.check_output([sys.executable, "-c", first + PROGRAMS], input=given, text=True)
+        for first in ("", "import greenroom.core.patterns")
+    )
+    assert ours.splitlines() == untouched.splitlines()
+    assert sum(line.startswith("(") for line in ours.splitlines()) > 1000

@@ -44,6 +44,16 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+def _unwrap_engine_flags() -> None:
+    """The engine's compiler tests its flags at every character, and as enums they take half of its time."""
+    for module in ("regex._regex_core", "regex._main"):
+        names = vars(sys.modules[module]) if module in sys.modules else {}
+        names.update({name: int(flag) for name, flag in names.items() if isinstance(flag, regex.RegexFlag)})
+
+
+_unwrap_engine_flags()
+
+
 class _Slow(Exception):
     pass
 

@@ -20,6 +20,8 @@ from greenroom.document.tools import ToolName
 
 _TYPES = {"script": "Script", "next_reply": "NextReply", "tool_call": "ToolCallTest", "simulation": "Simulation"}
 """A tag is the name of its class, which is how a fault finds the fields to suggest."""
+_MOCK_ALL = ToolMocking()
+"""Given by a factory, since pydantic would deep-copy a plain default for every test."""
 
 
 class TestContact(Strict):
@@ -80,7 +82,7 @@ class BaseTest(Strict):
     environment: str | None = None
     history: list[PastMessage] = Field(default_factory=list)
     mocks: list[Mock] = Field(default_factory=list)
-    tool_mocking: ToolMocking = Field(default_factory=ToolMocking)
+    tool_mocking: ToolMocking = Field(default_factory=lambda: _MOCK_ALL)
 
     @property
     def past(self) -> list[PastMessage]:
