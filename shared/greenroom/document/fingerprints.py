@@ -3,15 +3,24 @@
 from dataclasses import dataclass
 from hashlib import sha256
 
-from greenroom.core.jsons import Json, JsonObject, loads
+from greenroom.core.jsons import Json, JsonObject, dumps, loads
 from greenroom.document.datasets import case_name
 from greenroom.document.snapshot import canonical
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Fingerprint:
     dataset: str | None
-    digest: bytes
+    written: bytes
+
+
+def differ(one: Fingerprint | None, other: Fingerprint | None) -> bool:
+    """None is a test that is not there. The order of keys makes no difference."""
+    if one is None or other is None:
+        return one is not other
+    if one.dataset != other.dataset:
+        return True
+    return one.written != other.written and canonical(loads(one.written)) != canonical(loads(other.written))
 
 
 def _evaluations_named(value: Json) -> set[str]:
@@ -25,23 +34,24 @@ def _evaluations_named(value: Json) -> set[str]:
     return names.union(*(_evaluations_named(value.get(key)) for key in ("turns", "expect")))
 
 
+def _digest(value: Json) -> str:
+    return sha256(canonical(value)).hexdigest()
+
+
 def fingerprints(suite_part: bytes) -> dict[str, Fingerprint]:
     """Of each test and case, with the evaluations that it uses."""
     suite = loads(suite_part)
-    evaluations = {each["name"]: sha256(canonical(each)).hexdigest() for each in suite.get("evaluations", ())}
+    evaluations = {each["name"]: _digest(each) for each in suite.get("evaluations", ())}
 
-    def digest(entry: JsonObject) -> bytes:
-        return sha256(
-            canonical([entry, [evaluations.get(name) for name in sorted(_evaluations_named(entry))]])
-        ).digest()
+    def with_evaluations(entry: JsonObject) -> Json:
+        named = sorted(_evaluations_named(entry) & evaluations.keys()) if evaluations else []
+        return [entry, [evaluations[name] for name in named]]
 
-    found = {test["name"]: Fingerprint(None, digest(test)) for test in suite.get("tests", ())}
+    found = {test["name"]: Fingerprint(None, dumps(with_evaluations(test))) for test in suite.get("tests", ())}
     for dataset in suite.get("datasets", ()):
         cases = dataset.pop("cases", ())
-        shared = digest(dataset)
+        shared = _digest(with_evaluations(dataset))
         for case in cases:
-            written = canonical([case.get("variables", {}), case.get("expected", {})])
-            found[case_name(dataset["name"], case["name"])] = Fingerprint(
-                dataset["name"], sha256(shared + written).digest()
-            )
+            written = dumps([shared, case.get("variables", {}), case.get("expected", {})])
+            found[case_name(dataset["name"], case["name"])] = Fingerprint(dataset["name"], written)
     return found

@@ -3,14 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import groupby, islice
+from functools import cache, partial
+from itertools import chain, groupby, islice
+from operator import attrgetter
 from statistics import fmean
+from typing import NamedTuple
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, NotFound, did_you_mean
-from greenroom.core.usage import NOTHING_SPENT, Usage
-from greenroom.document.fingerprints import Fingerprint, fingerprints
+from greenroom.core.usage import Usage, total
+from greenroom.document.fingerprints import Fingerprint, differ, fingerprints
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.paging import Paging
 from greenroom.operations.reports import finished_run, trials_of
@@ -95,7 +97,7 @@ class Filters:
     dataset: str | None = None
     test: str | None = None
 
-    def admit(self, row: ComparedTest) -> bool:
+    def admit(self, row: "_Row") -> bool:
         if self.test not in (None, row.test) or self.dataset not in (None, row.dataset):
             return False
         name = self.evaluation
@@ -103,7 +105,37 @@ class Filters:
         return any(change and self.change in (None, change) for change in changes)
 
 
-_Played = dict[str, tuple[Outcome, Fingerprint]]
+@dataclass(frozen=True, slots=True, eq=False)
+class _Standing:
+    """How a test did. Most tests of a run do alike, so they share one, and each pair is compared once."""
+
+    status: Status
+    passed: int
+    judged: int
+    evaluations: dict[str, Score]
+
+
+class _Result(NamedTuple):
+    standing: _Standing
+    usage: Usage
+    seconds: float | None
+    first_trial: int
+
+
+class _Row(NamedTuple):
+    """Every test has one. Only those on the page become a `ComparedTest`."""
+
+    test: str
+    dataset: str | None
+    results: list[_Result | None]
+    changes: list[Difference]
+
+
+_Played = dict[str, _Result]
+_Prints = Mapping[str, Fingerprint]
+_Mark = tuple[Status, tuple[tuple[str, bool], ...]]
+"""A trial's status, and whether it passed each evaluation."""
+_JUDGED = ("passed", "failed")
 _NOT_JUDGED = Score(0, 0)
 
 
@@ -115,53 +147,80 @@ def _added(scores: Iterable[tuple[str, int, int]]) -> dict[str, Score]:
     return sums
 
 
-def _outcome(run: StoredRun, trials: Sequence[StoredTrial]) -> Outcome:
-    statuses: list[str] = [trial.status for trial in trials]
-    tally = Tally(trials[0].planned, trials[0].needed, *map(statuses.count, VERDICTS))
-    judged = [trial for trial in trials if trial.status in ("passed", "failed")]
-    return Outcome(
-        tally.status,
-        tally.passed,
-        tally.judged,
-        _added((name, passed, 1) for trial in judged for name, passed in (trial.evaluations or {}).items()),
-        sum((trial.usage for trial in trials), NOTHING_SPENT),
-        round(fmean([trial.seconds or 0 for trial in judged]), 6) if judged else None,
-        trial_ids.public_id(run.public_id, trials[0].id),
-    )
+def _standing(planned: int, needed: int, *marks: _Mark) -> _Standing:
+    statuses: list[str] = [status for status, _ in marks]
+    tally = Tally(planned, needed, *map(statuses.count, VERDICTS))
+    scores = ((name, passed, 1) for status, evaluations in marks if status in _JUDGED for name, passed in evaluations)
+    return _Standing(tally.status, tally.passed, tally.judged, _added(scores))
 
 
-def _played(run: StoredRun, trials: list[StoredTrial], prints: Mapping[str, Fingerprint]) -> _Played:
-    by_test = groupby(trials, lambda trial: trial.test_name)
-    return {name: (_outcome(run, list(own)), prints[name]) for name, own in by_test}
-
-
-def _score(outcome: Outcome | None, evaluation: str | None = None) -> Score | None:
-    if outcome is None:
-        return None
-    if outcome.status not in ("passed", "failed"):
-        return _NOT_JUDGED
-    return outcome.evaluations.get(evaluation, _NOT_JUDGED) if evaluation else Score(outcome.passed, outcome.judged)
-
-
-def _row(name: str, played: Sequence[_Played]) -> ComparedTest:
-    results = [each[name][0] if name in each else None for each in played]
-    prints = [each[name][1] if name in each else None for each in played]
-    evaluations = dict.fromkeys(key for result in results if result for key in result.evaluations)
-    changes = [
-        Difference(
-            change_in(_score(results[0]), _score(result)),
-            {key: change_in(_score(results[0], key), _score(result, key)) for key in evaluations},
-            fingerprint != prints[0],
+def _played(trials: list[StoredTrial]) -> _Played:
+    played, standing = {}, cache(_standing)
+    for name, own in groupby(trials, attrgetter("test_name")):
+        first, *others = same = list(own)
+        marks = [(trial.status, tuple(trial.evaluations.items()) if trial.evaluations else ()) for trial in same]
+        seconds = [trial.seconds or 0 for trial in same if trial.status in _JUDGED]
+        played[name] = _Result(
+            standing(first.planned, first.needed, *marks),
+            total(trial.usage for trial in same) if others else first.usage,
+            fmean(seconds) if seconds else None,
+            first.id,
         )
-        for result, fingerprint in zip(results[1:], prints[1:], strict=True)
+    return played
+
+
+def _score(standing: _Standing | None, evaluation: str | None = None) -> Score | None:
+    if standing is None:
+        return None
+    if standing.status not in _JUDGED:
+        return _NOT_JUDGED
+    if evaluation:
+        return standing.evaluations.get(evaluation, _NOT_JUDGED)
+    return Score(standing.passed, standing.judged)
+
+
+def _differences(standings: tuple[_Standing | None, ...], rewritten: tuple[bool, ...]) -> list[Difference]:
+    baseline, *later = standings
+    evaluations = dict.fromkeys(key for each in standings if each for key in each.evaluations)
+    return [
+        Difference(
+            change_in(_score(baseline), _score(each)),
+            {key: change_in(_score(baseline, key), _score(each, key)) for key in evaluations},
+            test_differs,
+        )
+        for each, test_differs in zip(later, rewritten, strict=True)
     ]
-    return ComparedTest(name, next(filter(None, prints)).dataset, results, changes)
+
+
+def _rows(played: Sequence[_Played], prints: Sequence[_Prints]) -> list[_Row]:
+    rows, differences = [], cache(_differences)
+    for name in dict.fromkeys(chain.from_iterable(played)):
+        results = [each.get(name) for each in played]
+        written = [each[name] if result else None for each, result in zip(prints, results, strict=True)]
+        standings = tuple([result.standing if result else None for result in results])
+        changes = differences(standings, tuple([differ(written[0], each) for each in written[1:]]))
+        rows.append(_Row(name, next(filter(None, written)).dataset, results, changes))
+    return rows
+
+
+def _outcome(run: StoredRun, result: _Result) -> Outcome:
+    did, seconds = result.standing, result.seconds and round(result.seconds, 6)
+    trial_id = trial_ids.public_id(run.public_id, result.first_trial)
+    return Outcome(did.status, did.passed, did.judged, did.evaluations, result.usage, seconds, trial_id)
+
+
+def _shown_row(row: _Row, runs: Sequence[StoredRun]) -> ComparedTest:
+    results = [_outcome(run, result) if result else None for run, result in zip(runs, row.results, strict=True)]
+    return ComparedTest(row.test, row.dataset, results, row.changes)
 
 
 def _totals(played: _Played) -> Totals:
-    outcomes = [outcome for outcome, _ in played.values()]
-    seconds = [each.seconds for each in outcomes if each.seconds is not None]
-    scores = ((name, score.passed, score.judged) for each in outcomes for name, score in each.evaluations.items())
+    seconds = [each.seconds for each in played.values() if each.seconds is not None]
+    scores = (
+        (name, tests * score.passed, tests * score.judged)
+        for standing, tests in Counter(each.standing for each in played.values()).items()
+        for name, score in standing.evaluations.items()
+    )
     return Totals(_added(scores), round(fmean(seconds), 6) if seconds else None)
 
 
@@ -174,25 +233,34 @@ def _summary(run: StoredRun, differences: Sequence[Difference]) -> Summary:
     return Summary(run.public_id, tests, dict(by_evaluation), sum(each.test_differs for each in differences))
 
 
-_Compared = tuple[list[ComparedTest], list[Totals], list[Summary]]
+_Compared = tuple[list[_Row], list[Totals], list[Summary]]
+
+
+async def _prints_of(caller: Caller, runs: Sequence[StoredRun]) -> list[_Prints]:
+    """Runs of different prompts mostly share one suite, which is then read once."""
+    by_suite: dict[bytes, _Prints] = {}
+    prints = []
+    for run in runs:
+        part = await agents.suite_part(caller.services.db, run.snapshot)
+        if part not in by_suite:
+            by_suite[part] = await aside(len(part), partial(fingerprints, part))
+        prints.append(by_suite[part])
+    return prints
 
 
 async def _compared(caller: Caller, runs: Sequence[StoredRun]) -> tuple[_Compared, int]:
+    prints = await _prints_of(caller, runs)
     played: list[_Played] = []
-    prints: dict[int, dict[str, Fingerprint]] = {}
     for run in runs:
-        if run.snapshot not in prints:
-            part = await agents.suite_part(caller.services.db, run.snapshot)
-            prints[run.snapshot] = await aside(len(part), partial(fingerprints, part))
         trials = [trial async for page in trials_of(caller, run) for trial in page]
-        played.append(await aside(500 * len(trials), partial(_played, run, trials, prints[run.snapshot])))
+        played.append(await aside(500 * len(trials), partial(_played, trials)))
 
     def compare() -> _Compared:
-        rows = [_row(name, played) for name in dict.fromkeys(name for each in played for name in each)]
+        rows = _rows(played, prints)
         summaries = [_summary(run, [row.changes[n] for row in rows]) for n, run in enumerate(runs[1:])]
         return rows, list(map(_totals, played)), summaries
 
-    size = sum(700 + 200 * len(outcome.evaluations) for each in played for outcome, _ in each.values())
+    size = sum(700 + 200 * len(result.standing.evaluations) for each in played for result in each.values())
     return await aside(size, compare), size
 
 
@@ -216,7 +284,8 @@ async def compare_runs(caller: Caller, run_ids: Sequence[str], filters: Filters,
         if each.differing_tests
     ]
     shown = [
-        ComparedRun(**vars(shown_run(run)), evaluations=total.evaluations, mean_seconds=total.mean_seconds)
-        for run, total in zip(runs, totals, strict=True)
+        ComparedRun(**vars(shown_run(run)), evaluations=sums.evaluations, mean_seconds=sums.mean_seconds)
+        for run, sums in zip(runs, totals, strict=True)
     ]
-    return Comparison(shown, summary, bool(warnings), warnings, page.items, page.next_cursor)
+    items = [_shown_row(row, runs) for row in page.items]
+    return Comparison(shown, summary, bool(warnings), warnings, items, page.next_cursor)

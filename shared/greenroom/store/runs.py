@@ -1,9 +1,9 @@
 """Making and reading runs and their trials. What moves them along is in `queue`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from greenroom.core.errors import Cause
 from greenroom.core.jsons import JsonObject
@@ -189,8 +189,9 @@ async def add_run(sql: Sql, new: NewRun) -> str:
     return public_id
 
 
-@dataclass(frozen=True, slots=True)
-class StoredTrial:
+class StoredTrial(NamedTuple):
+    """A tuple, since they are read in thousands and a frozen dataclass takes several times as long to make."""
+
     usage: Usage
     id: int
     test_number: int
@@ -217,7 +218,7 @@ _TRIAL = f"""{USAGE}, id, test_number, test_name, planned, needed, status, cause
 
 def _trial_from(row: Row) -> StoredTrial:
     trial = StoredTrial(Usage(*row[:5]), *row[5:18])
-    return replace(trial, **unplayed, title=unplayed["reason"]) if (unplayed := row["unplayed"]) else trial
+    return trial._replace(**unplayed, title=unplayed["reason"]) if (unplayed := row["unplayed"]) else trial
 
 
 async def list_trials(
