@@ -13,7 +13,8 @@ STYLE = """
 text { font: 14px system-ui, sans-serif; fill: #1f2328 } .head { font-weight: 600 }
 .paper { fill: #fff } .own { fill: #1a7f37 } .peer { fill: #59636e } .start { fill: #c2c9d1 }
 @media (prefers-color-scheme: dark) {
-  text { fill: #e6edf3 } .paper { fill: #0d1117 } .own { fill: #3fb950 } .peer { fill: #a5aeb8 } .start { fill: #454c56 }
+  text { fill: #e6edf3 } .paper { fill: #0d1117 } .own { fill: #3fb950 } .peer { fill: #a5aeb8 }
+  .start { fill: #454c56 }
 }"""
 
 

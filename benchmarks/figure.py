@@ -8,4 +8,5 @@ class Figure:
     work: str
     goal: str
     figure: str
-    met: bool
+    met: bool | None
+    """None where there is no goal."""

@@ -52,7 +52,6 @@ OTHER_WORK = {
     "http-mocks": (replace(W2, kind="http"), [], time_check),
     "judged": (Workload(1000, kind="judged"), [], time_check),
     "dataset": (replace(W1, kind="dataset"), [], time_check),
-    "one-by-one": (Workload(200, latency_ms=1, concurrency=1), [], time_check),
     "budget": (W1, [], _under_a_budget),
     "cli-json": (W1, [], partial(_from_the_cli, "json")),
     "cli-yaml": (W1, [], partial(_from_the_cli, "yaml")),

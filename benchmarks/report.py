@@ -9,6 +9,7 @@ from benchmarks.chart import chart
 from benchmarks.race import CPU_LESS, GREENROOM, WALL_LESS
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+RESULTS = {True: "met", False: "**missed**", None: ""}
 BEGIN, END = "<!-- figures: begin -->", "<!-- figures: end -->"
 
 
@@ -18,7 +19,7 @@ def _table(head, rows):
 
 
 def _goals(figures):
-    rows = [(f"`{each.work}`", each.goal, each.figure, "met" if each.met else "**missed**") for each in figures]
+    rows = [(f"`{each.work}`", each.goal, each.figure, RESULTS[each.met]) for each in figures]
     return _table(("Work", "Goal", "Figure", "Result"), rows)
 
 
