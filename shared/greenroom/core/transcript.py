@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.usage import NOTHING_SPENT, Usage
+from greenroom.core.usage import Usage, total
 
 
 @dataclass(frozen=True)
@@ -189,4 +189,4 @@ class Trace:
 
     @property
     def usage(self) -> Usage:
-        return sum([each.usage for each in self.calls] + [each.usage for each in self.exchanges], NOTHING_SPENT)
+        return total([each.usage for each in self.calls] + [each.usage for each in self.exchanges])

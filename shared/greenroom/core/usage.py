@@ -1,5 +1,6 @@
 """What model calls spent."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -14,13 +15,20 @@ class Usage:
     estimated: bool = False
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            self.tokens + other.tokens,
-            self.input_tokens + other.input_tokens,
-            self.output_tokens + other.output_tokens,
-            None if self.cost is None or other.cost is None else self.cost + other.cost,
-            self.estimated or other.estimated,
-        )
+        return total((self, other))
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    tokens = input_tokens = output_tokens = 0
+    cost: float | None = 0.0
+    estimated = False
+    for each in usages:
+        tokens += each.tokens
+        input_tokens += each.input_tokens
+        output_tokens += each.output_tokens
+        cost = None if cost is None or each.cost is None else cost + each.cost
+        estimated = estimated or each.estimated
+    return Usage(tokens, input_tokens, output_tokens, cost, estimated)
 
 
 NOTHING_SPENT = Usage()

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 POLL_SECONDS = 1.0
 WAITING_POLL_SECONDS = 0.1
+_NOTHING = Amount()
 _log = structlog.get_logger()
 
 
@@ -62,7 +63,7 @@ class Account:
 
     def begin(self, call: object) -> None:
         """For a call that no budget limits."""
-        self._calls[call] = Amount()
+        self._calls[call] = _NOTHING
         self._keep()
 
     async def reserve(self, call: object, estimator: Estimator, input_tokens: int) -> None:
@@ -79,7 +80,7 @@ class Account:
     def end(self, call: object) -> None:
         """Follows every `begin` and `reserve`, however the call ended."""
         self._waiting.pop(call, None)
-        if (reserved := self._calls.pop(call, Amount())).tokens:
+        if (reserved := self._calls.pop(call, _NOTHING)).tokens:
             self._reserved += Amount(-reserved.tokens, -reserved.cost)
             if not self._reserved.tokens:
                 self._reserved = Amount()

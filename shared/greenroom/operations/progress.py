@@ -8,7 +8,7 @@ from dataclasses import replace
 import structlog
 
 from greenroom.core.errors import Cause, Conflict
-from greenroom.core.usage import NOTHING_SPENT, Usage
+from greenroom.core.usage import NOTHING_SPENT, Usage, total
 from greenroom.operations.events import DELIVERY_QUEUED, emit
 from greenroom.operations.results import shown_run
 from greenroom.operations.services import Services
@@ -43,7 +43,7 @@ class RunChange:
         self._cancelled = False
 
     def spend(self, usages: Iterable[Usage]) -> None:
-        self.run.usage = sum(usages, self.run.usage)
+        self.run.usage = total([self.run.usage, *usages])
 
     async def end_trials(self, endings: Sequence[Ending]) -> None:
         """Tokens count even where the verdict comes too late to."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from time import monotonic
 
 from prometheus_client import Counter, Histogram
@@ -10,6 +11,7 @@ from greenroom.core.errors import CouldNotRun
 from greenroom.core.spans import Span, traced
 
 _CALLS = Counter("greenroom_model_calls", "Model calls that this process made", ["outcome"])
+_calls_with = cache(_CALLS.labels)
 _SECONDS = Histogram(
     "greenroom_model_call_seconds",
     "How long model calls took, with their pacing and retries",
@@ -29,5 +31,5 @@ def measuring_call(provider: str) -> Iterator[None]:
             raise
         finally:
             span.attributes["greenroom.outcome"] = outcome
-            _CALLS.labels(outcome).inc()
+            _calls_with(outcome).inc()
             _SECONDS.observe(monotonic() - began)

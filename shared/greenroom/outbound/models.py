@@ -88,6 +88,7 @@ class _Client:
         self._refused = refused
         self._pace = pace
         self._settings = settings
+        self._provider = settings.provider.name
         self._key = key
         self._preparing = asyncio.Lock()
         self._listing = catalog.Listing()
@@ -95,7 +96,7 @@ class _Client:
         self._scout = Scout()
 
     async def complete(self, request: ModelRequest) -> Completion:
-        with measuring_call(self._settings.provider.name):
+        with measuring_call(self._provider):
             return await self._complete(request)
 
     async def _complete(self, request: ModelRequest) -> Completion:

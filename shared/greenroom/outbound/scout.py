@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from itertools import cycle
 from typing import TypeVar
 
 from greenroom.outbound.failures import Failure
@@ -11,6 +12,9 @@ T = TypeVar("T")
 
 HEAD_START_SECONDS = 0.25
 PROVEN_HEAD_START_SECONDS = 0.05
+_SPACING_SECONDS = 0.0005
+"""About what a process spends between one answer and the next request."""
+_PLACES = 200
 
 
 class Scout:
@@ -19,14 +23,19 @@ class Scout:
     def __init__(self) -> None:
         self._all_clear: asyncio.Event | None = None
         self._wall: Failure | None = None
+        self._has_heard = False
+        self._places = cycle(range(_PLACES))
 
     async def let_one_go_first(self, key_is_proven: bool) -> None:
         if self._all_clear is None:
             self._all_clear = asyncio.Event()
             seconds = PROVEN_HEAD_START_SECONDS if key_is_proven else HEAD_START_SECONDS
             asyncio.get_running_loop().call_later(seconds, self._all_clear.set)
-        else:
+        elif not self._all_clear.is_set():
             await self._all_clear.wait()
+            if not self._has_heard:
+                # Calls that leave together for a slow model come back together, and queue here at every turn.
+                await asyncio.sleep(next(self._places) * _SPACING_SECONDS)
 
     async def call(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Once a call has met a failure that will not heal, later ones fail the same way without being sent."""
@@ -39,5 +48,6 @@ class Scout:
                 self._wall = replace(failure)
             raise
         finally:
+            self._has_heard = True
             if self._all_clear:
                 self._all_clear.set()

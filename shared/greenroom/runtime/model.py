@@ -1,7 +1,7 @@
 """What the turn loop needs of a model. Chat completions is the one message format."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Literal, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -27,7 +27,8 @@ class ModelRequest:
     """What a remote is told beside the messages."""
 
     def telling(self, listener: Callable[[Usage], None]) -> "ModelRequest":
-        return replace(self, if_interrupted=(*self.if_interrupted, listener))
+        listeners = (*self.if_interrupted, listener)
+        return ModelRequest(self.messages, self.tools, self.seconds, self.response_schema, listeners, self.greenroom)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """All that a trial is handed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from greenroom.core.errors import CouldNotRun
@@ -53,9 +53,12 @@ class Stage:
 
     def telling(self, listener: Callable[[Usage], None]) -> "Stage":
         """A copy whose models tell `listener` what a call had spent when it was cancelled."""
-        return replace(
-            self, model=_Telling(self.model, listener), open_model=lambda own: _Telling(self.open_model(own), listener)
-        )
+
+        def open_model(own: ModelSettings) -> Model:
+            return _Telling(self.open_model(own), listener)
+
+        model = _Telling(self.model, listener)
+        return Stage(self.agent, model, self.redactor, self.outside, open_model, self.evaluations, self.scorer)
 
     def consultant(self, role: Literal["judge", "simulator"], exchanges: list[Exchange]) -> Consultant:
         own = self.agent.judge_model if role == "judge" else self.agent.user_model

@@ -13,7 +13,7 @@ from greenroom.core.patterns import patiently
 from greenroom.core.redaction import without_sensitive
 from greenroom.core.threads import aside
 from greenroom.core.transcript import CheckResult, Exchange, Reply, Trace, Turn
-from greenroom.core.usage import NOTHING_SPENT, Usage
+from greenroom.core.usage import NOTHING_SPENT, Usage, total
 from greenroom.document.calls import RequiredCall, each_made, never_made
 from greenroom.document.checks import Expect
 from greenroom.document.datasets import CaseTest
@@ -104,7 +104,7 @@ class Trial:
     @property
     def usage(self) -> Usage:
         """What has been spent so far, for a trial that is interrupted."""
-        return sum(self._interrupted, self._scene.usage + self._unusable)
+        return total([self._scene.usage, self._unusable, *self._interrupted])
 
     async def play(self) -> TrialResult:
         try:

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import asyncpg
 
@@ -32,10 +33,11 @@ class OpenRun:
     isolated: bool = False
     """Its next trial may be one that is given up on if its worker stops again."""
     in_maintenance: bool = False
+    capped: bool = False
+    """It has more trials left than its `max_concurrency` lets play at once."""
 
 
-@dataclass(frozen=True, slots=True)
-class Lease:
+class Lease(NamedTuple):
     trial: int
     attempt: int
     test_number: int
@@ -63,7 +65,8 @@ async def open_runs(sql: Sql) -> list[OpenRun]:
     rows = await sql.fetch(
         """SELECT id, company_id, agent_id, snapshot_id, admitted,
                   least(queued, max_running - running, suspect_cap - running),
-                  coalesce(suspect_cap = 1, false), EXISTS (SELECT FROM maintenance)
+                  coalesce(suspect_cap = 1, false), EXISTS (SELECT FROM maintenance),
+                  coalesce(queued + running > max_running, false)
            FROM runs WHERE finished_at IS NULL ORDER BY leased_at NULLS FIRST, id"""
     )
     return [OpenRun(*row) for row in rows]

@@ -13,6 +13,7 @@ from redis.exceptions import RedisError
 from greenroom.core.jsons import dumps, loads
 
 WAKE_JOB = "wake"
+TRIALS_QUEUED = "trials queued"
 REDIS_DOWN = (RedisError, OSError)
 
 _CHANNEL = "greenroom:signals"
@@ -40,7 +41,8 @@ class Signals:
         self._listeners: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 
     def wake_workers(self) -> None:
-        """Never fails and never waits."""
+        """Never fails and never waits. A signal is instant, and a job keeps for a worker that is reconnecting."""
+        self.announce(TRIALS_QUEUED)
         with suppress(asyncio.QueueFull):
             self._outgoing.put_nowait(None)
 

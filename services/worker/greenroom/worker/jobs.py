@@ -30,7 +30,7 @@ async def _take_wakes_forever(services: Services, on_wake: Callable[[], None]) -
             [arq.func(wake, name=WAKE_JOB, keep_result=0, max_tries=1)],
             redis_pool=services.signals.redis,
             handle_signals=False,
-            poll_delay=0.05,
+            poll_delay=0.25,
             keep_result=0,
             # The result of a job that expired while no worker ran is an exception.
             job_serializer=lambda value: json.dumps(value, default=str).encode(),

@@ -18,14 +18,13 @@ from greenroom.sandbox.trial import Trial, TrialResult
 from greenroom.store import queue
 from greenroom.store.database import UNREACHABLE
 from greenroom.store.queue import Ending, Lease, OpenRun
-from greenroom.store.signals import until
-from greenroom.worker.measures import TRIALS, traced_trial
+from greenroom.store.signals import TRIALS_QUEUED, until
+from greenroom.worker.measures import traced_trial, trials_with
 from greenroom.worker.reporter import Reporter
 from greenroom.worker.shares import shares
 from greenroom.worker.stages import Stages
 
 POLL_SECONDS = 1.0
-TRIALS_QUEUED = "trials queued"
 _LAST_WRITE_SECONDS = 5
 _log = structlog.get_logger()
 
@@ -122,10 +121,10 @@ class Worker:
             newest.task.cancel()
 
     def _start(self, run: OpenRun, stages: Stages, lease: Lease) -> None:
-        self._held[lease] = _Held(run, asyncio.create_task(self._play(stages, lease)))
+        self._held[lease] = _Held(run, asyncio.create_task(self._play(run, stages, lease)))
         self._playing += 1
 
-    async def _play(self, stages: Stages, lease: Lease) -> None:
+    async def _play(self, run: OpenRun, stages: Stages, lease: Lease) -> None:
         trial, result = None, None
         try:
             trial = Trial(*await stages.for_trial(lease))
@@ -140,13 +139,13 @@ class Worker:
             reason = "Greenroom failed while playing this trial. The worker's log has the error."
             result = TrialResult("could_not_run", "platform", reason, reason, trial.usage if trial else NOTHING_SPENT)
         finally:
-            self._finish(lease, result, trial)
+            self._finish(run, lease, result, trial)
 
-    def _finish(self, lease: Lease, result: TrialResult | None, trial: Trial | None) -> None:
+    def _finish(self, run: OpenRun, lease: Lease, result: TrialResult | None, trial: Trial | None) -> None:
         if result is None:
             self._reporter.give_back(lease, trial.usage if trial else NOTHING_SPENT)
         else:
-            TRIALS.labels(result.status).inc()
+            trials_with(result.status).inc()
             self._reporter.ended(
                 Ending(
                     *(lease, result.status, result.cause, result.title, result.reason),
@@ -154,7 +153,8 @@ class Worker:
                 )
             )
         self._playing -= 1
-        if not self._playing:
+        # The next trial of a capped run cannot be leased until this one is written.
+        if run.capped or not self._playing:
             self._reporter.hurry()
 
     def _release(self, leases: list[Lease]) -> None:

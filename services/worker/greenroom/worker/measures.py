@@ -1,6 +1,7 @@
 """What an operator sees of trials."""
 
 from collections.abc import Awaitable
+from functools import cache
 
 from prometheus_client import Counter
 
@@ -8,7 +9,7 @@ from greenroom.core.spans import Span, traced
 from greenroom.sandbox.trial import TrialResult
 from greenroom.store import trial_ids
 
-TRIALS = Counter("greenroom_trials", "Trials that this worker ended", ["verdict"])
+trials_with = cache(Counter("greenroom_trials", "Trials that this worker ended", ["verdict"]).labels)
 
 
 async def traced_trial(trial: int, playing: Awaitable[TrialResult]) -> TrialResult:
