@@ -9,7 +9,7 @@ from benchmarks.race import GREENROOM
 from benchmarks.workloads import Workload
 
 ONE_BY_ONE = Workload(200, latency_ms=1, concurrency=1)
-_WRITING = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE backend_xid IS NOT NULL)"
+_WRITING = "SELECT count(backend_xid) > 0 FROM pg_stat_activity WHERE backend_type = 'client backend'"
 
 
 async def _seconds_writing(track):
