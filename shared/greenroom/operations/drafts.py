@@ -57,9 +57,18 @@ async def make_draft(caller: Caller, sql: Sql, agent: StoredAgent, snapshot: int
         await caller.did(sql, "draft.saved", agent.name, content_hash=content_hash)
 
 
+NO_DRAFT = ("",)
+"""As `if_match`: there must be no draft yet."""
+
+
 def require_match(agent: StoredAgent | None, if_match: Sequence[str] | None) -> None:
     current = agent.draft_hash if agent else None
-    if if_match is not None and (current is None or not {"*", current}.intersection(if_match)):
+    if if_match is NO_DRAFT:
+        if agent and current:
+            raise PreconditionFailed(
+                "draft_changed", f"There is already an agent `{agent.name}`.", content_hash=current
+            )
+    elif if_match is not None and (current is None or not {"*", current}.intersection(if_match)):
         detail = "The draft is not the one that `If-Match` names. Read it again, and make your change on that."
         raise PreconditionFailed("draft_changed", detail, content_hash=current)
 

@@ -12,11 +12,13 @@ from greenroom.operations.access import SCOPES, SESSION, Caller, Scope, working_
 from greenroom.store import sessions
 from greenroom.store.database import new_id
 
+LONGEST_SECONDS = 12 * 3600
+
 
 class NewSession(Strict):
     scopes: list[Scope] | None = Field(None, min_length=1)
     """Some of the key's. By default, all of them."""
-    expires_in: int = Field(900, ge=1, le=12 * 3600)
+    expires_in: int = Field(900, ge=1, le=LONGEST_SECONDS)
     """Seconds. A session never outlasts its key."""
 
 

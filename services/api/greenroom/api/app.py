@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 
+from greenroom.api.console.door import with_console
 from greenroom.api.problems import answer_errors
 from greenroom.api.routing import all_routes
 from greenroom.operations.metrics import ServiceMetrics
@@ -32,4 +33,5 @@ def create_app(settings: Settings) -> FastAPI:
     for routes in all_routes():
         app.include_router(routes.router)
     answer_errors(app)
+    app.add_middleware(with_console)
     return app

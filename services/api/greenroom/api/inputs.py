@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Header, Query, Request
 from pydantic import BaseModel
 
+from greenroom.api.console.cookies import session_for_api
 from greenroom.core import limits
 from greenroom.core.errors import TooLarge
 from greenroom.core.reading import Parsed, read_json, read_yaml
@@ -23,7 +24,7 @@ def services_of(request: Request) -> Services:
 
 def key_of(request: Request) -> str | None:
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
-    return key.strip() if scheme.lower() == "bearer" else request.headers.get("x-api-key")
+    return key.strip() if scheme.lower() == "bearer" else request.headers.get("x-api-key") or session_for_api(request)
 
 
 async def read_bytes(request: Request) -> bytes:

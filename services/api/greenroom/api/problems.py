@@ -15,6 +15,7 @@ from greenroom.operations.logs import request_id
 from greenroom.store.database import UNREACHABLE
 
 PROBLEM = "application/problem+json"
+ANSWERED = (errors.GreenroomError, RequestValidationError, HTTPException, ClientDisconnect, *UNREACHABLE, Exception)
 
 _STATUS: dict[type[errors.GreenroomError], int] = {
     errors.Unauthenticated: 401,
@@ -50,7 +51,7 @@ def problem_of(error: errors.GreenroomError) -> Response:
     return problem(status_of(error), error.code, error.detail, error.facts, challenge or wait)
 
 
-async def _answer(request: Request, error: Exception) -> Response:
+async def answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         faults = (errors.Fault(errors.pointer_to(each["loc"][1]), f"{each['msg']}.") for each in error.errors())
         error = errors.BadInput("invalid_request", faults)
@@ -68,12 +69,5 @@ async def _answer(request: Request, error: Exception) -> Response:
 
 
 def answer_errors(app: FastAPI) -> None:
-    for kind in (
-        errors.GreenroomError,
-        RequestValidationError,
-        HTTPException,
-        ClientDisconnect,
-        *UNREACHABLE,
-        Exception,
-    ):
-        app.add_exception_handler(kind, _answer)
+    for kind in ANSWERED:
+        app.add_exception_handler(kind, answer_error)

@@ -28,6 +28,12 @@ def create_company(port: int, operator_key: str) -> str:
     return str(json.loads(answer)["api_key"])
 
 
+def sign_in_path(port: int, api_key: str) -> str:
+    """The console's, with a token that works once if the API will give one now."""
+    status, answer = _call(port, "POST", "/v1/sessions/links", api_key, expected=(201, 429, 503))
+    return str(json.loads(answer)["path"]) if status == 201 else "/console"
+
+
 def _call(
     port: int, method: str, path: str, key: str, body: str | None = None, *, expected: tuple[int, ...]
 ) -> tuple[int, bytes]:

@@ -27,6 +27,10 @@ BANNER = """\
   export GREENROOM_URL={url}
   export GREENROOM_API_KEY={api_key}
 
+Open the console. This link works once, within ten minutes; `greenroom console` prints another.
+
+  {url}{sign_in}
+
 Agents may reach this machine's loopback addresses, which production refuses by default.
 Data and logs are in {folder}. Press Ctrl-C to stop."""
 
@@ -70,6 +74,7 @@ def _serve(folder: DataFolder, port: int, worker_count: int, cleanup: ExitStack)
     api.wait_until_ready()
     url = f"http://{HOST}:{port}"
     api_key = _api_key(folder, port, environment["GREENROOM_OPERATOR_KEY"])
+    sign_in = api_calls.sign_in_path(port, api_key)
     for worker in workers:
         worker.child.require_running()
 
@@ -92,7 +97,7 @@ def _serve(folder: DataFolder, port: int, worker_count: int, cleanup: ExitStack)
 
     cleanup.callback(folder.withdraw)
     announce()
-    print(BANNER.format(ready=READY, url=url, api_key=api_key, folder=folder.path), flush=True)
+    print(BANNER.format(ready=READY, url=url, api_key=api_key, sign_in=sign_in, folder=folder.path), flush=True)
     supervise([*servers, *processes], announce)
 
 

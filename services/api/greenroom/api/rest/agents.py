@@ -1,8 +1,8 @@
 """Agents, their drafts and their snapshots."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from fastapi import Query, Response
+from fastapi import Header, Query, Response
 
 from greenroom.api.contract.marks import Gives, Takes
 from greenroom.api.inputs import IfMatch, Paged, RawBody, Who, body
@@ -52,9 +52,15 @@ async def delete_agent(caller: Who, agent: str) -> None:
 
 @route("PUT /v1/agents/{agent}/draft", drafts.save_draft)
 async def save_draft(
-    caller: Who, agent: str, document: Annotated[RawBody, Takes(Document)], if_match: IfMatch
+    caller: Who,
+    agent: str,
+    document: Annotated[RawBody, Takes(Document)],
+    if_match: IfMatch,
+    if_none_match: Annotated[Literal["*"] | None, Header()] = None,
 ) -> Saved:
-    return saved(await drafts.save_draft(caller, agent, document, if_match))
+    # No draft can meet both conditions.
+    expected = if_match if not if_none_match else drafts.NO_DRAFT if if_match is None else []
+    return saved(await drafts.save_draft(caller, agent, document, expected))
 
 
 @route("GET /v1/agents/{agent}/draft", drafts.get_draft)

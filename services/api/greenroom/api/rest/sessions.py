@@ -4,7 +4,8 @@ from typing import Annotated
 
 from greenroom.api.inputs import Who, body
 from greenroom.api.routing import Routes
-from greenroom.operations import sessions
+from greenroom.operations import console, sessions
+from greenroom.operations.console import SignInLink
 from greenroom.operations.sessions import NewSession, Session
 
 route = Routes("company")
@@ -13,6 +14,11 @@ route = Routes("company")
 @route("POST /v1/sessions", "any key", 201)
 async def create_session(caller: Who, new: Annotated[NewSession, body(NewSession)]) -> Session:
     return await sessions.create_session(caller, new)
+
+
+@route("POST /v1/sessions/links", console.create_sign_in_link, 201)
+async def create_sign_in_link(caller: Who) -> SignInLink:
+    return await console.create_sign_in_link(caller)
 
 
 @route("DELETE /v1/sessions/current", "any key", 204)

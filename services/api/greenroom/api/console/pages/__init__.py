@@ -1,0 +1,1 @@
+"""Each module here has a `page` that the console serves."""

@@ -1,0 +1,27 @@
+"""The company's agents."""
+
+from fastapi import Response
+from fastapi.responses import RedirectResponse
+
+from greenroom.api.console.rendering import url
+from greenroom.api.console.routing import Pages, Show
+from greenroom.api.inputs import Paged, Who
+from greenroom.operations import agents
+
+page = Pages()
+
+
+@page("")
+@page("/")
+async def home() -> Response:
+    return RedirectResponse(url("agents"), 303)
+
+
+@page("/agents")
+async def list_agents(caller: Who, show: Show, paging: Paged) -> Response:
+    return show("agents.html", agents=await agents.list_agents(caller, paging))
+
+
+@page("/agents/{agent}")
+async def open_agent(agent: str) -> Response:
+    return RedirectResponse(url("agents", agent, "draft"), 303)

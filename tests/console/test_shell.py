@@ -1,0 +1,40 @@
+"""The shell and the agents list, in a browser."""
+
+from playwright.async_api import expect
+
+from tests.support.console import MARKUP, axe, screenshot
+
+
+async def test_from_a_link_to_a_new_agent_and_out_again(open_page, company, provider):
+    page = await open_page()
+    await page.goto((await company.call("POST /v1/sessions/links", status=201))["path"])
+    await screenshot(page, "sign-in")
+    await page.get_by_role("button", name="Sign in").click()
+    await expect(page.get_by_text("No agents yet")).to_be_visible()
+
+    taken = await company.save({"model": provider.model()})
+    await company.call("PATCH /v1/agents/support", {"display_name": MARKUP})
+    await page.get_by_role("button", name="New agent").click()
+    await page.get_by_label("Name", exact=True).fill("support")
+    await page.get_by_label("Model").fill("openai/small")
+    await page.get_by_label("Secret").fill("key")
+    await page.get_by_role("button", name="Create agent").click()
+    await expect(page.get_by_role("alert")).to_have_text("There is already an agent support.")
+    assert (await company.call("GET /v1/agents/support"))["content_hash"] == taken["content_hash"]
+
+    await page.get_by_label("Name", exact=True).fill("sales")
+    await page.get_by_label("System prompt").fill("{{ unclosed")
+    await page.get_by_role("button", name="Create agent").click()
+    await expect(page.get_by_label("System prompt")).to_have_attribute("aria-invalid", "true")
+    await screenshot(page, "new-agent")
+    await page.get_by_label("System prompt").fill("Sell.")
+    await page.get_by_role("button", name="Create agent").click()
+    await page.wait_for_url("**/console/agents/sales/draft")
+    assert (await company.call("GET /v1/agents/sales/draft"))["system_prompt"] == "Sell."
+
+    await page.goto("/console")
+    await expect(page.get_by_role("link", name=MARKUP)).to_be_visible()
+    await axe(page)
+    await screenshot(page, "agents")
+    await page.get_by_role("button", name="Sign out").click()
+    await expect(page.get_by_label("API key")).to_be_visible()

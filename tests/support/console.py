@@ -1,0 +1,60 @@
+"""The console as a visitor meets it: over plain HTTP, and in a browser."""
+
+import os
+import re
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from tests.support.client import Company
+
+MARKUP = '<img src=x onerror="alert(1)"></textarea><script>alert(2)</script>'
+
+
+def csrf_of(answer):
+    return re.search(r'name="csrf-token" content="(\w+)"', answer.text)[1]
+
+
+@asynccontextmanager
+async def visitor(url, key=None):
+    """An httpx client that keeps cookies and sends no key. Given one, it has signed in with it."""
+    async with Company(url, "") as company:
+        del company.http.headers["Authorization"]
+        if key:
+            assert (await sign_in(company.http, key=key)).status_code == 303
+        yield company.http
+
+
+async def sign_in(http, headers=None, **fields):
+    csrf = csrf_of(await http.get("/console/sign-in"))
+    return await http.post("/console/sign-in", data={"csrf": csrf, **fields}, headers=headers)
+
+
+async def axe(page):
+    """Fails for any serious or critical violation, in light or in dark."""
+    from axe_playwright_python.async_playwright import Axe
+
+    for scheme in ("dark", "light"):
+        await page.emulate_media(color_scheme=scheme)
+        found = (await Axe().run(page)).response["violations"]
+        serious = [
+            (each["id"], node["html"])
+            for each in found
+            for node in each["nodes"]
+            if each["impact"] in ("serious", "critical")
+        ]
+        assert not serious, f"In {scheme}: {serious}"
+
+
+async def screenshot(page, name):
+    """Where SCREENSHOTS names a folder, saves the page there in light, in dark and in a narrow window."""
+    if not (folder := os.environ.get("SCREENSHOTS")):
+        return
+    size = page.viewport_size
+    for suffix, scheme, width in (
+        ("-narrow", "light", 400),
+        ("-dark", "dark", size["width"]),
+        ("", "light", size["width"]),
+    ):
+        await page.emulate_media(color_scheme=scheme)
+        await page.set_viewport_size(size | {"width": width})
+        await page.screenshot(path=Path(folder, f"{name}{suffix}.png"), full_page=True)
