@@ -23,10 +23,11 @@ async def test_from_a_link_to_a_new_agent_and_out_again(open_page, company, prov
     assert (await company.call("GET /v1/agents/support"))["content_hash"] == taken["content_hash"]
 
     await page.get_by_label("Name", exact=True).fill("sales")
-    await page.get_by_label("System prompt").fill("{{ unclosed")
+    await page.get_by_label("Base URL").fill("not an address")
     await page.get_by_role("button", name="Create agent").click()
-    await expect(page.get_by_label("System prompt")).to_have_attribute("aria-invalid", "true")
+    await expect(page.get_by_label("Base URL")).to_have_attribute("aria-invalid", "true")
     await screenshot(page, "new-agent")
+    await page.get_by_label("Base URL").clear()
     await page.get_by_label("System prompt").fill("Sell.")
     await page.get_by_role("button", name="Create agent").click()
     await page.wait_for_url("**/console/agents/sales/draft")
