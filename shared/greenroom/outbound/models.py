@@ -14,6 +14,7 @@ import httpx
 from cachetools import TTLCache
 
 from greenroom.core import jsons
+from greenroom.core.cadence import fall_in
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.threads import aside
 from greenroom.core.usage import NOTHING_SPENT, Usage
@@ -155,6 +156,7 @@ class _Client:
         return wire
 
     async def _attempt(self, call: _Call) -> Completion:
+        await fall_in()
         began = monotonic()
         answer = await self._send(call)
         if call.schema_digest and answer.status in (400, 422):
@@ -162,8 +164,10 @@ class _Client:
             call.schema_digest, call.refused_digest = None, call.schema_digest
             began = monotonic()
             answer = await self._send(call)
+        took = monotonic() - began
         try:
-            return await aside(len(answer.body), partial(self._read, call, answer, monotonic() - began))
+            await fall_in()
+            return await aside(len(answer.body), partial(self._read, call, answer, took))
         except asyncio.CancelledError:
             call.wasted += abandoned(len(call.post.body), self._listing)
             raise

@@ -7,6 +7,7 @@ from functools import partial
 from time import perf_counter
 
 from greenroom.core import limits
+from greenroom.core.cadence import fall_in
 from greenroom.core.errors import Cause, CouldNotRun, OutOfBudget
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.patterns import patiently
@@ -155,6 +156,7 @@ class Trial:
 
     async def _answer(self, turn: Turn, expect: Expect | None, *, may_be_silent: bool = False) -> None:
         await take_turn(self._scene, turn)
+        await fall_in()
         if expect and expect.allows_silence:
             # A simulation's `lost` is met by any one turn, and must not excuse the silence of the others.
             only_if_lost = isinstance(self._test, Simulation) and not (expect.replies and expect.replies.max == 0)
@@ -296,6 +298,7 @@ class Trial:
         offered_mock: JsonObject | None = None,
         error: CouldNotRun | None = None,
     ) -> TrialResult:
+        await fall_in()
         size = len(dumps([self._turns, self._evaluator.log]))
         return await aside(size, partial(self._recorded, status, title, reason, offered_mock, error))
 
