@@ -12,7 +12,7 @@ import pytest
 BIN = Path(sys.executable).parent
 
 # Each command is a process, so `make test` plays the tutorial alone. `make cli` names these too.
-collect_ignore = ["test_commands.py", "test_target.py", "test_testing.py", "test_guards.py"]
+collect_ignore = ["test_commands.py", "test_target.py", "test_testing.py", "test_guards.py", "test_console.py"]
 
 
 @dataclass

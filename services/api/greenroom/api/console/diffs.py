@@ -1,0 +1,54 @@
+"""A unified diff as lines to show, with the words that differ picked out."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, takewhile
+
+MOST_LINES = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    sign: str
+    """A space, `-`, `+`, or `@` where unchanged lines are left out."""
+    start: str
+    marked: str = ""
+    end: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ShownDiff:
+    lines: list[Line]
+    left_out: int
+
+
+def _in_common(old: Iterable[str], new: Iterable[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, old, new)))
+
+
+def _marked(old: str, new: str) -> tuple[Line, Line]:
+    """What lies between the words that both begin with and the words that both end with."""
+    before, after = (re.findall(r"\w+|\W", each) for each in (old, new))
+    start = _in_common(before, after)
+    end = _in_common(reversed(before[start:]), reversed(after[start:]))
+
+    def line(sign: str, words: list[str]) -> Line:
+        stop = len(words) - end
+        return Line(sign, "".join(words[:start]), "".join(words[start:stop]), "".join(words[stop:]))
+
+    return line("-", before), line("+", after)
+
+
+def _lines(texts: Sequence[str]) -> Iterator[Line]:
+    for is_change, group in groupby(texts, lambda text: text[0] in "-+"):
+        run = [Line(text[0], "" if text[0] == "@" else text[1:]) for text in group]
+        if is_change and [line.sign for line in run] == ["-", "+"]:
+            yield from _marked(run[0].start, run[1].start)
+        else:
+            yield from run
+
+
+def shown_diff(text: str) -> ShownDiff:
+    texts = text.split("\n")[3:-1]  # After the two labels and the first hunk's header.
+    return ShownDiff(list(_lines(texts[:MOST_LINES])), max(len(texts) - MOST_LINES, 0))

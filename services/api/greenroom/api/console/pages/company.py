@@ -1,0 +1,65 @@
+"""The company's secrets, keys, budget, settings and audit log."""
+
+from datetime import UTC, date, datetime, time
+from typing import Annotated
+
+from fastapi import Response
+from pydantic import BeforeValidator
+
+from greenroom.api.console.routing import Pages, Show
+from greenroom.api.inputs import Paged, Who
+from greenroom.operations import audit, budgets, company_settings, keys, secrets
+from greenroom.operations.access import ROLES
+from greenroom.store.audit import AuditFilter
+
+page = Pages()
+
+_ROLE_OF_SCOPES = {" ".join(sorted(scopes)): role for role, scopes in ROLES.items()}
+
+Day = Annotated[date | None, BeforeValidator(lambda given: given or None)]
+"""A form sends its empty fields too."""
+
+
+@page("/secrets")
+async def list_secrets(caller: Who, show: Show, paging: Paged) -> Response:
+    return show("company/secrets.html", secrets=await secrets.list_secrets(caller, paging))
+
+
+@page("/keys")
+async def list_keys(caller: Who, show: Show, paging: Paged) -> Response:
+    found = await keys.list_keys(caller, paging)
+    return show("company/keys.html", keys=found, roles=_ROLE_OF_SCOPES, now=datetime.now(UTC))
+
+
+@page("/budget")
+async def get_budget(caller: Who, show: Show) -> Response:
+    return show("company/budget.html", budget=await budgets.get_budget(caller))
+
+
+@page("/settings")
+async def get_settings(caller: Who, show: Show) -> Response:
+    return show("company/settings.html", settings=await company_settings.get_settings(caller))
+
+
+@page("/audit")
+async def list_audit(
+    caller: Who,
+    show: Show,
+    paging: Paged,
+    *,
+    action: str = "",
+    actor: str = "",
+    key_id: str = "",
+    subject: str = "",
+    since: Day = None,
+    until: Day = None,
+) -> Response:
+    wanted = AuditFilter(
+        action=action.strip() or None,
+        actor=actor or None,
+        key_id=key_id or None,
+        subject=subject or None,
+        since=datetime.combine(since, time.min, UTC) if since else None,
+        until=datetime.combine(until, time.max, UTC) if until else None,
+    )
+    return show("company/audit.html", entries=await audit.list_audit(caller, wanted, paging))

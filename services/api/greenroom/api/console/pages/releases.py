@@ -1,0 +1,83 @@
+"""What is live, the draft to review and publish, and earlier releases."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from greenroom.api.console.diffs import ShownDiff, shown_diff
+from greenroom.api.console.routing import Pages, Show
+from greenroom.api.inputs import Who
+from greenroom.core.errors import NotFound
+from greenroom.operations import history, releases
+from greenroom.operations.access import Caller
+from greenroom.operations.agents import AgentSummary
+from greenroom.operations.history import Diff
+from greenroom.operations.paging import Paging
+from greenroom.operations.services import aside
+from greenroom.operations.validation import ValidateRequest, Validation, validate
+
+page = Pages()
+
+_RECENT = 10
+
+
+@dataclass(frozen=True)
+class Review:
+    validation: Validation
+    diff: Diff
+    shown: ShownDiff
+
+
+async def _compare(caller: Caller, agent: str, earlier: str | None, later: str) -> tuple[Diff, ShownDiff]:
+    diff = await history.diff(caller, agent, earlier, later)
+    return diff, await aside(len(diff.text), lambda: shown_diff(diff.text))
+
+
+async def _review(caller: Caller, agent: AgentSummary) -> Review:
+    """The gate, the diff and the button are all of one hash, even if the draft is saved meanwhile."""
+    validation = await validate(caller, agent.name, ValidateRequest())
+    return Review(validation, *await _compare(caller, agent.name, agent.live_release_id, validation.content_hash))
+
+
+@page("/agents/{agent}/releases", owners=True)
+async def list_releases(request: Request, caller: Who, show: Show, agent: str, cursor: str | None = None) -> Response:
+    summary: AgentSummary = request.state.agent
+    return show(
+        "releases/list.html",
+        live=summary.live_release_id and await releases.get_release(caller, agent, summary.live_release_id),
+        review=await _review(caller, summary) if summary.has_unpublished_changes else None,
+        releases=await releases.list_releases(caller, agent, Paging(_RECENT, cursor)),
+    )
+
+
+@page("/agents/{agent}/releases/compare", owners=True)
+async def compare_releases(
+    request: Request,
+    caller: Who,
+    show: Show,
+    agent: str,
+    *,
+    earlier: Annotated[str, Query(alias="from")] = "",
+    later: Annotated[str, Query(alias="to")] = "",
+) -> Response:
+    summary: AgentSummary = request.state.agent
+    earlier = earlier or str(summary.live_release_number or "draft")
+    later = later or ("draft" if summary.content_hash else earlier)
+    diff, shown = await _compare(caller, agent, earlier, later)
+    versions = {"draft": "Draft"} if summary.content_hash else {}
+    for release in (await releases.list_releases(caller, agent, Paging(1000))).items:
+        versions[str(release.number)] = f"Release {release.number}{' (live)' if release.live else ''}"
+    versions |= {ref: ref for ref in (earlier, later) if ref not in versions}
+    return show("releases/compare.html", diff=diff, shown=shown, versions=versions, earlier=earlier, later=later)
+
+
+@page("/agents/{agent}/releases/{ref}", owners=True)
+async def get_release(caller: Who, show: Show, agent: str, ref: str) -> Response:
+    release = await releases.get_release(caller, agent, ref)
+    if release.number is None:
+        raise NotFound(f"The tag `{ref}` is on content that has not been released.")
+    diff, shown = None, None
+    if release.number > 1:
+        diff, shown = await _compare(caller, agent, str(release.number - 1), release.content_hash)
+    return show("releases/release.html", release=release, diff=diff, shown=shown)

@@ -1,0 +1,122 @@
+"""Secrets, keys, the budget, settings and the audit log."""
+
+from datetime import UTC, datetime, timedelta
+
+from playwright.async_api import expect
+
+from tests.support.client import Company
+from tests.support.console import MARKUP, axe, screenshot, visitor
+
+
+async def press(page, name):
+    await page.get_by_role("button", name=name, exact=True).click()
+
+
+async def save(page, name):
+    async with page.expect_event("load"):
+        await press(page, name)
+
+
+async def confirm(page):
+    async with page.expect_event("load"):
+        await page.locator("#confirm [value=yes]").click()
+
+
+async def test_an_owner_keeps_the_company_by_its_pages(page, company, provider):
+    dialog = page.get_by_role("dialog")
+
+    async def sent_to_the_model():
+        await company.say("Hello")
+        return provider.received[-1].headers["Authorization"]
+
+    await page.goto("/console/secrets")
+    await press(page, "New secret")
+    for label, text in {"Name": "gateway", "Value": "sk-first-value", "Endpoint": provider.url}.items():
+        await dialog.get_by_label(label).fill(text)
+    await save(page, "Save secret")
+    await company.save({"model": provider.model(credential="gateway")})
+    assert await sent_to_the_model() == "Bearer sk-first-value"
+    await press(page, "New secret")
+    for name, allowed in {"gateway": False, "gateway-2": True, "..": False}.items():
+        await dialog.get_by_label("Name").fill(name)
+        await expect(dialog.locator("[name=secret]:valid")).to_have_count(int(allowed))
+    await press(page, "Cancel")
+    await press(page, "Rotate")
+    await dialog.get_by_label("Value").fill("sk-second-value")
+    await save(page, "Save secret")
+    assert await sent_to_the_model() == "Bearer sk-second-value"
+    assert "sk-second-value" not in await page.content()
+    await axe(page)
+    await screenshot(page, "secrets")
+    await press(page, "Revoke")
+    await confirm(page)
+    assert [each["revoked"] for each in await company.items("/v1/secrets")] == [True]
+
+    await page.get_by_role("link", name="Keys").click()
+    await press(page, "New key")
+    await dialog.get_by_label("Holder").fill(MARKUP)
+    await dialog.get_by_label("Role").select_option("editor")
+    await dialog.get_by_label("Your own key").fill(company.key)
+    await screenshot(page, "keys-new")
+    await press(page, "Create key")
+    await expect(page.locator("#created-key")).to_contain_text("gr_")
+    async with Company(company.url, await page.locator("#created-key").inner_text()) as editor:
+        assert (await editor.call("GET /v1/me"))["scopes"] == ["data:read", "data:write"]
+        await press(page, "Done")
+        await expect(page.locator("#created-key")).to_be_empty()
+        await expect(page.get_by_label("Your own key")).to_have_value("")
+        await axe(page)
+        await screenshot(page, "keys")
+        await page.get_by_role("row").filter(has_text=MARKUP).get_by_role("button", name="Revoke").click()
+        await expect(dialog).to_contain_text(MARKUP)
+        await confirm(page)
+        await editor.call("GET /v1/me", status=401)
+
+    await page.get_by_role("link", name="Budget").click()
+    await page.get_by_label("Tokens a month").fill("120")
+    await page.get_by_label("Dollars a month").fill("12.5")
+    await save(page, "Save limits")
+    await expect(page.get_by_text("25% of 120")).to_be_visible()
+    budget = await company.call("GET /v1/budget")
+    assert (budget["monthly_tokens"], budget["monthly_cost"], budget["run_tokens"]) == (120, 12.5, None)
+    await axe(page)
+    await screenshot(page, "budget")
+
+    await page.get_by_role("link", name="Settings").click()
+    await company.call("PATCH /v1/settings", {"conversation_days": 400})
+    await page.get_by_label("Muted channels").fill(f"sms\n{MARKUP}")
+    await save(page, "Save replies")
+    await page.get_by_label("Model").fill("small")
+    await page.get_by_label("Base URL").fill(provider.url)
+    await save(page, "Save model")
+    assert await company.call("GET /v1/settings") == {
+        "default_model": {"name": "small", "base_url": provider.url},
+        "replies_enabled": True,
+        "muted_channels": ["sms", MARKUP],
+        "conversation_days": 400,
+    }
+    await axe(page)
+    await screenshot(page, "settings")
+
+    await page.get_by_role("link", name="Audit").click()
+    await expect(page.get_by_role("row").filter(has_text="key.revoked")).to_contain_text(MARKUP)
+    await axe(page)
+    await screenshot(page, "audit")
+    await page.get_by_label("Action").fill("secret")
+    await press(page, "Filter")
+    await expect(page.get_by_role("rowheader")).to_have_text(["secret.revoked", "secret.saved", "secret.saved"])
+
+
+async def test_the_audit_logs_days_include_both_ends(company):
+    (entry,) = await company.items("/v1/audit")
+    day = datetime.fromisoformat(entry["created_at"]).astimezone(UTC).date()
+    async with visitor(company.url, company.key) as http:
+
+        async def finds(**filters):
+            return "key.created" in (await http.get("/console/audit", params=filters)).raise_for_status().text
+
+        assert await finds(since=day, until=day, actor="operator")
+        assert not await finds(since=day + timedelta(1))
+        assert not await finds(until=day - timedelta(1))
+        assert not await finds(actor="nobody")
+        assert (await http.get("/console/audit?since=soon")).status_code == 422
