@@ -31,7 +31,7 @@ def twice_as_fast(track, work):
 
 def near_the_ideal(track):
     workload = WORKLOADS["W3"]
-    timings = track.race("W3", workload, RAW, most=1)
+    timings = track.race("W3", workload, RAW, most=3)
     ratios = {setup: each.wall / workload.ideal_seconds for setup, each in timings.items()}
     peer = f" (`{RAW}`: {ratios[RAW]:.3f})" if RAW in ratios else ""
     yield Figure("W3", "Wall within 1.03 of the ideal", f"{ratios[GREENROOM]:.3f}{peer}", ratios[GREENROOM] <= 1.03)

@@ -11,7 +11,7 @@ from greenroom.outbound.failures import Failure
 T = TypeVar("T")
 
 HEAD_START_SECONDS = 0.25
-PROVEN_HEAD_START_SECONDS = 0.05
+PROVEN_HEAD_START_SECONDS = 0.02
 _SPACING_SECONDS = 0.0005
 """About what a process spends between one answer and the next request."""
 _PLACES = 200
