@@ -34,6 +34,7 @@ async def test_only_what_was_reviewed_is_published_or_made_live(page, company, p
     await company.run(agent(provider, 14, "Late parcel", MARKUP))
     await page.goto(RELEASES)
     await expect(page.locator("#gate")).to_contain_text("The gate is open")
+    await expect(page.locator("#review .warn")).to_have_count(0)
     await screenshot(page, "releases-first")
     await button(page, "Publish").click()
     await expect(page.get_by_text("Nothing to publish")).to_be_visible()
@@ -41,6 +42,7 @@ async def test_only_what_was_reviewed_is_published_or_made_live(page, company, p
     await company.save(agent(provider, 30, "Late parcel", token="second-header-value"))
     await page.reload()
     await expect(page.get_by_text("Header values changed")).to_be_visible()
+    await expect(page.get_by_text("Tests were dropped or changed")).to_be_visible()
     await expect(page.locator("ins mark")).to_have_text("30")
     await expect(button(page, "Publish anyway")).to_be_hidden()
     assert "header-value" not in await page.content()
@@ -67,6 +69,7 @@ async def test_only_what_was_reviewed_is_published_or_made_live(page, company, p
     assert await history(company) == [(2, "forced", False), (1, "passed", True)]
     assert (await company.call("GET /v1/agents/support/releases/2"))["content_hash"] == moved["content_hash"]
 
+    await screenshot(page, "releases-history")
     await page.get_by_role("table").get_by_role("link", name="Release 2").click()
     await expect(page.locator(".reason")).to_have_text(MARKUP)
     await expect(page.get_by_label("Tests dropped").get_by_role("listitem")).to_have_text(MARKUP)
@@ -103,6 +106,15 @@ async def test_older_releases_are_shown_on_request(company, provider):
             assert (await http.get(f"{RELEASES}/{path}")).status_code == status
 
 
+async def test_a_review_says_what_is_wrong_and_what_it_leaves_out(company, provider):
+    prompt = "A line.\n" * MOST_LINES
+    await company.save({"model": provider.model(credential="gone"), "system_prompt": prompt})
+    async with visitor(company.url, company.key) as http:
+        review = (await http.get(RELEASES)).text
+    assert "The draft cannot be published" in review and "disabled>Publish<" in review
+    assert "6 more lines are not shown" in review and "/v1/agents/support/diff?to=" in review
+
+
 def lines_between(before, after):
     return shown_diff(difference((before, ()), (after, ()), ("a", "b")).text)
 
@@ -112,8 +124,3 @@ def test_the_words_that_differ_are_picked_out():
         Line("-", 'a: "no no', "", '"'),
         Line("+", 'a: "no no', " no", '"'),
     ]
-
-
-def test_a_long_diff_says_how_much_is_left_out():
-    shown = lines_between({}, {"a": list(range(MOST_LINES + 4))})
-    assert (len(shown.lines), shown.left_out) == (MOST_LINES, 5)

@@ -28,6 +28,16 @@ class Review:
     diff: Diff
     shown: ShownDiff
 
+    @property
+    def alters_tests(self) -> bool:
+        """Adding a whole test or dataset cannot make the gate easier to pass. Any other change to them can."""
+        return any(
+            change.pointer.split("/")[1] in ("tests", "datasets")
+            and (change.kind in ("changed", "removed") or change.pointer.count("/") > 2)
+            for change in self.diff.changes
+            if change.pointer
+        )
+
 
 async def _compare(caller: Caller, agent: str, earlier: str | None, later: str) -> tuple[Diff, ShownDiff]:
     diff = await history.diff(caller, agent, earlier, later)
