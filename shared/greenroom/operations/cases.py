@@ -26,7 +26,7 @@ class Upload:
     unused_columns: list[str]
 
 
-def _dataset(document: JsonObject, name: str) -> tuple[str, JsonObject]:
+def find_dataset(document: JsonObject, name: str) -> tuple[str, JsonObject]:
     """With the pointer to its cases."""
     datasets = document.get("datasets", ())
     for place, dataset in enumerate(datasets):
@@ -42,7 +42,7 @@ async def put_case(
     entry = named(case, name)
 
     def change(document: JsonObject) -> str:
-        pointer, found = _dataset(document, dataset)
+        pointer, found = find_dataset(document, dataset)
         return f"{pointer}/{put_into(found, 'cases', entry)}"
 
     return await edit_draft(caller, agent, case, change, if_match)
@@ -53,7 +53,7 @@ async def delete_case(
     caller: Caller, agent: str, dataset: str, name: str, if_match: Sequence[str] | None = None
 ) -> AgentSummary:
     def change(document: JsonObject) -> str:
-        take_from(_dataset(document, dataset)[1], "cases", name)
+        take_from(find_dataset(document, dataset)[1], "cases", name)
         return ""
 
     return await edit_draft(caller, agent, Parsed(None), change, if_match)
@@ -68,7 +68,7 @@ async def upload_cases(
 
     def change(document: JsonObject) -> str:
         nonlocal read
-        _, found = _dataset(document, dataset)
+        _, found = find_dataset(document, dataset)
         read = read_cases(file, Columns.of(document, found))
         found["cases"] = read.cases
         return ""
@@ -77,7 +77,7 @@ async def upload_cases(
     return Upload(saved, len(read.cases), read.unused_columns)
 
 
-async def _draft(caller: Caller, agent: str) -> JsonObject:
+async def shared_draft(caller: Caller, agent: str) -> JsonObject:
     """It is shared, so it must not be changed."""
     snapshot = draft_of(await find(caller, caller.services.db, agent))
 
@@ -90,12 +90,12 @@ async def _draft(caller: Caller, agent: str) -> JsonObject:
 
 @needs("data:read")
 async def list_cases(caller: Caller, agent: str, dataset: str, paging: Paging) -> Page[JsonObject]:
-    cases, start = _dataset(await _draft(caller, agent), dataset)[1].get("cases", []), paging.after + 1
+    cases, start = find_dataset(await shared_draft(caller, agent), dataset)[1].get("cases", []), paging.after + 1
     return paging.page(list(enumerate(cases[start : start + paging.fetch], start)))
 
 
 @needs("data:read")
 async def export_cases(caller: Caller, agent: str, dataset: str, format: Format) -> bytes:
-    document = await _draft(caller, agent)
-    _, found = _dataset(document, dataset)
+    document = await shared_draft(caller, agent)
+    _, found = find_dataset(document, dataset)
     return await aside(_SLOW, lambda: write_cases(found.get("cases", []), Columns.of(document, found), format))

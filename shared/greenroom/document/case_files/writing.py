@@ -23,9 +23,14 @@ def _unused(variables: JsonObject, columns: Columns, under: str = "") -> Iterato
             yield from _unused(value, columns, f"{path}.")
 
 
-def _rows(cases: Sequence[JsonObject], columns: Columns) -> Iterator[list[Cell]]:
+def columns_for(cases: Sequence[JsonObject], columns: Columns) -> list[Column]:
+    """The dataset's own, and then one for each other variable that these cases hold."""
     unused = dict.fromkeys(path for case in cases for path in _unused(case.get("variables", {}), columns))
-    shown = [*columns.known.values(), *(Column(path, "variables", path) for path in unused)]
+    return [*columns.known.values(), *(Column(path, "variables", path) for path in unused)]
+
+
+def _rows(cases: Sequence[JsonObject], columns: Columns) -> Iterator[list[Cell]]:
+    shown = columns_for(cases, columns)
     if len(shown) > limits.COLUMNS or len(shown) * len(cases) > limits.VALUES:
         refuse("These cases have too many different variables for a table. Ask for JSON Lines.")
     yield [column.heading for column in shown]

@@ -1,0 +1,45 @@
+"""Runs side by side."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query, Response
+from fastapi.responses import RedirectResponse
+
+from greenroom.api.console.rendering import url
+from greenroom.api.console.routing import Pages, Show
+from greenroom.api.inputs import Paged, Who
+from greenroom.core import limits
+from greenroom.operations import comparisons, results
+from greenroom.operations.comparisons import Filters
+from greenroom.operations.paging import Paging
+from greenroom.verdicts.changes import CHANGES, Change
+
+page = Pages()
+
+
+@page("/comparisons", owners=True)
+async def compare_runs(
+    caller: Who,
+    show: Show,
+    paging: Paged,
+    runs: Annotated[list[str], Query(default_factory=list)],
+    change: Change | Literal[""] = "",
+    evaluation: str = "",
+    dataset: str = "",
+) -> Response:
+    """A form gives `runs` more than once. Links are made from one value, so that is where it is sent."""
+    ids = [each.strip() for given in runs for each in given.split(",") if each.strip()]
+    if len(runs) > 1:
+        filters = {"change": change or None, "evaluation": evaluation or None, "dataset": dataset or None}
+        return RedirectResponse(url("comparisons", runs=",".join(ids), **filters), 303)
+    compared = await comparisons.compare_runs(
+        caller, ids, Filters(change or None, evaluation or None, dataset or None), paging
+    )
+    recent = (await results.list_runs(caller, compared.runs[0].agent, Paging(20))).items
+    others = [
+        (run.id, f"{run.created_at:%Y-%m-%d %H:%M} UTC, {run.status.replace('_', ' ')}")
+        for run in recent
+        if run.finished_at and run.id not in ids and len(ids) < limits.COMPARED_RUNS
+    ]
+    changes = [(each, each.capitalize()) for each in CHANGES]
+    return show("comparison.html", comparison=compared, others=others, changes=changes)

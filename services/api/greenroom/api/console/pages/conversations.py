@@ -1,0 +1,38 @@
+"""An agent's conversations in production."""
+
+from typing import Literal
+
+from fastapi import Response
+
+from greenroom.api.console.routing import Pages, Show
+from greenroom.api.inputs import Paged, Who
+from greenroom.core.errors import NotFound
+from greenroom.operations import contacts, conversations
+from greenroom.store.history import Filters
+
+page = Pages()
+
+
+@page("/agents/{agent}/conversations")
+async def list_conversations(
+    caller: Who,
+    show: Show,
+    agent: str,
+    paging: Paged,
+    contact: str = "",
+    channel: str = "",
+    paused: Literal["", "true", "false"] = "",
+) -> Response:
+    filters = Filters(agent, contact or None, channel or None, paused == "true" if paused else None)
+    return show(
+        "conversations/list.html", conversations=await conversations.list_conversations(caller, filters, paging)
+    )
+
+
+@page("/agents/{agent}/conversations/{conversation_id}")
+async def show_conversation(caller: Who, show: Show, agent: str, conversation_id: str, paging: Paged) -> Response:
+    conversation = await conversations.get_conversation(caller, conversation_id, paging)
+    if conversation.agent != agent:
+        raise NotFound(f"`{agent}` has no conversation `{conversation_id}`.")
+    contact = await contacts.get_contact(caller, conversation.contact_id)
+    return show("conversations/one.html", conversation=conversation, contact=contact)

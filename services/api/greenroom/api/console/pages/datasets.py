@@ -1,0 +1,65 @@
+"""The draft's datasets and evaluations, a dataset's cases, and its results."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from greenroom.api.console.routing import Pages, Show
+from greenroom.api.inputs import Who
+from greenroom.document.operators import OPERATORS
+from greenroom.operations import case_grid, case_results, console, releases, tags
+from greenroom.operations.access import Caller
+from greenroom.operations.paging import Paging
+from greenroom.verdicts.status import Status
+
+page = Pages()
+
+Rows = Annotated[int, Query(ge=1, le=200)]
+_LATEST_RUNS = 10
+_EXPECTS = {kind: {name: each.expects for name, each in operators.items()} for kind, operators in OPERATORS.items()}
+
+
+async def _frame(caller: Caller, agent: str, dataset: str) -> dict[str, object]:
+    owner = console.is_owner(caller)
+    return {
+        "dataset": await case_grid.get_dataset(caller, agent, dataset),
+        "outline": await case_grid.outline(caller, agent),
+        "releases": (await releases.list_releases(caller, agent, Paging())).items if owner else [],
+        "tags": (await tags.list_tags(caller, agent, Paging(1000))).items if owner else [],
+    }
+
+
+@page("/agents/{agent}/datasets")
+async def list_datasets(caller: Who, show: Show, agent: str) -> Response:
+    return show("datasets/list.html", outline=await case_grid.outline(caller, agent), operators=_EXPECTS)
+
+
+@page("/agents/{agent}/datasets/{dataset}")
+async def show_cases(
+    caller: Who,
+    show: Show,
+    agent: str,
+    dataset: str,
+    limit: Rows = 50,
+    cursor: str | None = None,
+    case: str | None = None,
+) -> Response:
+    grid = await case_grid.case_grid(caller, agent, dataset, Paging(limit, cursor), case)
+    return show("datasets/cases.html", grid=grid, **await _frame(caller, agent, dataset))
+
+
+@page("/agents/{agent}/datasets/{dataset}/results", owners=True)
+async def show_results(
+    caller: Who,
+    show: Show,
+    agent: str,
+    dataset: str,
+    limit: Rows = 50,
+    cursor: str | None = None,
+    run: str | None = None,
+    status: Status | None = None,
+) -> Response:
+    latest = await case_results.latest_runs(caller, agent, dataset, _LATEST_RUNS)
+    run = run or (latest[0].id if latest else None)
+    results = run and await case_results.case_results(caller, agent, dataset, run, Paging(limit, cursor), status)
+    return show("datasets/results.html", latest=latest, results=results, **await _frame(caller, agent, dataset))
