@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help frameworks cli openapi contract typescript-client install demo dev test chaos installed lint format lock bench bench-capacity bench-datasets bench-messages bench-neighbours real-model
+.PHONY: help frameworks cli openapi contract typescript-client install demo dev test chaos installed lint format lock bench bench-capacity bench-console picture bench-datasets bench-messages bench-neighbours real-model
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-14s %s\n", $$1, $$2 }'
@@ -62,6 +62,12 @@ bench: install ## Measure the speed goals beside the peers. ARGS takes rows' nam
 
 bench-capacity: install ## Time runs on a rate-limited provider, and starting and cancelling them
 	$(BIN)/python -m benchmarks.capacity
+
+bench-console: install ## Time opening a run of 10,000 trials in Chromium
+	$(BIN)/python -m benchmarks.console
+
+picture: install ## Write docs/console.png from the example agent's failing run
+	$(BIN)/pytest tests/console/picture.py
 
 bench-datasets: install ## Time 2,000 and 20,000 cases, from upload to comparison
 	$(BIN)/python -m benchmarks.datasets

@@ -258,6 +258,16 @@ async def trials_of_troubled_tests(sql: Sql, run: int, limit: int, datasets: Seq
     return [_trial_from(row) for row in rows]
 
 
+async def trials_of_tests(sql: Sql, run: int, positions: Sequence[int]) -> list[StoredTrial]:
+    rows = await sql.fetch(
+        f"""SELECT {_TRIAL} FROM (SELECT $1 + (unnest($2::bigint[]) << 16) AS test) chosen,
+                LATERAL (SELECT * FROM trials WHERE id BETWEEN test AND test + 65535 ORDER BY id) own
+            ORDER BY id""",
+        *(trial_ids.first_of(run), positions),
+    )
+    return [_trial_from(row) for row in rows]
+
+
 async def find_trial(sql: Sql, trial: int) -> tuple[StoredTrial, bytes | None] | None:
     """The trial, and its record if one was kept."""
     row = await sql.fetchrow(f"SELECT {_TRIAL}, record FROM trials WHERE id = $1", trial)

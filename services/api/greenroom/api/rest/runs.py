@@ -6,14 +6,16 @@ from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from greenroom.api.contract.marks import SPENDS, Gives
-from greenroom.api.inputs import Paged, Who, body
+from greenroom.api.inputs import IfMatch, Paged, Who, body
 from greenroom.api.reports.formats import written_as
+from greenroom.api.rest.agents import Saved, saved
 from greenroom.api.routing import Routes, while_connected
-from greenroom.operations import dataset_results, exports, reports, results, runs
+from greenroom.operations import dataset_results, exports, offered_mocks, reports, results, runs, standings
 from greenroom.operations.dataset_results import DatasetResult
 from greenroom.operations.paging import Page
 from greenroom.operations.planning import RunRequest
 from greenroom.operations.results import Run, TestResult, TrialDetail, TrialSummary
+from greenroom.operations.standings import Order, Reason, TestFilters, TrendPoint
 from greenroom.verdicts.status import Status
 
 route = Routes("runs")
@@ -35,6 +37,11 @@ async def list_runs(caller: Who, agent: str, paging: Paged) -> Page[Run]:
     return await results.list_runs(caller, agent, paging)
 
 
+@route("GET /v1/agents/{agent}/trend", standings.get_trend)
+async def get_trend(caller: Who, agent: str, paging: Paged) -> Page[TrendPoint]:
+    return await standings.get_trend(caller, agent, paging)
+
+
 @route("GET /v1/runs/{run_id}", results.get_run)
 async def get_run(request: Request, caller: Who, run_id: str, wait: Wait = 0) -> Run:
     reading = results.get_run(caller, run_id, wait)
@@ -51,9 +58,23 @@ async def retry_run(caller: Who, run_id: str) -> Annotated[Run, SPENDS]:
     return await runs.retry_run(caller, run_id)
 
 
-@route("GET /v1/runs/{run_id}/tests", results.list_tests)
-async def list_run_tests(caller: Who, run_id: str, paging: Paged) -> Page[TestResult]:
-    return await results.list_tests(caller, run_id, paging)
+@route("GET /v1/runs/{run_id}/tests", standings.find_tests)
+async def list_run_tests(
+    caller: Who,
+    run_id: str,
+    paging: Paged,
+    status: Status | None = None,
+    search: Annotated[str | None, Query(description="Plain text in the name, in any letter case")] = None,
+    dataset: str | None = None,
+    reason: Annotated[str | None, Query(description="The `title` of one of the run's reasons")] = None,
+    order: Order = "suite",
+) -> Page[TestResult]:
+    return await standings.find_tests(caller, run_id, TestFilters(status, search, dataset, reason, order), paging)
+
+
+@route("GET /v1/runs/{run_id}/reasons", standings.list_reasons)
+async def list_run_reasons(caller: Who, run_id: str, paging: Paged) -> Page[Reason]:
+    return await standings.list_reasons(caller, run_id, paging)
 
 
 @route("GET /v1/runs/{run_id}/datasets", dataset_results.list_datasets)
@@ -71,6 +92,11 @@ async def list_trials(
 @route("GET /v1/trials/{trial_id}", results.get_trial)
 async def get_trial(caller: Who, trial_id: str) -> TrialDetail:
     return await results.get_trial(caller, trial_id)
+
+
+@route("POST /v1/trials/{trial_id}/mock", offered_mocks.add_offered_mock)
+async def add_offered_mock(caller: Who, trial_id: str, if_match: IfMatch) -> Saved:
+    return saved(await offered_mocks.add_offered_mock(caller, trial_id, if_match))
 
 
 @route("GET /v1/runs/{run_id}/report", reports.get_report)

@@ -1,0 +1,87 @@
+"""An agent's runs, one run, and one trial."""
+
+from typing import Literal
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+
+from greenroom.api.console.charts import chart_of
+from greenroom.api.console.rendering import url
+from greenroom.api.console.routing import Pages, Show
+from greenroom.api.inputs import Who
+from greenroom.core import limits
+from greenroom.core.errors import NotFound
+from greenroom.operations import dataset_results, results, standings
+from greenroom.operations.access import Caller
+from greenroom.operations.paging import Paging
+from greenroom.operations.results import Run
+from greenroom.operations.standings import TestFilters
+from greenroom.verdicts.status import Status
+
+page = Pages()
+
+_RUNS, _TESTS, _REASONS, _DATASETS = 30, 50, 6, 100
+
+
+@page("/agents/{agent}/runs", owners=True)
+async def list_runs(caller: Who, show: Show, agent: str, cursor: str | None = None) -> Response:
+    trend = await standings.get_trend(caller, agent, Paging(_RUNS, cursor))
+    charted = [point for point in reversed(trend.items) if point.run.finished_at]
+    charts = {
+        "pass_rate": chart_of([point.pass_rate for point in charted], top=1),
+        "cost": chart_of([point.run.usage.cost for point in charted]),
+        "latency": chart_of([point.latency for point in charted]),
+    }
+    return show("runs/list.html", trend=trend, charted=charted, charts=charts, most_compared=limits.COMPARED_RUNS)
+
+
+async def _run_of(caller: Caller, agent: str, run_id: str) -> Run:
+    run = await results.get_run(caller, run_id)
+    if run.agent != agent:
+        raise NotFound(f"`{agent}` has no run `{run_id}`.")
+    return run
+
+
+@page("/agents/{agent}/runs/{run_id}", owners=True)
+async def show_run(
+    caller: Who,
+    show: Show,
+    agent: str,
+    run_id: str,
+    status: Literal[Status, ""] = "",
+    search: str = "",
+    dataset: str = "",
+    reason: str = "",
+    cursor: str | None = None,
+) -> Response:
+    filters = TestFilters(status or None, search or None, dataset or None, reason or None, "failures_first")
+    return show(
+        "runs/run.html",
+        run=await _run_of(caller, agent, run_id),
+        tests=await standings.find_tests(caller, run_id, filters, Paging(_TESTS, cursor)),
+        reasons=await standings.list_reasons(caller, run_id, Paging(_REASONS)),
+        datasets=await dataset_results.list_datasets(caller, run_id, Paging(_DATASETS)),
+        filters=filters,
+        statuses=standings.WORST_FIRST,
+    )
+
+
+@page("/agents/{agent}/runs/{run_id}/trials/{trial_id}", owners=True)
+async def show_trial(caller: Who, show: Show, agent: str, run_id: str, trial_id: str) -> Response:
+    run, trial = await _run_of(caller, agent, run_id), await results.get_trial(caller, trial_id)
+    if trial.run_id != run.id:
+        raise NotFound(f"The run `{run_id}` has no trial `{trial_id}`.")
+    repeats = await results.list_trials(caller, run_id, Paging(limits.REPEATS), test=trial.test)
+    return show("runs/trial.html", trial=trial, repeats=repeats.items)
+
+
+@page("/runs/{run_id}", owners=True)
+async def open_run(request: Request, caller: Who, run_id: str) -> Response:
+    run = await results.get_run(caller, run_id)
+    return RedirectResponse(url("agents", run.agent, "runs", run.id, **request.query_params), 303)
+
+
+@page("/trials/{trial_id}", owners=True)
+async def open_trial(caller: Who, trial_id: str) -> Response:
+    run = await results.get_run(caller, (await results.get_trial(caller, trial_id)).run_id)
+    return RedirectResponse(url("agents", run.agent, "runs", run.id, "trials", trial_id), 303)
