@@ -74,6 +74,13 @@ async def test_a_dataset_is_made_filled_exported_and_deleted(page, company, agen
     await expect(page.get_by_text("Evaluation saved.")).to_be_visible()
     assert (await company.call("GET /v1/agents/support/draft"))["evaluations"] == [SAYS | {"expected": "007"}]
 
+    await press(page, "Edit answer")
+    await dialog.get_by_label("Operator").select_option("one_of")
+    await dialog.get_by_label("Default expected value").fill('["007"]')
+    async with page.expect_navigation():
+        await press(page, "Save evaluation")
+    assert (await company.call("GET /v1/agents/support/draft"))["evaluations"][0]["expected"] == ["007"]
+
     await press(page, "New dataset")
     await dialog.get_by_label("Name").fill("orders")
     await dialog.get_by_label("answer").check()
@@ -140,6 +147,13 @@ async def test_a_save_changes_only_the_edited_cells_and_never_someone_elses(page
     cases[0]["variables"]["order"]["id"], cases[0]["expected"]["answer"] = "00124", "12"
     assert await company.items(CASES) == cases
     assert repr((await company.items(CASES))[0]["variables"]["total"]) == "12.0"
+
+    await press(page, "Settings")
+    await page.get_by_role("checkbox", name="no_apology").uncheck()
+    await press(page, "Save settings")
+    await expect(page.get_by_text("Settings saved.")).to_be_visible()
+    (dataset,) = (await company.call("GET /v1/agents/support/draft"))["datasets"]
+    assert (dataset["evaluations"], dataset["cases"]) == (["answer"], cases)
 
     cases[1]["expected"]["answer"] = "theirs"
     await company.call(f"PUT {CASES}/refund", cases[1])
