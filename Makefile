@@ -66,7 +66,7 @@ bench-capacity: install ## Time runs on a rate-limited provider, and starting an
 bench-console: install ## Time opening a run of 10,000 trials in Chromium
 	$(BIN)/python -m benchmarks.console
 
-picture: install ## Write docs/console.png from the example agent's failing run
+picture: install ## Write docs/console.png from the example agent's failing trial
 	$(BIN)/pytest tests/console/picture.py
 
 bench-datasets: install ## Time 2,000 and 20,000 cases, from upload to comparison

@@ -65,6 +65,8 @@ async def test_from_a_failing_run_to_its_trial_and_the_offered_mock(page, compan
     await page.get_by_role("link", name="No mock for").click()
     await expect(tests).to_have_text(["unmocked"])
     await tests.get_by_role("link").click()
+    await expect(page.get_by_role("button", name="Add the mock")).to_be_visible()
+    await screenshot(page, "trial-with-a-mock")
     theirs = document["tests"][2] | {"description": "Edited meanwhile"}
     await company.call("PUT /v1/agents/support/tests/unmocked", theirs)
     await page.get_by_role("button", name="Add the mock").click()
@@ -78,6 +80,7 @@ async def test_from_a_failing_run_to_its_trial_and_the_offered_mock(page, compan
     await page.goto("/console/agents/support/runs")
     await expect(page.get_by_role("img", name="Pass rate").locator("title")).to_contain_text(["33%", "100%"])
     await axe(page)
+    await screenshot(page, "two-runs")
     for box in await page.get_by_role("checkbox").all():
         await box.check()
     async with page.expect_request(f"**/console/comparisons?runs={first}%2C{second}"):

@@ -14,7 +14,7 @@ from greenroom.store import run_datasets, trial_ids
 @needs("data:write")
 async def add_offered_mock(caller: Caller, trial_id: str, if_match: Sequence[str] | None = None) -> AgentSummary:
     """It goes last in the draft's test of the trial's name, or in a case's dataset. Nothing else changes."""
-    db, trial = caller.services.db, await results.get_trial(caller, trial_id)
+    db, trial = caller.services.db, await results.find_trial(caller, trial_id)
     if trial.offered_mock is None:
         raise Conflict("no_mock_offered", "This trial offers no mock.")
     run = await results.find_run(caller, db, trial.run_id)

@@ -317,6 +317,10 @@ async def list_trials(
 
 @needs("data:read")
 async def get_trial(caller: Caller, trial_id: str) -> TrialDetail:
+    return await find_trial(caller, trial_id)
+
+
+async def find_trial(caller: Caller, trial_id: str) -> TrialDetail:
     db = caller.services.db
     run_id, offset = trial_ids.parts_of(trial_id) or ("", 0)
     run = await runs.find_run(db, caller.company, run_id)
