@@ -8,7 +8,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import AfterValidator, Field
 
 from greenroom.core import limits
-from greenroom.core.errors import BadInput, Conflict, Fault, NotFound, TooLarge
+from greenroom.core.errors import BadInput, Conflict, Fault, NotFound, PreconditionFailed, TooLarge
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.reading import Parsed
 from greenroom.document.base import Label, Strict
@@ -58,6 +58,11 @@ class Move(Strict):
 class LibraryTest(Entry):
     test: JsonObject
     """As it was written, with `folder` saying where it is now."""
+
+
+def version_of(entry: Entry) -> str:
+    """It changes whenever the entry is saved or moved."""
+    return f"{entry.updated_at.timestamp():.6f}"
 
 
 async def refuse_if_invalid(test: Parsed) -> None:
@@ -148,11 +153,16 @@ async def get_test(caller: Caller, test_id: str) -> LibraryTest:
 
 
 @needs("data:write")
-async def replace_test(caller: Caller, test_id: str, test: Parsed) -> LibraryTest:
+async def replace_test(
+    caller: Caller, test_id: str, test: Parsed, if_match: Sequence[str] | None = None
+) -> LibraryTest:
     """Without a `folder` it stays where it is."""
     await refuse_if_invalid(test)
     async with _changing(caller) as sql:
-        await _find(caller, sql, [test_id], "test")
+        (entry,) = await _find(caller, sql, [test_id], "test")
+        if if_match is not None and {"*", version_of(entry)}.isdisjoint(if_match):
+            detail = "The test is not the one that `If-Match` names. Read it again, and make your change on that."
+            raise PreconditionFailed("test_changed", detail)
         await library.rewrite(sql, test_id, test.value["name"], _unfiled(test.value))
         if "folder" in test.value:
             await library.move(sql, [test_id], await _made_path(caller, sql, test.value["folder"]))

@@ -2,9 +2,11 @@
 
 from typing import Annotated
 
-from greenroom.api.contract.marks import SPENDS, Takes
+from fastapi import Response
+
+from greenroom.api.contract.marks import SPENDS, Gives, Takes
 from greenroom.api.inputs import IfMatch, Paged, RawBody, Who, body
-from greenroom.api.routing import Routes
+from greenroom.api.routing import Routes, answer
 from greenroom.document.tests import Test
 from greenroom.operations import library, library_use, made_tests
 from greenroom.operations.library import TEST_TYPES, FolderChange, LibraryTest, Move, NewFolder, TestType
@@ -17,6 +19,11 @@ from greenroom.store.library import FOLDER, Entry, Filters
 route = Routes("library")
 
 Make = Annotated[MakeRequest, body(MakeRequest)]
+Tagged = Annotated[Response, Gives(LibraryTest, headers=("ETag",))]
+
+
+def _tagged(test: LibraryTest, status: int = 200) -> Response:
+    return answer(test, status, headers={"ETag": f'"{library.version_of(test)}"'})
 
 
 @route("POST /v1/tests/folders", library.create_folder, 201)
@@ -52,8 +59,8 @@ async def move_in_library(caller: Who, request: Annotated[Move, body(Move)]) -> 
 @route("POST /v1/tests", library.create_test, 201)
 async def create_library_test(
     caller: Who, test: Annotated[RawBody, Takes(Test)], folder_id: str | None = None
-) -> LibraryTest:
-    return await library.create_test(caller, test, folder_id)
+) -> Tagged:
+    return _tagged(await library.create_test(caller, test, folder_id), 201)
 
 
 @route("GET /v1/tests", library.list_entries)
@@ -64,13 +71,15 @@ async def list_library_tests(
 
 
 @route("GET /v1/tests/{test_id}", library.get_test)
-async def get_library_test(caller: Who, test_id: str) -> LibraryTest:
-    return await library.get_test(caller, test_id)
+async def get_library_test(caller: Who, test_id: str) -> Tagged:
+    return _tagged(await library.get_test(caller, test_id))
 
 
 @route("PUT /v1/tests/{test_id}", library.replace_test)
-async def replace_library_test(caller: Who, test_id: str, test: Annotated[RawBody, Takes(Test)]) -> LibraryTest:
-    return await library.replace_test(caller, test_id, test)
+async def replace_library_test(
+    caller: Who, test_id: str, test: Annotated[RawBody, Takes(Test)], if_match: IfMatch
+) -> Tagged:
+    return _tagged(await library.replace_test(caller, test_id, test, if_match))
 
 
 @route("DELETE /v1/tests/{test_id}", library.delete_test, 204)

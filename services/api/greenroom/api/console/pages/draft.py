@@ -1,0 +1,47 @@
+"""An agent's draft and its tests. The editors read and save through the REST API."""
+
+from fastapi import Request, Response
+
+from greenroom.api.console.routing import Pages, Show
+from greenroom.api.inputs import Paged, Who
+from greenroom.operations import draft_tests, results, validation
+from greenroom.operations.access import Caller
+from greenroom.operations.console import is_owner
+from greenroom.operations.paging import Paging
+
+page = Pages()
+
+
+async def _latest_run(caller: Caller, agent: str) -> results.Run | None:
+    return next(iter((await results.list_runs(caller, agent, Paging(1))).items), None) if is_owner(caller) else None
+
+
+@page("/agents/{agent}/draft")
+async def edit_draft(request: Request, caller: Who, show: Show, agent: str) -> Response:
+    checked = None
+    if is_owner(caller) and request.state.agent.content_hash:
+        checked = await validation.validate(caller, agent, validation.ValidateRequest())
+    return show("editing/draft.html", validation=checked)
+
+
+@page("/agents/{agent}/tests")
+async def list_tests(
+    request: Request, caller: Who, show: Show, agent: str, paging: Paged, folder: str = "", search: str = ""
+) -> Response:
+    if not request.state.agent.content_hash:
+        return show("editing/tests.html", listing=None)
+    # The run is read first: once it shows as ended, no result below it is still to come.
+    run = await _latest_run(caller, agent)
+    listing = await draft_tests.list_tests(caller, agent, folder, search, paging)
+    names = [test.name for test in listing.tests.items]
+    last = await draft_tests.last_results(caller, agent, names) if is_owner(caller) else {}
+    return show("editing/tests.html", listing=listing, last=last, run=run, folder=folder, search=search)
+
+
+@page("/agents/{agent}/tests/new")
+@page("/agents/{agent}/tests/edit")
+async def edit_test(caller: Who, show: Show, agent: str, name: str = "") -> Response:
+    """The name is in the query, since a browser would resolve a path that ends in a name such as `..`."""
+    run = await _latest_run(caller, agent)
+    last = await draft_tests.last_results(caller, agent, [name]) if is_owner(caller) else {}
+    return show("editing/test.html", name=name, last=last.get(name), run=run)

@@ -1,0 +1,58 @@
+"""The company's test library."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Literal, TypeVar
+
+from fastapi import Response
+
+from greenroom.api.console.routing import Pages, Show
+from greenroom.api.inputs import Paged, Who
+from greenroom.operations import agents, library
+from greenroom.operations.library import TEST_TYPES, TestType
+from greenroom.operations.paging import Page, Paging
+from greenroom.store.library import FOLDER, Filters
+
+T = TypeVar("T")
+
+page = Pages()
+
+
+async def _every(read: Callable[[Paging], Awaitable[Page[T]]]) -> list[T]:
+    pages = [await read(Paging(1000))]
+    while cursor := pages[-1].next_cursor:
+        pages.append(await read(Paging(1000, cursor)))
+    return [item for each in pages for item in each.items]
+
+
+@page("/library")
+async def list_library(
+    caller: Who,
+    show: Show,
+    paging: Paged,
+    folder: str | None = None,
+    search: str = "",
+    type: TestType | Literal[""] = "",
+) -> Response:
+    folders = await _every(partial(library.list_entries, caller, Filters([FOLDER])))
+    paths = [(each.id, f"{each.folder}/{each.name}" if each.folder else each.name) for each in folders]
+    every_agent = await _every(partial(agents.list_agents, caller))
+    return show(
+        "editing/library.html",
+        folder=await library.get_folder(caller, folder) if folder else None,
+        folders=sorted(paths, key=lambda each: each[1].split("/")),
+        tests=await library.list_entries(
+            caller, Filters([type] if type else TEST_TYPES, search, folder or None), paging
+        ),
+        agents=[(each.name, each.display_name) for each in every_agent if each.content_hash],
+    )
+
+
+@page("/library/new")
+async def new_library_test(show: Show) -> Response:
+    return show("editing/library_test.html", test=None)
+
+
+@page("/library/{test_id}")
+async def edit_library_test(caller: Who, show: Show, test_id: str) -> Response:
+    return show("editing/library_test.html", test=await library.get_test(caller, test_id))

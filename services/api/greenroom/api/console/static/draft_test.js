@@ -1,0 +1,57 @@
+// Editing one test of the draft. The whole list is saved, which makes a rename a single change.
+
+import { Refused, refresh, toast } from "./console.js";
+import { load, saveTests } from "./drafts.js";
+import { Editor, byId } from "./editor.js";
+import { same } from "./exact_json.js";
+import { blankTest, copyOf, testParts } from "./test_fields.js";
+import { followRun, startRun } from "./test_runs.js";
+
+const { agent, list } = byId("test").dataset;
+const query = new URLSearchParams(location.search);
+let name = query.get("name");
+
+async function find(sought) {
+  const { value, tag } = await load(`${agent}/draft`);
+  if (!value) throw new Refused({ detail: "This agent has no draft. Save one in the Draft tab first." });
+  const tests = value.get("tests") ?? [];
+  const place = tests.findIndex((test) => test.get("name") === sought);
+  return { tests, tag, place: place < 0 ? tests.length : place, value: tests[place] };
+}
+
+/** Someone's change to the rest of the draft is kept, and only one to this test is a conflict. */
+async function save(value, base) {
+  const { tests, tag, place, value: stored } = await find(name);
+  if (!same(stored, base.value)) throw new Refused({ status: 412 });
+  if (tests.some((test, at) => at !== place && test.get("name") === value.get("name"))) {
+    throw new Refused({ errors: [{ pointer: "/name", message: "Another test already has this name." }] });
+  }
+  try {
+    await saveTests(agent, tests.toSpliced(place, 1, value), tag);
+  } catch (error) {
+    if (error.problem?.status === 412) return save(value, base);
+    for (const fault of error.problem?.errors ?? []) {
+      fault.pointer = `${fault.pointer}/`.startsWith(`/${place}/`) ? fault.pointer.slice(`/${place}`.length) : undefined;
+    }
+    throw error;
+  }
+  byId("test-name").textContent = name = value.get("name");
+  history.replaceState(null, "", `${list}/edit?${new URLSearchParams({ name })}`);
+  await refresh("result", "agent-state").catch((error) => toast(error.message, "bad"));
+  return { value };
+}
+
+const editor = new Editor(testParts, { load: () => find(name), save });
+
+byId("save-and-run")?.addEventListener("click", async () => {
+  if (await editor.save()) await startRun(agent, { only: [name] });
+});
+
+followRun();
+await editor.open(async () => {
+  const wanted = name ?? query.get("copy");
+  if (wanted === null) return blankTest(query);
+  const { value } = await find(wanted);
+  if (!value) throw new Refused({ detail: `The draft has no test named \`${wanted}\`.` });
+  return copyOf(value);
+});

@@ -1,0 +1,36 @@
+// Editing one test of the library.
+
+import { Refused, send } from "./console.js";
+import { load } from "./drafts.js";
+import { Editor, byId } from "./editor.js";
+import { read, write } from "./exact_json.js";
+import { blankTest, copyOf, testParts } from "./test_fields.js";
+
+const query = new URLSearchParams(location.search);
+let { id } = byId("test").dataset;
+
+async function find(sought) {
+  const { value, tag } = sought ? await load(`/v1/tests/${encodeURIComponent(sought)}`) : {};
+  return { value: value?.get("test"), tag };
+}
+
+async function save(value, { tag }) {
+  // With no `folder` at all it would stay where it is.
+  const filed = new Map(value).set("folder", value.get("folder") ?? null);
+  const sending = tag ? send(`PUT /v1/tests/${id}`, write(filed), { "If-Match": tag }) : send("POST /v1/tests", write(value));
+  const response = await sending.catch((error) => {
+    throw error.problem?.status === 404 ? new Refused({ status: 412 }) : error;
+  });
+  const saved = read(await response.text());
+  id = saved.get("id");
+  byId("test-name").textContent = saved.get("name");
+  history.replaceState(null, "", `/console/library/${id}`);
+  return { value: saved.get("test"), tag: response.headers.get("ETag") };
+}
+
+await new Editor(testParts, { load: () => find(id), save }).open(async () => {
+  if (!query.has("copy")) return blankTest(query);
+  const { value } = await find(query.get("copy"));
+  if (!value) throw new Refused({ detail: "The test to duplicate is no longer in the library." });
+  return copyOf(value);
+});

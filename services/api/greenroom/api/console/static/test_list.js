@@ -1,0 +1,30 @@
+// The Tests tab.
+
+import { Refused, confirmed } from "./console.js";
+import { load, saveTests } from "./drafts.js";
+import { byId, reporting } from "./editor.js";
+import { counted, selected } from "./selection.js";
+import { followRun, startRun } from "./test_runs.js";
+
+const { agent, hash } = byId("tests")?.dataset ?? {};
+
+for (const button of document.querySelectorAll("[data-run]")) {
+  button.onclick = () => {
+    const selections = { all: {}, folder: { folder: button.value }, one: { only: [button.value] }, selected: { only: selected() } };
+    startRun(agent, selections[button.dataset.run]);
+  };
+}
+
+byId("delete")?.addEventListener("click", async () => {
+  const names = new Set(selected());
+  if (!(await confirmed(`Delete ${counted(names.size)} from the draft?`, "Delete", true))) return;
+  await reporting("Nothing was deleted", async () => {
+    const { value, tag } = await load(`${agent}/draft`);
+    if (!tag?.includes(hash)) throw new Refused({ detail: "Someone has saved the draft since this page was opened. Reload it." });
+    await saveTests(agent, value.get("tests").filter((test) => !names.has(test.get("name"))), `"${hash}"`);
+    sessionStorage.setItem("done", `Deleted ${counted(names.size)}.`);
+    location.reload();
+  });
+});
+
+followRun();
