@@ -74,7 +74,9 @@ async def test_the_draft_is_edited_without_loss_tried_out_and_never_overwritten(
     text = (await source.input_value()).replace('"temperature": 7', '"temperature": 1.0')
     await source.fill(text.replace("{\n", '{\n"timezone": "UTC",\n"timezone": "UTC",\n', 1))
     await expect(page.locator("#faults")).to_contain_text("Line 3 The key timezone is given twice")
-    await source.fill(text)
+    await source.fill(text.replace("hands over from the menu", "mine"))
+    tests = [EXAMPLE["tests"][0] | {"repeat": 3}, *EXAMPLE["tests"][1:]]
+    document["tests"] = tests
     await button(page, "Prompt and model").click()
 
     await field(page, "System prompt").fill(MARKUP)
@@ -88,6 +90,7 @@ async def test_the_draft_is_edited_without_loss_tried_out_and_never_overwritten(
     await save(page, "draft")
     saved = (await company.call("GET /v1/agents/support"))["content_hash"]
     assert json.dumps((await company.call(f"GET {DRAFT}"))["variables"]["odd"]) == json.dumps(AWKWARD)
+    document["tests"] = [*tests[:3], tests[3] | {"name": "mine"}]
     meant = await company.save(document | {"timezone": "Europe/Lisbon", "system_prompt": MARKUP})
     assert saved == meant["content_hash"]
 
@@ -130,7 +133,9 @@ async def test_tests_are_written_run_cancelled_and_deleted(page, company, provid
     assert json.dumps(await stored()) == json.dumps([renamed, *tests[1:]])
     assert (await company.call(f"GET {DRAFT}"))["system_prompt"] == "Theirs."
     await button(page, "Save and run").click()
-    await expect(page.locator("#result")).to_have_text("Passed", timeout=20_000)
+    await expect(page.locator("#result")).to_have_text(
+        "Last result of the saved test Passed", use_inner_text=True, timeout=20_000
+    )
     await axe(page)
     await screenshot(page, "test")
 
@@ -145,6 +150,7 @@ async def test_tests_are_written_run_cancelled_and_deleted(page, company, provid
         for label, value in {"Name": kind, **typed}.items():
             await field(page, label).fill(value)
         await save(page, "test")
+        await screenshot(page, kind.lower().replace(" ", "-"))
     assert [test["type"] for test in (await stored())[4:]] == ["next_reply", "tool_call", "simulation"]
     assert (await stored())[5]["args"] == {"reason": "cancel"}
 
@@ -165,6 +171,17 @@ async def test_tests_are_written_run_cancelled_and_deleted(page, company, provid
     assert [test["name"] for test in (await stored())[4:]] == ["Tool call", "Simulation"]
 
     provider.answers = [never]
+    await field(page, f"Run {MARKUP}").click()
+    await expect(page.locator("#run")).to_contain_text("0 of 1 trials ended")
+    await button(page, "Cancel run").click()
+    await expect(page.locator("#run")).to_contain_text("Cancelled")
+    await field(page, f"Select {MARKUP}").check()
+    await field(page, f"Select {tests[1]['name']}").check()
+    await button(page, "Run selected").click()
+    await expect(page.locator("#run")).to_contain_text("0 of 3 trials ended")
+    await screenshot(page, "tests-running")
+    await button(page, "Cancel run").click()
+    await expect(page.locator("#run")).to_contain_text("Cancelled")
     await page.get_by_role("link", name="billing").click()
     await field(page, "Times to run each test").select_option("3")
     await button(page, "Run folder").click()

@@ -25,7 +25,7 @@ _PROBLEMS = {
     403: ("forbidden", "The key may not do this."),
     404: ("not_found", "The company has no such object."),
     409: ("draft_changed", "The present state does not allow this."),
-    412: ("draft_changed", "The draft has changed since that `ETag`."),
+    412: ("draft_changed", "The draft or library test has changed since that `ETag`."),
     413: ("too_large", "The request is past a limit."),
     422: ("invalid_request", "The request has faults."),
     429: ("rate_limited", "The key has made too many requests."),

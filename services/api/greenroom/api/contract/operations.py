@@ -18,7 +18,7 @@ from greenroom.operations.access import SCOPE_OF
 from greenroom.operations.run_events import follow_run
 
 HEADERS = {
-    "ETag": "The draft's content hash, for `If-Match`.",
+    "ETag": "The draft's content hash, or a library test's version, for `If-Match`.",
     "Retry-After": "Seconds to wait before trying again.",
     "Idempotent-Replayed": "`true` where this is the kept answer to an earlier request with this `Idempotency-Key`.",
     "Content-Disposition": "A name for the file.",
@@ -26,7 +26,7 @@ HEADERS = {
 }
 _PARAMETERS = {
     "Idempotency-Key": "A retry with the same key and body gets the first answer, and nothing is done twice.",
-    "If-Match": "The `ETag` that was last read. If the draft has changed since, the answer is 412.",
+    "If-Match": "The `ETag` that was last read. If it has changed since, the answer is 412.",
     "agent": "The agent's name.",
     "limit": "The most items in the page.",
     "cursor": "The `next_cursor` of the page before.",

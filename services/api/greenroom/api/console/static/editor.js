@@ -82,7 +82,7 @@ export class Editor {
       return mark;
     });
     this.gutter.replaceChildren(`${numbers.join("\n")}\n\n`, ...marked);
-    if (!this.form.readOnly) byId("edit-state").textContent = this.isEdited ? "Unsaved changes" : this.base.value ? "Saved" : "";
+    if (!this.form.readOnly) byId("edit-state").textContent = this.isEdited ? "Unsaved changes" : this.base?.value ? "Saved" : "";
   }
 
   /** While the text is not a JSON object the form is off, so that it cannot write over the text. */
@@ -204,7 +204,7 @@ export class Editor {
     const shown = clashes.map(({ pointer, theirs: value }) =>
       element("div", {}, "Their ", element("code", {}, pointer), element("pre", { className: "code", tabIndex: 0 }, write(value) ?? "Removed")),
     );
-    const said = !theirs.value ? "They deleted or renamed it." : clashes.length ? "You both changed what follows." : "Their changes and yours are in different places.";
+    const said = !theirs.value ? "They deleted or renamed it." : clashes.length ? "Their version of what follows differs from yours." : "Their changes and yours are in different places.";
     const keep = !theirs.value ? "Keep mine as new" : clashes.length ? "Combine, keeping mine where we differ" : "Combine both";
     notice.replaceChildren(
       element("strong", {}, "Not saved: someone else saved first"),

@@ -54,6 +54,7 @@ export function openSandbox(agent, editor) {
     const retry = () => {
       const end = ["mocks", form.value.get("mocks")?.length ?? 0];
       if (!form.restructure(() => setAt(form.value, end, answer.get("offered_mock")), end)) return;
+      form.reveal(form.root);
       said.parentElement.remove();
       play(text);
     };
