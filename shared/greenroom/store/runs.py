@@ -142,6 +142,8 @@ class PlannedTest:
     planned: int
     needed: int
     dataset: int | None = None
+    arm: int | None = None
+    """The snapshot whose agent plays it, where that is not the run's own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,12 +180,13 @@ async def add_run(sql: Sql, new: NewRun) -> str:
     )
     await sql.execute(
         """INSERT INTO trials (id, arm, test_number, test_name, planned, needed, dataset)
-           SELECT $1 + ((position - 1) << 16) + generate_series(0, planned - 1), $2, number, name, planned, needed,
-                  dataset
-           FROM unnest($3::int[], $4::text[], $5::int[], $6::int[], $7::int[])
-                WITH ORDINALITY AS t (number, name, planned, needed, dataset, position)""",
+           SELECT $1 + ((position - 1) << 16) + generate_series(0, planned - 1), coalesce(arm, $2), number, name,
+                  planned, needed, dataset
+           FROM unnest($3::int[], $4::text[], $5::int[], $6::int[], $7::int[], $8::bigint[])
+                WITH ORDINALITY AS t (number, name, planned, needed, dataset, arm, position)""",
         *(trial_ids.first_of(run), new.arm, [test.number for test in tests], [test.name for test in tests]),
         *([test.planned for test in tests], [test.needed for test in tests], [test.dataset for test in tests]),
+        [test.arm for test in tests],
     )
     await run_datasets.add(sql, run, new.datasets)
     return public_id
