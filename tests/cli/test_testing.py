@@ -115,3 +115,15 @@ async def test_a_terminal_shows_progress_while_the_run_plays(greenroom, provider
         os.close(ours)
         os.close(theirs)
     assert done.code == 0
+
+
+async def test_a_run_that_stops_early_says_what_it_saved_and_adds_to_the_record(greenroom, provider):
+    document = agent(provider, "Hello", "Bye")
+    document["tests"][0]["repeat"], document["tests"][1]["repeat"] = 5, 5
+    greenroom.write(document)
+    assert "stopping early saved 4 trials" in (await greenroom("test", "--stop-early", code=1)).out
+    provider.answers = [Reply("No"), Reply("Hello")]
+    await greenroom("test", "--only", "t0", "--repeat", "20", code=1)
+    shown = (await greenroom("flakiness")).out
+    assert [line.split()[:2] for line in shown.splitlines()[1:3]] == [["flaky", "24/25"], ["failing", "0/1"]]
+    assert "For `t0`, set repeat" in shown

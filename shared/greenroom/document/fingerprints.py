@@ -1,5 +1,6 @@
 """Telling whether two runs put the same question under the same name."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -38,14 +39,15 @@ def _digest(value: Json) -> str:
     return sha256(canonical(value)).hexdigest()
 
 
-def fingerprints(suite_part: bytes) -> dict[str, Fingerprint]:
+def fingerprints(suite_part: bytes, ignoring: Collection[str] = ()) -> dict[str, Fingerprint]:
     """Of each test and case, with the evaluations that it uses."""
     suite = loads(suite_part)
     evaluations = {each["name"]: _digest(each) for each in suite.get("evaluations", ())}
 
     def with_evaluations(entry: JsonObject) -> Json:
         named = sorted(_evaluations_named(entry) & evaluations.keys()) if evaluations else []
-        return [entry, [evaluations[name] for name in named]]
+        kept = {key: value for key, value in entry.items() if key not in ignoring} if ignoring else entry
+        return [kept, [evaluations[name] for name in named]]
 
     found = {test["name"]: Fingerprint(None, dumps(with_evaluations(test))) for test in suite.get("tests", ())}
     for dataset in suite.get("datasets", ()):
@@ -55,3 +57,11 @@ def fingerprints(suite_part: bytes) -> dict[str, Fingerprint]:
             written = dumps([shared, case.get("variables", {}), case.get("expected", {})])
             found[case_name(dataset["name"], case["name"])] = Fingerprint(dataset["name"], written)
     return found
+
+
+def questions(suite_part: bytes) -> dict[str, bytes]:
+    """For each test and case, a digest of what one trial of it plays and checks."""
+    found = fingerprints(
+        suite_part, ("repeat", "min_pass_rate", "min_case_rate", "report_only", "folder", "description")
+    )
+    return {name: sha256(canonical(loads(each.written))).digest() for name, each in found.items()}

@@ -94,6 +94,11 @@ def _revealed(raw: JsonObject, headers: Sequence[Header]) -> JsonObject:
     return revealed
 
 
+def agent_digest(agent_part: bytes, headers: Sequence[Header]) -> bytes:
+    """The same for snapshots that differ only in their suites. It covers header values, so it is never shown."""
+    return hashlib.sha256(canonical(_order_fixed(_revealed(loads(agent_part), headers)))).digest()
+
+
 def open_agent(agent_part: bytes, headers: Sequence[Header]) -> Agent:
     return Agent.model_validate(_revealed(loads(agent_part), headers))
 

@@ -32,6 +32,7 @@ class CheckOptions:
     overwrite: bool = False
     fail_fast: bool = False
     idempotency_key: str | None = None
+    stop_early: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,12 @@ async def _refuse_to_overwrite(sql: Sql, agent: StoredAgent, content: Content, r
 
 
 async def _join_or_start(caller: Caller, name: str, content: Content, options: CheckOptions) -> str:
-    ready = await prepare_run(caller, content, RunRequest(fail_fast=options.fail_fast))
+    ready = await prepare_run(caller, content, RunRequest(fail_fast=options.fail_fast, stop_early=options.stop_early))
     if not content.suite.verdict_count:
         message = "The document has only `report_only` datasets, so a check of it could prove nothing."
         raise BadInput("no_tests_selected", [Fault("/datasets", message)])
     digest = f"{content.content_hash} {options.publish:d}{options.overwrite:d}{options.fail_fast:d}"
+    digest += " stop_early" * options.stop_early
     mark = CheckMark(digest, options.idempotency_key and f"{caller.key_id} {options.idempotency_key}")
     async with caller.services.transaction() as sql:
         agent = await lock_or_create(caller, sql, name)

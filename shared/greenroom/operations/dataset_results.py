@@ -18,7 +18,7 @@ class EvaluationRate:
     passed: int
     failed: int
     planned: int
-    """The dataset's trials. One that ended before it was evaluated neither passed nor failed."""
+    """The dataset's trials, less those spared. One that ended before it was evaluated neither passed nor failed."""
     pass_rate: float
     """Passed over planned."""
 
@@ -63,7 +63,7 @@ async def dataset_results(
     counts = await run_datasets.evaluation_counts(sql, *span)
     results = []
     for each in datasets:
-        trials = sum(tally.planned * cases for tally, cases in tallies[each.position].items())
+        trials = sum((tally.planned - tally.spared) * cases for tally, cases in tallies[each.position].items())
         results.append((each.position, _result(each.recounted(tallies), trials, counts.get(each.position, {}))))
     return results
 

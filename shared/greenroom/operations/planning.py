@@ -31,6 +31,8 @@ class RunRequest(Strict):
     document: JsonObject | None = None
     """Stands in for the draft, and is not saved as the draft."""
     fail_fast: bool = False
+    stop_early: bool = False
+    """Stop repeating a test once its verdict is settled. It has no effect where the regression gate is played."""
     counts_for_gate: bool = True
     """False keeps even a full pass from opening the gate. A failure still shuts it."""
 

@@ -12,11 +12,12 @@ from greenroom.core.usage import NOTHING_SPENT, Usage, total
 from greenroom.operations.events import DELIVERY_QUEUED, emit
 from greenroom.operations.results import shown_run
 from greenroom.operations.services import Services
-from greenroom.store import gates, groupings, queue, ratings, run_datasets, runs, trial_ids
+from greenroom.store import early_stopping, gates, groupings, queue, ratings, run_datasets, runs, trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.queue import Ending, Lease
 from greenroom.store.runs import StoredRun, Unplayed
 from greenroom.verdicts.datasets import DatasetTally, Tallies, counted_statuses, merged
+from greenroom.verdicts.early_stopping import pass_all_k_when_stopped
 from greenroom.verdicts.statistics import pass_all_k
 from greenroom.verdicts.status import VERDICTS, Verdict, run_verdict
 
@@ -60,6 +61,8 @@ class RunChange:
         run.stored_bytes += sum(len(ending.record or b"") for ending in ended)
         settled = await self._settle(before, after)
         run.test_verdicts = Counter(run.test_verdicts) + Counter({str(key): n for key, n in settled.items()})
+        if run.unplayed is None:
+            await self._pace(map(trial_ids.span_around, trials))
         if settled["failed"] and run.options.get("fail_fast"):
             await self._stop("skipped", "skipped", None, "A test failed, and the run has `fail_fast`.")
         wall = next((ending for ending in ended if ending.lasting), None)
@@ -69,6 +72,15 @@ class RunChange:
             run.unplayed = Unplayed(status=rest, cause=None, reason=f"The run stopped early. {wall.reason}")
         if run.suspect_cap:
             await self._cap_suspects()
+
+    async def _pace(self, spans: Iterable[tuple[int, int]]) -> None:
+        run = self.run
+        if run.options.get("stop_early"):
+            saved = await early_stopping.pace(self.sql, run.id, list(set(spans)))
+            run.queued -= saved.trials
+            run.ended = Counter(run.ended) + Counter(skipped=saved.trials)
+            run.saved_trials += saved.trials
+            run.saved_tokens += saved.tokens
 
     async def _settle(self, before: Tallies, after: Tallies) -> Counter[Verdict]:
         """The verdicts that tests and datasets have newly reached."""
@@ -143,11 +155,12 @@ class RunChange:
         """Queue the unjudged trials of a run that has ended. Judged ones are never touched, so failures stay."""
         sql, run = self.sql, self.run
         retries, dropped_bytes = await queue.reopen(sql, run.id)
+        await self._pace([trial_ids.span_of(run.id)])
         by_dataset, datasets = await self._recount(None)
         tallies, statuses = merged(by_dataset), counted_statuses(by_dataset, datasets)
         run.queued = sum((tally.planned - tally.ended) * tests for tally, tests in tallies.items())
         if not run.queued:
-            detail = "Every trial of this run was judged, or has timed out twice. Start a new run."
+            detail = "Every trial of this run was judged, is not needed, or has timed out twice. Start a new run."
             raise Conflict("nothing_to_retry", detail)
         run.ended = {each: sum(getattr(tally, each) * tests for tally, tests in tallies.items()) for each in VERDICTS}
         run.test_verdicts = {str(status): n for status, n in statuses.items() if status in VERDICTS}
@@ -179,7 +192,8 @@ class RunChange:
             raise RuntimeError(f"the counters of {run.public_id} disagree with its trials")
         run.test_verdicts = {str(status): count for status, count in statuses.items()}
         await ratings.count_evaluations(sql, run.id)
-        run.pass_all_k = pass_all_k(merged(tallies, without=(each for each in datasets if each.report_only)))
+        estimate = pass_all_k_when_stopped if run.options.get("stop_early") else pass_all_k
+        run.pass_all_k = estimate(merged(tallies, without=(each for each in datasets if each.report_only)))
         run.status = run_verdict(statuses, cancelled=self._cancelled)
         if run.status == "passed":
             run.cause = run.reason = None

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
 from typing import Literal
@@ -18,6 +18,7 @@ from greenroom.operations.events_links import events_url
 from greenroom.operations.paging import Page, Paging
 from greenroom.store import ratings, run_datasets, runs, trial_ids
 from greenroom.store.database import Sql
+from greenroom.store.early_stopping import Saved
 from greenroom.store.runs import StoredRun, StoredTrial
 from greenroom.store.signals import until
 from greenroom.verdicts.groups import Grouping
@@ -63,6 +64,8 @@ class Run:
     tests: Counts
     trials: TrialCounts
     usage: Usage
+    saved: Saved | None
+    """What `stop_early` has spared. Those trials count as `skipped`. None without it."""
     pass_all_k: dict[str, float]
     ratings: Ratings
     grouping: Grouping | None
@@ -108,6 +111,8 @@ class TestResult:
     passed: int
     judged: int
     planned: int
+    spared: int
+    """Planned trials that `stop_early` skipped. The rate, interval and badge leave them out."""
     pass_rate: float
     """Passed over planned."""
     interval: tuple[float, float] | None
@@ -118,6 +123,10 @@ class TestResult:
     buckets: list[Bucket]
     dataset: str | None = None
     """For a case. The run counts that dataset's verdict, and not the case's."""
+
+    @property
+    def due(self) -> int:
+        return self.planned - self.spared
 
 
 @dataclass(frozen=True)
@@ -174,6 +183,7 @@ def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
             pending + sum(run.ended.values()), pending, **run.ended, queued=run.queued, running=run.running
         ),
         usage=run.usage,
+        saved=Saved(run.saved_trials, run.saved_tokens) if run.options.get("stop_early") else None,
         pass_all_k=run.pass_all_k,
         ratings=ratings_from(run.rating_counts),
         grouping=run.grouping,
@@ -250,6 +260,8 @@ def _test_result(run: StoredRun, trials: list[StoredTrial], datasets: Mapping[in
     statuses: list[str] = [trial.status for trial in trials]
     first = trials[0]
     tally = Tally(first.planned, first.needed, *(statuses.count(each) for each in (*VERDICTS, "running")))
+    spared = sum(trial.spared for trial in trials)
+    due = replace(tally, planned=tally.planned - spared, skipped=tally.skipped - spared) if spared else tally
     # By check alone, so that the test's reason is the same before and after the judge's grouping.
     telling = next((same[0] for same in _largest_first(trials, _own_title) if same[0].status == tally.status), first)
     groups = _largest_first(trials, lambda trial: ("judge", trial.group_title) if trial.group_title else trial.title)
@@ -261,9 +273,10 @@ def _test_result(run: StoredRun, trials: list[StoredTrial], datasets: Mapping[in
         passed=tally.passed,
         judged=tally.judged,
         planned=tally.planned,
-        pass_rate=tally.passed / tally.planned,
-        interval=pass_rate_interval(tally) if tally.judged else None,
-        badge=badge(tally.passed, tally.planned) if tally.judged and tally.ended == tally.planned else None,
+        spared=spared,
+        pass_rate=due.passed / due.planned,
+        interval=pass_rate_interval(due) if tally.judged else None,
+        badge=badge(due.passed, due.planned) if tally.judged and tally.ended == tally.planned else None,
         seconds=round(sum(trial.seconds or 0 for trial in trials), 6),
         buckets=[_bucket(run, same) for same in groups],
         dataset=datasets.get(first.dataset),

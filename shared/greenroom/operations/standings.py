@@ -92,8 +92,13 @@ async def list_reasons(caller: Caller, run_id: str, paging: Paging) -> Page[Reas
 
 
 def _point(run: Run, latency: float | None) -> TrendPoint:
-    has_rate = run.finished_at and run.trials.passed + run.trials.failed
-    return TrendPoint(run, run.trials.passed / run.trials.total if has_rate else None, latency)
+    judged = run.trials.passed + run.trials.failed
+    if not (run.finished_at and judged):
+        return TrendPoint(run, None, latency)
+    if run.saved and run.saved.trials and run.pass_all_k:
+        # Failing tests stop soonest, so a share of the played trials would flatter the agent.
+        return TrendPoint(run, run.pass_all_k["1"] * judged / (run.trials.total - run.saved.trials), latency)
+    return TrendPoint(run, run.trials.passed / run.trials.total, latency)
 
 
 @needs("data:read")

@@ -16,6 +16,7 @@ from greenroom.core.errors import Cause
 from greenroom.core.usage import Usage
 from greenroom.store import trial_ids
 from greenroom.store.database import Sql
+from greenroom.store.early_stopping import SPARED
 from greenroom.store.runs import RUNS, StoredRun, Unplayed, run_from
 from greenroom.verdicts.datasets import Tallies
 from greenroom.verdicts.status import VERDICTS, Tally, Verdict
@@ -64,7 +65,7 @@ async def open_runs(sql: Sql) -> list[OpenRun]:
     """Unfinished runs, the one that was served longest ago first."""
     rows = await sql.fetch(
         """SELECT id, company_id, agent_id, snapshot_id, admitted,
-                  least(queued, max_running - running, suspect_cap - running),
+                  least(queued - held, max_running - running, suspect_cap - running),
                   coalesce(suspect_cap = 1, false), EXISTS (SELECT FROM maintenance),
                   coalesce(queued + running > max_running, false)
            FROM runs WHERE finished_at IS NULL ORDER BY leased_at NULLS FIRST, id"""
@@ -89,7 +90,7 @@ async def lease(sql: Sql, run: int, most: int, seconds: float) -> list[Lease]:
                SELECT greatest(least($4, queued, max_running - running, suspect_cap - running), 0) AS most FROM runs
                WHERE id = $1 AND finished_at IS NULL FOR NO KEY UPDATE
            ), picked AS MATERIALIZED (
-               SELECT id FROM trials WHERE status = 'queued' AND id BETWEEN $2 AND $3
+               SELECT id FROM trials WHERE status = 'queued' AND NOT held AND id BETWEEN $2 AND $3
                ORDER BY id LIMIT coalesce((SELECT most FROM run), 0) FOR NO KEY UPDATE
            ), leased AS (
                UPDATE trials SET status = 'running', attempt = attempt + 1,
@@ -219,8 +220,8 @@ async def reopen(sql: Sql, run: int) -> tuple[int, int]:
            WHERE status = 'failed' AND id BETWEEN $1 AND $2 AND group_title IS NOT NULL""",
         *span,
     )
-    unjudged = """status IN ('could_not_run', 'out_of_budget', 'cancelled', 'skipped') AND id BETWEEN $1 AND $2
-                  AND NOT (timeout_retried AND cause IS NOT DISTINCT FROM 'timeout')"""
+    unjudged = f"""status IN ('could_not_run', 'out_of_budget', 'cancelled', 'skipped') AND id BETWEEN $1 AND $2
+                  AND NOT {SPARED} AND NOT (timeout_retried AND cause IS NOT DISTINCT FROM 'timeout')"""
     dropped = await sql.fetchval(f"SELECT coalesce(sum(length(record)), 0) FROM trials WHERE {unjudged}", *span)
     await sql.execute(
         f"""UPDATE trials SET status = 'queued', cause = NULL, title = NULL, reason = NULL, seconds = NULL,
@@ -234,7 +235,7 @@ async def reopen(sql: Sql, run: int) -> tuple[int, int]:
 
 
 _COUNTED = (*VERDICTS, "running")
-_TALLY = f"dataset, planned, needed, {', '.join(_COUNTED)}"
+_TALLY = f"dataset, planned, needed, {', '.join(_COUNTED)}, spared"
 
 
 async def _tallies(sql: Sql, trials: str, *args: object, queued_as: Verdict | None = None) -> Tallies:
@@ -244,7 +245,8 @@ async def _tallies(sql: Sql, trials: str, *args: object, queued_as: Verdict | No
     )
     rows = await sql.fetch(
         f"""SELECT {_TALLY}, count(*) FROM (
-                SELECT dataset, planned, needed, {counts} FROM {trials} GROUP BY id >> 16, dataset, planned, needed
+                SELECT dataset, planned, needed, {counts}, count(*) FILTER (WHERE {SPARED}) spared
+                FROM {trials} GROUP BY id >> 16, dataset, planned, needed
             ) tests GROUP BY {_TALLY}""",
         *args,
     )
@@ -262,7 +264,9 @@ async def tallies_between(sql: Sql, span: tuple[int, int], unplayed: Unplayed | 
 async def tallies_around(sql: Sql, trials: Iterable[int]) -> Tallies:
     """For just the tests that these trials belong to."""
     tests = list({trial >> 16 << 16 for trial in trials})
-    own = "SELECT id, dataset, planned, needed, status FROM trials WHERE id BETWEEN test AND test + 65535 OFFSET 0"
+    own = (
+        "SELECT id, dataset, planned, needed, status, held FROM trials WHERE id BETWEEN test AND test + 65535 OFFSET 0"
+    )
     return await _tallies(sql, f"unnest($1::bigint[]) AS test, LATERAL ({own}) own", tests)
 
 

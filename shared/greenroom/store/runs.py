@@ -10,6 +10,7 @@ from greenroom.core.jsons import JsonObject
 from greenroom.core.usage import Usage
 from greenroom.store import run_datasets, trial_ids
 from greenroom.store.database import Row, Sql, new_id
+from greenroom.store.early_stopping import SPARED, pace
 from greenroom.store.retention import EXPIRES_AT
 from greenroom.verdicts.datasets import DatasetTally
 from greenroom.verdicts.gate import RunMark
@@ -66,6 +67,8 @@ class StoredRun:
     unplayed: Unplayed | None
     suspect_cap: int | None
     """How many may play at once, while some of its trials may be what kills workers."""
+    saved_trials: int
+    saved_tokens: int
     check_digest: str | None
     started_by: str
     created_at: datetime
@@ -82,7 +85,7 @@ RUNS = f"""
            r.counts_for_gate, r.can_shut_gate, r.status, r.queued, r.running, r.ended, r.test_count, r.test_verdicts,
            r.pass_all_k, r.grouping, r.cause, r.reason, r.stored_bytes,
            r.stored_cap_reached, r.rating_counts, r.kept, {EXPIRES_AT},
-           r.unplayed, r.suspect_cap, r.check_digest, r.started_by,
+           r.unplayed, r.suspect_cap, r.saved_trials, r.saved_tokens, r.check_digest, r.started_by,
            r.created_at, r.started_at, r.finished_at
     FROM runs r JOIN agents a ON a.id = r.agent_id JOIN snapshots s ON s.id = r.snapshot_id"""
 
@@ -189,6 +192,8 @@ async def add_run(sql: Sql, new: NewRun) -> str:
         [test.arm for test in tests],
     )
     await run_datasets.add(sql, run, new.datasets)
+    if new.options.get("stop_early"):
+        await pace(sql, run, [trial_ids.span_of(run)])
     return public_id
 
 
@@ -211,16 +216,18 @@ class StoredTrial(NamedTuple):
     evaluations: dict[str, bool] | None
     dataset: int | None
     """For a case, the position in the run of its dataset's first case."""
+    spared: bool
+    """It was skipped because its test's verdict was settled."""
 
 
 _UNPLAYED = "(SELECT unplayed FROM runs WHERE id = $1::bigint >> 32)"
 _TRIAL = f"""{USAGE}, id, test_number, test_name, planned, needed, status, cause, title, reason, seconds, group_title,
-             evaluations, dataset, CASE WHEN status = 'queued' THEN {_UNPLAYED} END AS unplayed"""
+             evaluations, dataset, {SPARED}, CASE WHEN status = 'queued' THEN {_UNPLAYED} END AS unplayed"""
 """For a query whose first argument is a key of the run's."""
 
 
 def _trial_from(row: Row) -> StoredTrial:
-    trial = StoredTrial(Usage(*row[:5]), *row[5:18])
+    trial = StoredTrial(Usage(*row[:5]), *row[5:19])
     return trial._replace(**unplayed, title=unplayed["reason"]) if (unplayed := row["unplayed"]) else trial
 
 

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from greenroom.store import trial_ids
 from greenroom.store.database import Sql
+from greenroom.store.early_stopping import SPARED
 from greenroom.store.runs import StoredRun
 from greenroom.verdicts.status import VERDICTS, Status, Tally
 
-_TRIALS = """(
+_TRIALS = f"""(
     SELECT id, test_name, dataset, planned, needed, reason,
            CASE WHEN status = 'queued' THEN coalesce($3, status) ELSE status END AS status,
-           CASE WHEN status = 'queued' THEN $4::text ELSE coalesce(group_title, title) END AS title
+           CASE WHEN status = 'queued' THEN $4::text WHEN NOT {SPARED} THEN coalesce(group_title, title) END AS title
     FROM trials WHERE id BETWEEN $1 AND $2) own"""
 _COUNTED = (*VERDICTS, "running")
 

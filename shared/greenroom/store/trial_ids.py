@@ -16,6 +16,11 @@ def span_of(run: int) -> tuple[int, int]:
     return first_of(run), first_of(run + 1) - 1
 
 
+def span_around(trial: int) -> tuple[int, int]:
+    """The first and last key that the trials of its test can have."""
+    return trial & ~0xFFFF, trial | 0xFFFF
+
+
 def run_of(trial: int) -> int:
     return trial >> 32
 

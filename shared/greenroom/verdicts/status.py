@@ -34,6 +34,8 @@ class Tally:
     cancelled: int = 0
     skipped: int = 0
     running: int = 0
+    spared: int = 0
+    """Those of the skipped that were not needed, since the verdict was settled."""
 
     @property
     def judged(self) -> int:

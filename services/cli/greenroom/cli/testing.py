@@ -65,6 +65,7 @@ def test(
     dataset: Annotated[str | None, typer.Option(help="Play this dataset alone.")] = None,
     repeat: Annotated[int | None, typer.Option(help="Play each test this often, in place of its own repeat.")] = None,
     fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first test that fails.")] = False,
+    stop_early: Annotated[bool, typer.Option("--stop-early", help="Stop repeating a test once it is settled.")] = False,
     release: Annotated[str | None, typer.Option(help="Have this release's agent play the tests.")] = None,
     target: Annotated[
         str | None, typer.Option(metavar="MODULE:FUNCTION", help="Have this Python function play the tests.")
@@ -84,7 +85,7 @@ def test(
     if junit and markdown and junit.resolve() == markdown.resolve():
         raise Stop(BAD_INPUT, "--junit and --markdown each need a file of their own.")
     options = {"only": only or None, "folder": folder, "dataset": dataset, "repeat": repeat, "release": release}
-    source, options = opened(source), options | {"fail_fast": fail_fast}
+    source, options = opened(source), options | {"fail_fast": fail_fast, "stop_early": stop_early}
     if target is None:
         client = connect()
         run = play(client, source, options)

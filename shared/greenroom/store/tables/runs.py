@@ -35,6 +35,10 @@ sa.Table(
     required("admitted", sa.Boolean),
     required("queued", sa.Integer),
     required("running", sa.Integer, "0"),
+    # Of the queued trials. See `early_stopping`.
+    required("held", sa.Integer, "0"),
+    required("saved_trials", sa.Integer, "0"),
+    required("saved_tokens", sa.BigInteger, "0"),
     required("ended", JSONB, "'{}'"),
     required("test_count", sa.Integer),
     required("test_verdicts", JSONB, "'{}'"),
@@ -78,6 +82,7 @@ sa.Table(
     required("status", sa.Text, "'queued'"),
     required("attempt", sa.Integer, "0"),
     required("leases_lost", sa.SmallInteger, "0"),
+    required("held", sa.Boolean, "false"),
     required("timeout_retried", sa.Boolean, "false"),
     optional("lease_until", Time),
     optional("cause"),

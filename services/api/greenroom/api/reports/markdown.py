@@ -34,7 +34,7 @@ def _tests(report: Report) -> Iterator[str]:
     if troubled := troubled_tests(report):
         yield "\n### Tests that did not pass\n"
     entries = (
-        f"- **{words(test.status).capitalize()}** {_code(test.name)}, {test.passed} of {test.planned} passed"
+        f"- **{words(test.status).capitalize()}** {_code(test.name)}, {test.passed} of {test.due} passed"
         + "".join(
             f"\n  - {bucket.count}x {_code(bucket.summary)} ({_code(bucket.trial_ids[0])})"
             for bucket in test.buckets

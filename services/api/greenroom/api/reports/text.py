@@ -14,7 +14,7 @@ def _lines(report: Report) -> Iterator[str]:
     run, check = report.run, report.check
     troubled = troubled_tests(report)
     for test in troubled[:MOST_TESTS_SHOWN]:
-        yield f"{words(test.status).upper()}  {test.name}  ({test.passed} of {test.planned} passed)"
+        yield f"{words(test.status).upper()}  {test.name}  ({test.passed} of {test.due} passed)"
         yield from (f"  - {b.count}x {b.summary} [{b.trial_ids[0]}]" for b in test.buckets if b.status != "passed")
         yield ""
     if len(troubled) > MOST_TESTS_SHOWN:

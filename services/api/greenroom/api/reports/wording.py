@@ -31,4 +31,5 @@ def tally(run: Run) -> str:
 def spending(run: Run) -> str:
     cost = "cost unknown" if run.usage.cost is None else f"${run.usage.cost:.4f}"
     tokens = f"{run.usage.tokens:,} tokens" + (" (estimated)" if run.usage.estimated else "")
-    return f"{run.trials.total} trial{'s' * (run.trials.total != 1)}, {tokens}, {cost}"
+    saved = f"; stopping early saved {run.saved.trials} trials (~{run.saved.tokens:,} tokens)" if run.saved else ""
+    return f"{run.trials.total} trial{'s' * (run.trials.total != 1)}, {tokens}, {cost}{saved}"

@@ -60,9 +60,10 @@ async def run_check(
     publish: bool = False,
     overwrite: bool = False,
     fail_fast: bool = False,
+    stop_early: bool = False,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
 ) -> Checked:
-    options = CheckOptions(wait, publish, overwrite, fail_fast, idempotency_key)
+    options = CheckOptions(wait, publish, overwrite, fail_fast, idempotency_key, stop_early)
     checked = await while_connected(request, check.check(caller, agent, document, options))
     if checked is None:
         # Empty, since curl prints the body of every try.

@@ -17,7 +17,7 @@ export function followRun() {
 
 export function startRun(agent, selection) {
   return reporting("The run did not start", async () => {
-    await call(`POST ${agent}/runs`, { ...selection, repeat: Number(byId("times").value) || undefined });
+    await call(`POST ${agent}/runs`, { ...selection, repeat: Number(byId("times").value) || undefined, stop_early: byId("stop-early")?.checked });
     listFaults("", []);
     await refresh(...results(), "run");
     followRun();

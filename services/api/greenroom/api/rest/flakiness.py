@@ -1,0 +1,22 @@
+"""How flaky an agent's tests are."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from greenroom.api.inputs import Paged, Who
+from greenroom.api.routing import Routes
+from greenroom.operations import flakiness
+from greenroom.operations.flakiness import Flakiness
+
+route = Routes("runs")
+
+
+@route("GET /v1/agents/{agent}/flakiness", flakiness.get_flakiness)
+async def get_flakiness(
+    caller: Who,
+    agent: str,
+    paging: Paged,
+    ref: Annotated[str, Query(description="`draft`, a release, a tag or a content hash")] = "draft",
+) -> Flakiness:
+    return await flakiness.get_flakiness(caller, agent, ref, paging)

@@ -1,0 +1,126 @@
+"""What a test's record says about its next run, and which `repeat` and `min_pass_rate` would suit it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import comb, exp, lgamma, sqrt
+from statistics import NormalDist
+from typing import Literal
+
+from greenroom.core import limits
+from greenroom.verdicts.changes import Score
+from greenroom.verdicts.statistics import wilson_interval
+from greenroom.verdicts.status import passes_needed
+
+Standing = Literal["flaky", "failing", "steady", "unplayed"]
+
+BROKEN_RATE = 0.5
+"""A broken agent is taken to pass this share of trials."""
+MOST_BROKEN_CHANCE = 0.05
+WANTED_CHANCE = 0.99
+LEAST_CHANCE = 0.9
+"""A test that no setting lifts to this needs mending, not loosening."""
+ENOUGH_TRIALS = 20
+RECENT_TRIALS = 3
+_LEAST_GAIN = 0.01
+_MOST_EXACT_STEPS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Chance:
+    observed: float
+    """If the pass rates seen so far are the true ones. It takes a test that has not failed yet as one that cannot."""
+    expected: float
+    """Averaged over the pass rates that the record leaves possible, from Jeffreys' prior."""
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    repeat: int
+    min_pass_rate: float
+    pass_chance: Chance
+    broken_pass_chance: float
+
+
+@lru_cache(maxsize=4096)
+def chance_at(rate: float, repeat: int, needed: int) -> float:
+    return min(1.0, sum(comb(repeat, n) * rate**n * (1 - rate) ** (repeat - n) for n in range(needed, repeat + 1)))
+
+
+def _log_beta(a: float, b: float) -> float:
+    return lgamma(a) + lgamma(b) - lgamma(a + b)
+
+
+@lru_cache(maxsize=4096)
+def pass_chance(record: Score, repeat: int, needed: int) -> Chance:
+    """That `needed` of `repeat` more trials pass. `expected` is a beta-binomial tail, valid under any stopping."""
+    a, b = record.passed + 0.5, record.judged - record.passed + 0.5
+    terms = (
+        comb(repeat, n) * exp(_log_beta(a + n, b + repeat - n) - _log_beta(a, b)) for n in range(needed, repeat + 1)
+    )
+    return Chance(chance_at(record.passed / record.judged, repeat, needed), min(1.0, sum(terms)))
+
+
+def chance_of_enough(chances: Sequence[float], needed: int) -> float:
+    """That at least `needed` of these independent events happen. Where that is too long to sum, by a normal curve."""
+    unsure = [chance for chance in chances if 0 < chance < 1]
+    needed -= chances.count(1)
+    tolerated = len(unsure) - needed
+    if needed <= 0 or tolerated < 0:
+        return float(needed <= 0)
+    if tolerated and len(unsure) * tolerated > _MOST_EXACT_STEPS:
+        return 1 - NormalDist(sum(unsure), sqrt(sum(p * (1 - p) for p in unsure))).cdf(needed - 0.5)
+    by_misses = [1.0] + [0.0] * tolerated
+    for p in unsure:
+        by_misses = [same * p + fewer * (1 - p) for same, fewer in zip(by_misses, [0.0, *by_misses], strict=False)]
+    return min(1.0, sum(by_misses))
+
+
+def joint_chance(chances: Sequence[Chance], needed: int) -> Chance:
+    return Chance(
+        chance_of_enough([each.observed for each in chances], needed),
+        chance_of_enough([each.expected for each in chances], needed),
+    )
+
+
+def pooled(scores: Sequence[Score]) -> Score:
+    return Score(sum(each.passed for each in scores), sum(each.judged for each in scores))
+
+
+def standing_of(by_run: Sequence[Score], min_pass_rate: float) -> Standing:
+    """`by_run` has the latest run first. A good past does not hide that a test has begun to fail."""
+    record, recent = pooled(by_run), Score(0, 0)
+    if not record.judged:
+        return "unplayed"
+    if record.passed == record.judged:
+        return "steady"
+    for score in by_run:
+        if recent.judged < RECENT_TRIALS:
+            recent = pooled([recent, score])
+    misses_own_rate = wilson_interval(record.passed, record.judged)[1] < min_pass_rate < 1
+    mostly_fails = any(each.passed < BROKEN_RATE * each.judged for each in (record, recent))
+    return "failing" if misses_own_rate or mostly_fails else "flaky"
+
+
+def _loosest(record: Score, repeat: int) -> Suggestion | None:
+    for needed in range(1, repeat + 1):
+        if (broken := chance_at(BROKEN_RATE, repeat, needed)) <= MOST_BROKEN_CHANCE:
+            return Suggestion(repeat, 100 * needed // repeat / 100, pass_chance(record, repeat, needed), broken)
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _best_setting(record: Score, repeat: int, min_pass_rate: float) -> Suggestion | None:
+    now = pass_chance(record, repeat, passes_needed(repeat, min_pass_rate)).expected
+    safe = [each for more in range(repeat, limits.REPEATS + 1) if (each := _loosest(record, more))]
+    # Of those that reach the wanted chance, `max` gives the first, which is the cheapest.
+    best = max(safe, key=lambda each: min(each.pass_chance.expected, WANTED_CHANCE))
+    return best if best.pass_chance.expected >= max(LEAST_CHANCE, now + _LEAST_GAIN) else None
+
+
+def suggest(by_run: Sequence[Score], repeat: int, min_pass_rate: float) -> Suggestion | None:
+    """The fewest repeats with which the unchanged agent nearly always passes and a broken one seldom does."""
+    record = pooled(by_run)
+    if record.judged < ENOUGH_TRIALS or standing_of(by_run, min_pass_rate) != "flaky":
+        return None
+    return _best_setting(record, repeat, min_pass_rate)
