@@ -54,7 +54,7 @@ async def test_an_agent_is_published_only_once_it_passes_and_then_answers_contac
         (result,) = await company.items(f"/v1/runs/{failed['id']}/tests")
         assert result["reason"] == (
             "Turn 1: `reply_match` failed: expected a reply matching /(?i)monday/, "
-            'but the agent said "We reply tomorrow.".'
+            'but the agent said "We reply tomorrow."'
         )
         assert (await company.publish(status=409))["code"] == "tests_required"
 

@@ -10,6 +10,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def sentence(text: str) -> str:
+    """With a full stop, unless it ends in a quotation that has its own."""
+    return text if text.endswith(('."', '!"', '?"', '…"')) else f"{text}."
+
+
 def loggable(text: str) -> str:
     """Printable, and without the marks that GitHub's and Azure's runners obey anywhere in a line of a job's log."""
     return re.sub(r"(?i)(?<=#)#(?=(?:vso)?\[)", r"\\u0023", printable(text))

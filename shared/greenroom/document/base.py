@@ -24,6 +24,16 @@ def _label(text: str) -> str:
     return text
 
 
+DOT_SEGMENTS = (".", "..")
+"""Clients take these out of a URL's path, so no route can be given one."""
+
+
+def _addressable(text: str) -> str:
+    if text in DOT_SEGMENTS:
+        raise ValueError(f"It cannot be `{text}`, which URLs leave out")
+    return text
+
+
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("It cannot be blank")
@@ -52,5 +62,6 @@ def _moment(value: Json) -> datetime:
 Moment = Annotated[datetime, BeforeValidator(_moment)]
 Label = Annotated[str, AfterValidator(_label)]
 """A short name that people choose. It is safe in a text column and on one line of a log."""
+ContactId = Annotated[Label, AfterValidator(_addressable)]
 Text = Annotated[str, AfterValidator(_not_blank)]
 Address = Annotated[str, AfterValidator(_address)]

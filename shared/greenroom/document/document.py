@@ -14,7 +14,7 @@ from greenroom.core.patterns import limited_patterns
 from greenroom.core.reading import Parsed
 from greenroom.document.actions import HTTP, MCP, action_named
 from greenroom.document.agent import Agent, Host
-from greenroom.document.base import Strict
+from greenroom.document.base import DOT_SEGMENTS, Strict
 from greenroom.document.datasets import case_name
 from greenroom.document.faults import LARGE_BYTES, MOST_FAULTS, faults_in, validated
 from greenroom.document.suite import Suite
@@ -79,6 +79,20 @@ def _duplicate_names(raw: Json) -> Iterator[Fault]:
         yield from _repeats(kind, "name", (((key, n), entry) for n, entry in _entries(raw, key)))
     for t, tool in _entries(raw, "tools"):
         yield from _repeats("step", "id", ((("tools", t, "steps", n), step) for n, step in _entries(tool, "steps")))
+
+
+def _unaddressable_names(raw: Json) -> Iterator[Fault]:
+    """These names stand in routes. The rule is not in the models, so that what is already stored stays readable."""
+    lists: list[tuple[tuple[str | int, ...], Json, str]] = [
+        ((), raw, key) for key in ("tests", "evaluations", "mcp_servers", "datasets")
+    ]
+    lists += [(("datasets", d), dataset, "cases") for d, dataset in _entries(raw, "datasets")]
+    for place, owner, key in lists:
+        for n, entry in _entries(owner, key):
+            if (name := _field(entry, "name", str)) in DOT_SEGMENTS:
+                yield Fault(pointer_to(*place, key, n, "name"), f"A name cannot be `{name}`, which URLs leave out.")
+            elif key == "datasets" and "/" in name:
+                yield Fault(pointer_to(key, n, "name"), "A dataset's name cannot hold `/`, as it is one part of a URL.")
 
 
 def _may_fit_once_built(error: ErrorDetails) -> bool:
@@ -200,7 +214,8 @@ def read_document(parsed: Parsed) -> Document:
         if large:
             with limited_patterns():
                 refused = list(dict.fromkeys([*refused, *islice(_faults_of_each_test(parsed), MOST_FAULTS)]))
-    found = chain(parsed.faults, _duplicate_names(raw), refused, _step_faults(agent), _template_faults(agent))
+    names = chain(_duplicate_names(raw), _unaddressable_names(raw))
+    found = chain(parsed.faults, names, refused, _step_faults(agent), _template_faults(agent))
     if faults := list(islice(found, MOST_FAULTS)):
         raise BadInput("invalid_document", faults)
     return document

@@ -13,7 +13,7 @@ from greenroom.core.redaction import Redactor
 from greenroom.core.threads import aside, in_thread
 from greenroom.core.transcript import Option, Outgoing, RemoteTurn, Reply, Trace, Turn
 from greenroom.core.usage import Usage
-from greenroom.document.base import Label, Strict, Text
+from greenroom.document.base import ContactId, Label, Strict, Text
 from greenroom.document.templates import TemplateError
 from greenroom.live.casting import load_cast
 from greenroom.operations.access import Caller, needs
@@ -38,7 +38,7 @@ Recall = Callable[[Scene], None]
 
 class MessageContact(Strict):
     id: Annotated[
-        Label,
+        ContactId,
         BeforeValidator(lambda value: str(value) if type(value) is int else value, json_schema_input_type=str | int),
     ]
     name: str | None = None

@@ -7,6 +7,7 @@ from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject, dumps
 from greenroom.core.paths import ABSENT
 from greenroom.core.patterns import patiently
+from greenroom.core.printable import sentence
 from greenroom.core.threads import aside
 from greenroom.core.transcript import CheckResult, Turn
 from greenroom.document.checks import Expect
@@ -101,7 +102,7 @@ class Evaluator:
         held = await patiently(evaluation.holds, value)
         if held is not None:
             instead = evaluation.misfit(value) or f"it is {written}"
-            entry.passed, entry.reason = held, None if held else f"Expected {wanted}, but {instead}."
+            entry.passed, entry.reason = held, None if held else sentence(f"Expected {wanted}, but {instead}")
         elif evaluation.url is None:
             question = Question(evaluation.expected, written, of_output=True)
             undecided = Undecided([question], lambda rulings: rulings[question].met)

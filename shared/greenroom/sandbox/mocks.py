@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps
 from greenroom.core.paths import ABSENT, value_at
 from greenroom.core.patterns import patiently
+from greenroom.core.printable import sentence
 from greenroom.core.redaction import HIDDEN, is_sensitive, shown, without_sensitive
 from greenroom.core.transcript import ToolCall
 from greenroom.document.actions import HTTP
@@ -134,7 +135,7 @@ class Mocks:
             paths, number, need = min(near, key=lambda each: len(each[0]))
             mock = self._mocks[number]
             why = "; ".join(need.difference(mock, path) for path in paths) or f"it is used up (`times` is {mock.times})"
-            return f"The nearest mock is mocks/{number}, but {why}."
+            return sentence(f"The nearest mock is mocks/{number}, but {why}")
         offered = needs[0].offered_mock()
         for number, mock in enumerate(self._mocks):
             if mock.tool == offered["tool"] or (mock.action and mock.action == offered.get("action")):

@@ -11,6 +11,7 @@ from greenroom.core.cadence import fall_in
 from greenroom.core.errors import Cause, CouldNotRun, OutOfBudget
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.patterns import patiently
+from greenroom.core.printable import sentence
 from greenroom.core.redaction import without_sensitive
 from greenroom.core.threads import aside
 from greenroom.core.transcript import CheckResult, Exchange, Reply, Trace, Turn
@@ -69,7 +70,7 @@ class TrialResult:
 
 
 def _failure(failed: list[CheckResult]) -> TrialFailed:
-    reason = " ".join(f"`{check.check}` failed: expected {check.expected}, but {check.actual}." for check in failed[:5])
+    reason = " ".join(sentence(f"`{c.check}` failed: expected {c.expected}, but {c.actual}") for c in failed[:5])
     more = f" Failed checks not listed here: {len(failed) - 5}." if len(failed) > 5 else ""
     first = failed[0]
     title = f"judge: {first.expected}" if first.reason else f"{first.check}: expected {first.expected}"
@@ -285,7 +286,7 @@ class Trial:
             return option.label
         labels = ", ".join(f"`{option.label}`" for option in conversation.menu)
         there = f"the last menu has {labels}" if labels else "no menu was sent"
-        raise TrialFailed(f"tap: no option `{tap}`", f"`tap` failed: expected an option `{tap}`, but {there}.")
+        raise TrialFailed(f"tap: no option `{tap}`", sentence(f"`tap` failed: expected an option `{tap}`, but {there}"))
 
     async def _unjudged(self, error: CouldNotRun) -> TrialResult:
         return await self._result("could_not_run", f"Could not run: {error.cause}", error.detail, error=error)

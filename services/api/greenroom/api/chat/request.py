@@ -11,7 +11,7 @@ from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, pointer_to
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.reading import Parsed
-from greenroom.document.base import Label, Strict
+from greenroom.document.base import ContactId, Label, Strict
 from greenroom.document.faults import validated
 from greenroom.operations.completions import Chat, PastCall, Said
 from greenroom.operations.messages import MessageContact
@@ -97,8 +97,8 @@ class CompletionRequest(Strict):
     messages: list[Message] = Field(min_length=1, max_length=10_000)
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
-    user: Label | None = None
-    safety_identifier: Label | None = None
+    user: ContactId | None = None
+    safety_identifier: ContactId | None = None
     tools: list[Tool] = Field(default_factory=list)
     greenroom: Extension = Extension()
 

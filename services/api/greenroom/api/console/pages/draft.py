@@ -41,7 +41,7 @@ async def list_tests(
 @page("/agents/{agent}/tests/new")
 @page("/agents/{agent}/tests/edit")
 async def edit_test(caller: Who, show: Show, agent: str, name: str = "") -> Response:
-    """The name is in the query, since a browser would resolve a path that ends in a name such as `..`."""
+    """The name is in the query, since a test may be named `new`, or hold a slash."""
     run = await _latest_run(caller, agent)
     last = await draft_tests.last_results(caller, agent, [name]) if is_owner(caller) else {}
     return show("editing/test.html", name=name, last=last.get(name), run=run)
