@@ -1,30 +1,63 @@
 """A real Chromium. A page that logs an error, breaks the content security policy or opens an alert fails its test."""
 
+import asyncio
 import os
 import re
 import shutil
+import subprocess
+from contextlib import closing
 
 import pytest
 from playwright.async_api import async_playwright
 
+from tests.support.client import eventually
 from tests.support.console import visitor
 
 # Tests provoke refusals from the API on purpose, and Chromium logs each as an error.
 _REFUSAL = re.compile(r"Failed to load resource: the server responded with a status of 4\d\d")
+_ARGUMENTS = [
+    "--headless",
+    "--remote-debugging-port=0",
+    "--no-first-run",
+    "--no-proxy-server",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-dev-shm-usage",
+    "--hide-scrollbars",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    *(["--no-sandbox"] if os.geteuid() == 0 else []),
+]
 
 
-@pytest.fixture
-async def browser():
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    """The address of one Chromium for all tests. Each has its own event loop, and so its own connection."""
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if program is None:
         pytest.skip("There is no Chromium on PATH.")
-    arguments = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    folder = tmp_path_factory.mktemp("chromium")
+    log = folder / "log"
+    command = [program, *_ARGUMENTS, f"--user-data-dir={folder / 'profile'}", "about:blank"]
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+
+        async def address():
+            assert process.poll() is None, log.read_text()
+            return re.search(r"DevTools listening on (\S+)\n", log.read_text())
+
+        try:
+            with closing(asyncio.new_event_loop()) as loop:
+                found = loop.run_until_complete(eventually(address, 60))
+            yield found[1]
+        finally:
+            process.terminate()
+
+
+@pytest.fixture
+async def browser(chromium):
     async with async_playwright() as playwright:
-        launched = await playwright.chromium.launch(
-            executable_path=program, chromium_sandbox=os.geteuid() != 0, args=[*arguments, "--no-proxy-server"]
-        )
-        yield launched
-        await launched.close()
+        connected = await playwright.chromium.connect_over_cdp(chromium)
+        yield connected
+        await connected.close()
 
 
 @pytest.fixture

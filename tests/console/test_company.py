@@ -120,3 +120,19 @@ async def test_the_audit_logs_days_include_both_ends(company):
         assert not await finds(until=day - timedelta(1))
         assert not await finds(actor="nobody")
         assert (await http.get("/console/audit?since=soon")).status_code == 422
+
+
+async def test_retention_changes_only_once_it_is_confirmed(page, company):
+    before = (await company.call("GET /v1/settings"))["conversation_days"]
+    await page.goto("/console/settings")
+    days = page.get_by_label("Days to keep a conversation")
+    await days.fill("7")
+    await days.press("Enter")
+    await expect(page.get_by_role("dialog")).to_contain_text("deleted for good")
+    await page.keyboard.press("Escape")
+    await expect(days).to_be_focused()
+    assert (await company.call("GET /v1/settings"))["conversation_days"] == before
+    await days.press("Enter")
+    await page.locator("#confirm [value=yes]").press("Enter")
+    await expect(page.get_by_text("Saved.", exact=True)).to_be_visible()
+    assert (await company.call("GET /v1/settings"))["conversation_days"] == 7

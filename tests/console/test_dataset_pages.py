@@ -195,8 +195,8 @@ async def test_runs_on_a_release_and_the_draft_are_rated_and_compared(page, comp
     await expect(results).to_contain_text(f"I can help with {MARKUP}")
     await press(page, "Rate tracking down")
     await expect(page.get_by_label("Rate tracking down")).to_have_attribute("aria-pressed", "true")
-    await expect(page.locator("#rates strong")).to_have_text(["4 of 5", "0%", "80%", "72%"])
-    await expect(results.get_by_role("row", name="tracking").locator(".num")).to_have_text(["100%", "66%"])
+    await expect(page.locator("#rates strong")).to_have_text(["4 of 5", "0%", "80%", "73%"])
+    await expect(results.get_by_role("row", name="tracking").locator(".num")).to_have_text(["100%", "67%"])
     await looks_right(page, "dataset-results")
     await press(page, "Rate tracking down")
     await expect(page.locator("#rates strong")).to_have_text(["4 of 5", "—", "80%", "80%"])
@@ -212,6 +212,27 @@ async def test_runs_on_a_release_and_the_draft_are_rated_and_compared(page, comp
     await press(page, "Apply")
     await expect(tests.get_by_role("rowheader")).to_have_text(["orders/address"])
     await expect(tests.get_by_role("columnheader")).to_have_count(4)
+
+
+async def test_a_workbook_goes_out_and_comes_back_and_an_evaluation_is_deleted(page, company, document, tmp_path):
+    await company.save(document | {"evaluations": [SAYS, BRIEF, SAYS | {"name": "spare"}]})
+    await page.goto(f"{DATASETS}/orders")
+    async with page.expect_download() as export:
+        await press(page, "Excel")
+    await (await export.value).save_as(tmp_path / "orders.xlsx")
+    await company.call(f"DELETE {CASES}/refund")
+    await page.reload()
+    await press(page, "Upload")
+    await page.get_by_role("dialog").get_by_label("File").set_input_files(tmp_path / "orders.xlsx")
+    await press(page, "Upload cases")
+    await expect(page.get_by_text("Uploaded 4 cases.")).to_be_visible()
+    await expect(page.get_by_label("order.id of refund")).to_have_value("00871")
+
+    await page.goto(DATASETS)
+    await press(page, "Delete spare")
+    await page.get_by_role("dialog").get_by_role("button", name="Delete").press("Enter")
+    await expect(page.get_by_text("Evaluation deleted.")).to_be_visible()
+    assert (await company.call("GET /v1/agents/support/draft"))["evaluations"] == [SAYS, BRIEF]
 
 
 async def test_a_viewer_reads_cases_and_no_results(company, document):

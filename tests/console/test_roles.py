@@ -20,6 +20,7 @@ async def test_each_role_opens_and_is_offered_only_its_own_pages(company, provid
     run = await company.run(Echo(provider).agent("a"))
     (trial,) = await company.trials(run)
     release = await company.publish()
+    shared = [*SHARED, f"{AGENT}/conversations/{(await company.say('Hi'))['conversation_id']}"]
     owners = [f"{AGENT}/releases{rest}" for rest in ("", "/1", "/compare")]
     owners += [f"{AGENT}/runs{rest}" for rest in ("", f"/{run['id']}", f"/{run['id']}/trials/{trial['id']}")]
     compared = f"/console/comparisons?runs={run['id']},{(await company.run())['id']}"
@@ -35,6 +36,8 @@ async def test_each_role_opens_and_is_offered_only_its_own_pages(company, provid
             assert statuses == {path: 200 if path in allowed else 403 for path in pages}, key
             offered = {path for path in pages for page in pages.values() if f'href="{path}"' in page.text}
             assert offered <= set(allowed), key
+            seen = "".join([(await http.get(path)).text for path in [*shared, "/console/agents"]])
+            assert (run["id"] in seen or "Release 1" in seen) == (key == {"role": "owner"}), key
             ids = {"release_id": release["id"], "expected_live_release_id": release["id"]}
             token = {"X-CSRF-Token": csrf_of(pages[SHARED[0]])}
             activated = await http.put("/v1/agents/support/live", json=ids, headers=token)
