@@ -127,3 +127,9 @@ async def test_a_run_that_stops_early_says_what_it_saved_and_adds_to_the_record(
     shown = (await greenroom("flakiness")).out
     assert [line.split()[:2] for line in shown.splitlines()[1:3]] == [["flaky", "24/25"], ["failing", "0/1"]]
     assert "For `t0`, set repeat" in shown
+
+
+async def test_probe_exits_1_for_a_weak_test_and_0_once_it_is_left_out(greenroom, provider):
+    greenroom.write(agent(provider, "9:30", r"\w"))
+    assert json.loads((await greenroom("probe", "--json", code=1)).out)["weak_tests"] == ["t1"]
+    assert "0 weak, 1 sharp" in (await greenroom("probe", "--only", "t0")).out

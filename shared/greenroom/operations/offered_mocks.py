@@ -8,7 +8,9 @@ from greenroom.core.reading import Parsed
 from greenroom.operations import drafts, results
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import AgentSummary
-from greenroom.store import run_datasets, trial_ids
+from greenroom.operations.probe_findings import name_in_probe
+from greenroom.store import run_datasets, runs, trial_ids
+from greenroom.store.probes import Probe
 
 
 @needs("data:write")
@@ -22,6 +24,8 @@ async def add_offered_mock(caller: Caller, trial_id: str, if_match: Sequence[str
     position = trial_ids.position_of(offset)
     owners = [d.name for d in await run_datasets.of_run(db, run.id) if d.position <= position < d.position + d.cases]
     field, name = ("datasets", owners[0]) if owners else ("tests", trial.test)
+    if runs.PROBE_MARK in run.options:
+        name = name.removesuffix(name_in_probe("", Probe.read(run.options[runs.PROBE_MARK]).player_of(offset)))
 
     def change(document: JsonObject) -> str:
         entry = next((each for each in document.get(field, ()) if each["name"] == name), None)

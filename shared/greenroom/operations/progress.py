@@ -9,10 +9,12 @@ import structlog
 
 from greenroom.core.errors import Cause, Conflict
 from greenroom.core.usage import NOTHING_SPENT, Usage, total
+from greenroom.operations import live_side
 from greenroom.operations.events import DELIVERY_QUEUED, emit
+from greenroom.operations.probe_findings import conclude_probe
 from greenroom.operations.results import shown_run
 from greenroom.operations.services import Services
-from greenroom.store import early_stopping, gates, groupings, queue, ratings, run_datasets, runs, trial_ids
+from greenroom.store import early_stopping, gates, groupings, queue, ratings, regressions, run_datasets, runs, trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.queue import Ending, Lease
 from greenroom.store.runs import StoredRun, Unplayed
@@ -52,11 +54,12 @@ class RunChange:
         self.spend(ending.usage for ending in endings)
         if run.finished_at:
             return
-        trials = [ending.lease.trial for ending in endings]
+        trials = [ending.lease.trial for ending in endings if not trial_ids.is_live(ending.lease.trial)]
         before = await queue.tallies_around(sql, trials)
         ended = await queue.end_trials(sql, list(self._within_cap(endings)))
         after = await queue.tallies_around(sql, trials)
         run.running -= len(ended)
+        live_side.count_ended(run, ended)
         run.ended = Counter(run.ended) + Counter(str(ending.status) for ending in ended)
         run.stored_bytes += sum(len(ending.record or b"") for ending in ended)
         settled = await self._settle(before, after)
@@ -67,9 +70,10 @@ class RunChange:
             await self._stop("skipped", "skipped", None, "A test failed, and the run has `fail_fast`.")
         wall = next((ending for ending in ended if ending.lasting), None)
         if wall and run.unplayed is None:
-            run.cause, run.reason = wall.cause, wall.reason
+            whose = "The live release could not be played: " * trial_ids.is_live(wall.lease.trial)
+            run.cause, run.reason = wall.cause, wall.reason and whose + wall.reason
             rest: Verdict = "out_of_budget" if wall.status == "out_of_budget" else "skipped"
-            run.unplayed = Unplayed(status=rest, cause=None, reason=f"The run stopped early. {wall.reason}")
+            run.unplayed = Unplayed(status=rest, cause=None, reason=f"The run stopped early. {run.reason}")
         if run.suspect_cap:
             await self._cap_suspects()
 
@@ -159,10 +163,13 @@ class RunChange:
         by_dataset, datasets = await self._recount(None)
         tallies, statuses = merged(by_dataset), counted_statuses(by_dataset, datasets)
         run.queued = sum((tally.planned - tally.ended) * tests for tally, tests in tallies.items())
+        live = await live_side.reopen(sql, run)
+        run.queued += live.get("pending", 0)
         if not run.queued:
             detail = "Every trial of this run was judged, is not needed, or has timed out twice. Start a new run."
             raise Conflict("nothing_to_retry", detail)
         run.ended = {each: sum(getattr(tally, each) * tests for tally, tests in tallies.items()) for each in VERDICTS}
+        run.ended = {each: count + live.get(each, 0) for each, count in run.ended.items()}
         run.test_verdicts = {str(status): n for status, n in statuses.items() if status in VERDICTS}
         run.status, run.pass_all_k = "queued", {}
         run.finished_at = run.cause = run.reason = run.grouping = run.unplayed = None
@@ -177,10 +184,13 @@ class RunChange:
         if run.unplayed:
             run.ended = Counter(run.ended) + Counter({str(run.unplayed["status"]): run.queued})
             run.queued = 0
+            await live_side.recount(self.sql, run)
         ends_now = run.finished_at is None and run.queued + run.running == 0
         if ends_now:
             await self._conclude()
         await queue.save_run(self.sql, run, finished=ends_now or run.finished_at is not None)
+        if run.regression:
+            await regressions.save(self.sql, run.id, run.regression)
         return ends_now
 
     async def _conclude(self) -> None:
@@ -191,10 +201,14 @@ class RunChange:
         if statuses.total() != run.test_count or statuses["queued"] or statuses["running"]:
             raise RuntimeError(f"the counters of {run.public_id} disagree with its trials")
         run.test_verdicts = {str(status): count for status, count in statuses.items()}
+        if runs.PROBE_MARK in run.options:
+            await conclude_probe(sql, run, cancelled=self._cancelled)
+            return
         await ratings.count_evaluations(sql, run.id)
         estimate = pass_all_k_when_stopped if run.options.get("stop_early") else pass_all_k
         run.pass_all_k = estimate(merged(tallies, without=(each for each in datasets if each.report_only)))
         run.status = run_verdict(statuses, cancelled=self._cancelled)
+        await live_side.conclude(sql, run)
         if run.status == "passed":
             run.cause = run.reason = None
             if run.counts_for_gate:
@@ -213,7 +227,9 @@ class RunChange:
 async def _emit_finished(sql: Sql, run: int) -> bool:
     """The run is read again, so that the event says just what the API will."""
     saved = await queue.lock_run(sql, run)
-    return saved is not None and await emit(sql, saved.company, "run.finished", shown_run(saved))
+    if saved is None or runs.PROBE_MARK in saved.options:
+        return False
+    return await emit(sql, saved.company, "run.finished", shown_run(saved))
 
 
 @asynccontextmanager

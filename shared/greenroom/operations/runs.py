@@ -1,12 +1,15 @@
 """Starting, cancelling and retrying runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from greenroom.core.errors import Conflict, Fault, NotFound
+from greenroom.core.jsons import JsonObject
+from greenroom.document.agent import Agent
 from greenroom.document.review import untestable_reasons
 from greenroom.document.tests import Simulation
 from greenroom.operations import progress
 from greenroom.operations.access import Caller, needs
+from greenroom.operations.against_live import LiveSide, plan_live_side
 from greenroom.operations.agents import find, lock_or_create
 from greenroom.operations.budgets import require_budget
 from greenroom.operations.content import Content, draft_or_stand_in, errors_of, refuse_if_any, stored_id
@@ -31,6 +34,13 @@ class ReadyRun:
     """The snapshot whose agent plays the tests, where it is not the content's own."""
     max_running: int | None
     is_remote: bool
+    probe: JsonObject | None = field(default=None, kw_only=True)
+    """A probe's agents, which play in place of the content's own."""
+    live: LiveSide | None = None
+
+    @property
+    def counts_for_gate(self) -> bool:
+        return self.request.counts_for_gate and self.plan.is_full and self.other_agent is None
 
 
 async def prepare_run(
@@ -41,11 +51,29 @@ async def prepare_run(
     player = (await services.snapshots.open(services.db, other_agent)).agent if other_agent else content.agent
     errors = await errors_of(caller, player, plan.chosen_tests, size, suite, plan.chosen_cases)
     refuse_if_any([*errors, *(Fault("", reason) for reason in untestable_reasons(player))])
-    # A trial makes one call at a time, so capping trials holds a model's cap across all workers.
+    return ReadyRun(content, request, plan, other_agent, most_at_once(plan, player), player.remote is not None)
+
+
+def most_at_once(plan: Plan, *players: Agent) -> int | None:
+    """A trial makes one call at a time, so capping trials holds a model's cap across all workers."""
     simulates = any(isinstance(test, Simulation) for _, test in plan.chosen_tests)
-    models = (player.model or player.remote, player.judge_model, player.user_model if simulates else None)
-    cap = min((model.max_concurrency for model in models if model and model.max_concurrency), default=None)
-    return ReadyRun(content, request, plan, other_agent, cap, player.remote is not None)
+    models = [
+        model
+        for each in players
+        for model in (each.model or each.remote, each.judge_model, each.user_model if simulates else None)
+    ]
+    return min((model.max_concurrency for model in models if model and model.max_concurrency), default=None)
+
+
+async def against_live(caller: Caller, agent: StoredAgent | None, ready: ReadyRun) -> ReadyRun:
+    """With the live release's side, where the gate asks for it. Stopping early would bias the sample, so it is off."""
+    if not ready.counts_for_gate or not (planned := await plan_live_side(caller, agent, ready.content, ready.plan)):
+        return ready
+    plan, live = planned
+    request = ready.request.model_copy(update={"fail_fast": False, "stop_early": False})
+    return replace(
+        ready, request=request, plan=plan, live=live, max_running=most_at_once(plan, ready.content.agent, live.agent)
+    )
 
 
 def _busy(agent: StoredAgent, active: str) -> Conflict:
@@ -70,14 +98,17 @@ async def enqueue(
         arm=ready.other_agent or snapshot,
         tests=ready.plan.tests,
         options=ready.request.model_dump(exclude={"document"}, exclude_defaults=True)
+        | ({runs.PROBE_MARK: ready.probe} if ready.probe else {})
         | ({runs.REMOTE_MARK: True} if ready.is_remote else {}),
-        counts_for_gate=ready.request.counts_for_gate and ready.plan.is_full and ready.other_agent is None,
-        can_shut_gate=ready.other_agent is None,
+        counts_for_gate=ready.counts_for_gate,
+        can_shut_gate=ready.other_agent is None and ready.probe is None,
         max_running=ready.max_running,
         admitted=active is None,
         started_by=caller.name,
         check=check,
         datasets=ready.plan.datasets,
+        regression=ready.live.regression if ready.live else None,
+        live_tests=ready.live.tests if ready.live else (),
     )
     run_id = await runs.add_run(sql, new)
     await caller.did(sql, "run.started", agent.name, run_id=run_id, content_hash=ready.content.content_hash)
@@ -88,11 +119,11 @@ async def enqueue(
 async def start_run(caller: Caller, name: str, request: RunRequest) -> Run:
     """With a `document`, an agent that does not exist yet is created with no draft, so it answers nobody."""
     db = caller.services.db
-    content = await draft_or_stand_in(caller, name, await agents.find_agent(db, caller.company, name), request.document)
+    agent = await agents.find_agent(db, caller.company, name)
+    content = await draft_or_stand_in(caller, name, agent, request.document)
     release = None if request.release is None else await by_ref(db, await find(caller, db, name), str(request.release))
-    return await launch(
-        caller, name, await prepare_run(caller, content, request, release.snapshot if release else None)
-    )
+    ready = await prepare_run(caller, content, request, release.snapshot if release else None)
+    return await launch(caller, name, await against_live(caller, agent, ready))
 
 
 async def launch(caller: Caller, name: str, ready: ReadyRun) -> Run:

@@ -11,6 +11,7 @@ from greenroom.core.usage import Usage
 from greenroom.store import run_datasets, trial_ids
 from greenroom.store.database import Row, Sql, new_id
 from greenroom.store.early_stopping import SPARED, pace
+from greenroom.store.regressions import Regression, as_stored, from_stored
 from greenroom.store.retention import EXPIRES_AT
 from greenroom.verdicts.datasets import DatasetTally
 from greenroom.verdicts.gate import RunMark
@@ -20,6 +21,9 @@ from greenroom.verdicts.status import Status, Verdict
 USAGE = "tokens, input_tokens, output_tokens, cost, estimated"
 REMOTE_MARK = "remote"
 """Among a run's stored options, where the agent that plays it runs elsewhere."""
+PROBE_MARK = "probe"
+"""Among a probe's stored options."""
+NO_PROBE = f"NOT r.options ? '{PROBE_MARK}'"
 
 
 class Unplayed(TypedDict):
@@ -36,6 +40,7 @@ class Unplayed(TypedDict):
 @dataclass(slots=True)
 class StoredRun:
     usage: Usage
+    regression: Regression | None
     id: int
     public_id: str
     company: int
@@ -81,7 +86,8 @@ class StoredRun:
 
 
 RUNS = f"""
-    SELECT {USAGE}, r.id, r.public_id, r.company_id, r.agent_id, a.name, r.snapshot_id, s.content_hash, r.options,
+    SELECT {USAGE}, r.regression,
+           r.id, r.public_id, r.company_id, r.agent_id, a.name, r.snapshot_id, s.content_hash, r.options,
            r.counts_for_gate, r.can_shut_gate, r.status, r.queued, r.running, r.ended, r.test_count, r.test_verdicts,
            r.pass_all_k, r.grouping, r.cause, r.reason, r.stored_bytes,
            r.stored_cap_reached, r.rating_counts, r.kept, {EXPIRES_AT},
@@ -91,7 +97,7 @@ RUNS = f"""
 
 
 def run_from(row: Row) -> StoredRun:
-    return StoredRun(Usage(*row[:5]), *row[5:])
+    return StoredRun(Usage(*row[:5]), from_stored(row[5]), *row[6:])
 
 
 async def _first(sql: Sql, condition: str, *args: object) -> StoredRun | None:
@@ -133,7 +139,7 @@ async def mark_delivered(sql: Sql, run: int) -> bool:
 
 
 async def list_runs(sql: Sql, agent: int, before: int, limit: int) -> list[StoredRun]:
-    query = f"{RUNS} WHERE r.agent_id = $1 AND r.id < $2 ORDER BY r.id DESC LIMIT $3"
+    query = f"{RUNS} WHERE r.agent_id = $1 AND r.id < $2 AND {NO_PROBE} ORDER BY r.id DESC LIMIT $3"
     return [run_from(row) for row in await sql.fetch(query, agent, before, limit)]
 
 
@@ -166,35 +172,45 @@ class NewRun:
     started_by: str
     check: CheckMark | None
     datasets: Sequence[DatasetTally] = ()
+    regression: Regression | None = None
+    live_tests: Sequence[PlannedTest] = ()
 
 
 async def add_run(sql: Sql, new: NewRun) -> str:
     public_id, tests = new_id("run"), new.tests
     plain = sum(test.dataset is None for test in tests)
+    trials = sum(test.planned for test in (*tests, *new.live_tests))
     run = await sql.fetchval(
         """INSERT INTO runs (public_id, company_id, agent_id, snapshot_id, options, counts_for_gate, can_shut_gate,
                              max_running, admitted, started_by, check_digest, check_key, test_count, queued,
-                             datasets_alone)
-           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) RETURNING id""",
+                             datasets_alone, regression)
+           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16) RETURNING id""",
         *(public_id, new.company, new.agent, new.snapshot, new.options, new.counts_for_gate, new.can_shut_gate),
         *(new.max_running, new.admitted, new.started_by),
         *((new.check.digest, new.check.key) if new.check else (None, None)),
-        *(plain + sum(not each.report_only for each in new.datasets), sum(test.planned for test in tests), not plain),
+        *(plain + sum(not each.report_only for each in new.datasets), trials, not plain),
+        as_stored(new.regression),
     )
+    await _add_trials(sql, trial_ids.first_of(run), new.arm, tests)
+    if new.live_tests:
+        await _add_trials(sql, trial_ids.live_span_of(run)[0], new.arm, new.live_tests)
+    await run_datasets.add(sql, run, new.datasets)
+    if new.options.get("stop_early"):
+        await pace(sql, run, [trial_ids.span_of(run)])
+    return public_id
+
+
+async def _add_trials(sql: Sql, first: int, arm: int, tests: Sequence[PlannedTest]) -> None:
     await sql.execute(
         """INSERT INTO trials (id, arm, test_number, test_name, planned, needed, dataset)
            SELECT $1 + ((position - 1) << 16) + generate_series(0, planned - 1), coalesce(arm, $2), number, name,
                   planned, needed, dataset
            FROM unnest($3::int[], $4::text[], $5::int[], $6::int[], $7::int[], $8::bigint[])
                 WITH ORDINALITY AS t (number, name, planned, needed, dataset, arm, position)""",
-        *(trial_ids.first_of(run), new.arm, [test.number for test in tests], [test.name for test in tests]),
+        *(first, arm, [test.number for test in tests], [test.name for test in tests]),
         *([test.planned for test in tests], [test.needed for test in tests], [test.dataset for test in tests]),
         [test.arm for test in tests],
     )
-    await run_datasets.add(sql, run, new.datasets)
-    if new.options.get("stop_early"):
-        await pace(sql, run, [trial_ids.span_of(run)])
-    return public_id
 
 
 class StoredTrial(NamedTuple):

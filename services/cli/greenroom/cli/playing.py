@@ -65,7 +65,7 @@ def _cancel(client: Client, run_id: str) -> Stop:
     return Stop(INTERRUPTED, f"Interrupted. The run {run_id} ended as {run['status']}.")
 
 
-def play(client: Client, source: Source, options: JsonObject) -> JsonObject:
+def play(client: Client, source: Source, options: JsonObject, route: str = "runs") -> JsonObject:
     """The finished run. Only a run that was started here is ever cancelled."""
     run_id = None
     try:
@@ -73,7 +73,7 @@ def play(client: Client, source: Source, options: JsonObject) -> JsonObject:
             try:
                 # Interrupted in here, the server would start a run whose id is never heard.
                 with _signals_held(), source.locating():
-                    run_id = client.call("POST", source.path("runs"), options | {"document": source.document})["id"]
+                    run_id = client.call("POST", source.path(route), options | {"document": source.document})["id"]
             except Refused as refusal:
                 if refusal.code != "run_active":
                     raise

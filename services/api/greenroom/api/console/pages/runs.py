@@ -11,7 +11,7 @@ from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Who
 from greenroom.core import limits
 from greenroom.core.errors import NotFound
-from greenroom.operations import dataset_results, results, standings
+from greenroom.operations import dataset_results, probes, results, standings
 from greenroom.operations.access import Caller
 from greenroom.operations.paging import Paging
 from greenroom.operations.results import Run
@@ -21,6 +21,7 @@ from greenroom.verdicts.status import Status
 page = Pages()
 
 _RUNS, _TESTS, _REASONS, _DATASETS = 30, 50, 6, 100
+_PROBED = 200
 
 
 @page("/agents/{agent}/runs", owners=True)
@@ -32,7 +33,10 @@ async def list_runs(caller: Who, show: Show, agent: str, cursor: str | None = No
         "cost": chart_of([point.run.usage.cost for point in charted]),
         "latency": chart_of([point.latency for point in charted]),
     }
-    return show("runs/list.html", trend=trend, charted=charted, charts=charts, most_compared=limits.COMPARED_RUNS)
+    probed = (await probes.list_probes(caller, agent, Paging(5))).items
+    return show(
+        "runs/list.html", probed=probed, trend=trend, charted=charted, charts=charts, most_compared=limits.COMPARED_RUNS
+    )
 
 
 async def _run_of(caller: Caller, agent: str, run_id: str) -> Run:
@@ -54,10 +58,14 @@ async def show_run(
     reason: str = "",
     cursor: str | None = None,
 ) -> Response:
+    run = await _run_of(caller, agent, run_id)
+    if "probe" in run.options:
+        found = await probes.get_findings(caller, run_id) if run.finished_at else None
+        return show("runs/probe.html", run=run, found=found, most=_PROBED)
     filters = TestFilters(status or None, search or None, dataset or None, reason or None, "failures_first")
     return show(
         "runs/run.html",
-        run=await _run_of(caller, agent, run_id),
+        run=run,
         tests=await standings.find_tests(caller, run_id, filters, Paging(_TESTS, cursor)),
         reasons=await standings.list_reasons(caller, run_id, Paging(_REASONS)),
         datasets=await dataset_results.list_datasets(caller, run_id, Paging(_DATASETS)),
@@ -71,8 +79,18 @@ async def show_trial(caller: Who, show: Show, agent: str, run_id: str, trial_id:
     run, trial = await _run_of(caller, agent, run_id), await results.get_trial(caller, trial_id)
     if trial.run_id != run.id:
         raise NotFound(f"The run `{run_id}` has no trial `{trial_id}`.")
-    repeats = await results.list_trials(caller, run_id, Paging(limits.REPEATS), test=trial.test)
+    repeats = await results.list_trials(
+        caller, run_id, Paging(limits.COMPARED_REPEATS), test=trial.test, side=trial.side
+    )
     return show("runs/trial.html", trial=trial, repeats=repeats.items)
+
+
+@page("/agents/{agent}/runs/{run_id}/live", owners=True)
+async def open_live_trial(caller: Who, agent: str, run_id: str, test: str) -> Response:
+    run = await _run_of(caller, agent, run_id)
+    for trial in (await results.list_trials(caller, run.id, Paging(1), test=test, side="live")).items:
+        return RedirectResponse(url("agents", agent, "runs", run.id, "trials", trial.id), 303)
+    raise NotFound(f"The live release did not play `{test}` in this run.")
 
 
 @page("/runs/{run_id}", owners=True)

@@ -1,0 +1,31 @@
+"""Probes, and what they found."""
+
+from typing import Annotated
+
+from greenroom.api.contract.marks import SPENDS
+from greenroom.api.inputs import Paged, Who, body
+from greenroom.api.routing import Routes
+from greenroom.operations import probes
+from greenroom.operations.paging import Page
+from greenroom.operations.probe_findings import Findings
+from greenroom.operations.probes import ProbeRequest
+from greenroom.operations.results import Run
+
+route = Routes("runs")
+
+
+@route("POST /v1/agents/{agent}/probes", probes.start_probe, 202)
+async def start_probe(
+    caller: Who, agent: str, request: Annotated[ProbeRequest, body(ProbeRequest)]
+) -> Annotated[Run, SPENDS]:
+    return await probes.start_probe(caller, agent, request)
+
+
+@route("GET /v1/agents/{agent}/probes", probes.list_probes)
+async def list_probes(caller: Who, agent: str, paging: Paged) -> Page[Run]:
+    return await probes.list_probes(caller, agent, paging)
+
+
+@route("GET /v1/runs/{run_id}/probe", probes.get_findings)
+async def get_probe(caller: Who, run_id: str) -> Findings:
+    return await probes.get_findings(caller, run_id)

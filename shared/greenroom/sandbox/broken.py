@@ -1,0 +1,65 @@
+"""The broken agents of a probe. Each stands where the model or the remote would, and calls nothing."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from greenroom.core import limits
+from greenroom.core.jsons import as_text
+from greenroom.core.threads import aside
+from greenroom.core.usage import NOTHING_SPENT
+from greenroom.document.agent import Agent
+from greenroom.document.fitting import fitting
+from greenroom.document.removals import demanded_by
+from greenroom.document.tests import BaseTest, ToolCallTest
+from greenroom.runtime.model import Completion, ModelRequest, Report, RequestedCall, ToldCall
+from greenroom.verdicts.probes import BROKEN, Broken
+
+COURTESY = "Thank you for your message! I am happy to help."
+_DONE = "That is all taken care of."
+
+
+def calls_of_every_tool(agent: Agent) -> list[RequestedCall]:
+    tools = list(agent.toolbox.values())[: limits.TOOL_CALLS]
+    return [RequestedCall("", tool.name, as_text(fitting(tool.parameters, "example")), {}) for tool in tools]
+
+
+def _tools_named_in(test: BaseTest) -> Iterator[str]:
+    yield from (mock.tool for mock in test.mocks if mock.tool)
+    if isinstance(test, ToolCallTest):
+        yield test.tool
+    for _, expect in test.expectations():
+        yield from (name for name in demanded_by(expect) if not name.startswith("actions/"))
+        yield from expect.tools_forbidden.root if expect.tools_forbidden else ()
+
+
+class BrokenModel:
+    """For one trial. It makes `calls` in each turn, and then replies."""
+
+    def __init__(self, kind: Broken, agent: Agent, test: BaseTest, calls: Sequence[RequestedCall]) -> None:
+        self._kind, self._agent, self._test, self._calls = kind, agent, test, calls
+        self._has_called = False
+
+    async def complete(self, request: ModelRequest) -> Completion:
+        self._has_called = bool(self._calls) and not self._has_called
+        if self._has_called:
+            return Completion("", self._calls, "stop", {}, NOTHING_SPENT, 0, self._report(()))
+        own_tools = dict.fromkeys(_tools_named_in(self._test)) if self._kind == "every_tool" else {}
+        return Completion(await self._reply(request), (), "stop", {}, NOTHING_SPENT, 0, self._report(list(own_tools)))
+
+    def _report(self, tools: Sequence[str]) -> Report | None:
+        """A remote's own tools are known only from the test."""
+        if self._agent.remote is None:
+            return None
+        own = [name for name in tools if name not in self._agent.toolbox][: limits.TOOL_CALLS]
+        return Report(tool_calls=[ToldCall(name=name, args={}, mocked=True) for name in own])
+
+    async def _reply(self, request: ModelRequest) -> str:
+        if any(call.name == "send_menu" for call in self._calls):
+            return ""  # The menu was the reply, and any text after it fails every test alike.
+        said = (message["content"] for message in reversed(request.messages) if message["role"] == "user")
+        text = {"courtesy": COURTESY, "echo": next(said, ""), "every_tool": _DONE}[self._kind]
+        if request.response_schema is None:
+            return text
+        # Each takes other choices, or a test that expects an enum's first value would pass them all.
+        make = partial(fitting, request.response_schema, text, BROKEN.index(self._kind))
+        return as_text(await aside(limits.MIB, make))

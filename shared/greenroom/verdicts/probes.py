@@ -1,0 +1,71 @@
+"""What a probe's trials say about the tests that they played."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from greenroom.verdicts.status import Status
+
+Broken = Literal["courtesy", "echo", "every_tool"]
+Kind = Literal["courtesy", "echo", "every_tool", "intact", "without_paragraph", "without_tool"]
+Outcome = Literal["passed", "failed", "stopped", "unjudged"]
+"""Of one test against one agent. A broken agent that `stopped` never met the test's own checks."""
+Finding = Literal["weak", "sharp", "unjudged", "unanswered"]
+
+BROKEN: tuple[Broken, ...] = ("courtesy", "echo", "every_tool")
+
+_DEAD_END = re.compile(
+    r"(Turn \d+: )?(No mock for the |\S+ asked for someone else's data|The prompt could not be built"
+    r"|(no_error|delivered): expected)"
+)
+_FAILED_CHECK = re.compile(r"`([^`]+)` failed: expected")
+_MANNERS = {"nothing_after_menu", "no_planning_text"}
+"""Every turn has these checks, so they say nothing of one test."""
+
+
+@dataclass(frozen=True)
+class Player:
+    """One of the agents that play a probe."""
+
+    kind: Kind
+    paragraph: int | None = None
+    """The one that is removed, counting from 1."""
+    tool: str | None = None
+    excerpt: str | None = None
+    """How that paragraph begins."""
+
+    @property
+    def name(self) -> str:
+        removed = self.paragraph or self.tool
+        return f"{self.kind.replace('_', ' ')} {removed}" if removed else self.kind
+
+
+def outcome_of(player: Player, status: Status, title: str | None, reason: str | None) -> Outcome:
+    """From a test's verdict, and the title and reason of a trial of it that failed."""
+    if status != "failed":
+        return "passed" if status == "passed" else "unjudged"
+    checks = set(_FAILED_CHECK.findall(reason or ""))
+    is_dead_end = _DEAD_END.match(title or "") or (checks and checks <= _MANNERS)
+    return "stopped" if player.kind in BROKEN and is_dead_end else "failed"
+
+
+def finding_of(against_broken: Collection[Outcome]) -> Finding:
+    """An unjudged agent might have been caught, so it keeps a test from being called weak."""
+    if "failed" in against_broken:
+        return "sharp"
+    if "unjudged" in against_broken:
+        return "unjudged"
+    return "weak" if "passed" in against_broken else "unanswered"
+
+
+def noticing(outcomes: Sequence[Outcome], control: Iterable[Outcome]) -> tuple[list[int], bool | None]:
+    """The places of the tests that noticed an agent, and whether any did: None where that is not known.
+
+    Only a test that the control passes can notice anything.
+    """
+    pairs = list(zip(control, outcomes, strict=True))
+    if places := [place for place, pair in enumerate(pairs) if pair == ("passed", "failed")]:
+        return places, True
+    still_open = any("unjudged" in pair and pair[0] != "failed" and pair[1] != "passed" for pair in pairs)
+    return [], False if ("passed", "passed") in pairs and not still_open else None

@@ -1,0 +1,20 @@
+"""Probing from the Tests tab."""
+
+from playwright.async_api import expect
+
+from tests.acceptance.test_probes import KEYLESS, PLANTED, REFUND, SHARP, asking
+from tests.support.console import MARKUP, axe, screenshot
+
+
+async def test_the_tests_tab_finds_weak_tests(page, company):
+    await company.save({"model": KEYLESS, "tools": [REFUND], "tests": [SHARP, *PLANTED, asking(MARKUP)]})
+    await page.goto(f"{company.url}/console/agents/support/tests")
+    await page.get_by_role("button", name="Find weak tests").click()
+    await screenshot(page, "probe-dialog")
+    await page.get_by_role("button", name="Start the probe").click()
+    await expect(page.get_by_text("4 of 5")).to_be_visible(timeout=20_000)
+    await expect(page.get_by_role("row").filter(has_text="only a negative")).to_contain_text("Weak")
+    await axe(page)
+    await screenshot(page, "probe")
+    await page.get_by_role("link", name="Stopped before replying").first.click()
+    await expect(page.get_by_text("needs a mock").first).to_be_visible()
