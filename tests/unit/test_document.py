@@ -67,7 +67,7 @@ def faults_of(document):
         (f"{TURN}/expect/reply_match/0", "(", ""),
         (f"{TURN}/expect/replies/min", "1", "Expected a whole number"),
         (f"{TURN}/expect/replies", {"min": 2, "max": 1}, "above `max`"),
-        ("/gate", {}, "not supported yet"),
+        ("/gate", [], "object"),
         ("/tests/0/type", "simulaton", "`simulation`"),
         (f"{TURN}/expect/evaluations", "polite", "Expected an array"),
     ],

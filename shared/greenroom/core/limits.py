@@ -22,6 +22,9 @@ FAULTS = 500
 """The most that one answer lists."""
 TURNS = 200
 REPEATS = 20
+COMPARED_REPEATS = 200
+SHARED_TESTS = 15_000
+"""Tests and cases that one run plays on the live release too. With `TESTS`, they must fit a trial's key."""
 TRIALS = 200_000
 ANSWER_BYTES = 8 * MIB
 TOOL_CALLS = 1_000

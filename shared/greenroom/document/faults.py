@@ -65,8 +65,6 @@ def _message(root: object, error: ErrorDetails) -> str:
     kind, name = error["type"], str(error["loc"][-1]) if error["loc"] else ""
     if kind == "extra_forbidden":
         model = _model_at(root, error["loc"][:-1])
-        if name in getattr(model, "not_built", ()):
-            return f"`{name}` is not supported yet."
         known = (field.alias or key for key, field in model.model_fields.items())
         return f"Unknown field `{name[:200]}`.{did_you_mean(name, known)}"
     if kind == "string_unicode":

@@ -59,9 +59,20 @@ def fingerprints(suite_part: bytes, ignoring: Collection[str] = ()) -> dict[str,
     return found
 
 
+_NOT_PLAYED = frozenset({"folder", "description", "repeat", "min_pass_rate", "min_case_rate", "report_only"})
+
+
+def shared_tests(before: bytes, after: bytes) -> set[str]:
+    """The tests and cases of which a trial is played and graded alike in both suites.
+
+    A rewritten one is not among them: the earlier agent may well fail it, and that would offset a drop elsewhere.
+    """
+    old = fingerprints(before, _NOT_PLAYED)
+    new = old if before == after else fingerprints(after, _NOT_PLAYED)
+    return {name for name, each in new.items() if not differ(old.get(name), each)}
+
+
 def questions(suite_part: bytes) -> dict[str, bytes]:
     """For each test and case, a digest of what one trial of it plays and checks."""
-    found = fingerprints(
-        suite_part, ("repeat", "min_pass_rate", "min_case_rate", "report_only", "folder", "description")
-    )
+    found = fingerprints(suite_part, _NOT_PLAYED)
     return {name: sha256(canonical(loads(each.written))).digest() for name, each in found.items()}

@@ -12,6 +12,7 @@ from greenroom.core.redaction import HIDDEN
 from greenroom.document.agent import Agent
 from greenroom.document.datasets import case_name
 from greenroom.document.document import Document, read_document
+from greenroom.document.gate import loosened
 from greenroom.document.headers import Header, literal_headers, with_hidden_kept, with_values
 from greenroom.document.schemas import with_order_fixed
 
@@ -129,12 +130,13 @@ def _named_parts(suite_part: bytes) -> dict[tuple[str, str], tuple[str, Json]]:
 def suite_changes(before: bytes, after: bytes) -> SuiteChanges:
     """What the earlier suite part has that the later one lacks, or holds in another form.
 
-    A dropped dataset stands for its cases.
+    A dropped dataset stands for its cases. A gate that is dropped or loosened counts as a dropped test.
     """
     if before == after:
         return SuiteChanges([], [])
     old, new = _named_parts(before), _named_parts(after)
     return SuiteChanges(
-        dropped=[key[1] for key, (of, _) in old.items() if key not in new and (not of or ("dataset", of) in new)],
+        dropped=loosened(loads(before), loads(after))
+        + [key[1] for key, (of, _) in old.items() if key not in new and (not of or ("dataset", of) in new)],
         changed=[key[1] for key, part in old.items() if key in new and canonical(new[key]) != canonical(part)],
     )

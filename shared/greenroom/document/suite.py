@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import ClassVar
 
 from pydantic import Field
 
@@ -14,6 +13,7 @@ from greenroom.core.jsons import JsonObject, loads
 from greenroom.document.base import Strict
 from greenroom.document.datasets import Case, CaseTest, Dataset
 from greenroom.document.evaluations import Evaluation
+from greenroom.document.gate import GateSettings
 from greenroom.document.tests import Test, read_test
 
 
@@ -32,11 +32,10 @@ class ChosenCases:
 
 
 class Suite(Strict):
-    not_built: ClassVar = ("gate",)
-
     tests: list[Test] = Field(default_factory=list, max_length=limits.TESTS)
     evaluations: list[Evaluation] = Field(default_factory=list, max_length=limits.EVALUATIONS)
     datasets: list[Dataset] = Field(default_factory=list, max_length=limits.TESTS)
+    gate: GateSettings = GateSettings()
 
     @cached_property
     def evaluations_by_name(self) -> dict[str, Evaluation]:

@@ -14,7 +14,7 @@ from greenroom.operations.logs import log_queued
 from greenroom.operations.planning import RunRequest
 from greenroom.operations.releases import changes_since, find_release, release_content
 from greenroom.operations.results import Run, TestResult, shown_run, test_results, wait_for_run
-from greenroom.operations.runs import enqueue, prepare_run
+from greenroom.operations.runs import ReadyRun, against_live, enqueue, prepare_run
 from greenroom.store import agents, releases, runs
 from greenroom.store.agents import StoredAgent
 from greenroom.store.database import Sql
@@ -68,17 +68,25 @@ async def _refuse_to_overwrite(sql: Sql, agent: StoredAgent, content: Content, r
         raise refuse("superseded", "A check that arrived after this one has already published.")
 
 
+def _is_outdated(run: StoredRun, ready: ReadyRun) -> bool:
+    """It was not compared with the release that is live now, so it could not open the gate."""
+    compared = run.regression and run.regression.release_id
+    return ready.live is not None and compared != ready.live.regression.release_id
+
+
 async def _join_or_start(caller: Caller, name: str, content: Content, options: CheckOptions) -> str:
     ready = await prepare_run(caller, content, RunRequest(fail_fast=options.fail_fast, stop_early=options.stop_early))
     if not content.suite.verdict_count:
         message = "The document has only `report_only` datasets, so a check of it could prove nothing."
         raise BadInput("no_tests_selected", [Fault("/datasets", message)])
+    ready = await against_live(caller, await agents.find_agent(caller.services.db, caller.company, name), ready)
     digest = f"{content.content_hash} {options.publish:d}{options.overwrite:d}{options.fail_fast:d}"
     digest += " stop_early" * options.stop_early
     mark = CheckMark(digest, options.idempotency_key and f"{caller.key_id} {options.idempotency_key}")
     async with caller.services.transaction() as sql:
         agent = await lock_or_create(caller, sql, name)
-        if run := await runs.check_to_rejoin(sql, agent.id, mark):
+        run = await runs.check_to_rejoin(sql, agent.id, mark)
+        if run and (mark.key or not _is_outdated(run, ready)):
             if run.check_digest != digest:
                 message = "This `Idempotency-Key` was used for another document, or other options."
                 raise BadInput("idempotency_key_reused", [Fault("", message)])
@@ -118,7 +126,7 @@ async def _answer(caller: Caller, name: str, content: Content, run: StoredRun, o
     async with caller.services.transaction() as sql:
         agent = await find(caller, sql, name, lock=publishing)
         is_first_answer = await runs.mark_delivered(sql, run.id)
-        gate, _ = await gate_of(sql, agent, content)
+        gate, _, _ = await gate_of(sql, agent, content)
         changes = await changes_since(sql, agent.live, content)
         release = None
         if publishing and gate.open and is_first_answer:

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, NotFound, did_you_mean
+from greenroom.core.jsons import loads
 from greenroom.core.usage import Usage, total
-from greenroom.document.fingerprints import Fingerprint, differ, fingerprints
+from greenroom.document.fingerprints import Fingerprint, differ, fingerprints, shared_tests
+from greenroom.document.gate import DEFAULT_MAX_DROP, against_live_in
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.paging import Paging
 from greenroom.operations.reports import finished_run, trials_of
@@ -21,6 +23,7 @@ from greenroom.operations.services import aside
 from greenroom.store import agents, trial_ids
 from greenroom.store.runs import StoredRun, StoredTrial
 from greenroom.verdicts.changes import CHANGES, Change, Score, change_in
+from greenroom.verdicts.regression import Estimate, Pair, Side, compare, in_words
 from greenroom.verdicts.status import VERDICTS, Status, Tally
 
 
@@ -70,12 +73,23 @@ class ComparedRun(Run):
     """Over its tests."""
 
 
+@dataclass(frozen=True)
+class Paired(Estimate):
+    """The regression gate's statistics, over the tests that both runs played alike."""
+
+    max_drop: float
+    """From the later run's document, or else the default."""
+    shared_tests: int
+    summary: str
+
+
 @dataclass(frozen=True, slots=True)
 class Summary:
     run_id: str
     tests: dict[Change, int]
     evaluations: dict[str, dict[Change, int]]
     differing_tests: int
+    regression: Paired
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +127,7 @@ class _Standing:
     passed: int
     judged: int
     evaluations: dict[str, Score]
+    side: Side
 
 
 class _Result(NamedTuple):
@@ -151,7 +166,9 @@ def _standing(planned: int, needed: int, *marks: _Mark) -> _Standing:
     statuses: list[str] = [status for status, _ in marks]
     tally = Tally(planned, needed, *map(statuses.count, VERDICTS))
     scores = ((name, passed, 1) for status, evaluations in marks if status in _JUDGED for name, passed in evaluations)
-    return _Standing(tally.status, tally.passed, tally.judged, _added(scores))
+    return _Standing(
+        tally.status, tally.passed, tally.judged, _added(scores), Side(tally.passed, tally.failed, planned)
+    )
 
 
 def _played(trials: list[StoredTrial]) -> _Played:
@@ -224,24 +241,36 @@ def _totals(played: _Played) -> Totals:
     return Totals(_added(scores), round(fmean(seconds), 6) if seconds else None)
 
 
-def _summary(run: StoredRun, differences: Sequence[Difference]) -> Summary:
+def _paired(rows: Sequence[_Row], place: int, before: bytes, after: bytes) -> Paired:
+    shared = None if before == after else shared_tests(before, after)
+    pairs = [
+        Pair(row.test, first.standing.side, later.standing.side, row.dataset)
+        for row in rows
+        if (first := row.results[0]) and (later := row.results[place]) and (shared is None or row.test in shared)
+    ]
+    wanted = against_live_in(loads(after))
+    max_drop = wanted.max_drop if wanted else DEFAULT_MAX_DROP
+    found = compare(pairs, max_drop)
+    return Paired(**vars(found), max_drop=max_drop, shared_tests=len(pairs), summary=in_words(found, max_drop))
+
+
+def _summary(run: StoredRun, differences: Sequence[Difference], paired: Paired) -> Summary:
     by_evaluation: dict[str, dict[Change, int]] = defaultdict(lambda: dict.fromkeys(CHANGES, 0))
     for each in differences:
         for name, change in each.evaluations.items():
             by_evaluation[name][change] += 1
     tests = dict.fromkeys(CHANGES, 0) | Counter(each.change for each in differences)
-    return Summary(run.public_id, tests, dict(by_evaluation), sum(each.test_differs for each in differences))
+    return Summary(run.public_id, tests, dict(by_evaluation), sum(each.test_differs for each in differences), paired)
 
 
 _Compared = tuple[list[_Row], list[Totals], list[Summary]]
 
 
-async def _prints_of(caller: Caller, runs: Sequence[StoredRun]) -> list[_Prints]:
+async def _prints_of(parts: Sequence[bytes]) -> list[_Prints]:
     """Runs of different prompts mostly share one suite, which is then read once."""
     by_suite: dict[bytes, _Prints] = {}
     prints = []
-    for run in runs:
-        part = await agents.suite_part(caller.services.db, run.snapshot)
+    for part in parts:
         if part not in by_suite:
             by_suite[part] = await aside(len(part), partial(fingerprints, part))
         prints.append(by_suite[part])
@@ -249,19 +278,23 @@ async def _prints_of(caller: Caller, runs: Sequence[StoredRun]) -> list[_Prints]
 
 
 async def _compared(caller: Caller, runs: Sequence[StoredRun]) -> tuple[_Compared, int]:
-    prints = await _prints_of(caller, runs)
+    parts = [await agents.suite_part(caller.services.db, run.snapshot) for run in runs]
+    prints = await _prints_of(parts)
     played: list[_Played] = []
     for run in runs:
         trials = [trial async for page in trials_of(caller, run) for trial in page]
         played.append(await aside(500 * len(trials), partial(_played, trials)))
 
-    def compare() -> _Compared:
+    def summed() -> _Compared:
         rows = _rows(played, prints)
-        summaries = [_summary(run, [row.changes[n] for row in rows]) for n, run in enumerate(runs[1:])]
+        summaries = [
+            _summary(run, [row.changes[n] for row in rows], _paired(rows, n + 1, parts[0], parts[n + 1]))
+            for n, run in enumerate(runs[1:])
+        ]
         return rows, list(map(_totals, played)), summaries
 
     size = sum(700 + 200 * len(result.standing.evaluations) for each in played for result in each.values())
-    return await aside(size, compare), size
+    return await aside(size + sum(map(len, parts)), summed), size
 
 
 @needs("data:read")
@@ -288,4 +321,5 @@ async def compare_runs(caller: Caller, run_ids: Sequence[str], filters: Filters,
         for run, sums in zip(runs, totals, strict=True)
     ]
     items = [_shown_row(row, runs) for row in page.items]
-    return Comparison(shown, summary, bool(warnings), warnings, items, page.next_cursor)
+    stopped = [f"{run.public_id} stopped early, so its rates rest on fewer trials." for run in runs if run.saved_trials]
+    return Comparison(shown, summary, bool(warnings), [*warnings, *stopped], items, page.next_cursor)

@@ -7,6 +7,7 @@ from greenroom.core.errors import BadInput, Fault
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.reading import Parsed
 from greenroom.document.agent import Agent
+from greenroom.document.gate import AgainstLive
 from greenroom.document.review import configuration_errors, untestable_reasons
 from greenroom.document.snapshot import Snapshot
 from greenroom.document.suite import ChosenCases, Suite
@@ -16,9 +17,10 @@ from greenroom.operations.access import Caller
 from greenroom.operations.agents import draft_of, find
 from greenroom.operations.drafts import snapshot_of
 from greenroom.operations.services import aside
-from greenroom.store import agents, companies, gates
+from greenroom.store import agents, companies, gates, regressions
 from greenroom.store.agents import StoredAgent
 from greenroom.store.database import Sql
+from greenroom.store.regressions import Regression
 from greenroom.verdicts.gate import Gate, GateRecord, gate_for
 
 
@@ -87,7 +89,23 @@ def refuse_if_any(errors: Sequence[Fault]) -> None:
         raise BadInput("invalid_config", errors)
 
 
-async def gate_of(sql: Sql, agent: StoredAgent | None, content: Content) -> tuple[Gate, GateRecord]:
+def against_live_for(agent: StoredAgent | None, content: Content) -> AgainstLive | None:
+    """None where there is nothing to compare with: nothing is live, or this very content is."""
+    if agent is None or agent.live_hash in (None, content.content_hash):
+        return None
+    return content.suite.gate.against_live
+
+
+async def regression_gate(sql: Sql, agent: StoredAgent, snapshot: int | None) -> tuple[Gate, Regression | None]:
+    """Against the release that is live now, whichever was when the runs were made."""
+    if (deciding := await regressions.deciding(sql, snapshot, agent.live_release_id)) is None:
+        reason = f"No full run has found this content no worse than release {agent.live_release_number}, which is live."
+        return Gate(False, reason), None
+    run_id, found = deciding
+    return Gate(found.result == "no_worse", f"The run {run_id} compared it. {found.summary}", run_id), found
+
+
+async def gate_of(sql: Sql, agent: StoredAgent | None, content: Content) -> tuple[Gate, GateRecord, Regression | None]:
     snapshot = await agents.find_snapshot(sql, agent.id, content.content_hash) if agent else None
     record = await gates.gate_record(sql, snapshot)
     gate = gate_for(
@@ -96,4 +114,9 @@ async def gate_of(sql: Sql, agent: StoredAgent | None, content: Content) -> tupl
         live_has_tests=bool(agent and agent.live_test_count),
         untestable=untestable_reasons(content.agent),
     )
-    return gate, record
+    if agent is None or against_live_for(agent, content) is None:
+        return gate, record, None
+    compared, regression = await regression_gate(sql, agent, snapshot)
+    # A failed test is the first thing to tell. Short of one, the comparison says more than that nothing has passed.
+    tells_more = regression and not compared.open and gate.run_id is None
+    return compared if gate.open or tells_more else gate, record, regression

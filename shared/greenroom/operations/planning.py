@@ -105,6 +105,11 @@ def _tally_of(chosen: ChosenCases, position: int) -> DatasetTally:
     return DatasetTally(position, dataset.name, cases, needed, tolerated, dataset.report_only, dataset.evaluations)
 
 
+def require_within_limit(planned: Sequence[PlannedTest], pointer: str = "") -> None:
+    if (trials := sum(test.planned for test in planned)) > limits.TRIALS:
+        _refuse(pointer, f"This run would have {trials:,} trials. The limit is {limits.TRIALS:,}.", "too_many_trials")
+
+
 def plan_run(suite: Suite, request: RunRequest) -> Plan:
     tests, chosen = _selected(suite, request)
     planned, datasets, in_full = [], [], 0
@@ -122,6 +127,5 @@ def plan_run(suite: Suite, request: RunRequest) -> Plan:
             PlannedTest(each.first_number + n, case_name(dataset.name, dataset.cases[n].name), repeat, needed, position)
             for n in each.cases
         ]
-    if (trials := sum(test.planned for test in planned)) > limits.TRIALS:
-        _refuse("", f"This run would have {trials:,} trials. The limit is {limits.TRIALS:,}.", "too_many_trials")
+    require_within_limit(planned)
     return Plan(planned, 0 < in_full == suite.verdict_count, tests, chosen, datasets)

@@ -184,7 +184,7 @@ class RunChange:
         if run.unplayed:
             run.ended = Counter(run.ended) + Counter({str(run.unplayed["status"]): run.queued})
             run.queued = 0
-            await live_side.recount(self.sql, run)
+            await live_side.recount(self.sql, run, run.unplayed)
         ends_now = run.finished_at is None and run.queued + run.running == 0
         if ends_now:
             await self._conclude()

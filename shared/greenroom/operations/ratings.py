@@ -34,6 +34,8 @@ async def rate_trial(caller: Caller, trial_id: str, rating: Rating | None) -> Ra
         if run is None or (found := await runs.find_trial(sql, trial_ids.first_of(run.id) + offset)) is None:
             raise NotFound(f"There is no trial `{trial_id}`.")
         trial = found[0]
+        if trial_ids.is_live(trial.id):
+            raise Conflict("not_judged", "The live release played this trial, so it is no part of the run's ratings.")
         if rating and trial.status not in ("passed", "failed"):
             raise Conflict("not_judged", f"This trial is `{trial.status}`. Only one that passed or failed is rated.")
         if await ratings.rate(sql, trial.id, rating):

@@ -6,8 +6,9 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from greenroom.core.errors import BadInput, Conflict, Fault, NotFound
-from greenroom.core.jsons import JsonObject
+from greenroom.core.jsons import JsonObject, loads
 from greenroom.document.base import Label, Strict, Text
+from greenroom.document.gate import loosened
 from greenroom.document.snapshot import SuiteChanges, suite_changes
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
@@ -17,6 +18,7 @@ from greenroom.operations.content import (
     errors_of,
     gate_of,
     refuse_if_any,
+    regression_gate,
     stored_content,
     stored_id,
 )
@@ -83,6 +85,12 @@ async def changes_since(sql: Sql, earlier: int | None, content: Content) -> Suit
     return await aside(len(before) + len(content.suite_part), lambda: suite_changes(before, content.suite_part))
 
 
+async def _with_gate_given_up(sql: Sql, live: int, content: Content, changes: SuiteChanges) -> SuiteChanges:
+    before, after = await agents.suite_part(sql, live), content.suite_part
+    given_up = await aside(len(before) + len(after), lambda: loosened(loads(before), loads(after)))
+    return SuiteChanges(list(dict.fromkeys([*given_up, *changes.dropped])), changes.changed)
+
+
 async def _announce(caller: Caller, sql: Sql, event: EventType, agent: StoredAgent, release: Release) -> None:
     """`agent` is as it was before the change."""
     data = {"agent": agent.name, "release": release, "previous_release_id": agent.live_release_id, "by": caller.name}
@@ -104,12 +112,15 @@ async def release_content(
     if agent.live is None and not activate:
         message = "The first release must be activated, since from then on the draft no longer answers contacts."
         raise BadInput("invalid_request", [Fault("/activate", message)])
-    gate, record = await gate_of(sql, agent, content)
+    gate, record, regression = await gate_of(sql, agent, content)
     if not gate.open and force_reason is None:
         detail = f"{gate.reason} Publish after a full run has passed, or give a `force_reason`."
         raise Conflict("tests_required", detail, gate=gate)
     how: ReleaseGate = "forced" if not gate.open else "passed" if gate.run_id else "untested"
     previous = await releases.find_release(sql, agent.id, "latest")
+    changes = await changes_since(sql, previous.snapshot if previous else None, content)
+    if previous and agent.live and previous.snapshot != agent.live:
+        changes = await _with_gate_given_up(sql, agent.live, content, changes)
     new = NewRelease(
         snapshot=await stored_id(caller, sql, agent, content),
         gate=how,
@@ -117,7 +128,8 @@ async def release_content(
         force_reason=force_reason,
         published_by=caller.name,
         record=record,
-        changes=await changes_since(sql, previous.snapshot if previous else None, content),
+        changes=changes,
+        regression=regression,
     )
     release_id = await releases.add_release(sql, agent.id, new)
     if activate:
@@ -154,6 +166,16 @@ async def publish(caller: Caller, name: str, request: PublishRequest) -> Publish
     return published
 
 
+async def _require_no_worse(sql: Sql, agent: StoredAgent, waiting: StoredRelease) -> None:
+    """A release that waited unactivated was compared with what was live then. Going back to one is never held up."""
+    release = waiting.release
+    if waiting.never_live and release.gate == "passed" and release.regression and agent.live != waiting.snapshot:
+        gate, _ = await regression_gate(sql, agent, waiting.snapshot)
+        if not gate.open:
+            detail = f"{gate.reason} Run its content again first, or publish it with a `force_reason`."
+            raise Conflict("tests_required", detail, gate=gate)
+
+
 @needs("automation:admin")
 async def activate_release(caller: Caller, name: str, request: ActivateRequest) -> Release:
     """Make a release live, if its secrets work and the one that the caller expects is live still."""
@@ -168,6 +190,7 @@ async def activate_release(caller: Caller, name: str, request: ActivateRequest) 
         if agent.live_release_id != request.expected_live_release_id:
             detail = f"Release {agent.live_release_number} is live, not the one that you named. Review it first."
             raise Conflict("live_changed", detail, live_release_id=agent.live_release_id)
+        await _require_no_worse(sql, agent, await find_release(sql, agent, request.release_id))
         await releases.set_live(sql, agent.id, request.release_id)
         release = (await find_release(sql, agent, request.release_id)).release
         if release.id != agent.live_release_id:

@@ -19,6 +19,7 @@ from greenroom.operations.paging import Page, Paging
 from greenroom.store import ratings, run_datasets, runs, trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.early_stopping import Saved
+from greenroom.store.regressions import Regression
 from greenroom.store.runs import StoredRun, StoredTrial
 from greenroom.store.signals import until
 from greenroom.verdicts.groups import Grouping
@@ -28,6 +29,9 @@ from greenroom.verdicts.status import VERDICTS, Status, Tally
 
 POLL_SECONDS = 0.5
 GROUPING_WAIT_SECONDS = 15
+
+Side = Literal["own", "live"]
+"""Who played a trial: the run's agent, or the live release that it is compared with."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +64,14 @@ class Run:
     content_hash: str
     counts_for_gate: bool
     """A pass opens the gate for `content_hash`."""
+    is_probe: bool
+    """Broken agents play it, and its verdict is on the tests. See GET /v1/runs/{run_id}/probe."""
     options: JsonObject
     tests: Counts
     trials: TrialCounts
+    """Its own. The live release's are counted in `regression`, and their spending in `usage`."""
+    regression: Regression | None
+    """The comparison with the live release, where the gate asks for one. A run passes only if it is `no_worse`."""
     usage: Usage
     saved: Saved | None
     """What `stop_early` has spared. Those trials count as `skipped`. None without it."""
@@ -114,7 +123,7 @@ class TestResult:
     spared: int
     """Planned trials that `stop_early` skipped. The rate, interval and badge leave them out."""
     pass_rate: float
-    """Passed over planned."""
+    """Passed over planned, less the spared."""
     interval: tuple[float, float] | None
     """The 95% Wilson interval on the pass rate, widened by any unjudged trials."""
     badge: Badge | None
@@ -140,6 +149,7 @@ class TrialSummary:
     reason: str | None
     usage: Usage
     seconds: float | None
+    side: Side
 
 
 @dataclass(frozen=True)
@@ -165,10 +175,17 @@ def _not_sealed(run: StoredRun) -> str | None:
     return NOT_SEALED if runs.REMOTE_MARK in run.options else None
 
 
+def _own_trials(run: StoredRun) -> TrialCounts:
+    live = run.regression.live_trials if run.regression else {}
+    ended = {verdict: count - live.get(verdict, 0) for verdict, count in run.ended.items()}
+    pending = run.queued + run.running - live.get("pending", 0)
+    running = min(run.running, pending)  # Its own trials are leased first.
+    return TrialCounts(pending + sum(ended.values()), pending, **ended, queued=pending - running, running=running)
+
+
 def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
     """It has an `events_url` only when shown `to` someone."""
     tests = {verdict: run.test_verdicts.get(verdict, 0) for verdict in VERDICTS}
-    pending = run.queued + run.running
     return Run(
         id=run.public_id,
         agent=run.agent_name,
@@ -177,11 +194,11 @@ def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
         reason=run.reason,
         content_hash=run.content_hash,
         counts_for_gate=run.counts_for_gate,
-        options={name: value for name, value in run.options.items() if name != runs.REMOTE_MARK},
+        is_probe=runs.PROBE_MARK in run.options,
+        options={name: value for name, value in run.options.items() if name not in (runs.REMOTE_MARK, runs.PROBE_MARK)},
         tests=Counts(run.test_count, run.test_count - sum(tests.values()), *tests.values()),
-        trials=TrialCounts(
-            pending + sum(run.ended.values()), pending, **run.ended, queued=run.queued, running=run.running
-        ),
+        trials=_own_trials(run),
+        regression=run.regression,
         usage=run.usage,
         saved=Saved(run.saved_trials, run.saved_tokens) if run.options.get("stop_early") else None,
         pass_all_k=run.pass_all_k,
@@ -314,15 +331,21 @@ def _summary(run: StoredRun, trial: StoredTrial) -> TrialSummary:
         trial.reason,
         trial.usage,
         trial.seconds,
+        "live" if trial_ids.is_live(trial.id) else "own",
     )
 
 
 @needs("data:read")
 async def list_trials(
-    caller: Caller, run_id: str, paging: Paging, test: str | None = None, status: Status | None = None
+    caller: Caller,
+    run_id: str,
+    paging: Paging,
+    test: str | None = None,
+    status: Status | None = None,
+    side: Side = "own",
 ) -> Page[TrialSummary]:
     run = await find_run(caller, caller.services.db, run_id)
-    first, last = trial_ids.span_of(run.id)
+    first, last = (trial_ids.span_of if side == "own" else trial_ids.live_span_of)(run.id)
     start = first + paging.after + 1
     trials = await runs.list_trials(caller.services.db, start, last, limit=paging.fetch, test=test, status=status)
     return paging.page([(trial.id - first, _summary(run, trial)) for trial in trials])

@@ -47,6 +47,8 @@ def _event_of(run: Run) -> tuple[str, RunEvent]:
         # The time tells this verdict from the one that a retry of the run will reach.
         return f"{run.finished_at.timestamp() * 1000:.0f}", RunFinished(run.id, run.status, run)
     steps = (run.status != "queued") + run.trials.total - run.trials.pending
+    if run.regression:
+        steps += sum(count for status, count in run.regression.live_trials.items() if status != "pending")
     return str(steps), RunProgress(run.id, run.status, run.trials, run.usage)
 
 

@@ -1,7 +1,7 @@
 """All that a trial is handed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from greenroom.core.errors import CouldNotRun
@@ -50,6 +50,8 @@ class Stage:
     evaluations: Mapping[str, Evaluation] = field(default_factory=dict)
     """The suite's, by name."""
     scorer: Scorer | None = None
+    examiner: "Stage | None" = None
+    """Whose judge and simulated user serve, if not its own. Two agents compare only under the same ones."""
 
     def telling(self, listener: Callable[[Usage], None]) -> "Stage":
         """A copy whose models tell `listener` what a call had spent when it was cancelled."""
@@ -58,9 +60,12 @@ class Stage:
             return _Telling(self.open_model(own), listener)
 
         model = _Telling(self.model, listener)
-        return Stage(self.agent, model, self.redactor, self.outside, open_model, self.evaluations, self.scorer)
+        examiner = self.examiner and self.examiner.telling(listener)
+        return replace(self, model=model, open_model=open_model, examiner=examiner)
 
     def consultant(self, role: Literal["judge", "simulator"], exchanges: list[Exchange]) -> Consultant:
+        if self.examiner:
+            return self.examiner.consultant(role, exchanges)
         own = self.agent.judge_model if role == "judge" else self.agent.user_model
         if own is None and self.agent.remote:
             needed = "judge_model" if role == "judge" else "user_model"

@@ -112,7 +112,7 @@ async def unfinished_runs(sql: Sql, agent: int) -> list[int]:
 async def delete_agent(sql: Sql, agent: int) -> None:
     """Call it with the agent locked. Trials have no foreign key, so they go by each run's range of keys."""
     for (run,) in await sql.fetch("SELECT id FROM runs WHERE agent_id = $1 ORDER BY id FOR UPDATE", agent):
-        await sql.execute("DELETE FROM trials WHERE id BETWEEN $1 AND $2", *trial_ids.span_of(run))
+        await sql.execute("DELETE FROM trials WHERE id BETWEEN $1 AND $2", *trial_ids.whole_span_of(run))
     await sql.execute("DELETE FROM agents WHERE id = $1", agent)
 
 

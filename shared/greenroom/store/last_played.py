@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from greenroom.store import trial_ids
 from greenroom.store.database import Sql
 
 
@@ -14,9 +15,9 @@ async def last_played(sql: Sql, agent: int, names: Sequence[str], among_runs: in
         """SELECT DISTINCT ON (t.test_name) r.public_id, t.id, t.id + t.planned - 1
            FROM (SELECT id, public_id FROM runs WHERE agent_id = $1 AND can_shut_gate ORDER BY id DESC LIMIT $3) r,
                 LATERAL (SELECT id, test_name, planned FROM trials
-                         WHERE id >= r.id << 32 AND id < (r.id + 1) << 32 AND id & 65535 = 0
+                         WHERE id >= r.id << 32 AND id < (r.id << 32) + $4 AND id & 65535 = 0
                            AND dataset IS NULL AND test_name = ANY($2)) t
            ORDER BY t.test_name, t.id DESC""",
-        *(agent, names, among_runs),
+        *(agent, names, among_runs, trial_ids.live_span_of(0)[0]),
     )
     return [(row[0], row[1], row[2]) for row in rows]

@@ -102,7 +102,7 @@ async def lease(sql: Sql, run: int, most: int, seconds: float) -> list[Lease]:
                FROM (SELECT count(*) AS n FROM leased) total WHERE id = $1 AND n > 0
            )
            SELECT * FROM leased ORDER BY id""",
-        *(run, *trial_ids.span_of(run), most, seconds),
+        *(run, *trial_ids.whole_span_of(run), most, seconds),
     )
     return [Lease(*row) for row in rows]
 
@@ -143,7 +143,7 @@ async def lapsed_leases(sql: Sql, run: int) -> list[tuple[Lease, int]]:
         """UPDATE trials SET leases_lost = leases_lost + 1
            WHERE status = 'running' AND id BETWEEN $1 AND $2 AND lease_until < now()
            RETURNING id, attempt, test_number, arm, leases_lost""",
-        *trial_ids.span_of(run),
+        *trial_ids.whole_span_of(run),
     )
     return [(Lease(*row[:4]), row[4]) for row in rows]
 
@@ -153,7 +153,7 @@ async def most_leases_lost(sql: Sql, run: int) -> int:
     most: int = await sql.fetchval(
         """SELECT coalesce(max(leases_lost), 0) FROM trials
            WHERE leases_lost > 1 AND status IN ('queued', 'running') AND id BETWEEN $1 AND $2""",
-        *trial_ids.span_of(run),
+        *trial_ids.whole_span_of(run),
     )
     return most
 
@@ -203,7 +203,7 @@ async def end_running(sql: Sql, run: int, verdict: Verdict, cause: Cause | None,
     outcome = await sql.execute(
         """UPDATE trials SET status = $3, cause = $4, title = $5, reason = $5, lease_until = NULL
            WHERE status = 'running' AND id BETWEEN $1 AND $2""",
-        *(*trial_ids.span_of(run), verdict, cause, reason),
+        *(*trial_ids.whole_span_of(run), verdict, cause, reason),
     )
     return int(outcome.split()[-1])
 
@@ -213,7 +213,7 @@ async def reopen(sql: Sql, run: int) -> tuple[int, int]:
 
     Returns how many times the run has now been retried, and the bytes of the records that were dropped.
     """
-    span = trial_ids.span_of(run)
+    span = trial_ids.whole_span_of(run)
     await sql.execute("DELETE FROM groupings WHERE run_id = $1", run)
     await sql.execute(
         """UPDATE trials SET group_title = NULL

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from greenroom.document.snapshot import SuiteChanges
-from greenroom.store.database import Sql, new_id
+from greenroom.store.database import Row, Sql, new_id
+from greenroom.store.regressions import Regression, as_stored, from_stored
 from greenroom.verdicts.gate import GateRecord, ReleaseGate
 
 
@@ -27,25 +28,32 @@ class Release:
     tests_changed: list[str]
     created_at: datetime
     rolled_back_at: datetime | None
+    regression: Regression | None
+    """How it compared with the release that was live when it was published."""
 
 
 @dataclass(frozen=True, slots=True)
 class StoredRelease:
     snapshot: int
     release: Release
+    never_live: bool
 
 
 _RELEASES = """
     SELECT r.snapshot_id, r.public_id, r.number, s.content_hash, r.id = coalesce(a.live_id, 0), r.gate, r.run_id,
            r.force_reason, r.published_by, r.failed_runs, r.retried_runs, r.tests_dropped, r.tests_changed,
-           r.created_at, r.rolled_back_at
+           r.created_at, r.rolled_back_at, r.regression, r.never_live
     FROM releases r JOIN snapshots s ON s.id = r.snapshot_id JOIN agents a ON a.id = r.agent_id
     WHERE r.agent_id = $1"""
 
 
+def _release_from(row: Row) -> Release:
+    return Release(*row[1:15], regression=from_stored(row["regression"]))  # type: ignore[misc]
+
+
 async def _first(sql: Sql, condition: str, *args: object) -> StoredRelease | None:
     row = await sql.fetchrow(f"{_RELEASES} AND {condition} ORDER BY r.number DESC LIMIT 1", *args)
-    return StoredRelease(row[0], Release(*row[1:])) if row else None
+    return StoredRelease(row[0], _release_from(row), row["never_live"]) if row else None
 
 
 async def find_release(sql: Sql, agent: int, ref: str) -> StoredRelease | None:
@@ -63,7 +71,7 @@ async def latest_release_of(sql: Sql, agent: int, snapshot: int | None) -> Store
 
 async def list_releases(sql: Sql, agent: int, before: int, limit: int) -> list[Release]:
     query = f"{_RELEASES} AND r.number < $2::bigint ORDER BY r.number DESC LIMIT $3"
-    return [Release(*row[1:]) for row in await sql.fetch(query, agent, before, limit)]
+    return [_release_from(row) for row in await sql.fetch(query, agent, before, limit)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,17 +83,20 @@ class NewRelease:
     published_by: str
     record: GateRecord
     changes: SuiteChanges
+    regression: Regression | None
 
 
 async def add_release(sql: Sql, agent: int, new: NewRelease) -> str:
     release_id = new_id("release")
     await sql.execute(
         """INSERT INTO releases (public_id, agent_id, snapshot_id, gate, run_id, force_reason, published_by,
-                                 failed_runs, retried_runs, tests_dropped, tests_changed, number)
-           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11,
+                                 failed_runs, retried_runs, tests_dropped, tests_changed, regression, never_live,
+                                 number)
+           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, true,
                    (SELECT coalesce(max(number), 0) + 1 FROM releases WHERE agent_id = $2))""",
         *(release_id, agent, new.snapshot, new.gate, new.run_id, new.force_reason, new.published_by),
         *(new.record.failed_runs, new.record.retried_runs, new.changes.dropped, new.changes.changed),
+        as_stored(new.regression),
     )
     return release_id
 
@@ -94,7 +105,8 @@ async def set_live(sql: Sql, agent: int, release_id: str) -> None:
     """Going back to an older release marks the one that is left as rolled back."""
     await sql.execute(
         """WITH target AS (
-               UPDATE releases SET rolled_back_at = NULL WHERE agent_id = $1 AND public_id = $2 RETURNING id, number
+               UPDATE releases SET rolled_back_at = NULL, never_live = false
+               WHERE agent_id = $1 AND public_id = $2 RETURNING id, number
            ), abandoned AS (
                UPDATE releases r SET rolled_back_at = now() FROM agents a, target
                WHERE a.id = $1 AND r.id = a.live_id AND r.number > target.number

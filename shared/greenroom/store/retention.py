@@ -53,7 +53,7 @@ async def _delete_by_agent(db: "Pool", candidates: str, delete: str, batch: int)
 
 
 async def _delete_trials(sql: Sql, run: int) -> None:
-    first, last = trial_ids.span_of(run)
+    first, last = trial_ids.whole_span_of(run)
     while reached := await sql.fetchval(
         """WITH batch AS (SELECT max(id) AS reached FROM (
                SELECT id FROM trials WHERE id BETWEEN $1 AND $2 ORDER BY id LIMIT $3) ids

@@ -64,10 +64,10 @@ async def median_seconds(sql: Sql, runs: Sequence[int], sample: int) -> dict[int
     """For each run, of the judged trials among its first `sample`."""
     rows = await sql.fetch(
         """SELECT run, (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) FROM (
-                            SELECT seconds, status FROM trials WHERE id >= run << 32 AND id < (run + 1) << 32
+                            SELECT seconds, status FROM trials WHERE id >= run << 32 AND id < (run << 32) + $3
                             ORDER BY id LIMIT $2) sample
                         WHERE status IN ('passed', 'failed'))
            FROM unnest($1::bigint[]) run""",
-        *(runs, sample),
+        *(runs, sample, trial_ids.live_span_of(0)[0]),
     )
     return {row[0]: row[1] for row in rows}

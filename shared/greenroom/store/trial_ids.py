@@ -6,14 +6,31 @@ new run has already outdated.
 
 import re
 
+from greenroom.core import limits
+
+FIRST_LIVE_POSITION = limits.TESTS
+"""From here on, the live release plays. Those trials are no part of the run's own results."""
+
 
 def first_of(run: int, position: int = 0) -> int:
     return (run << 32) + (position << 16)
 
 
 def span_of(run: int) -> tuple[int, int]:
-    """The first and last key that the run's trials can have."""
+    """The first and last key that the run's own trials can have."""
+    return first_of(run), first_of(run, FIRST_LIVE_POSITION) - 1
+
+
+def live_span_of(run: int) -> tuple[int, int]:
+    return first_of(run, FIRST_LIVE_POSITION), first_of(run + 1) - 1
+
+
+def whole_span_of(run: int) -> tuple[int, int]:
     return first_of(run), first_of(run + 1) - 1
+
+
+def is_live(trial: int) -> bool:
+    return position_of(trial) >= FIRST_LIVE_POSITION
 
 
 def span_around(trial: int) -> tuple[int, int]:

@@ -136,3 +136,4 @@ def compare(
         table(["CHANGE", *(run["id"] for run in found["runs"]), "TEST"], rows)
     for summary in found["summary"]:
         say(f"{summary['run_id']}: {', '.join(f'{n} {change}' for change, n in summary['tests'].items() if n)}")
+        say(f"  {summary['regression']['result'].replace('_', ' ').capitalize()}. {summary['regression']['summary']}")

@@ -1,7 +1,7 @@
 """Agents, their snapshots, releases and tags."""
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from greenroom.store.tables.columns import (
     Time,
@@ -77,6 +77,8 @@ sa.Table(
     required("tests_changed", ARRAY(sa.Text)),
     timestamp(),
     optional("rolled_back_at", Time),
+    optional("regression", JSONB),
+    required("never_live", sa.Boolean, "false"),
     sa.UniqueConstraint("agent_id", "number"),
 )
 

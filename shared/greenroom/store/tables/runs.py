@@ -43,6 +43,7 @@ sa.Table(
     required("test_count", sa.Integer),
     required("test_verdicts", JSONB, "'{}'"),
     required("pass_all_k", JSONB, "'{}'"),
+    optional("regression", JSONB),
     optional("grouping"),
     optional("cause"),
     optional("reason"),

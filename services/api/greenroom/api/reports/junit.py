@@ -2,10 +2,11 @@
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from greenroom.api.reports.wording import held_back_by, rates
 from greenroom.core.printable import printable
 from greenroom.operations.dataset_results import DatasetResult
 from greenroom.operations.reports import Report
-from greenroom.operations.results import TestResult
+from greenroom.operations.results import Run, TestResult
 
 
 def _add_case(suite: Element, agent: str, test: TestResult) -> None:
@@ -33,6 +34,18 @@ def _add_dataset(suite: Element, agent: str, dataset: DatasetResult, cases: list
     outcome.text = "\n".join(map(printable, (dataset.summary, *troubled)))
 
 
+def _add_regression(suite: Element, run: Run) -> None:
+    if compared := run.regression:
+        entry = SubElement(suite, "testcase", name="no worse than the live release", classname=run.agent, time="0")
+        if compared.result == "no_worse":
+            outcome = SubElement(entry, "system-out")
+        else:
+            kind = "failure" if compared.result == "worse" else "error"
+            outcome = SubElement(entry, kind, message=printable(compared.summary), type=str(compared.result))
+        worst = (f"{each.test}: {rates(each)}" for each in compared.worst_tests)
+        outcome.text = "\n".join(map(printable, (compared.summary, *worst)))
+
+
 def as_junit(report: Report) -> str:
     run, check = report.run, report.check
     suite = Element("testsuite", name=run.agent, timestamp=f"{run.created_at:%Y-%m-%dT%H:%M:%S}")
@@ -52,8 +65,9 @@ def as_junit(report: Report) -> str:
             SubElement(properties, "property", name=printable(f"dataset {dataset.name}"), value=dataset.summary)
         else:
             _add_dataset(suite, run.agent, dataset, cases[dataset.name])
+    _add_regression(suite, run)
     is_green = check.passed if check else run.status == "passed"
-    if not is_green and run.tests.passed == run.tests.total:
+    if not is_green and run.tests.passed == run.tests.total and not held_back_by(run):
         why = run.reason or (check.gate.reason if check else run.status)
         SubElement(
             SubElement(suite, "testcase", name="the run as a whole", classname=run.agent, time="0"),

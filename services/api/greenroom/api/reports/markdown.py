@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from greenroom.api.reports.wording import spending, tally, troubled_tests, verdict, words
+from greenroom.api.reports.wording import own_reason, rates, spending, tally, troubled_tests, verdict, words
 from greenroom.core.printable import printable
 from greenroom.operations.reports import Report
 
@@ -63,7 +63,7 @@ def _lines(report: Report) -> Iterator[str]:
     yield f"{tally(run)}."
     if run.not_sealed:
         yield f"\n{run.not_sealed}"
-    if run.reason:
+    if run.reason and own_reason(run):
         yield f"\nReason: {_code(run.reason)}"
     if check:
         yield f"\nThe gate is **{'open' if check.gate.open else 'shut'}**: {_code(check.gate.reason)}"
@@ -71,6 +71,10 @@ def _lines(report: Report) -> Iterator[str]:
             yield f"\nRelease {check.release.number} is live."
     elif not run.counts_for_gate:
         yield "\nThis run cannot open the gate."
+    if compared := run.regression:
+        yield f"\n### Against the live release\n\n{_code(compared.summary, 600)}\n"
+        yield f"Shared tests: {compared.shared_tests}. Left out as new or rewritten: {compared.left_out}.\n"
+        yield from (f"- {_code(each.test, 100)}: {rates(each)}" for each in compared.worst_tests)
     yield from _tests(report)
     yield from _datasets(report)
     for what, names in (("dropped", check.tests_dropped), ("changed", check.tests_changed)) if check else ():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from greenroom.api.reports.wording import spending, tally, troubled_tests, verdict, words
+from greenroom.api.reports.wording import own_reason, rates, spending, tally, troubled_tests, verdict, words
 from greenroom.core.printable import loggable
 from greenroom.operations.reports import Report
 
@@ -23,6 +23,10 @@ def _lines(report: Report) -> Iterator[str]:
         status = "report only" if each.report_only else words(each.status)
         yield f"Dataset {each.name}: {status} ({each.summary})"
         yield from (f"  - {rate.name}: {rate.passed} of {rate.planned} passed" for rate in each.evaluations)
+    if compared := run.regression:
+        yield f"Regression gate: {compared.summary}"
+        yield f"  Shared tests: {compared.shared_tests}. Left out as new or rewritten: {compared.left_out}."
+        yield from (f"  - {each.test}: {rates(each)}" for each in compared.worst_tests)
     if check:
         for what, names in (("dropped", check.tests_dropped), ("changed", check.tests_changed)):
             if names:
@@ -32,7 +36,7 @@ def _lines(report: Report) -> Iterator[str]:
             yield f"Release {check.release.number} is live."
     if run.not_sealed:
         yield run.not_sealed
-    if run.reason:
+    if own_reason(run):
         yield f"Reason: {run.reason}"
     yield f"Run {run.id} on {run.content_hash[:12]}: {spending(run)}"
     yield f"{verdict(report).upper()}: {run.agent}, {tally(run)}"

@@ -2,6 +2,7 @@
 
 from greenroom.operations.reports import Report
 from greenroom.operations.results import Run, TestResult
+from greenroom.verdicts.regression import WorseTest
 from greenroom.verdicts.status import VERDICTS
 
 
@@ -9,7 +10,25 @@ def words(status: str) -> str:
     return status.replace("_", " ")
 
 
+def held_back_by(run: Run) -> str | None:
+    """The comparison's result, where that alone kept the run from passing."""
+    if run.regression and run.tests.passed == run.tests.total and run.status in ("failed", "could_not_run"):
+        return run.regression.result
+    return None
+
+
+def own_reason(run: Run) -> str | None:
+    """Unless the comparison's summary has said it."""
+    return None if run.regression and run.reason == run.regression.summary else run.reason
+
+
+def rates(test: WorseTest) -> str:
+    return f"from {test.before:.0%} to {test.after:.0%}"
+
+
 def verdict(report: Report) -> str:
+    if result := held_back_by(report.run):
+        return "worse than the live release" if result == "worse" else result
     is_held_back = report.check and not report.check.passed and report.run.status == "passed"
     return "gate shut" if is_held_back else words(report.run.status)
 
@@ -32,4 +51,6 @@ def spending(run: Run) -> str:
     cost = "cost unknown" if run.usage.cost is None else f"${run.usage.cost:.4f}"
     tokens = f"{run.usage.tokens:,} tokens" + (" (estimated)" if run.usage.estimated else "")
     saved = f"; stopping early saved {run.saved.trials} trials (~{run.saved.tokens:,} tokens)" if run.saved else ""
-    return f"{run.trials.total} trial{'s' * (run.trials.total != 1)}, {tokens}, {cost}{saved}"
+    played_live = sum(run.regression.live_trials.values()) if run.regression else 0
+    live = f" and {played_live} of the live release" if played_live else ""
+    return f"{run.trials.total} trial{'s' * (run.trials.total != 1)}{live}, {tokens}, {cost}{saved}"

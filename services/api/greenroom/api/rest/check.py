@@ -43,6 +43,11 @@ def _outcome(checked: CheckAnswer) -> tuple[int, str, str]:
     run = checked.run
     if checked.passed:
         return 200, "passed", ""
+    if (compared := run.regression) and not run.tests.failed:
+        if compared.result == "worse" and run.status == "failed":
+            return 422, "worse", compared.summary
+        if compared.result == "inconclusive" and run.status == "could_not_run" and run.tests.passed == run.tests.total:
+            return 424, "inconclusive", compared.summary
     if run.status == "failed":
         return 422, "tests_failed", f"{run.tests.failed} of {run.tests.total} tests failed."
     if run.status == "passed":

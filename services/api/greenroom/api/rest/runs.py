@@ -84,9 +84,14 @@ async def list_run_datasets(caller: Who, run_id: str, paging: Paged) -> Page[Dat
 
 @route("GET /v1/runs/{run_id}/trials", results.list_trials)
 async def list_trials(
-    caller: Who, run_id: str, paging: Paged, test: str | None = None, status: Status | None = None
+    caller: Who,
+    run_id: str,
+    paging: Paged,
+    test: str | None = None,
+    status: Status | None = None,
+    side: results.Side = "own",
 ) -> Page[TrialSummary]:
-    return await results.list_trials(caller, run_id, paging, test, status)
+    return await results.list_trials(caller, run_id, paging, test, status, side)
 
 
 @route("GET /v1/trials/{trial_id}", results.get_trial)

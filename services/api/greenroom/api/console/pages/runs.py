@@ -59,7 +59,7 @@ async def show_run(
     cursor: str | None = None,
 ) -> Response:
     run = await _run_of(caller, agent, run_id)
-    if "probe" in run.options:
+    if run.is_probe:
         found = await probes.get_findings(caller, run_id) if run.finished_at else None
         return show("runs/probe.html", run=run, found=found, most=_PROBED)
     filters = TestFilters(status or None, search or None, dataset or None, reason or None, "failures_first")

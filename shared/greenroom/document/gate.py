@@ -1,0 +1,34 @@
+"""What a document asks of the gate, beyond passing its tests."""
+
+from pydantic import Field
+
+from greenroom.core import limits
+from greenroom.core.jsons import JsonObject
+from greenroom.document.base import Strict
+
+DEFAULT_MAX_DROP = 0.05
+
+
+class AgainstLive(Strict):
+    max_drop: float = Field(DEFAULT_MAX_DROP, ge=0, lt=1)
+    """The fall in mean pass rate that is put up with. 0.05 is five points."""
+    repeat: int = Field(1, ge=1, le=limits.COMPARED_REPEATS)
+    """Both sides play each shared test at least this often."""
+
+
+class GateSettings(Strict):
+    against_live: AgainstLive | None = None
+    """A full run also plays the live release, and only `no_worse` opens the gate."""
+
+
+def against_live_in(suite: JsonObject) -> AgainstLive | None:
+    return GateSettings.model_validate(suite.get("gate", {})).against_live
+
+
+def loosened(before: JsonObject, after: JsonObject) -> list[str]:
+    """What the later suite gives up. Fewer repeats give up nothing, since they only widen the interval."""
+    if (old := against_live_in(before)) is None:
+        return []
+    if (new := against_live_in(after)) is None:
+        return ["gate/against_live"]
+    return ["gate/against_live/max_drop"] if new.max_drop > old.max_drop else []

@@ -1,0 +1,143 @@
+"""Whether one agent is worse than another on the same tests. The tests are fixed, and the trials are the sample."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+from math import sqrt
+from typing import Literal, NamedTuple
+
+Result = Literal["no_worse", "worse", "inconclusive"]
+
+_Z = 1.96
+_Z_POWER = 1.645
+"""Repeats are recommended for a 95% chance, so that 90% holds although the variance is itself estimated."""
+_MOST_RECOMMENDED = 1_000_000
+_WORST_SHOWN = 10
+
+
+class Side(NamedTuple):
+    """One agent's trials of one test."""
+
+    passed: int
+    failed: int
+    planned: int
+
+    @property
+    def judged(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def least(self) -> float:
+        """Its pass rate if every unjudged trial would have failed."""
+        return self.passed / self.planned
+
+    @property
+    def most(self) -> float:
+        return (self.planned - self.failed) / self.planned
+
+
+class Pair(NamedTuple):
+    test: str
+    before: Side
+    after: Side
+    dataset: str | int | None = None
+    """The same for the cases of one dataset, which together weigh as much as one test."""
+
+
+@dataclass(frozen=True)
+class WorseTest:
+    test: str
+    before: float
+    """The share of its judged trials that the live release, or the baseline, passed."""
+    after: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    result: Result
+    drop: float | None
+    """In mean pass rate, over judged trials. Below 0 it is a gain. None where no test was judged on both sides."""
+    interval: tuple[float, float]
+    """95%. Each end takes the unjudged trials in the way that moves it outwards."""
+    repeats_to_settle: int | None
+    """For `inconclusive`: the repeats at which an agent that has not changed would be found `no_worse`."""
+    worst_tests: list[WorseTest]
+
+
+_Weighed = Sequence[tuple[float, Pair]]
+
+
+def _weighed(pairs: Sequence[Pair]) -> _Weighed:
+    cases = Counter(pair.dataset for pair in pairs)
+    units = cases.pop(None, 0) + len(cases)
+    return [(1 / (units * cases.get(pair.dataset, 1)), pair) for pair in pairs]
+
+
+def _end(weighed: _Weighed, *, upper: bool) -> float:
+    """It moves outwards with every trial that turns that way, so no verdict on an unjudged one could go beyond it."""
+    drop = variance = step = 0.0
+    for weight, (_, before, after, _) in weighed:
+        was, now = (before.most, after.least) if upper else (before.least, after.most)
+        repeats = min(before.planned, after.planned)
+        drop += weight * (was - now)
+        # Without z²/n², a test that passed every time would seem to have no variance at all.
+        own = was * (1 - was) / before.planned + now * (1 - now) / after.planned + (_Z / repeats) ** 2
+        variance += weight**2 * own
+        step = max(step, weight / repeats)
+    margin = _Z * sqrt(variance) + step / 2
+    return min(drop + margin, 1.0) if upper else max(drop - margin, -1.0)
+
+
+def _repeats_to_settle(weighed: _Weighed, max_drop: float) -> int | None:
+    seen = one_more = squares = 0.0
+    for weight, (_, before, after, _) in weighed:
+        passed, judged = before.passed + after.passed, before.judged + after.judged
+        seen += weight**2 * (passed * (judged - passed) / (judged * (judged - 1)) if judged > 1 else 0.25)
+        one_more = max(one_more, weight**2 / max(judged, 1))
+        squares += weight**2
+    # Few failures say little of the variance, so it is taken about two standard errors above what was seen.
+    variance = 2 * min((sqrt(seen) + sqrt(one_more)) ** 2, squares / 4)
+    heaviest = max(weight for weight, _ in weighed)
+
+    def is_enough(n: int) -> bool:
+        margin = _Z * sqrt(variance / n + squares * (_Z / n) ** 2) + heaviest / (2 * n)
+        return margin + _Z_POWER * sqrt(variance / n) <= max_drop
+
+    played = min(min(pair.before.judged, pair.after.judged) for _, pair in weighed)
+    enough = bisect_left(range(_MOST_RECOMMENDED), True, lo=1, key=is_enough)
+    if enough == _MOST_RECOMMENDED:
+        return None
+    # Enough were played and it is still open, so there may be a small drop, which takes more to place.
+    return enough if enough > played else 2 * played
+
+
+def compare(pairs: Sequence[Pair], max_drop: float) -> Estimate:
+    """A test that one side was never judged on rules out `no_worse`, and so does having no tests."""
+    if not pairs:
+        return Estimate("inconclusive", None, (-1.0, 1.0), None, [])
+    weighed = _weighed(pairs)
+    lower, upper = _end(weighed, upper=False), _end(weighed, upper=True)
+    rates = [
+        (weight, test, before.passed / before.judged, after.passed / after.judged)
+        for weight, (test, before, after, _) in weighed
+        if before.judged and after.judged
+    ]
+    result: Result = "worse" if lower > 0 else "inconclusive"
+    if upper <= max_drop and len(rates) == len(pairs):
+        result = "no_worse"
+    drop = sum(w * (was - now) for w, _, was, now in rates) / sum(each[0] for each in rates) if rates else None
+    worst = nlargest(_WORST_SHOWN, (each for each in rates if each[2] > each[3]), lambda e: e[0] * (e[2] - e[3]))
+    repeats = _repeats_to_settle(weighed, max_drop) if result == "inconclusive" else None
+    return Estimate(result, drop, (lower, upper), repeats, [WorseTest(*each[1:]) for each in worst])
+
+
+def in_words(estimate: Estimate, max_drop: float) -> str:
+    if estimate.drop is None:
+        return "No shared test was judged on both sides."
+    lower, upper = estimate.interval
+    return (
+        f"The drop in mean pass rate is {100 * estimate.drop:z.1f} points "
+        f"(95% interval {100 * lower:z.1f} to {100 * upper:z.1f}; {100 * max_drop:g} allowed)."
+    )

@@ -1,0 +1,10 @@
+from tests.support.two_sides import TwoSides
+
+
+async def test_worse_exits_1_and_inconclusive_3(greenroom, provider, company):
+    sides = TwoSides(provider)
+    await company.call("POST /v1/agents/support/check?publish=true", sides.agent("first"))
+    greenroom.write(sides.agent("sloppy"))
+    assert "WORSE THAN THE LIVE RELEASE" in (await greenroom("test", code=1)).out
+    greenroom.write(sides.agent("second", gate={"against_live": {}}))
+    assert "INCONCLUSIVE" in (await greenroom("test", code=3)).out
