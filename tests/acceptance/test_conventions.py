@@ -35,8 +35,8 @@ def problem_status(answer):
 
 
 async def test_every_route_keeps_to_if_match_cursors_and_idempotency_keys(company, values):
-    # A sync asks its MCP server before it edits the draft, and there is none here.
-    for row in (row for row in ROWS if row.method != "GET" and not row.path.endswith("/sync")):
+    # A sync asks its MCP server before it edits the draft, and there is none here. Nor is a mock on offer.
+    for row in (row for row in ROWS if row.method != "GET" and not row.path.endswith(("/sync", "/mock"))):
         answer = await send(company, row, values, if_match='"stale"')
         assert problem_status(answer) == 412 or "does not support `If-Match`" in answer.text, (row, answer.text)
 

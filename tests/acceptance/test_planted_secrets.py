@@ -99,6 +99,7 @@ async def use_everything(company, server, echoes):
     await company.call(f"PATCH {AGENT}", {"log_level": "debug"})
     assert (await company.call(f"POST {AGENT}/validate", {"document": agent}))["errors"] == []
     assert (await company.run())["status"] == "passed"
+    await company.finished(await company.call(f"POST {AGENT}/probes", {"remove_tools": True}, 202))
     await company.publish()
     await company.call(f"PUT {AGENT}/tags/good", {})
     await company.call(f"POST {AGENT}/check?publish=true", agent | {"system_prompt": "Help."})
@@ -123,7 +124,7 @@ async def read_everything(company, hook):
     async def each(path, field="id"):
         return [item[field] for item in await company.items(path)]
 
-    runs = await each(f"{AGENT}/runs")
+    runs, probes = await each(f"{AGENT}/runs"), await each(f"{AGENT}/probes")
     values = {
         "agent": ["support"],
         "tag": ["good"],
@@ -131,7 +132,7 @@ async def read_everything(company, hook):
         "contact_id": ["ana"],
         "webhook_id": [hook],
         "run_id": runs,
-        "trial_id": [trial for run in runs for trial in await each(f"/v1/runs/{run}/trials")],
+        "trial_id": [trial for run in runs + probes for trial in await each(f"/v1/runs/{run}/trials")],
         "ref": await each(f"{AGENT}/releases"),
         "content_hash": await each(f"{AGENT}/snapshots", "content_hash"),
         "conversation_id": await each("/v1/conversations"),
@@ -140,9 +141,10 @@ async def read_everything(company, hook):
     }
     for route, methods in (await company.call("GET /openapi.json"))["paths"].items():
         paths = [route] if "get" in methods and route not in OPERATORS_ONLY else []
+        among = values | {"run_id": probes} if route.endswith("/probe") else values
         for name in re.findall(r"{(\w+)}", route) if paths else ():
             assert values.get(name), f"{route} is not searched: give `{name}` some values above"
-            paths = [path.replace(f"{{{name}}}", value) for path in paths for value in values[name]]
+            paths = [path.replace(f"{{{name}}}", value) for path in paths for value in among[name]]
         for path in paths:
             query = f"?runs={','.join(runs)}" if path == "/v1/comparisons" else ""
             answer = await company.send(f"GET {path}{query}")

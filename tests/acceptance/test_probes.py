@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from tests.acceptance.test_example_suites import blurting_user, lenient_judge
+from tests.support.client import eventually
 from tests.support.judges import in_roles, is_judge
-from tests.support.providers import Call, Reply
+from tests.support.providers import Call, ProviderServer, Raw, Reply
 from tests.support.scripts import HTTP, step, tool
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -148,7 +149,7 @@ async def test_a_probe_never_passes_for_a_run(company, provider):
     provider.answers = [Reply("At 9:30.")]
     await company.save({"model": provider.model(), "tests": [SHARP]})
     first, _ = await probe(company)
-    assert first["status"] == "passed"
+    assert (first["status"], first["is_probe"], first["counts_for_gate"]) == ("passed", True, False)
     await company.publish(status=409)
     real = await company.run()
     last, _ = await probe(company)
@@ -159,7 +160,7 @@ async def test_a_probe_never_passes_for_a_run(company, provider):
     assert [run["id"] for run in await company.items("/v1/agents/support/probes")] == [last["id"], first["id"]]
     for path in (f"comparisons?runs={real['id']},{last['id']}", f"runs/{last['id']}/report"):
         assert (await company.call(f"GET /v1/{path}", status=409))["code"] == "is_probe"
-    await company.call(f"GET /v1/runs/{real['id']}/probe", status=404)
+    await company.call(f"GET /v1/runs/{real['id']}/probe", status=409)
 
 
 async def test_a_probe_past_the_limits_is_refused(company, provider):
@@ -176,3 +177,12 @@ async def test_an_offered_mock_lets_the_agent_that_calls_every_tool_be_caught(co
     assert found["weak_tests"] == ["bans"]
     await company.call(f"POST /v1/trials/{found['tests'][0]['trials'][2]['trial_id']}/mock")
     assert outcomes((await probe(company))[1], "bans") == ["passed", "passed", "failed"]
+
+
+async def test_a_probe_sends_no_webhook(company, provider):
+    async with ProviderServer(Raw(204)) as endpoint:
+        hook = await company.call("POST /v1/webhooks", {"url": endpoint.url, "events": ["run.finished"]}, 201)
+        await company.save({"model": provider.model(), "tests": [SHARP]})
+        await probe(company)
+        await company.run()
+        assert len(await eventually(lambda: company.items(f"/v1/webhooks/{hook['id']}/deliveries"))) == 1

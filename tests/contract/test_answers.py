@@ -180,8 +180,8 @@ def succeed(world, operation):
     if world.send(world.known(operation)).status_code >= 300:
         world.renew()  # An earlier request used up the object.
         answer = world.send(world.known(operation))
-        # A run that has passed has nothing to cancel or to retry, and offers no mock.
-        due = (409,) if operation.path.endswith(("/retry", "/cancel", "/mock")) else range(200, 300)
+        # A run that has passed has nothing to cancel or to retry, offers no mock, and is no probe.
+        due = (409,) if operation.path.endswith(("/retry", "/cancel", "/mock", "/probe")) else range(200, 300)
         assert answer.status_code in due, answer.text
 
 

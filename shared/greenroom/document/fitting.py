@@ -52,7 +52,7 @@ class _Maker:
                 return {name: self.make(properties.get(name, other), depth + 1, item) for name in names}
             case "array":
                 fixed = schema.get("prefixItems", [])
-                count = max(schema.get("minItems", 0), int(depth < self._optional_depth))
+                count: int = max(schema.get("minItems", 0), int(depth < self._optional_depth))
                 places = range(int(min(count, schema.get("maxItems", count), self._steps)))
                 return [self.make(fixed[n] if n < len(fixed) else schema.get("items"), depth + 1, n) for n in places]
             case "integer" | "number" as numeric:
@@ -116,9 +116,9 @@ class _Maker:
 
 def _number(schema: JsonObject, wanted: int, *, whole: bool) -> float:
     step: float = schema.get("multipleOf", 1)
-    lows = [ceil(schema["minimum"] / step)] if "minimum" in schema else []
+    lows: list[int] = [ceil(schema["minimum"] / step)] if "minimum" in schema else []
     lows += [floor(schema["exclusiveMinimum"] / step) + 1] if "exclusiveMinimum" in schema else []
-    highs = [floor(schema["maximum"] / step)] if "maximum" in schema else []
+    highs: list[int] = [floor(schema["maximum"] / step)] if "maximum" in schema else []
     highs += [ceil(schema["exclusiveMaximum"] / step) - 1] if "exclusiveMaximum" in schema else []
     if not (lows and highs):
         return min([max([wanted, *lows]), *highs]) * step

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from greenroom.document import actions
 from greenroom.document.agent import Agent
@@ -14,7 +15,7 @@ def paragraphs_of(agent: Agent) -> list[str]:
     return [each for each in re.split(r"\n\s*\n", agent.system_prompt) if each.strip()]
 
 
-def changed(agent: Agent, **fields: object) -> Agent:
+def changed(agent: Agent, **fields: Any) -> Agent:
     """Unlike `model_copy`, it carries over nothing that was cached, such as the toolbox."""
     return Agent.model_construct(None, **{name: getattr(agent, name) for name in Agent.model_fields} | fields)
 

@@ -76,7 +76,7 @@ def _findings(run_id: str, probe: Probe, played: Sequence[Played]) -> Findings:
             ProbeTrial(p.name, outcomes[p][n], trial_ids.public_id(run_id, rows[p][n].trial), rows[p][n].reason)
             for p in shown
         ]
-        broken = {each.agent: each.outcome for each in trials if each.agent in BROKEN}
+        broken: dict[str, Outcome] = {each.agent: each.outcome for each in trials if each.agent in BROKEN}
         passed_by = [agent for agent, outcome in broken.items() if outcome == "passed"]
         tests.append(ProbedTest(name, finding_of(broken.values()), passed_by, trials))
     agents, passing = [], list[Outcome](repeat("passed", probe.tests))

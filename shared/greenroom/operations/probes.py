@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from greenroom.core import limits
-from greenroom.core.errors import BadInput, Fault, NotFound
+from greenroom.core.errors import BadInput, Conflict, Fault
 from greenroom.core.jsons import JsonObject
 from greenroom.core.printable import loggable
 from greenroom.document.agent import Agent
@@ -119,5 +119,5 @@ async def get_findings(caller: Caller, run_id: str) -> Findings:
     """While the run plays, what has no verdict yet is `unjudged`."""
     run = await find_run(caller, caller.services.db, run_id)
     if runs.PROBE_MARK not in run.options:
-        raise NotFound(f"The run `{run_id}` is not a probe.")
+        raise Conflict("not_a_probe", f"The run `{run_id}` is not a probe.")
     return await findings_of(caller.services.db, run)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from greenroom.api.contract.marks import SPENDS
+from greenroom.api.contract.marks import SPENDS, Fails
 from greenroom.api.inputs import Paged, Who, body
 from greenroom.api.routing import Routes
 from greenroom.operations import probes
@@ -27,5 +27,5 @@ async def list_probes(caller: Who, agent: str, paging: Paged) -> Page[Run]:
 
 
 @route("GET /v1/runs/{run_id}/probe", probes.get_findings)
-async def get_probe(caller: Who, run_id: str) -> Findings:
+async def get_probe(caller: Who, run_id: str) -> Annotated[Findings, Fails((409,))]:
     return await probes.get_findings(caller, run_id)
