@@ -13,6 +13,7 @@ from greenroom.store import retention, trial_ids
 from greenroom.worker import jobs, upkeep
 from tests.support.client import eventually
 from tests.support.providers import Reply
+from tests.support.two_sides import TwoSides
 
 CAP, RATE = 20_000, 150
 
@@ -98,6 +99,18 @@ async def test_gates_and_drafts_outlive_the_results_and_other_snapshots_do_not(c
     assert [gate["open"] for gate in before] == [True, False]
     left = {row[0] for row in await db.fetch("SELECT content_hash FROM snapshots")}
     assert [each["content_hash"] in left for each in (draft, *runs)] == [True, True, True, False]
+
+
+async def test_a_comparison_outlives_its_run_and_the_live_sides_trials_do_not(company, provider, services):
+    db, sides = services.db, TwoSides(provider)
+    await company.call("POST /v1/agents/support/check?publish=true", sides.agent("first"))
+    run = await company.run(sides.agent("second"))
+    key = await db.fetchval("SELECT id FROM runs WHERE public_id = $1", run["id"])
+    await age(db, run, 91)
+    await retention.sweep(db)
+
+    assert await db.fetchval("SELECT count(*) FROM trials WHERE id >> 32 = $1", key) == 0
+    assert (await company.publish())["regression"] == run["regression"]
 
 
 async def test_a_worker_sweeps_after_it_starts_though_redis_is_down(company, provider, services, monkeypatch):

@@ -20,7 +20,9 @@ def _ended(run: JsonObject) -> int:
 def _tally(run: JsonObject) -> str:
     if run["status"] == "queued":
         return "waiting for a worker"
-    return f"{run['trials']['passed']} passed, {run['trials']['failed']} failed"
+    left = run["regression"] and run["regression"]["live_trials"].get("pending")
+    live = f", {left} left for the live release" if left else ""
+    return f"{run['trials']['passed']} passed, {run['trials']['failed']} failed{live}"
 
 
 @contextmanager
