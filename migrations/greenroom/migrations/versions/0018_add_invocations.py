@@ -1,0 +1,8 @@
+"""Add ElevenLabs' test invocations"""
+
+revision = "0018"
+down_revision = "0017"
+
+
+def upgrade() -> None:
+    pass
