@@ -24,7 +24,9 @@ def services_of(request: Request) -> Services:
 
 def key_of(request: Request) -> str | None:
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
-    return key.strip() if scheme.lower() == "bearer" else request.headers.get("x-api-key") or session_for_api(request)
+    if scheme.lower() == "bearer":
+        return key.strip()
+    return request.headers.get("x-api-key") or request.headers.get("xi-api-key") or session_for_api(request)
 
 
 async def read_bytes(request: Request) -> bytes:

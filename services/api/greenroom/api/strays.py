@@ -1,7 +1,7 @@
 """What a request says that its route would not act on. It is refused, since a 200 would read as "done"."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, get_origin
 
 from fastapi import Request, params
 from fastapi.dependencies.utils import get_dependant, get_flat_params
@@ -17,6 +17,7 @@ class Strays:
     def __init__(self, method: str, path: str, endpoint: Callable[..., Any]) -> None:
         fields = get_flat_params(get_dependant(path=path, call=endpoint))
         self._parameters = [field.alias for field in fields if isinstance(field.field_info, params.Query)]
+        self._lists = {field.alias for field in fields if get_origin(field.field_info.annotation) is list}
         self.headers_read = {
             field.name.replace("_", "-") for field in fields if isinstance(field.field_info, params.Header)
         }
@@ -34,7 +35,7 @@ class Strays:
             if name not in self._parameters:
                 hint = did_you_mean(name, self._parameters)
                 yield Fault(pointer_to(name), f"This call has no such query parameter.{hint}")
-            elif len(query.getlist(name)) > 1:
+            elif len(query.getlist(name)) > 1 and name not in self._lists:
                 yield Fault(pointer_to(name), "This query parameter is given twice, so one value would be lost.")
         if self._ignores_if_match and "if-match" in request.headers:
             yield Fault("", "This call does not support `If-Match`, so it would protect nothing. Leave it out.")

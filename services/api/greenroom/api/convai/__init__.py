@@ -1,0 +1,1 @@
+"""ElevenLabs' agent-testing API, translated onto the same operations as every other door."""

@@ -1,0 +1,1 @@
+"""The routes under /v1/convai. Each module here has a `route` that the application serves."""
