@@ -37,6 +37,8 @@ class ReadyRun:
     probe: JsonObject | None = field(default=None, kw_only=True)
     """A probe's agents, which play in place of the content's own."""
     live: LiveSide | None = None
+    waits_turn: bool = False
+    """On a busy agent it is queued, and not refused."""
 
     @property
     def counts_for_gate(self) -> bool:
@@ -84,9 +86,9 @@ def _busy(agent: StoredAgent, active: str) -> Conflict:
 async def enqueue(
     caller: Caller, sql: Sql, agent: StoredAgent, ready: ReadyRun, check: runs.CheckMark | None = None
 ) -> str:
-    """Store the run, with the agent locked. A `check` waits its turn; any other run needs the agent to be free."""
+    """Store the run, with the agent locked. A `check` always waits its turn; most runs need the agent to be free."""
     active = await runs.open_run_of(sql, agent.id)
-    if active and check is None:
+    if active and check is None and not ready.waits_turn:
         raise _busy(agent, active)
     if check is None:  # A `check` ends as `out_of_budget` with no call made, so that it has a report to answer with.
         await require_budget(sql, caller.company)
