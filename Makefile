@@ -15,7 +15,7 @@ dev: install ## Run the whole service on this machine
 	@exec $(BIN)/greenroom dev
 
 test: install ## Run the tests
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 chaos: install ## Kill, pause and restart every part under load, and check each verdict
 	$(BIN)/python -m tests.chaos
