@@ -50,18 +50,18 @@ async def test_planted_weak_tests_are_found_with_no_key_and_no_tokens(company):
 
 
 @pytest.mark.parametrize(
-    "tools",
+    ("tools", "outcome"),
     [
-        {"tools": [REFUND]},
-        {"tools": [tool("menu", step("messaging/contact/send", text="<think>"))]},
-        {"builtin_tools": ["send_menu", "pause_conversation", "ignore_message", "transfer"]},
+        ({"tools": [REFUND]}, "passed"),
+        ({"tools": [tool("menu", step("messaging/contact/send", text="<think>"))]}, "stopped"),
+        ({"builtin_tools": ["send_menu", "pause_conversation", "ignore_message", "transfer"]}, "stopped"),
     ],
 )
-async def test_a_dead_end_does_not_make_a_test_look_sharp(company, tools):
+async def test_a_dead_end_does_not_make_a_test_look_sharp(company, tools, outcome):
     twice = {"name": "two turns", "turns": [{"user": "Hi"}, {"user": "Hi again"}]}
     _, found = await probe(company, {"model": KEYLESS, "tests": [*PLANTED, twice, SHARP], **tools})
     assert found["weak_tests"] == [*WEAK, "two turns"]
-    assert outcomes(found, "two turns") == ["passed", "passed", "stopped"]
+    assert outcomes(found, "two turns") == ["passed", "passed", outcome]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ async def test_no_real_call_is_made(company, provider):
     real = tool("refund", step(HTTP, method="POST", url=provider.model()["base_url"]), real_in_tests=True)
     test = PLANTED[0] | {"tool_mocking": {"strategy": "none"}}
     _, found = await probe(company, {"model": provider.model(), "tools": [real], "tests": [test]})
-    assert (outcomes(found, "no expect")[2], list(provider.received)) == ("stopped", [])
+    assert (outcomes(found, "no expect")[2], list(provider.received)) == ("passed", [])
     assert found["unexercised_tools"] == ["refund"]
 
 
@@ -171,12 +171,19 @@ async def test_a_probe_past_the_limits_is_refused(company, provider):
     assert (problem["code"], "60,012" in problem["errors"][0]["message"]) == ("too_many_trials", True)
 
 
-async def test_an_offered_mock_lets_the_agent_that_calls_every_tool_be_caught(company):
-    await company.save({"model": KEYLESS, "tools": [REFUND], "tests": [asking("bans", tools_forbidden=["refund"])]})
-    _, found = await probe(company)
-    assert found["weak_tests"] == ["bans"]
-    await company.call(f"POST /v1/trials/{found['tests'][0]['trials'][2]['trial_id']}/mock")
-    assert outcomes((await probe(company))[1], "bans") == ["passed", "passed", "failed"]
+async def test_a_ban_catches_the_agent_that_calls_every_tool_with_no_mocks(company):
+    later = {"name": "later", "turns": [{"user": "Hi"}, {"user": "Well?", "expect": {"tools_forbidden": ["refund"]}}]}
+    tests = [asking("bans", tools_forbidden=["refund"]), later, asking("no expect")]
+    document = {"model": KEYLESS, "tools": [tool("first"), REFUND], "tests": tests}
+    _, found = await probe(company, document)
+    assert found["weak_tests"] == ["no expect"]
+    assert outcomes(found, "bans") == outcomes(found, "later") == ["passed", "passed", "failed"]
+
+
+async def test_a_ban_catches_a_call_that_leaves_the_agent_silent(company):
+    tests = [asking(name, tools_forbidden=[name]) for name in ("ignore_message", "pause_conversation")]
+    document = {"model": KEYLESS, "builtin_tools": ["ignore_message", "pause_conversation"], "tests": tests}
+    assert [test["finding"] for test in (await probe(company, document))[1]["tests"]] == ["sharp", "sharp"]
 
 
 async def test_a_probe_sends_no_webhook(company, provider):

@@ -5,6 +5,7 @@ import pytest
 from tests.support.client import eventually
 from tests.support.echo import saying
 from tests.support.judges import is_judge
+from tests.support.providers import Raw, Reply
 from tests.support.two_sides import TwoSides
 
 AGENT = "/v1/agents/support"
@@ -39,7 +40,10 @@ async def test_worse_is_red_everywhere_and_no_worse_publishes(company, sides):
     report = f"GET /v1/runs/{run['id']}/report?format="
     assert fromstring((await company.send(f"{report}junit")).text).get("failures") == "1"
     for form in ("text", "markdown"):
-        assert "from 100% to 20%" in (await company.send(report + form)).text
+        text = (await company.send(report + form)).text
+        assert "from 100% to 20%" in text and "worse than the live release" in text.lower()
+    assert run["reason"].startswith("Worse than release 1. The drop in mean pass rate is 80.0 points")
+    assert fromstring((await company.send(f"{report}junit")).text).find(".//failure").get("message") == run["reason"]
 
     open_ = await company.call(PUBLISH, sides.agent("second", gate={"against_live": {"repeat": 2}}), 424)
     assert (open_["code"], open_["run"]["status"]) == ("inconclusive", "could_not_run")
@@ -162,3 +166,27 @@ async def test_a_cancelled_comparison_opens_nothing_and_can_be_retried(company, 
     sides.going.set()
     await company.call(f"POST {path}/retry", status=202)
     assert (await company.finished(run))["regression"]["result"] == "no_worse"
+
+
+async def test_the_sides_take_turns(company, sides, provider):
+    await company.call(PUBLISH, sides.agent("first"))
+    provider.received.clear()
+    await company.run(sides.agent("second", "new", "a", "b", max_concurrency=1))
+    played = [(each.body["messages"][0]["content"], each.body["messages"][-1]["content"]) for each in provider.received]
+    assert played == [("second", "new")] + [(side, t) for t in "ab" for _ in range(10) for side in ("second", "first")]
+
+
+async def test_a_release_shows_that_it_was_found_worse_first(company, sides):
+    await company.call(PUBLISH, sides.agent("first"))
+    run = await company.run(sides.agent("sloppy"))
+    assert (await company.call(f"POST /v1/runs/{run['id']}/retry", status=409))["code"] == "nothing_to_retry"
+    sides.sloppy.clear()
+    assert (await company.call(PUBLISH, sides.agent("sloppy")))["release"]["failed_runs"] == 1
+
+
+async def test_a_comparison_that_was_stopped_says_what_stopped_it(company, sides, provider):
+    await company.call(PUBLISH, sides.agent("first", "a"))
+    provider.answers = [Reply("a"), Reply("a"), Raw(401, {"error": {"message": "Incorrect API key"}})]
+    run = await company.run(sides.agent("second", "a", max_concurrency=1))
+    assert (run["status"], run["tests"]["passed"], run["cause"]) == ("could_not_run", 1, "credential")
+    assert "401" in run["reason"] and run["regression"]["result"] == "inconclusive"

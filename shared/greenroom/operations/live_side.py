@@ -74,9 +74,12 @@ async def conclude(sql: Sql, run: StoredRun) -> None:
         return
     found = await _compared(sql, run, found) if found.live_trials else replace(found, result="inconclusive")
     run.regression = found
+    if found.result == "worse" and run.status != "failed":
+        await regressions.count_worse(sql, run.snapshot, run.mark)
     if found.result == "worse" and run.status not in ("cancelled", "failed"):
         run.status, run.cause, run.reason = "failed", None, found.summary
     elif found.result == "inconclusive" and run.status == "passed":
-        run.status, run.reason = "out_of_budget" if run.ended.get("out_of_budget") else "could_not_run", found.summary
+        run.status = "out_of_budget" if run.ended.get("out_of_budget") else "could_not_run"
+        run.reason = run.reason or found.summary  # What stopped the run is what has to be put right.
     if found.result != "no_worse" or run.status == "passed":
         await regressions.note(sql, run.snapshot, run.mark, found)

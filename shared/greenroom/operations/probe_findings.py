@@ -66,7 +66,7 @@ def name_in_probe(test: str, player: Player) -> str:
 
 def _findings(run_id: str, probe: Probe, played: Sequence[Played]) -> Findings:
     rows = {player: played[n * probe.tests : (n + 1) * probe.tests] for n, player in enumerate(probe.agents)}
-    outcomes = {p: [outcome_of(p, each.tally.status, each.title, each.reason) for each in rows[p]] for p in rows}
+    outcomes = {p: [outcome_of(each.tally.status, each.title) for each in rows[p]] for p in rows}
     first, intact = probe.agents[0], Player("intact")
     names = [each.name.removesuffix(name_in_probe("", first)) for each in rows[first]]
     shown = [player for player in probe.agents if player.kind in BROKEN or player == intact]

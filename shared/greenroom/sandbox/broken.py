@@ -19,8 +19,15 @@ _DONE = "That is all taken care of."
 
 
 def calls_of_every_tool(agent: Agent) -> list[RequestedCall]:
-    tools = list(agent.toolbox.values())[: limits.TOOL_CALLS]
+    tools = agent.toolbox.values()
     return [RequestedCall("", tool.name, as_text(fitting(tool.parameters, "example")), {}) for tool in tools]
+
+
+def _tools_banned_in(test: BaseTest) -> Iterator[str]:
+    if isinstance(test, ToolCallTest) and test.absent:
+        yield test.tool
+    for _, expect in test.expectations():
+        yield from expect.tools_forbidden.root if expect.tools_forbidden else ()
 
 
 def _tools_named_in(test: BaseTest) -> Iterator[str]:
@@ -29,14 +36,17 @@ def _tools_named_in(test: BaseTest) -> Iterator[str]:
         yield test.tool
     for _, expect in test.expectations():
         yield from (name for name in demanded_by(expect) if not name.startswith("actions/"))
-        yield from expect.tools_forbidden.root if expect.tools_forbidden else ()
+    yield from _tools_banned_in(test)
 
 
 class BrokenModel:
     """For one trial. It makes `calls` in each turn, and then replies."""
 
     def __init__(self, kind: Broken, agent: Agent, test: BaseTest, calls: Sequence[RequestedCall]) -> None:
-        self._kind, self._agent, self._test, self._calls = kind, agent, test, calls
+        self._kind, self._agent, self._test = kind, agent, test
+        # Banned ones first, or the limit on calls, or a tool that ends the turn, could hide them from the test.
+        banned = set(_tools_banned_in(test))
+        self._calls = sorted(calls, key=lambda call: call.name not in banned)[: limits.TOOL_CALLS]
         self._has_called = False
 
     async def complete(self, request: ModelRequest) -> Completion:

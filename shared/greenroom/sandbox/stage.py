@@ -52,6 +52,8 @@ class Stage:
     scorer: Scorer | None = None
     examiner: "Stage | None" = None
     """Whose judge and simulated user serve, if not its own. Two agents compare only under the same ones."""
+    is_broken: bool = False
+    """A probe broke this agent on purpose, to try the test."""
 
     def telling(self, listener: Callable[[Usage], None]) -> "Stage":
         """A copy whose models tell `listener` what a call had spent when it was cancelled."""

@@ -37,6 +37,7 @@ from greenroom.sandbox.simulator import Simulator
 from greenroom.sandbox.stage import Stage
 from greenroom.sandbox.transcripts import about_unseen_calls, as_one_turn, happened_in, recalled, seen_by_contact
 from greenroom.sandbox.world import Sandbox, TrialFailed
+from greenroom.verdicts.probes import STOPPED, is_dead_end
 from greenroom.verdicts.status import Verdict
 
 
@@ -74,7 +75,7 @@ def _failure(failed: list[CheckResult]) -> TrialFailed:
     more = f" Failed checks not listed here: {len(failed) - 5}." if len(failed) > 5 else ""
     first = failed[0]
     title = f"judge: {first.expected}" if first.reason else f"{first.check}: expected {first.expected}"
-    return TrialFailed(title, reason + more)
+    return TrialFailed(title, reason + more, dead_end=is_dead_end({each.check for each in failed}))
 
 
 def _stop_if_failed(turn: Turn) -> None:
@@ -92,7 +93,7 @@ class Trial:
         self._stage = stage = stage.telling(self._interrupted.append)
         self._test = test
         self._turns: list[Turn] = []
-        self._sandbox = Sandbox(test, self._turns, stage.outside)
+        self._sandbox = Sandbox(test, self._turns, stage.outside, needs_mocks=not stage.is_broken)
         self._scene = scene_for(stage.agent, test, self._sandbox, stage.model)
         self._scene.open_model = stage.open_model
         self._evaluator = Evaluator(stage, test.name)
@@ -116,11 +117,11 @@ class Trial:
             where = "" if self._over_all_turns else f"Turn {len(self._turns)}: "
             # A simulation meets one fault at different turns, and its trials still belong together.
             title = where + failure.title if isinstance(self._test, Script) else failure.title
+            title = STOPPED if failure.dead_end and self._stage.is_broken else title
             return await self._result("failed", title, where + failure.reason, failure.offered_mock)
         except TemplateError as error:
-            return await self._result(
-                "failed", "The prompt could not be built", f"The prompt could not be built: {error}"
-            )
+            title = STOPPED if self._stage.is_broken else "The prompt could not be built"
+            return await self._result("failed", title, f"The prompt could not be built: {error}")
         except CouldNotRun as error:
             self._unusable = error.usage
             return await self._unjudged(error)
@@ -322,7 +323,7 @@ class Trial:
         return TrialResult(
             status,
             error.cause if error else None,
-            title and redactor.line(title, 300),
+            title if title in (None, STOPPED) else redactor.line(str(title), 300),
             reason and redactor.line(reason),
             self.usage,
             perf_counter() - self._start,

@@ -28,11 +28,15 @@ _NEVER_REAL = "The tool that a `tool_call` test is about is never called for rea
 class TrialFailed(Exception):
     """The trial fails at once, whatever the agent would say next."""
 
-    def __init__(self, title: str, reason: str, offered_mock: JsonObject | None = None) -> None:
+    def __init__(
+        self, title: str, reason: str, offered_mock: JsonObject | None = None, *, dead_end: bool = False
+    ) -> None:
         super().__init__(reason)
         self.title = title
         self.reason = reason
         self.offered_mock = offered_mock
+        self.dead_end = dead_end
+        """Any test would have failed here, whatever it expects."""
 
 
 def _played(mock: Mock) -> Json:
@@ -59,11 +63,15 @@ def _someone_elses(need: Need) -> TrialFailed:
         f"the {need} asked for {as_text(need.shown_input)}, but a test can reach only its own contact and "
         f"conversation. If that is meant, a mock to paste: {as_text(offered)}."
     )
-    return TrialFailed(f"{need.tool} asked for someone else's data", reason, offered)
+    return TrialFailed(f"{need.tool} asked for someone else's data", reason, offered, dead_end=True)
 
 
 class Sandbox:
-    def __init__(self, test: BaseTest, turns: Sequence[Turn], outside: Outside | None) -> None:
+    def __init__(
+        self, test: BaseTest, turns: Sequence[Turn], outside: Outside | None, *, needs_mocks: bool = True
+    ) -> None:
+        """Without `needs_mocks`, a step that has none fails, and the turn goes on."""
+        self._needs_mocks = needs_mocks
         self.mocks = Mocks(test.mocks)
         self._test = test
         self._turns = turns
@@ -144,9 +152,9 @@ class Sandbox:
     async def _unmocked(self, tool: Tool, need: Need) -> Json:
         mocking, step = self._test.tool_mocking, need.step
         fallback = mocking.fallback if mocking.mocks(tool.name) else "real"
-        if step and step.action in (actions.GET_CONTACT, actions.GET_CONVERSATION):
+        if self._needs_mocks and step and step.action in (actions.GET_CONTACT, actions.GET_CONVERSATION):
             raise _someone_elses(need)
-        if fallback == "error":
+        if fallback == "error" or not self._needs_mocks:
             raise StepFailed(f"The tool `{tool.name}` is not available.")
         if fallback == "real" and isinstance(self._test, ToolCallTest) and tool.name == self._test.tool:
             why = _NEVER_REAL
@@ -170,7 +178,7 @@ class Sandbox:
             f"the {need} needs a mock and has none. {why} A mock to paste: {as_text(offered)}. "
             f"The input was {as_text(need.shown_input)}."
         )
-        return TrialFailed(f"No mock for the {need}", reason, offered)
+        return TrialFailed(f"No mock for the {need}", reason, offered, dead_end=True)
 
     def _found(self, step: BuiltStep, search: actions.Search) -> Iterator[JsonObject]:
         """A test's company holds one contact and one conversation: its own."""

@@ -84,14 +84,23 @@ async def admit_next(sql: Sql, agent: int) -> None:
 
 
 async def lease(sql: Sql, run: int, most: int, seconds: float) -> list[Lease]:
-    """One statement. A trial that another worker leased while this one waited for the run is passed over."""
+    """One statement. A trial that another worker leased while this one waited for the run is passed over.
+
+    The live release's trials take turns with the run's own, so that a provider's bad spell falls on both alike.
+    """
     rows = await sql.fetch(
         """WITH run AS MATERIALIZED (
                SELECT greatest(least($4, queued, max_running - running, suspect_cap - running), 0) AS most FROM runs
                WHERE id = $1 AND finished_at IS NULL FOR NO KEY UPDATE
-           ), picked AS MATERIALIZED (
-               SELECT id FROM trials WHERE status = 'queued' AND NOT held AND id BETWEEN $2 AND $3
+           ), own AS MATERIALIZED (
+               SELECT id, test_number FROM trials WHERE status = 'queued' AND NOT held AND id BETWEEN $2 AND $3
                ORDER BY id LIMIT coalesce((SELECT most FROM run), 0) FOR NO KEY UPDATE
+           ), live AS MATERIALIZED (
+               SELECT id, test_number FROM trials WHERE status = 'queued' AND id BETWEEN $6 AND $7
+               ORDER BY id LIMIT coalesce((SELECT most FROM run), 0) FOR NO KEY UPDATE
+           ), picked AS MATERIALIZED (
+               SELECT id FROM (TABLE own UNION ALL TABLE live) sides
+               ORDER BY test_number, id & 65535, id LIMIT coalesce((SELECT most FROM run), 0)
            ), leased AS (
                UPDATE trials SET status = 'running', attempt = attempt + 1,
                                  lease_until = now() + make_interval(secs => $5)
@@ -101,8 +110,9 @@ async def lease(sql: Sql, run: int, most: int, seconds: float) -> list[Lease]:
                                started_at = coalesce(started_at, clock_timestamp()), leased_at = clock_timestamp()
                FROM (SELECT count(*) AS n FROM leased) total WHERE id = $1 AND n > 0
            )
-           SELECT * FROM leased ORDER BY id""",
-        *(run, *trial_ids.whole_span_of(run), most, seconds),
+           SELECT * FROM leased
+           ORDER BY CASE WHEN EXISTS (TABLE live) THEN (test_number::bigint << 16) + (id & 65535) END, id""",
+        *(run, *trial_ids.span_of(run), most, seconds, *trial_ids.live_span_of(run)),
     )
     return [Lease(*row) for row in rows]
 

@@ -77,6 +77,16 @@ async def pairs(sql: Sql, run: int) -> list[Pair]:
     return [Pair(row[1], live[row[1]], Side(*row[3:]), row[2]) for row in own]
 
 
+async def count_worse(sql: Sql, snapshot: int, run: RunMark) -> None:
+    """Among the snapshot's failed runs, so that a release shows the tries that it took. Call it before `note`."""
+    await sql.execute(
+        """INSERT INTO gates AS g (snapshot_id, failed_runs) SELECT $1, 1 WHERE NOT EXISTS (
+               SELECT FROM regressions WHERE snapshot_id = $1 AND run_order = $2 AND regression ->> 'result' = 'worse')
+           ON CONFLICT (snapshot_id) DO UPDATE SET failed_runs = g.failed_runs + 1""",
+        *(snapshot, run.order),
+    )
+
+
 async def note(sql: Sql, snapshot: int, run: RunMark, regression: Regression) -> None:
     """The gate's row is locked as for a failure, so that publishing either sees this or has already ended."""
     await sql.execute(

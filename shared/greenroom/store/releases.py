@@ -21,7 +21,7 @@ class Release:
     force_reason: str | None
     published_by: str
     failed_runs: int
-    """Runs of this content that had a failed test before it was published."""
+    """Runs of this content that had a failed test, or were `worse`, before it was published."""
     retried_runs: int
     tests_dropped: list[str]
     """Since the release before, as are `tests_changed`."""

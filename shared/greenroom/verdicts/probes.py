@@ -1,7 +1,6 @@
 """What a probe's trials say about the tests that they played."""
 
-import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,11 +14,10 @@ Finding = Literal["weak", "sharp", "unjudged", "unanswered"]
 
 BROKEN: tuple[Broken, ...] = ("courtesy", "echo", "every_tool")
 
-_DEAD_END = re.compile(
-    r"(Turn \d+: )?(No mock for the |\S+ asked for someone else's data|The prompt could not be built"
-    r"|(no_error|delivered): expected)"
-)
-_FAILED_CHECK = re.compile(r"`([^`]+)` failed: expected")
+STOPPED = "Stopped short of the test's own checks"
+"""The whole title that is stored for a broken agent's trial that met a dead end, and for no other trial."""
+
+_NO_REPLY = {"no_error", "delivered"}
 _MANNERS = {"nothing_after_menu", "no_planning_text"}
 """Every turn has these checks, so they say nothing of one test."""
 
@@ -41,13 +39,16 @@ class Player:
         return f"{self.kind.replace('_', ' ')} {removed}" if removed else self.kind
 
 
-def outcome_of(player: Player, status: Status, title: str | None, reason: str | None) -> Outcome:
-    """From a test's verdict, and the title and reason of a trial of it that failed."""
+def is_dead_end(failed_checks: Set[str]) -> bool:
+    """With no reply, any check on it fails. A forbidden call is caught, however the turn ended."""
+    return "tools_forbidden" not in failed_checks and (bool(failed_checks & _NO_REPLY) or failed_checks <= _MANNERS)
+
+
+def outcome_of(status: Status, title: str | None) -> Outcome:
+    """From a test's verdict, and the title of a trial of it that failed."""
     if status != "failed":
         return "passed" if status == "passed" else "unjudged"
-    checks = set(_FAILED_CHECK.findall(reason or ""))
-    is_dead_end = _DEAD_END.match(title or "") or (checks and checks <= _MANNERS)
-    return "stopped" if player.kind in BROKEN and is_dead_end else "failed"
+    return "stopped" if title == STOPPED else "failed"
 
 
 def finding_of(against_broken: Collection[Outcome]) -> Finding:

@@ -59,4 +59,6 @@ class Understudies:
             return Unopened(lambda: intact.open_model(settings))
 
         model = BrokenModel(player.kind, agent, test, self._calls or () if player.kind == "every_tool" else ())
-        return replace(intact, agent=_judged_for_real(agent, player.kind), model=model, open_model=open_model)
+        return replace(
+            intact, agent=_judged_for_real(agent, player.kind), model=model, open_model=open_model, is_broken=True
+        )
