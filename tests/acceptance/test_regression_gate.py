@@ -1,3 +1,4 @@
+import asyncio
 from xml.etree.ElementTree import fromstring
 
 import pytest
@@ -190,3 +191,50 @@ async def test_a_comparison_that_was_stopped_says_what_stopped_it(company, sides
     run = await company.run(sides.agent("second", "a", max_concurrency=1))
     assert (run["status"], run["tests"]["passed"], run["cause"]) == ("could_not_run", 1, "credential")
     assert "401" in run["reason"] and run["regression"]["result"] == "inconclusive"
+
+
+async def test_only_a_full_run_is_compared_and_no_other_opens_the_gate(company, sides):
+    await company.call(PUBLISH, sides.agent("first"))
+    await company.save(sides.agent("sloppy"))
+    for options in ({"only": ["a"], "repeat": 5}, {"release": 1}, {"counts_for_gate": False, "repeat": 5}):
+        run = await company.run(**options)
+        assert (run["status"], run["regression"]) == ("passed", None)
+        await company.publish(status=409)
+    probe = await company.finished(await company.call(f"POST {AGENT}/probes", {}, 202))
+    assert probe["regression"] is None
+    await company.publish(status=409)
+    run = await company.run(repeat=15)
+    assert (run["regression"]["result"], run["regression"]["live_trials"]) == ("worse", {"passed": 30})
+
+
+async def test_an_untestable_live_release_is_inconclusive(company, sides):
+    await company.save(
+        sides.agent("first") | {"mcp_servers": [{"name": "shop", "url": sides.provider.model()["base_url"]}]}
+    )
+    await company.publish(force_reason="It cannot be tested")
+    answer = await company.call(PUBLISH, sides.agent("second"), 424)
+    assert (answer["code"], "It cannot be played" in answer["detail"]) == ("inconclusive", True)
+
+
+async def test_a_rollback_that_races_a_publish_never_leaves_uncompared_content_live(company, sides):
+    first, second = [(await company.call(PUBLISH, sides.agent(each)))["release"] for each in ("first", "second")]
+    await company.save(sides.agent("third"))
+    run = await company.run()
+    answers = await asyncio.gather(
+        company.send(f"PUT {AGENT}/live", {"release_id": first["id"], "expected_live_release_id": second["id"]}),
+        company.send(f"POST {AGENT}/releases", {"expected_content_hash": run["content_hash"]}),
+    )
+    assert [each.status_code for each in answers] in ([200, 409], [409, 201])
+
+
+async def test_a_budget_that_runs_out_on_either_side_opens_nothing_until_a_retry(company, sides):
+    await company.call(PUBLISH, sides.agent("first"))
+    await company.save(sides.agent("second", max_concurrency=1))
+    await company.call("PUT /v1/budget", {"run_tokens": 36 * 15})
+    run = await company.run()
+    assert (run["status"], run["tests"]["passed"], run["regression"]["result"]) == ("out_of_budget", 2, "inconclusive")
+    assert "limit" in run["reason"] and run["regression"]["live_trials"]["out_of_budget"]
+    await company.publish(status=409)
+    await company.call("PUT /v1/budget", {})
+    run = await company.finished(await company.call(f"POST /v1/runs/{run['id']}/retry", status=202))
+    assert (run["status"], run["regression"]["live_trials"]) == ("passed", {"passed": 20})

@@ -16,5 +16,5 @@ async def test_the_tests_tab_finds_weak_tests(page, company):
     await expect(page.get_by_role("row").filter(has_text="only a negative")).to_contain_text("Weak")
     await axe(page)
     await screenshot(page, "probe")
-    await page.get_by_role("link", name="Stopped before replying").first.click()
-    await expect(page.get_by_text("needs a mock").first).to_be_visible()
+    await page.get_by_role("link", name="Failed", exact=True).first.click()
+    await expect(page.get_by_text("9:30").first).to_be_visible()
