@@ -92,6 +92,10 @@ def each_made(entries: Sequence[RequiredCall], calls: Sequence[ToolCall]) -> Ite
             yield str(entries[number]), Undecided(asked[number], partial(holds, number)) if asked[number] else None
 
 
+def at_most_one(calls: Sequence[ToolCall]) -> Finding:
+    return "at most one tool call", called(calls) if len(calls) > 1 else None
+
+
 def never_made(entry: RequiredCall, calls: Sequence[ToolCall]) -> Finding:
     """An attempt counts, and so does one whose arguments cannot be read."""
     expected = "no" + str(entry).removeprefix("a")

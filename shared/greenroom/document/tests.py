@@ -174,6 +174,8 @@ class ToolCallTest(OneTurnTest):
     args: Matchers = Field(default_factory=dict)
     absent: bool = False
     """The tool must not be called. With `args`, it must not be called with those."""
+    only_call: bool = False
+    """The turn must not have more than one call, of whatever tool."""
 
 
 class Simulation(JudgedTest):

@@ -152,6 +152,17 @@ async def get_test(caller: Caller, test_id: str) -> LibraryTest:
     return await _in_full(caller, test_id)
 
 
+@needs("data:read")
+async def get_tests(caller: Caller, ids: Sequence[str]) -> list[Entry]:
+    return await _find(caller, caller.services.db, ids, "test")
+
+
+async def folders_down_to(caller: Caller, folder_id: str | None) -> list[Entry]:
+    """From the top, and ending with this one."""
+    db = caller.services.db
+    return await _find(caller, db, await library.lineage(db, caller.company, folder_id), "folder")
+
+
 @needs("data:write")
 async def replace_test(
     caller: Caller, test_id: str, test: Parsed, if_match: Sequence[str] | None = None

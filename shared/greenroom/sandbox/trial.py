@@ -16,7 +16,7 @@ from greenroom.core.redaction import without_sensitive
 from greenroom.core.threads import aside
 from greenroom.core.transcript import CheckResult, Exchange, Reply, Trace, Turn
 from greenroom.core.usage import NOTHING_SPENT, Usage, total
-from greenroom.document.calls import RequiredCall, each_made, never_made
+from greenroom.document.calls import RequiredCall, at_most_one, each_made, never_made
 from greenroom.document.checks import Expect
 from greenroom.document.datasets import CaseTest
 from greenroom.document.evaluations import Evaluation
@@ -219,7 +219,8 @@ class Trial:
             lambda: never_made(wanted, calls) if test.absent else next(each_made([wanted], calls))
         )
         if (test.absent and isinstance(finding[1], str)) or evidence.sees(test.tool, "tool_call"):
-            await self._decide([outcome("tool_call", finding)], 1)
+            findings = [finding, *([at_most_one(calls)] if test.only_call else [])]
+            await self._decide([outcome("tool_call", each) for each in findings], 1)
         else:
             self._unseen = evidence.fault
             await self._decide([], 1)
