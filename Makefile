@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help frameworks cli openapi contract typescript-client install demo dev test chaos installed lint format lock bench simulate-gate bench-capacity bench-console picture bench-datasets bench-messages bench-neighbours real-model
+.PHONY: help frameworks cli openapi contract typescript-client elevenlabs-clients install demo dev test chaos installed lint format lock bench simulate-gate bench-capacity bench-console picture bench-datasets bench-messages bench-neighbours real-model
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-14s %s\n", $$1, $$2 }'
@@ -28,6 +28,10 @@ contract: install ## Try the API against its contract with Schemathesis, at leng
 
 typescript-client: install ## Generate a TypeScript client, compile it and drive a run with it
 	$(BIN)/python -m tests.contract.typescript
+
+elevenlabs-clients: install ## Run each kind of test with ElevenLabs' JavaScript SDK and CLI
+	cd tests/elevenlabs/clients && npm install --no-package-lock --ignore-scripts --no-audit --no-fund
+	$(BIN)/pytest tests/elevenlabs/clients/drive.py
 
 cli: install ## Try every client command with the real executable
 	$(BIN)/pytest tests/cli/test_*.py

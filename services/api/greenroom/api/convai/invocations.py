@@ -1,0 +1,87 @@
+"""Reading, naming and cancelling invocations."""
+
+from collections import Counter
+from itertools import groupby
+
+from greenroom.api.convai.attempts import Standing, find_invocation, standing_of
+from greenroom.api.convai.reporting import result_group, shown_invocation, shown_row, status_of
+from greenroom.core.jsons import JsonObject, dumps
+from greenroom.core.limits import MIB
+from greenroom.operations.access import Caller, needs
+from greenroom.operations.paging import Page, Paging
+from greenroom.operations.results import shown_run, test_results
+from greenroom.operations.runs import cancel_run
+from greenroom.operations.services import aside
+from greenroom.store import invocations, trial_ids
+from greenroom.store.database import Sql
+from greenroom.store.invocations import Filters, Invocation
+
+DETAIL_BYTES = 32 * MIB
+"""Of trials' records that one answer is made from, and again of tests' definitions."""
+POLLED_DETAIL_BYTES = MIB
+"""The same while trials are still playing, when clients ask again and again."""
+
+
+async def _result_groups(sql: Sql, standing: Standing) -> list[JsonObject]:
+    """Each latest attempt stands in the place of the first, so a bucket holds the ids that clients know."""
+    played, groups = {run.id: run for run in standing.runs}, []
+    for run, keys in groupby(standing.attempts, trial_ids.run_of):
+        trials = [standing.attempts[key].trial._replace(id=key) for key in keys]
+        for position, result in await test_results(sql, played[run], trials):
+            groups.append(result_group(standing.attempts[trial_ids.first_of(run, position)].test, result))
+    return groups
+
+
+@needs("data:read")
+async def get_invocation(caller: Caller, invocation_id: str) -> bytes:
+    """As JSON."""
+    db = caller.services.db
+    invocation = await find_invocation(caller, db, invocation_id)
+    played = await invocations.runs_of(db, invocation.id)
+    ended = all(run.finished_at for run in played)
+    room = DETAIL_BYTES if ended else POLLED_DETAIL_BYTES
+    standing = await standing_of(db, invocation, played, room)
+    records = await invocations.records(db, [run.id for run in played], room)
+    groups = await _result_groups(db, standing) if ended and invocation.repeat_count > 1 else []
+    size = 1000 * len(standing.attempts) + sum(map(len, records.values()))
+    return await aside(size, lambda: dumps(shown_invocation(standing, records, groups)))
+
+
+async def _row(sql: Sql, invocation: Invocation) -> JsonObject | None:
+    """None if it has just expired. One run's counters spare reading its trials."""
+    played = await invocations.runs_of(sql, invocation.id)
+    if len(played) > 1:
+        attempts = (await standing_of(sql, invocation, played)).attempts.values()
+        counts = Counter(status_of(each.trial.status) for each in attempts)
+        return shown_row(invocation, played, [each.version for each in attempts], counts)
+    if not played or (part := await invocations.part_of(sql, invocation.id, with_tests=False)) is None:
+        return None
+    trials = shown_run(played[0]).trials
+    counts = Counter(passed=trials.passed, pending=trials.pending, failed=trials.total - trials.passed - trials.pending)
+    return shown_row(invocation, played, [part.version], counts)
+
+
+@needs("data:read")
+async def list_invocations(caller: Caller, filters: Filters, paging: Paging) -> Page[JsonObject]:
+    db = caller.services.db
+    found = await invocations.newest(db, caller.company, filters, paging.before, paging.fetch)
+    page = paging.page([(each.id, each) for each in found])
+    return Page([row for each in page.items if (row := await _row(db, each))], page.next_cursor)
+
+
+@needs("runs:write")
+async def rename_invocation(caller: Caller, invocation_id: str, name: str | None) -> bytes:
+    caller.require("data:read")
+    async with caller.services.transaction() as sql:
+        await invocations.rename(sql, (await find_invocation(caller, sql, invocation_id)).id, name)
+        await caller.did(sql, "run.renamed", invocation_id, name=name)
+    return await get_invocation(caller, invocation_id)
+
+
+@needs("runs:write")
+async def cancel_invocation(caller: Caller, invocation_id: str) -> None:
+    """The latest run goes first, so that none which was waiting gets to start."""
+    db = caller.services.db
+    for run in reversed(await invocations.runs_of(db, (await find_invocation(caller, db, invocation_id)).id)):
+        if run.finished_at is None:
+            await cancel_run(caller, run.public_id)

@@ -1,0 +1,126 @@
+"""Trials, their records and their buckets, in ElevenLabs' words."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from greenroom.api.convai.attempts import Attempt, Standing
+from greenroom.core.jsons import JsonObject, as_text, loads
+from greenroom.operations.results import TestResult
+from greenroom.store import trial_ids
+from greenroom.store.invocations import Invocation
+from greenroom.store.runs import StoredRun
+from greenroom.verdicts.status import Status
+
+_RESULTS = {"passed": "success", "failed": "failure"}
+
+
+def status_of(status: Status) -> str:
+    """Their CLI waits until each trial is `passed` or `failed`, so one that ends with no verdict has failed."""
+    return "pending" if status in ("queued", "running") else "passed" if status == "passed" else "failed"
+
+
+def _entry(role: str, message: str | None, **more: object) -> JsonObject:
+    return {"role": role, "message": message, "time_in_call_secs": 0, "tool_calls": [], "tool_results": []} | more
+
+
+def _call_entries(call: JsonObject) -> Iterator[JsonObject]:
+    named = {"request_id": call["id"], "tool_name": call["name"], "tool_has_been_called": call["accepted"]}
+    yield _entry("agent", None, tool_calls=[named | {"params_as_json": as_text(call["args"])}])
+    result = call["error"] if call["result"] is None else call["result"]
+    if result is not None:
+        answered = named | {"result_value": as_text(result), "is_error": call["error"] is not None}
+        yield _entry("agent", None, tool_results=[answered])
+
+
+def _responses(turns: Sequence[JsonObject], *, with_user: bool) -> Iterator[JsonObject]:
+    for turn in turns:
+        if with_user and turn["user"] is not None:
+            yield _entry("user", turn["user"])
+        replies, said = [_entry("agent", reply["text"]) for reply in turn["replies"]], 0
+        for call in turn["tool_calls"]:
+            yield from replies[said : call["after_replies"]]
+            said = max(said, call["after_replies"])
+            yield from _call_entries(call)
+        yield from replies[said:]
+
+
+def _finding(check: JsonObject) -> str:
+    why = check.get("reason") or check.get("actual")
+    return f"{'Met' if check['passed'] else 'Not met'}: {check['expected']}" + (f" ({why})" if why else "")
+
+
+def _condition_result(attempt: Attempt, turns: Sequence[JsonObject]) -> JsonObject:
+    trial = attempt.trial
+    summary = trial.reason or "Every check passed." if trial.status == "passed" else trial.reason or trial.title or ""
+    if trial.status not in _RESULTS:
+        summary = f"No verdict ({trial.status}{f': {trial.cause}' if trial.cause else ''}). {summary}"
+    messages = [_finding(check) for turn in turns for check in turn["checks"]]
+    if trial.status != "passed" or not messages:
+        messages.insert(0, summary)
+    return {"result": _RESULTS.get(trial.status, "unknown"), "rationale": {"summary": summary, "messages": messages}}
+
+
+def _test_run(invocation: Invocation, attempt: Attempt, record: bytes | None) -> JsonObject:
+    run, test, status = attempt.run, attempt.test, status_of(attempt.trial.status)
+    turns = loads(record)["turns"] if record else []
+    responses = list(_responses(turns, with_user=test["test_type"] == "simulation")) if record else None
+    return {key: value for key, value in test.items() if key != "test_type"} | {
+        "test_run_id": attempt.id,
+        "test_invocation_id": invocation.public_id,
+        "agent_id": invocation.agent_ref,
+        "version_id": attempt.version,
+        "status": status,
+        "test_info": attempt.definition,
+        "agent_responses": responses,
+        "condition_result": None if status == "pending" else _condition_result(attempt, turns),
+        "last_updated_at_unix": int((run.finished_at or run.started_at or run.created_at).timestamp()),
+        "metadata": {
+            "workspace_id": "greenroom",
+            "test_name": test["test_name"],
+            "ran_by_user_email": run.started_by,
+            "test_type": test["test_type"],
+        },
+        "greenroom_trial_id": trial_ids.public_id(run.public_id, attempt.trial.id),
+    }
+
+
+def result_group(test: JsonObject, result: TestResult) -> JsonObject:
+    buckets = [
+        {"test_run_ids": each.trial_ids, "title": each.title, "reason": each.summary, "status": status_of(each.status)}
+        for each in result.buckets
+    ]
+    return {"test_id": test["test_id"], "test_name": test["test_name"], "buckets": buckets}
+
+
+def _heading(invocation: Invocation, played: Sequence[StoredRun], version: str | None) -> JsonObject:
+    return {
+        "id": invocation.public_id,
+        "name": invocation.name,
+        "agent_id": invocation.agent_ref,
+        "version_id": version,
+        "repeat_count": invocation.repeat_count,
+        "cancelled": played[-1].status == "cancelled",
+    }
+
+
+def shown_invocation(standing: Standing, records: Mapping[int, bytes], groups: list[JsonObject]) -> JsonObject:
+    invocation, attempts = standing.invocation, list(standing.attempts.values())
+    settled = standing.has_ended and all(run.grouping != "pending" for run in standing.runs)
+    return _heading(invocation, standing.runs, attempts[0].version) | {
+        "created_at": int(standing.runs[0].created_at.timestamp()),
+        "bucketing_status": None if invocation.repeat_count == 1 else "completed" if settled else "pending",
+        "result_groups": groups,
+        "test_runs": [_test_run(invocation, each, records.get(each.trial.id)) for each in attempts],
+    }
+
+
+def shown_row(
+    invocation: Invocation, played: Sequence[StoredRun], versions: Sequence[str | None], counts: Counter[str]
+) -> JsonObject:
+    return _heading(invocation, played, versions[0]) | {
+        "title": invocation.name or invocation.public_id,
+        "created_at_unix_secs": int(played[0].created_at.timestamp()),
+        "test_run_count": counts.total(),
+        **{f"{status}_count": counts[status] for status in ("passed", "failed", "pending", "cancelled")},
+        "runs_diverged_from_version": len(set(versions)) > 1,
+    }
