@@ -35,3 +35,19 @@ async def test_other_work_goes_on_while_a_runaway_pattern_is_stopped():
     assert not runaway.done()
     with pytest.raises(CouldNotRun, match="was stopped"):
         await runaway
+
+
+@pytest.mark.parametrize(
+    ("pattern", "fits", "does_not"),
+    [
+        (r"\ud83d\ude00", "😀", "😁"),
+        (r"\uD83D[\uDE00-\uDE4F\uDE80]", "🚀", "🚁"),
+        (r"[\ud800-\udbff][\udc00-\udfff]", "🎉", "ç"),
+        (r"[\u{1F600}-\u{1F64F}]{2}", "😀😁", "😀"),
+        (r"(?<letter>\w)\k<letter>", "aa", "ab"),
+        (r"\\u{2}", r"\uu", "\x02"),
+    ],
+)
+async def test_javascripts_spellings_find_what_they_find_there(pattern, fits, does_not):
+    assert await patiently(found, pattern, fits)
+    assert not await patiently(found, pattern, does_not)

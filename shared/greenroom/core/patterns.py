@@ -17,6 +17,7 @@ from cachetools import LRUCache, cached
 
 from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun
+from greenroom.core.javascript_patterns import respelled
 from greenroom.core.plain_patterns import is_plain
 from greenroom.core.threads import in_thread
 
@@ -112,7 +113,7 @@ def _source_and_size(pattern: str) -> tuple[str, int]:
         raise ValueError("An empty pattern matches everything")
     if len(pattern) > MAX_SIZE:
         raise ValueError(f"A pattern can have at most {MAX_SIZE:,} characters")
-    source, items = normalize("NFC", pattern), 0
+    source, items = respelled(normalize("NFC", pattern)), 0
     if "{" in source or ")+" in source or "(?" in source:
         source, items = _tamed(source)
     return source, max(items, len(source))

@@ -1,0 +1,37 @@
+"""What JavaScript's patterns spell differently, put as the engine spells it.
+
+JavaScript writes a character beyond U+FFFF as two halves. Left so, it would be found in no text, and a check that
+forbids it would always pass.
+"""
+
+import re
+
+_HIGH, _LOW = "[dD][89abAB][0-9a-fA-F]{2}", "[dD][c-fC-F][0-9a-fA-F]{2}"
+_SPELLING = re.compile(
+    rf"\\u(?P<high>{_HIGH})(?:\\u(?P<low>{_LOW})|\[(?P<lows>(?:\\u{_LOW}-?)+)\])"
+    rf"|\[\\u(?P<first>{_HIGH})-\\u(?P<last>{_HIGH})\]\[\\u(?i:dc00)-\\u(?i:dfff)\]"
+    r"|\\u\{(?P<point>[0-9a-fA-F]{1,6})\}|\\k<(?P<group>\w+)>|\\.",
+    re.DOTALL,
+)
+
+
+def _joined(high: str, low: str) -> str:
+    return rf"\U{0x10000 + (int(high, 16) - 0xD800) * 0x400 + int(low, 16) - 0xDC00:08x}"
+
+
+def _respelled(found: re.Match[str]) -> str:
+    if found["low"]:
+        return _joined(found["high"], found["low"])
+    if found["lows"]:
+        return "[" + re.sub(r"\\u(....)", lambda low: _joined(found["high"], low[1]), found["lows"]) + "]"
+    if found["first"]:
+        return f"[{_joined(found['first'], 'dc00')}-{_joined(found['last'], 'dfff')}]"
+    if found["point"]:
+        return rf"\U{found['point']:0>8}"
+    if found["group"]:
+        return rf"\g<{found['group']}>"
+    return found[0]
+
+
+def respelled(pattern: str) -> str:
+    return _SPELLING.sub(_respelled, pattern) if "\\u" in pattern or "\\k" in pattern else pattern
