@@ -188,3 +188,25 @@ def test_an_export_holds_no_formula():
     with ZipFile(io.BytesIO(write_cases(cases, columns("code"), "xlsx"))) as archive:
         assert b"<f>" not in archive.read("xl/worksheets/sheet1.xml")
         assert b">=SUM(A1)<" in archive.read("xl/sharedStrings.xml")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "charset"), [("utf-16", None), ("cp1252", "windows-1252"), ("utf-8-sig", "iso-8859-1")]
+)
+def test_a_file_that_says_its_encoding_gives_the_clean_files_cases(encoding, charset):
+    text = "customer_name\tcode\r\nJoão €\t00123\r\n"
+    assert read_cases(text.encode(encoding), columns(), charset).cases == read(text)
+
+
+def test_an_unknown_charset_is_named():
+    with pytest.raises(BadInput, match="punycode"):
+        read_cases(b"code\n1\n", columns("code"), "punycode")
+
+
+def test_a_formula_saved_without_its_result_is_not_taken_for_an_empty_cell():
+    def with_result(result):
+        rows = ["code", "expected.total"], ["x"]
+        return workbook(*rows, then=lambda _, sheet: sheet.write_formula(1, 1, "=1+1", None, result))
+
+    assert read(with_result(2), "code")[0]["expected"] == {"total": 2}
+    assert "row 2, column 2 was saved without its result" in faults(with_result(""), "code")[""]

@@ -61,7 +61,12 @@ async def delete_case(
 
 @needs("data:write")
 async def upload_cases(
-    caller: Caller, agent: str, dataset: str, file: bytes, if_match: Sequence[str] | None = None
+    caller: Caller,
+    agent: str,
+    dataset: str,
+    file: bytes,
+    if_match: Sequence[str] | None = None,
+    charset: str | None = None,
 ) -> Upload:
     """The file is read against the very draft that it lands on."""
     read = CaseFile([], [])
@@ -69,7 +74,7 @@ async def upload_cases(
     def change(document: JsonObject) -> str:
         nonlocal read
         _, found = find_dataset(document, dataset)
-        read = read_cases(file, Columns.of(document, found))
+        read = read_cases(file, Columns.of(document, found), charset)
         found["cases"] = read.cases
         return ""
 

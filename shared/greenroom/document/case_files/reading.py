@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+import webencodings  # type: ignore[import-untyped]
 from pydantic import TypeAdapter, ValidationError
 
 from greenroom.core import limits
@@ -177,20 +178,26 @@ class _Reader:
         return CaseFile(self._cases, list(self._unused))
 
 
-def _text_of(file: bytes) -> str:
+def _text_of(file: bytes, charset: str) -> str:
+    """A byte-order mark outranks the charset, as on the web."""
     try:
-        return file.decode("utf-8-sig")
+        return str(webencodings.decode(file, charset, errors="strict")[0])
+    except LookupError:
+        refuse(f"The content type names an unknown charset, `{charset[:40]}`.")
     except UnicodeDecodeError as error:
-        line = file.count(b"\n", 0, error.start) + 1
-        refuse(f"The file is not UTF-8 text (see line {line}). Save it as CSV UTF-8, or as xlsx.")
+        line = error.object.count(b"\n", 0, error.start) + 1
+        refuse(
+            f"The file is not {charset.upper()} text (see line {line}). Save it as "
+            "CSV UTF-8 or xlsx, or name its encoding, as in `Content-Type: text/csv; charset=windows-1252`."
+        )
 
 
-def read_cases(file: bytes, columns: Columns) -> CaseFile:
+def read_cases(file: bytes, columns: Columns, charset: str | None = None) -> CaseFile:
     """The format is told by how the file begins, since curl labels every file alike."""
     reader = _Reader(columns)
     if file.startswith(_OLD_OFFICE):
         refuse("The file is an xls workbook, or has a password. Save it as xlsx with no password, or as CSV.")
-    text = None if file.startswith(_ZIP) else _text_of(file)
+    text = None if file.startswith(_ZIP) else _text_of(file, charset or "utf-8")
     if text is not None and text.lstrip()[:1] in ("{", ""):
         reader.read_lines(text)
     elif table := read_xlsx(file, columns.recognise) if text is None else read_csv(text, columns.recognise):
@@ -199,5 +206,5 @@ def read_cases(file: bytes, columns: Columns) -> CaseFile:
         refuse("No CSV header was found. As JSON Lines, it needs one object a line, with no array, comment or fence.")
     else:
         wanted = ", ".join(f"`{heading}`" for heading in list(columns.known)[:20])
-        refuse(f"No header was found. Send UTF-8 CSV, xlsx or JSON Lines, with these columns: {wanted}.")
+        refuse(f"No header was found. Send CSV, xlsx or JSON Lines, with these columns: {wanted}.")
     return reader.result()

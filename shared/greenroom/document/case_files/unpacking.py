@@ -34,6 +34,8 @@ class _Survey:
         self._row = self._column = self._height = self._width = self._depth = 0
         self._in_string = self._shared = False
         self._index: str | None = None
+        self._cell: dict[str, str] | None = None
+        self._lacks_result = self._in_value = False
         parser = expat.ParserCreate()
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
@@ -48,7 +50,13 @@ class _Survey:
         if (depth := self._depth + 1) > limits.NESTING:
             not_a_workbook()
         self._depth = depth
-        match tag.rpartition(":")[2]:
+        name = tag.rpartition(":")[2]
+        self._in_value = name == "v"
+        if name == "c":
+            self._cell = attributes
+        match name:
+            case "f" if self._cell is not None:
+                self._lacks_result = self._cell.get("t") not in ("str", "inlineStr")  # Text may well be empty.
             case "row":
                 self._row, self._column = int(attributes.get("r", self._row + 1)), 0
             case "c" if "r" in attributes:
@@ -68,6 +76,8 @@ class _Survey:
                 not_a_workbook()
 
     def _text(self, text: str) -> None:
+        if self._in_value:
+            self._lacks_result = False
         if self._in_string:
             self.lengths[-1] += len(text)
         elif self._index is not None:
@@ -78,8 +88,18 @@ class _Survey:
         if self._index is not None:
             self.uses[int(self._index or 0)] += 1
             self._index = None
-        if tag.rpartition(":")[2] == "si":
-            self._in_string = False
+        self._in_value = False
+        match tag.rpartition(":")[2]:
+            case "si":
+                self._in_string = False
+            case "c" if self._lacks_result:
+                # Calamine would read it as empty, and a default would silently take its place.
+                refuse(
+                    f"The formula in row {self._row}, column {self._column} was saved without its result. "
+                    "Open the workbook in a spreadsheet program, and save it again."
+                )
+            case "c":
+                self._cell = None
 
 
 def measured(file: bytes) -> io.BytesIO:

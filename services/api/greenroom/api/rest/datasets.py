@@ -1,6 +1,7 @@
 """The draft's datasets, their cases, and its evaluations."""
 
 from dataclasses import asdict
+from email.message import Message
 from typing import Annotated, Literal
 
 from fastapi import Request, Response
@@ -44,7 +45,10 @@ async def upload_cases(
     if_match: IfMatch,
 ) -> Annotated[Response, Gives("UploadedCases", headers=("ETag",))]:
     """The body is a CSV, xlsx or JSON Lines file."""
-    upload = await cases.upload_cases(caller, agent, dataset, await read_bytes(request), if_match)
+    label = Message()
+    label["content-type"] = request.headers.get("content-type", "")
+    file, charset = await read_bytes(request), label.get_content_charset()
+    upload = await cases.upload_cases(caller, agent, dataset, file, if_match, charset)
     shown = asdict(upload.agent) | {"cases": upload.cases, "unused_columns": upload.unused_columns}
     return tagged(shown, upload.agent.content_hash)
 
