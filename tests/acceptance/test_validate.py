@@ -60,3 +60,11 @@ async def test_a_posted_document_gets_warnings_mocks_and_the_gate_and_is_not_sav
     assert [(mock["tool"], mock["step"]) for mock in result["needs_mocks"]] == [("register", "s"), ("own", None)]
     await company.call("GET /v1/agents/support", status=404)
     assert (await company.save(document))["content_hash"] == result["content_hash"]
+
+
+async def test_an_effect_that_can_never_fail_is_an_error(company):
+    await company.secret("OPENAI", "model-secret-value", "openai")
+    effects = [{"action": HTTP, "min": 0} | more for more in ({}, {"max": 1}, {"not_match": ["refund"]})]
+    test = {"name": "a", "turns": [{"user": "Hi", "expect": {"effects": effects}}]}
+    await company.save({"model": MODEL, "tools": [register(url="https://crm.example")], "tests": [test]})
+    assert_told((await company.call(VALIDATE))["errors"], {"/tests/0/turns/0/expect/effects/0": "never fail"})

@@ -68,6 +68,8 @@ def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Findi
     for n, effect in enumerate(expect.effects.root if expect.effects else ()):
         if effect.tool is not None:
             yield from _tool(agent, (*place, "effects", n, "tool"), effect.tool)
+        if effect.min == 0 and effect.max is None and not (effect.match or effect.each_match or effect.not_match):
+            yield (*place, "effects", n), "Any number of steps is at least 0, so it can never fail. Give `max` too."
 
 
 def _mock_errors(agent: Agent, reach: Reach, place: Place, mock: Mock) -> Iterator[Finding]:
