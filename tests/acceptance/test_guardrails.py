@@ -32,6 +32,23 @@ def test_a_preset_finds_only_what_is_valid(preset, good, bad):
     assert {text[each.start : each.end] for each in FINDERS[preset](text)} == {good}
 
 
+@pytest.mark.parametrize(
+    ("text", "seen"),
+    [
+        ("11 91234-5678 11 98765-4321", "<PHONE_1> <PHONE_2>"),
+        ("+55 11 91234-5678 4111 1111 1111 1111", "<PHONE_1> 4111 1111 1111 1111"),
+        ("Flat 12 415 555 2671", "Flat 12 <PHONE_1>"),
+        ("Ring +44 20 7946 0958 10am", "Ring <PHONE_1> 10am"),
+        ("Ring +33 6 12 34 56 78 2 times", "Ring <PHONE_1> 2 times"),
+        ("On 2027-01-08 18:30 12 came", "On 2027-01-08 18:30 12 came"),
+    ],
+)
+async def test_a_phone_number_beside_other_digits_is_masked(company, provider, text, seen):
+    await company.save({"model": provider.model(), "guardrails": {"input": [MASK | {"preset": "phone"}]}})
+    await company.say(text)
+    assert provider.received[-1].body["messages"][-1]["content"] == seen
+
+
 async def test_the_provider_sees_one_placeholder_and_steps_the_value(company, provider):
     provider.answers = [Reply(calls=[Call("find", {"cpf": "<CPF_1>"})]), Reply("Done")]
     find = tool("find", step(SEND, text="Found {{ args.cpf }}"), result={"cpf": 52998224725})

@@ -15,6 +15,14 @@ _GAP = r"[\p{Zs}\p{Pd}./]?"
 _EMAIL = regex.compile(r"\w[\w.%+'-]{0,63}+@(?:[\w-]{1,63}+\.){1,8}\p{L}[\w-]{1,62}")
 _CARD_GROUPS = ((4, 4, 4, 4), (4, 6, 5), (4, 6, 4), (4, 4, 4, 3), (4, 4, 4, 4, 3), (13,), (17,), (18,))
 _IBAN = regex.compile(r"(?i)(?<![a-z\d])[a-z]{2}\d\d(?:[\p{Zs}-]?[a-z\d]){11,30}")
+_PHONE_GAP = r"[\p{Zs}\p{Pd}.]?"
+_NATIONAL_PHONE = regex.compile(
+    r"(?<![\w+(]|\d[\p{Pd}.,/])\(?(?:"
+    + r"0?\d\d\)?_(?:9_)?\d{4}_\d{4}|\d{3}\)?_\d{3}_\d{4}|0\d{2,4}\)?_\d{3,4}_\d{3,4}".replace("_", _PHONE_GAP)
+    + r")(?!\w|[\p{Pd}.,/]\d)"
+)
+_INTERNATIONAL_PHONE = regex.compile(r"(?<!\w)\+\d(?:[\p{Zs}\p{Pd}.()]{0,3}\d){6,15}")
+_END_OF_GROUP = regex.compile(r"(?<=\d)(?=\p{Zs})")
 _WORD = regex.compile(r"\w+")
 _NOT_ALPHANUMERIC = regex.compile(r"[\W_]")
 
@@ -63,13 +71,24 @@ def _emails(text: str) -> Iterator[Found]:
         yield from (Found(*match.span(), match[0].lower()) for match in _EMAIL.finditer(text))
 
 
+def _phone_spans(text: str) -> Iterator[tuple[int, int]]:
+    """The whole text, then each likely number alone: the library misses one with other digits a space away."""
+    yield 0, len(text)
+    for match in _NATIONAL_PHONE.finditer(text, overlapped=True):
+        yield match.span()
+    for match in _INTERNATIONAL_PHONE.finditer(text):
+        for end in _END_OF_GROUP.finditer(text, match.start(), match.end() + 1):
+            yield match.start(), end.start()
+
+
 def _phones(text: str) -> Iterator[Found]:
     from phonenumbers import PhoneNumberFormat, PhoneNumberMatcher, format_number
 
-    for region in _NATIONAL_NUMBERS_OF:
-        # By default it stops looking after many near misses, which would let a later number through.
-        for match in PhoneNumberMatcher(text, region, max_tries=sys.maxsize):
-            yield Found(match.start, match.end, format_number(match.number, PhoneNumberFormat.E164))
+    for start, end in _phone_spans(text):
+        for region in _NATIONAL_NUMBERS_OF:
+            # By default it stops looking after many near misses, which would let a later number through.
+            for match in PhoneNumberMatcher(text[start:end], region, max_tries=sys.maxsize):
+                yield Found(start + match.start, start + match.end, format_number(match.number, PhoneNumberFormat.E164))
 
 
 FINDERS: dict[Preset, Callable[[str], Iterator[Found]]] = {
