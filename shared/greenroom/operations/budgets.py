@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from greenroom.core.errors import OutOfBudget
+from greenroom.core.jsons import JsonObject
 from greenroom.document.base import Strict
 from greenroom.live.accounts import budget_changed
 from greenroom.live.allowances import why_spent
@@ -23,6 +24,9 @@ class BudgetRequest(Strict):
     monthly_cost: float | None = Field(None, ge=0, le=_MOST)
     """In US dollars."""
     run_tokens: int | None = Field(None, ge=0, le=_MOST)
+    month: str | None = Field(None, exclude=True)
+    """Ignored, like `spent`, so that a budget can be read, changed and sent back."""
+    spent: JsonObject | None = Field(None, exclude=True)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from greenroom.store import retention
 
 
 class Keeping(Strict):
-    kept: bool
+    kept: bool = True
 
 
 @needs("data:write")

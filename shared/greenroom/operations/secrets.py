@@ -25,8 +25,8 @@ def _trimmed(value: str) -> str:
 
 class NewSecret(Strict):
     value: Annotated[str, Field(max_length=65_536, repr=False), AfterValidator(_trimmed)]
-    endpoint: Annotated[str, AfterValidator(endpoint_origin)]
-    """The address, or the provider's name, that the value may be sent to."""
+    endpoint: Annotated[str, AfterValidator(endpoint_origin)] | None = None
+    """The address, or the provider's name, that the value may be sent to. A rotation may leave it out."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,12 @@ async def put_secret(caller: Caller, name: str, new: NewSecret) -> Secret:
     if not re.fullmatch(r"[\w-]{1,100}", name, re.ASCII):
         raise BadInput("invalid_request", [Fault("", "A secret's name is 1 to 100 letters, digits, `_` and `-`.")])
     async with caller.services.transaction() as sql:
+        endpoint = new.endpoint or await companies.secret_origin(sql, caller.company, name)
+        if endpoint is None:
+            raise BadInput("invalid_request", [Fault("/endpoint", "`endpoint` is required for a new secret.")])
         sealed = caller.services.vault.seal(new.value.encode())
-        stored = await companies.put_secret(sql, caller.company, name, sealed, new.endpoint)
-        await caller.did(sql, "secret.saved", name, endpoint=new.endpoint)
+        stored = await companies.put_secret(sql, caller.company, name, sealed, endpoint)
+        await caller.did(sql, "secret.saved", name, endpoint=endpoint)
     return _shown(stored)
 
 

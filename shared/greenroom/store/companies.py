@@ -137,6 +137,13 @@ async def put_secret(sql: Sql, company: int, name: str, sealed: bytes, origin: s
     return StoredSecret(*row)
 
 
+async def secret_origin(sql: Sql, company: int, name: str) -> str | None:
+    """Locks the secret, so that its origin cannot change before the transaction ends."""
+    query = "SELECT origin FROM secrets WHERE company_id = $1 AND name = $2 FOR UPDATE"
+    origin: str | None = await sql.fetchval(query, company, name)
+    return origin
+
+
 async def revoke_secret(sql: Sql, company: int, name: str) -> StoredSecret | None:
     row = await sql.fetchrow(
         f"""UPDATE secrets SET updated_at = coalesce(revoked_at, now()), revoked_at = coalesce(revoked_at, now())

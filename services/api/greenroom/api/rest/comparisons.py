@@ -16,12 +16,12 @@ route = Routes("runs")
 @route("GET /v1/comparisons", comparisons.compare_runs)
 async def compare_runs(
     caller: Who,
-    runs: Annotated[str, Query(description="Ids with commas between them, the baseline first")],
+    runs: Annotated[list[str], Query(description="Ids, repeated or with commas between them, the baseline first")],
     paging: Paged,
     change: Change | None = None,
     evaluation: str | None = None,
     dataset: str | None = None,
     test: str | None = None,
 ) -> Comparison:
-    run_ids = [each.strip() for each in runs.split(",") if each.strip()]
+    run_ids = [each.strip() for each in ",".join(runs).split(",") if each.strip()]
     return await comparisons.compare_runs(caller, run_ids, Filters(change, evaluation, dataset, test), paging)

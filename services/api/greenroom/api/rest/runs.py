@@ -88,10 +88,10 @@ async def list_trials(
     run_id: str,
     paging: Paged,
     test: str | None = None,
-    status: Status | None = None,
+    status: Literal[Status, ""] | None = None,
     side: results.Side = "own",
 ) -> Page[TrialSummary]:
-    return await results.list_trials(caller, run_id, paging, test, status, side)
+    return await results.list_trials(caller, run_id, paging, test or None, status or None, side)
 
 
 @route("GET /v1/trials/{trial_id}", results.get_trial)
