@@ -10,6 +10,8 @@ from greenroom.document.agent import Agent
 from greenroom.document.checks import Effect, Effects, Expect, ToolsForbidden, ToolsRequired
 from greenroom.document.tests import BaseTest
 
+_UNREPORTED = "the remote did not report its tool calls in `greenroom.tool_calls`."
+
 
 def _is_near_miss(one: str, other: str) -> bool:
     """Apart from case and separators, at most one letter is added, dropped, changed or swapped with the next."""
@@ -53,10 +55,13 @@ class Evidence:
                     return self._lacks(what, f"`{tool}` looks like a misspelling of `{known}`. {way_out}")
         return True
 
+    def sees_every_call(self, check: str) -> bool:
+        return self._known or self._lacks(f"`{check}`", _UNREPORTED)
+
     def sees(self, tool: str, check: str) -> bool:
         what = f"`{check}` on `{tool}`"
         if not self._known and tool not in self._declared:
-            return self._lacks(what, "the remote did not report its tool calls in `greenroom.tool_calls`.")
+            return self._lacks(what, _UNREPORTED)
         return self._is_watched(tool, what)
 
     def _sees_steps(self, effect: Effect) -> bool:

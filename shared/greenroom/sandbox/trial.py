@@ -219,6 +219,8 @@ class Trial:
             lambda: never_made(wanted, calls) if test.absent else next(each_made([wanted], calls))
         )
         if (test.absent and isinstance(finding[1], str)) or evidence.sees(test.tool, "tool_call"):
+            if test.only_call and not evidence.sees_every_call("only_call"):
+                self._unseen = evidence.fault
             findings = [finding, *([at_most_one(calls)] if test.only_call else [])]
             await self._decide([outcome("tool_call", each) for each in findings], 1)
         else:

@@ -32,8 +32,7 @@ async def _save_users(caller: Caller, test_ids: Collection[str], tool_id: str | 
             await save_agent(caller, agent.id, agent, {})
 
 
-@needs("data:read")
-async def sent_test(caller: Caller, test_id: str) -> JsonObject:
+async def _sent_test(caller: Caller, test_id: str) -> JsonObject:
     """As it was sent, if that is still what the library holds."""
     if (test := (await library_tests(caller, [test_id])).get(test_id)) is None:
         raise NotFound(f"The library has no test `{test_id}`.")
@@ -47,12 +46,17 @@ async def sent_test(caller: Caller, test_id: str) -> JsonObject:
     return kept.sent
 
 
+@needs("data:read")
+async def sent_test(caller: Caller, test_id: str) -> JsonObject:
+    return await _sent_test(caller, test_id)
+
+
 @needs("data:write")
 async def save_test(caller: Caller, test_id: str | None, sent: JsonObject) -> str:
     """With no id, it is new."""
     async with all_or_none(caller) as caller:
         if test_id:
-            await sent_test(caller, test_id)
+            await _sent_test(caller, test_id)
         known = targets_of(await all_tools(caller))
         made, folder_id = translate_test(sent, known, known), sent.get("parent_folder_id")
         with translated("the test"):
@@ -81,11 +85,15 @@ async def delete_entry(caller: Caller, entry_id: str, *, folder: bool, force: bo
                 await save_agent(caller, agent.id, agent, {"platform_settings": {"testing": {"attached_tests": left}}})
 
 
-@needs("data:read")
-async def get_tool(caller: Caller, tool_id: str) -> Kept:
+async def _tool(caller: Caller, tool_id: str) -> Kept:
     if kept := (await shelf(caller).find("tool", [tool_id])).get(tool_id):
         return kept
     raise NotFound(f"There is no tool `{tool_id}`.")
+
+
+@needs("data:read")
+async def get_tool(caller: Caller, tool_id: str) -> Kept:
+    return await _tool(caller, tool_id)
 
 
 async def _follow_tool(caller: Caller, tool_id: str) -> list[str]:
@@ -105,7 +113,7 @@ async def _follow_tool(caller: Caller, tool_id: str) -> list[str]:
 async def save_tool(caller: Caller, tool_id: str | None, patch: JsonObject) -> Kept:
     """With no id, it is new. `tool_config` and `response_mocks` are each replaced whole, if given."""
     async with all_or_none(caller) as caller:
-        before = (await get_tool(caller, tool_id)).sent if tool_id else {}
+        before = (await _tool(caller, tool_id)).sent if tool_id else {}
         sent = with_hidden_kept(before | patch, before)
         tool = translate_tool(sent).tool
         with translated("the tool"):
@@ -115,14 +123,14 @@ async def save_tool(caller: Caller, tool_id: str | None, patch: JsonObject) -> K
         await caller.did(caller.services.db, "tool.changed" if before else "tool.created", tool_id, name=tool["name"])
         if before:
             await _save_users(caller, await _follow_tool(caller, tool_id), tool_id)
-        return await get_tool(caller, tool_id)
+        return await _tool(caller, tool_id)
 
 
 @needs("data:write")
 async def delete_tool(caller: Caller, tool_id: str, force: bool) -> None:
     """With `force`, the agents that have it lose it."""
     async with all_or_none(caller) as caller:
-        name = (await get_tool(caller, tool_id)).sent["tool_config"]["name"]
+        name = (await _tool(caller, tool_id)).sent["tool_config"]["name"]
         for agent in (await shelf(caller).find("agent")).values():
             if tool_id in _tool_ids(agent):
                 if not force:

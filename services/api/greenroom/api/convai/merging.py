@@ -7,7 +7,7 @@ changed is left as the draft has it. One that has changed on both sides is refus
 from collections.abc import Container
 from dataclasses import dataclass
 
-from greenroom.api.convai.wire import refuse
+from greenroom.api.convai.wire import at, refuse
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.document.snapshot import canonical
 
@@ -32,6 +32,10 @@ def alike(one: Json, other: Json) -> bool:
     return canonical(one) == canonical(other)
 
 
+def _urls(tool: JsonObject) -> list[Json]:
+    return [at(step, "input", "url") for step in tool.get("steps", ())]
+
+
 def _merged(draft: Held, kind: str, old: JsonObject, new: JsonObject, insisted: Container[str]) -> JsonObject:
     if kind == "field":
         shown, current = dict(draft.shown), draft.revealed
@@ -40,8 +44,8 @@ def _merged(draft: Held, kind: str, old: JsonObject, new: JsonObject, insisted: 
     for key in old | new:
         was, wanted, now = old.get(key), new.get(key), current.get(key)
         own = {}
-        if kind == "tool" and now and "real_in_tests" in now:
-            # ElevenLabs has no such field, so it is always the draft's.
+        if kind == "tool" and now and "real_in_tests" in now and (not wanted or _urls(now) == _urls(wanted)):
+            # ElevenLabs has no such field, so it is the draft's. It was given for one address, and follows to no other.
             own, now = {"real_in_tests": now["real_in_tests"]}, {k: v for k, v in now.items() if k != "real_in_tests"}
         if alike(was, wanted) and key not in insisted:
             continue

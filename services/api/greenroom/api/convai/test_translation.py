@@ -163,7 +163,8 @@ def _tool_call(test: ToolTest, tools: Targets) -> JsonObject:
     return {
         "type": "tool_call",
         "tool": tool.name,
-        "args": tool.implied | rules.matchers(asked, tool, "/tool_call_parameters/parameters"),
+        "args": ({} if wanted.verify_absence else tool.implied)
+        | rules.matchers(asked, tool, "/tool_call_parameters/parameters"),
         "absent": wanted.verify_absence,
         "only_call": not test.check_any_tool_matches,
         # These tests have no mocks, and a call of another tool is not in itself a failure.

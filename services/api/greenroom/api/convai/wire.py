@@ -75,10 +75,11 @@ def at(sent: Json, *keys: str) -> Json:
 
 
 def overlaid(base: Json, patch: Json) -> Json:
-    """What the patch leaves out stays. Arrays and a `workflow` are replaced whole."""
+    """What the patch leaves out stays. Arrays, a `workflow` and the variables are replaced whole."""
     if not (isinstance(base, dict) and isinstance(patch, dict)):
         return patch
-    return base | {key: value if key == "workflow" else overlaid(base.get(key), value) for key, value in patch.items()}
+    whole = ("workflow", "dynamic_variable_placeholders")
+    return base | {key: value if key in whole else overlaid(base.get(key), value) for key, value in patch.items()}
 
 
 def _variable(name: str) -> str:

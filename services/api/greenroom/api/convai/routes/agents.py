@@ -25,16 +25,16 @@ async def create_agent(caller: Who, sent: RawBody) -> JsonObject:
     return {"agent_id": await changes.change_agent(caller, None, object_in(sent))}
 
 
-@route("GET /v1/convai/agents/{agent}", agents.get_agent)
-async def get_agent(caller: Who, agent: str) -> JsonObject:
-    return await shown_agent(caller, agent)
+@route("GET /v1/convai/agents/{agent_id}", agents.get_agent)
+async def get_agent(caller: Who, agent_id: str) -> JsonObject:
+    return await shown_agent(caller, agent_id)
 
 
-@route("PATCH /v1/convai/agents/{agent}", changes.change_agent)
-async def change_agent(caller: Who, agent: str, sent: RawBody) -> JsonObject:
-    return await shown_agent(caller, await changes.change_agent(caller, agent, object_in(sent)))
+@route("PATCH /v1/convai/agents/{agent_id}", changes.change_agent)
+async def change_agent(caller: Who, agent_id: str, sent: RawBody) -> JsonObject:
+    return await shown_agent(caller, await changes.change_agent(caller, agent_id, object_in(sent)))
 
 
-@route("DELETE /v1/convai/agents/{agent}", deletion.delete_agent, 204)
-async def delete_agent(caller: Who, agent: str) -> None:
-    await deletion.delete_agent(caller, agent)
+@route("DELETE /v1/convai/agents/{agent_id}", deletion.delete_agent, 204)
+async def delete_agent(caller: Who, agent_id: str) -> None:
+    await deletion.delete_agent(caller, agent_id)

@@ -116,34 +116,34 @@ async def create_folder(caller: Who, new: Annotated[NewFolder, body(NewFolder)])
     return {"id": folder.id, "name": folder.name}
 
 
-@route("GET /v1/convai/agent-testing/folders/{folder_id}", library.get_folder)
-async def get_folder(caller: Who, folder_id: str) -> JsonObject:
-    return (await _summaries(caller, [await library.get_folder(caller, folder_id)]))[0]
+@route("GET /v1/convai/agent-testing/folders/{test_folder_id}", library.get_folder)
+async def get_folder(caller: Who, test_folder_id: str) -> JsonObject:
+    return (await _summaries(caller, [await library.get_folder(caller, test_folder_id)]))[0]
 
 
-@route("PATCH /v1/convai/agent-testing/folders/{folder_id}", library.change_folder)
-async def rename_folder(caller: Who, folder_id: str, asked: Annotated[Renaming, body(Renaming)]) -> JsonObject:
-    folder = await library.change_folder(caller, folder_id, library.FolderChange(name=asked.name))
+@route("PATCH /v1/convai/agent-testing/folders/{test_folder_id}", library.change_folder)
+async def rename_folder(caller: Who, test_folder_id: str, asked: Annotated[Renaming, body(Renaming)]) -> JsonObject:
+    folder = await library.change_folder(caller, test_folder_id, library.FolderChange(name=asked.name))
     return (await _summaries(caller, [folder]))[0]
 
 
-@route("DELETE /v1/convai/agent-testing/folders/{folder_id}", changes.delete_entry, 204)
-async def delete_folder(caller: Who, folder_id: str, force: bool = False) -> None:
-    await changes.delete_entry(caller, folder_id, folder=True, force=force)
+@route("DELETE /v1/convai/agent-testing/folders/{test_folder_id}", changes.delete_entry, 204)
+async def delete_folder(caller: Who, test_folder_id: str, force: bool = False) -> None:
+    await changes.delete_entry(caller, test_folder_id, folder=True, force=force)
 
 
-@route("GET /v1/convai/agent-testing/{test_id}", changes.sent_test)
-async def get_test(caller: Who, test_id: str) -> JsonObject:
-    return await changes.sent_test(caller, test_id) | {"id": test_id}
+@route("GET /v1/convai/agent-testing/{entity_id}", changes.sent_test)
+async def get_test(caller: Who, entity_id: str) -> JsonObject:
+    return await changes.sent_test(caller, entity_id) | {"id": entity_id}
 
 
-@route("PUT /v1/convai/agent-testing/{test_id}", changes.save_test)
-async def replace_test(caller: Who, test_id: str, sent: RawBody) -> JsonObject:
-    await changes.save_test(caller, test_id, test := object_in(sent))
-    return test | {"id": test_id, "type": type_of(test)}
+@route("PUT /v1/convai/agent-testing/{entity_id}", changes.save_test)
+async def replace_test(caller: Who, entity_id: str, sent: RawBody) -> JsonObject:
+    await changes.save_test(caller, entity_id, test := object_in(sent))
+    return test | {"id": entity_id, "type": type_of(test)}
 
 
-@route("DELETE /v1/convai/agent-testing/{test_id}", changes.delete_entry)
-async def delete_test(caller: Who, test_id: str) -> JsonObject:
-    await changes.delete_entry(caller, test_id, folder=False)
+@route("DELETE /v1/convai/agent-testing/{entity_id}", changes.delete_entry)
+async def delete_test(caller: Who, entity_id: str) -> JsonObject:
+    await changes.delete_entry(caller, entity_id, folder=False)
     return {}
