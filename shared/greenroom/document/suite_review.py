@@ -58,7 +58,16 @@ def _tool(agent: Agent, place: Place, name: str, paths: Iterable[str] = (), unde
             yield (*under, path), objection
 
 
+def _literals(place: Place, patterns: Sequence[str]) -> Iterator[Finding]:
+    """Patterns such as `/word/i`, which are hardly ever found. Where they are forbidden, that is an unearned pass."""
+    for n, pattern in enumerate(patterns):
+        if _JAVASCRIPT_LITERAL.fullmatch(pattern):
+            yield (*place, n), r"The slashes and flags would be searched for. Write `(?i)word`, or `\/` for a slash."
+
+
 def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Finding]:
+    if expect.reply_not_match:
+        yield from _literals((*place, "reply_not_match"), expect.reply_not_match.root)
     for n, entry in enumerate(expect.tools_required.root if expect.tools_required else ()):
         at = (*place, "tools_required", n)
         yield from _tool(agent, at, entry.name, entry.args, (*at, "args"))
@@ -68,6 +77,7 @@ def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Findi
     for n, effect in enumerate(expect.effects.root if expect.effects else ()):
         if effect.tool is not None:
             yield from _tool(agent, (*place, "effects", n, "tool"), effect.tool)
+        yield from _literals((*place, "effects", n, "not_match"), effect.not_match)
         if effect.min == 0 and effect.max is None and not (effect.match or effect.each_match or effect.not_match):
             yield (*place, "effects", n), "Any number of steps is at least 0, so it can never fail. Give `max` too."
 
@@ -130,10 +140,8 @@ def fit_warnings(agent: Agent, reach: Reach, test: BaseTest) -> Iterator[Finding
                     (*place, "effects", n),
                     "No step of this agent fits this effect, so its result is always the same.",
                 )
-        for field, check in (("reply_match", expect.reply_match), ("reply_not_match", expect.reply_not_match)):
-            for n, pattern in enumerate(check.root if check else ()):
-                if _JAVASCRIPT_LITERAL.fullmatch(pattern):
-                    yield (*place, field, n), "The slashes and flags are searched for as text. Write `(?i)word`."
+        if expect.reply_match:
+            yield from _literals((*place, "reply_match"), expect.reply_match.root)
     for n, mock in enumerate(test.mocks):
         if not mock.answers_whole_tool and not reach.actions_under(mock):
             yield ("mocks", n), "No step of this agent fits this mock, so it will never be used."
