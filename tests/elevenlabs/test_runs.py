@@ -117,12 +117,12 @@ async def test_resubmitting_lists_the_latest_attempt_and_leaves_the_gate_shut(sh
     provider.answers = [rude_model]
     first = await shop.run(*ATTACHED, repeat_count=2)
     provider.answers = [shop_model]
-    again = await shop.resubmit(first, first.test_runs[1:2])
-    assert statuses(again) == ["failed", "passed", "failed", "failed"]
+    again = await shop.resubmit(first, first.test_runs[:1])
+    assert statuses(again) == ["passed", "failed", "failed", "failed"]
     assert [each.test_run_id for each in again.test_runs] == [each.test_run_id for each in first.test_runs]
-    assert again.test_runs[1].agent_responses[0].message == "Hello"
+    assert again.test_runs[0].agent_responses[0].message == "Hello"
     buckets = {bucket.status: bucket.test_run_ids for bucket in again.result_groups[0].buckets}
-    assert buckets == {"failed": [first.test_runs[0].test_run_id], "passed": [first.test_runs[1].test_run_id]}
+    assert buckets == {"passed": [first.test_runs[0].test_run_id], "failed": [first.test_runs[1].test_run_id]}
 
     assert statuses(await shop.resubmit(first, first.test_runs)) == ["passed"] * 4
     (row,) = (await shop.convai.tests.invocations.list()).results

@@ -12,6 +12,7 @@ from greenroom.operations.settings import Settings
 from greenroom.store import retention, trial_ids
 from greenroom.worker import jobs, upkeep
 from tests.support.client import eventually
+from tests.support.convai import make_convai_objects
 from tests.support.providers import Reply
 from tests.support.two_sides import TwoSides
 
@@ -143,3 +144,16 @@ async def test_a_key_past_its_rate_is_told_to_wait_and_other_keys_are_not(compan
     assert sent >= RATE
     assert (answer.status_code, answer.json()["code"], answer.headers["Retry-After"]) == (429, "rate_limited", "1")
     await company.call("GET /v1/me")
+
+
+async def test_an_invocation_goes_with_any_of_its_runs(company, provider, services):
+    ids = await make_convai_objects(company, provider.url)
+    path = f"/v1/convai/test-invocations/{ids['invocation_id']}"
+    await company.call(f"POST {path}/resubmit", {"agent_id": ids["agent_id"], "test_run_ids": [ids["test_run_id"]]})
+    await company.call(f"POST {path}/cancel")
+    for run in await company.items(f"/v1/agents/{ids['agent_id']}/runs"):
+        key = await age(services.db, run, 91)
+        await retention.sweep(services.db)
+        await company.call(f"GET {path}", status=404)
+        assert (await company.call("GET /v1/convai/test-invocations"))["results"] == []
+    assert not await services.db.fetchval("SELECT count(*) FROM invocations WHERE run_id = $1", key)

@@ -273,6 +273,12 @@ def _bucket(run: StoredRun, same: list[StoredTrial]) -> Bucket:
     return Bucket(title, "judge" if first.group_title else "check", first.status, len(same), first.reason, ids)
 
 
+def buckets_of(run: StoredRun, trials: list[StoredTrial]) -> list[Bucket]:
+    """Of one test's trials."""
+    groups = _largest_first(trials, lambda trial: ("judge", trial.group_title) if trial.group_title else trial.title)
+    return [_bucket(run, same) for same in groups]
+
+
 def _test_result(run: StoredRun, trials: list[StoredTrial], datasets: Mapping[int | None, str]) -> TestResult:
     statuses: list[str] = [trial.status for trial in trials]
     first = trials[0]
@@ -281,7 +287,6 @@ def _test_result(run: StoredRun, trials: list[StoredTrial], datasets: Mapping[in
     due = replace(tally, planned=tally.planned - spared, skipped=tally.skipped - spared) if spared else tally
     # By check alone, so that the test's reason is the same before and after the judge's grouping.
     telling = next((same[0] for same in _largest_first(trials, _own_title) if same[0].status == tally.status), first)
-    groups = _largest_first(trials, lambda trial: ("judge", trial.group_title) if trial.group_title else trial.title)
     return TestResult(
         name=first.test_name,
         status=tally.status,
@@ -295,7 +300,7 @@ def _test_result(run: StoredRun, trials: list[StoredTrial], datasets: Mapping[in
         interval=pass_rate_interval(due) if tally.judged else None,
         badge=badge(due.passed, due.planned) if tally.judged and tally.ended == tally.planned else None,
         seconds=round(sum(trial.seconds or 0 for trial in trials), 6),
-        buckets=[_bucket(run, same) for same in groups],
+        buckets=buckets_of(run, trials),
         dataset=datasets.get(first.dataset),
     )
 

@@ -71,8 +71,9 @@ async def test_the_cli_exits_by_the_verdicts(run, convai, company, tmp_path):
     assert ids.keys() == bodies(tool).keys()
 
     # What is pulled is pushed back, so the verdicts below are those of tests that have made the round trip.
+    edit(added, lambda config: config.update(success_condition="It says nonsense"))
     await run("elevenlabs", "tests", "pull", "--all")
-    assert "id" in json.loads(added.read_text()) or json.loads(added.read_text()) != bodies(tool)["llm passed"]
+    assert json.loads(added.read_text())["success_condition"] == "It says Hello"
     await run("elevenlabs", "tests", "push")
 
     await attach(test_id for name, test_id in ids.items() if name.endswith("passed"))

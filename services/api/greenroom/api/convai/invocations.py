@@ -1,18 +1,17 @@
 """Reading, naming and cancelling invocations."""
 
 from collections import Counter
-from itertools import groupby
 
-from greenroom.api.convai.attempts import Standing, find_invocation, standing_of
-from greenroom.api.convai.reporting import result_group, shown_invocation, shown_row, status_of
+from greenroom.api.convai.attempts import find_invocation, standing_of
+from greenroom.api.convai.reporting import shown_invocation, shown_row, status_of
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.limits import MIB
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.paging import Page, Paging
-from greenroom.operations.results import shown_run, test_results
+from greenroom.operations.results import shown_run
 from greenroom.operations.runs import cancel_run
 from greenroom.operations.services import aside
-from greenroom.store import invocations, trial_ids
+from greenroom.store import invocations
 from greenroom.store.database import Sql
 from greenroom.store.invocations import Filters, Invocation
 
@@ -20,16 +19,6 @@ DETAIL_BYTES = 32 * MIB
 """Of trials' records that one answer is made from, and again of tests' definitions."""
 POLLED_DETAIL_BYTES = MIB
 """The same while trials are still playing, when clients ask again and again."""
-
-
-async def _result_groups(sql: Sql, standing: Standing) -> list[JsonObject]:
-    """Each latest attempt stands in the place of the first, so a bucket holds the ids that clients know."""
-    played, groups = {run.id: run for run in standing.runs}, []
-    for run, keys in groupby(standing.attempts, trial_ids.run_of):
-        trials = [standing.attempts[key].trial._replace(id=key) for key in keys]
-        for position, result in await test_results(sql, played[run], trials):
-            groups.append(result_group(standing.attempts[trial_ids.first_of(run, position)].test, result))
-    return groups
 
 
 @needs("data:read")
@@ -42,9 +31,8 @@ async def get_invocation(caller: Caller, invocation_id: str) -> bytes:
     room = DETAIL_BYTES if ended else POLLED_DETAIL_BYTES
     standing = await standing_of(db, invocation, played, room)
     records = await invocations.records(db, [run.id for run in played], room)
-    groups = await _result_groups(db, standing) if ended and invocation.repeat_count > 1 else []
     size = 1000 * len(standing.attempts) + sum(map(len, records.values()))
-    return await aside(size, lambda: dumps(shown_invocation(standing, records, groups)))
+    return await aside(size, lambda: dumps(shown_invocation(standing, records)))
 
 
 async def _row(sql: Sql, invocation: Invocation) -> JsonObject | None:

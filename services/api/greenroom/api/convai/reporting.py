@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 
 from greenroom.api.convai.attempts import Attempt, Standing
 from greenroom.core.jsons import JsonObject, as_text, loads
-from greenroom.operations.results import TestResult
+from greenroom.operations.results import buckets_of
 from greenroom.store import trial_ids
 from greenroom.store.invocations import Invocation
 from greenroom.store.runs import StoredRun
@@ -51,7 +52,7 @@ def _finding(check: JsonObject) -> str:
 
 def _condition_result(attempt: Attempt, turns: Sequence[JsonObject]) -> JsonObject:
     trial = attempt.trial
-    summary = trial.reason or "Every check passed." if trial.status == "passed" else trial.reason or trial.title or ""
+    summary = trial.reason or trial.title or f"{trial.status.capitalize()}."
     if trial.status not in _RESULTS:
         summary = f"No verdict ({trial.status}{f': {trial.cause}' if trial.cause else ''}). {summary}"
     messages = [_finding(check) for turn in turns for check in turn["checks"]]
@@ -84,12 +85,16 @@ def _test_run(invocation: Invocation, attempt: Attempt, record: bytes | None) ->
     }
 
 
-def result_group(test: JsonObject, result: TestResult) -> JsonObject:
-    buckets = [
-        {"test_run_ids": each.trial_ids, "title": each.title, "reason": each.summary, "status": status_of(each.status)}
-        for each in result.buckets
-    ]
-    return {"test_id": test["test_id"], "test_name": test["test_name"], "buckets": buckets}
+def _result_groups(standing: Standing) -> Iterator[JsonObject]:
+    """Each latest attempt stands in the place of the first, so a bucket holds the ids that clients know."""
+    played, attempts = {run.id: run for run in standing.runs}, standing.attempts
+    for (first, _), keys in groupby(attempts, trial_ids.span_around):
+        buckets = [
+            {"test_run_ids": b.trial_ids, "title": b.title, "reason": b.summary, "status": status_of(b.status)}
+            for b in buckets_of(played[trial_ids.run_of(first)], [attempts[k].trial._replace(id=k) for k in keys])
+        ]
+        test = attempts[first].test
+        yield {"test_id": test["test_id"], "test_name": test["test_name"], "buckets": buckets}
 
 
 def _heading(invocation: Invocation, played: Sequence[StoredRun], version: str | None) -> JsonObject:
@@ -103,13 +108,13 @@ def _heading(invocation: Invocation, played: Sequence[StoredRun], version: str |
     }
 
 
-def shown_invocation(standing: Standing, records: Mapping[int, bytes], groups: list[JsonObject]) -> JsonObject:
+def shown_invocation(standing: Standing, records: Mapping[int, bytes]) -> JsonObject:
     invocation, attempts = standing.invocation, list(standing.attempts.values())
     settled = standing.has_ended and all(run.grouping != "pending" for run in standing.runs)
     return _heading(invocation, standing.runs, attempts[0].version) | {
         "created_at": int(standing.runs[0].created_at.timestamp()),
         "bucketing_status": None if invocation.repeat_count == 1 else "completed" if settled else "pending",
-        "result_groups": groups,
+        "result_groups": list(_result_groups(standing)) if standing.has_ended and invocation.repeat_count > 1 else [],
         "test_runs": [_test_run(invocation, each, records.get(each.trial.id)) for each in attempts],
     }
 

@@ -20,9 +20,9 @@ def _json(written: bytes) -> Response:
     return Response(written, media_type="application/json")
 
 
-@route("POST /v1/convai/agents/{agent}/run-tests", starting.run_tests)
-async def run_tests(caller: Who, agent: str, request: Annotated[RunTests, body(RunTests)]) -> Response:
-    return _json(await invocations.get_invocation(caller, await starting.run_tests(caller, agent, request)))
+@route("POST /v1/convai/agents/{agent_id}/run-tests", starting.run_tests)
+async def run_tests(caller: Who, agent_id: str, request: Annotated[RunTests, body(RunTests)]) -> Response:
+    return _json(await invocations.get_invocation(caller, await starting.run_tests(caller, agent_id, request)))
 
 
 @route("GET /v1/convai/test-invocations", invocations.list_invocations)
