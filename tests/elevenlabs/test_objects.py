@@ -5,6 +5,7 @@ import json
 import pytest
 from elevenlabs.core.api_error import ApiError
 
+from tests.support.client import eventually
 from tests.support.judges import in_roles, is_judge, is_simulator, scenario
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 
@@ -321,3 +322,27 @@ async def test_leave_to_call_a_tool_for_real_stays_with_its_address(convai, comp
     (held,) = (await draft_of(company, agent))["tools"]
     assert (held["description"], held["real_in_tests"]) == ("New", True)
     assert "edited" in await refusal(convai.tools.update(tool, request={"tool_config": webhook()}))
+
+
+async def test_a_run_plays_what_was_made_or_edited_natively_and_never_a_stale_copy(convai, company, provider):
+    async def status(agent, test):
+        started = await convai.agents.run_tests(agent, tests=[{"test_id": test}])
+
+        async def ended():
+            (run,) = (await convai.tests.invocations.get(started.id)).test_runs
+            return run.status != "pending" and run.status
+
+        return await eventually(ended)
+
+    provider.answers = [in_roles(lambda _: Reply("Hello"))]
+    agent, (test,) = await new_agent(convai, GREETS)
+    await company.save({"model": provider.model()}, "native")
+    script = {"name": "Script", "turns": [{"user": "Hi", "expect": {"reply_match": ["Hello"]}}]}
+    native = (await company.call("POST /v1/tests", script, 201))["id"]
+    assert [await status("native", test), await status(agent, native)] == ["passed", "passed"]
+
+    draft = await draft_of(company, agent)
+    await company.call(f"PUT /v1/tests/{test}", draft["tests"][0] | {"criteria": ["It says Bye"]})
+    assert await status(agent, test) == "failed"
+    await company.save(draft | {"tests": [draft["tests"][0] | {"criteria": ["It says Ciao"]}]}, agent)
+    assert "edited" in await refusal(status(agent, test))

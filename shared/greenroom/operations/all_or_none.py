@@ -23,4 +23,5 @@ async def all_or_none(caller: Caller) -> AsyncIterator[Caller]:
     async with caller.services.transaction() as sql:
         await library.lock(sql, caller.company)
         held = {field.name: getattr(caller.services, field.name) for field in fields(Services)}
-        yield replace(caller, services=_InTransaction(**held | {"db": sql}))
+        held["db"] = sql
+        yield replace(caller, services=_InTransaction(**held))

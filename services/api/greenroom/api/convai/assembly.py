@@ -21,7 +21,7 @@ from greenroom.operations.services import aside
 from greenroom.store import company_settings
 from greenroom.store.convai_objects import Kept, Shelf
 
-_FIELDS_SET_BY = {
+_FIELDS_SET_BY: dict[str, list[tuple[str, ...]]] = {
     "system_prompt": [("prompt", "prompt")],
     "first_message": [("first_message",)],
     "timezone": [("prompt", "timezone")],

@@ -66,7 +66,8 @@ def merged(
     draft: Held, old: JsonObject, new: JsonObject, fields: Container[str] = (), tests: Container[str] = ()
 ) -> JsonObject:
     """The document. The `fields` and `tests` named must come out as `new` has them, even if they have not changed."""
+    was, wanted = by_name(old["tests"].values()), by_name(new["tests"].values())
     return _merged(draft, "field", old["fields"], new["fields"], fields) | {
         "tools": [*_merged(draft, "tool", old["tools"], new["tools"], ()).values()],
-        "tests": [*_merged(draft, "test", *(by_name(each["tests"].values()) for each in (old, new)), tests).values()],
+        "tests": [*_merged(draft, "test", was, wanted, tests).values()],
     }
