@@ -15,7 +15,7 @@ HERE = Path(__file__).parent
 
 @pytest.fixture
 async def run(company, provider, tmp_path):
-    """Runs a program that knows of no other server, key or settings. Neither client has telemetry to turn off."""
+    """Runs a program that knows of no other server, key or settings. The CLI's reporting is opt-in, and so is off."""
     provider.answers = [shop_model]
     await company.call("PATCH /v1/settings", {"default_model": provider.model()})
     environment = {"PATH": f"{HERE / 'node_modules/.bin'}:{os.environ['PATH']}", "HOME": str(tmp_path)}
