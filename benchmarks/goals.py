@@ -40,7 +40,7 @@ def near_the_ideal(track):
 def ten_times(track, small):
     work = f"{small}x10"
     base = track.race(small, WORKLOADS[small], RAW)[GREENROOM]
-    timings = track.race(work, WORKLOADS[work], RAW, SDK, most=1)
+    timings = track.race(work, WORKLOADS[work], RAW, SDK, most=3)
     wall, cpu = timings[GREENROOM].wall / base.wall, timings[GREENROOM].cpu / base.cpu
     yield Figure(work, f"At most 11 times {small}", f"{wall:.1f} in wall, {cpu:.1f} in CPU", max(wall, cpu) <= 11)
     for peer, times, goal in ((SDK, 2, f"2x `{SDK}`"), (RAW, 1, f"No slower than `{RAW}`")):

@@ -47,6 +47,16 @@ async def play(company, *given, **fields):
     return {each["test"]: each for each in await company.trials(await company.run(document(*given, **fields)))}
 
 
+async def test_only_call_needs_the_remote_to_report_every_call(company, remote):
+    other = REFUND | {"name": "lookup"}
+    reports = {"silent": {}, "none": {"tool_calls": []}, "two": {"tool_calls": [other, other]}}
+    tests = {name: tool_call(report, absent=True, only_call=True) for name, report in reports.items()}
+    trials = await play(company, remote, tests, tools=[{"name": "refund", "description": "Refunds"}])
+    found = {name: each["status"] for name, each in trials.items()}
+    assert found == {"silent": "could_not_run", "none": "passed", "two": "failed"}
+    assert "`only_call` cannot be checked" in trials["silent"]["reason"]
+
+
 async def test_a_check_is_decided_only_on_evidence(company, remote):
     made, none, silent = {"tool_calls": [REFUND]}, {"tool_calls": []}, {}
     unmocked = {"tool_calls": [REFUND | {"mocked": False, "unmocked": True}]}

@@ -149,10 +149,13 @@ async def test_tests_are_written_run_cancelled_and_deleted(page, company, provid
         await page.get_by_role("dialog").get_by_role("link", name=kind).click()
         for label, value in {"Name": kind, **typed}.items():
             await field(page, label).fill(value)
+        if kind == "Tool call":
+            await field(page, "Fail a turn with more than one call").check()
         await save(page, "test")
         await screenshot(page, kind.lower().replace(" ", "-"))
     assert [test["type"] for test in (await stored())[4:]] == ["next_reply", "tool_call", "simulation"]
     assert (await stored())[5]["args"] == {"reason": "cancel"}
+    assert (await stored())[5]["only_call"] is True
 
     await page.goto("/console/agents/support/tests")
     await expect(row(MARKUP)).to_contain_text("Passed on another version")

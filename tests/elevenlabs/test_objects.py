@@ -1,6 +1,7 @@
 """Tests, folders, tools and agents made with ElevenLabs' Python SDK, and what Greenroom makes of them."""
 
 import json
+from datetime import datetime
 
 import pytest
 from elevenlabs.core.api_error import ApiError
@@ -174,6 +175,66 @@ async def test_the_model_is_sent_the_history_and_the_variables(convai, company, 
     assert json.loads(sent["messages"][3]["tool_calls"][0]["function"]["arguments"]) == {"seats": 2}
 
 
+async def test_system_variables_need_no_value_and_take_one(convai, company, provider):
+    prompt = "{{system__agent_id}}|{{system__conversation_id}}|{{system__time_utc}}|{{system__time}}"
+    pinned = GREETS | {"name": "Pinned", "dynamic_variables": {"system__time": "Noon"}}
+    agent, _ = await new_agent(convai, GREETS, pinned, prompt=prompt)
+    provider.answers = [in_roles(lambda _: Reply("Hello"))]
+    assert await passed(company, agent) == {"Greets", "Pinned"}
+    sent = [each.body["messages"][0]["content"].split("|") for each in provider.received if not is_judge(each)]
+    given, filled = sorted(sent, key=lambda parts: parts[3] != "Noon")
+    assert (given[3], filled[:2]) == ("Noon", [agent, "test-conversation"])
+    assert filled[3] == f"{datetime.fromisoformat(filled[2]):%A, %H:%M %d %B %Y}"
+
+
+async def test_secret_variables_are_never_kept_and_a_mocked_tool_needs_none(convai, company, provider):
+    secret = {"secret__key": "a-secret-value"}
+    placeholders = {"dynamic_variables": {"dynamic_variable_placeholders": secret}}
+    config = webhook(request_headers={"X-Key": {"variable_name": "secret__key"}}) | placeholders
+    tool = await new_tool(convai, config, response_mocks=[{"mock_result": "booked"}])
+    call = {"request_id": "r", "tool_name": "book"}
+    past = call | {"params_as_json": "{}", "tool_details": {"type": "webhook", "headers": {"X": "a-secret-value"}}}
+    simulation = {
+        "name": "Books",
+        "chat_history": [{"role": "agent", "tool_calls": [past], "tool_results": [call | {"result_value": "Full"}]}],
+        "simulation_scenario": scenario("Book"),
+        "success_conditions": ["It says booked"],
+        "tool_mock_config": {"mocking_strategy": "all"},
+        "dynamic_variables": secret,
+    }
+    agent, (test,) = await new_agent(convai, simulation, tool_ids=[tool])
+    await convai.agents.update(agent, conversation_config={"agent": placeholders})
+    provider.answers = [calling(Call("book", {"seats": 2}))]
+    assert await passed(company, agent) == {"Books"}
+    invocation = await convai.agents.run_tests(agent, tests=[{"test_id": test}])
+    theirs = (f"agents/{agent}", f"tools/{tool}", f"agent-testing/{test}", f"test-invocations/{invocation.id}")
+    for path in (f"agents/{agent}/draft", f"tests/{test}", *(f"convai/{each}" for each in theirs)):
+        assert "a-secret-value" not in json.dumps(await company.call(f"GET /v1/{path}")), path
+    assert (await convai.tests.get(test)).dynamic_variables == {"secret__key": "[hidden]"}
+
+
+async def test_a_simulation_names_its_own_judge_and_user(convai, company, provider):
+    simulation = {"name": "Own", "simulation_scenario": scenario("Hi"), "success_conditions": ["It says Hello"]}
+    models = {"evaluation_model": "gpt-4.1", "simulated_user_model": "gpt-4o"}
+    agent, _ = await new_agent(convai, simulation | models, llm="gpt-4o-mini")
+    provider.answers = [in_roles(lambda _: Reply("Hello"))]
+    assert await passed(company, agent) == {"Own"}
+    asked = {(is_judge(each), is_simulator(each), each.body["model"]) for each in provider.received}
+    assert asked == {(True, False, "gpt-4.1"), (False, True, "gpt-4o"), (False, False, "gpt-4o-mini")}
+
+
+async def test_a_native_test_is_pulled_and_pushed_back_but_never_changed_or_copied(convai, company):
+    script = {"name": "Script", "turns": [{"user": "Hi", "expect": {"reply_match": ["Hello"]}}]}
+    test = (await company.call("POST /v1/tests", script, 201))["id"]
+    assert [(await convai.tests.get(each.id)).name for each in (await convai.tests.list()).tests] == ["Script"]
+    pulled = await company.call(f"GET /v1/convai/agent-testing/{test}")
+    await convai.tests.update(test, request=pulled)
+    await refusal(convai.tests.update(test, request=pulled | {"success_condition": "Anything"}))
+    await refusal(convai.tests.create(request=pulled))
+    assert pulled["greenroom_test"]["turns"] == script["turns"]
+    assert (await company.call(f"GET /v1/tests/{test}"))["test"]["turns"] == script["turns"]
+
+
 async def test_a_simulation_tries_overrides_and_then_shared_mocks(convai, company, provider):
     shared = [{"mock_result": "shared", "parameter_conditions": [exact("body.seats", "2")]}]
     tool, unused = (
@@ -232,11 +293,11 @@ async def test_a_webhook_sends_its_parameters_and_keeps_its_header_hidden(convai
         provider.answers = [in_roles(lambda _: Reply("Hello"))]
         await company.run(agent=agent)
         await company.publish(agent)
-        provider.answers = [calling(Call("book", {"room": "a/b", "seats": 2, "note": "Quiet"}))]
+        provider.answers = [calling(Call("book", {"room": "a/b", "seats": 2}))]
         assert "booked" in json.dumps(await company.say("Book", agent))
     (request,) = shop.received
     assert (request.path, request.headers["X-Key"]) == ("/rooms/a%2Fb?who=Ana", "a-secret-value")
-    assert request.body == {"seats": 2, "note": "Quiet", "source": "chat"}
+    assert request.body == {"seats": 2, "source": "chat"}
     assert list(provider.received[-1].body["tools"][0]["function"]["parameters"]["properties"]) == ["room", *SEATS]
 
 

@@ -132,7 +132,7 @@ async def test_resubmitting_lists_the_latest_attempt_and_leaves_the_gate_shut(sh
     assert statuses(await shop.resubmit(first, first.test_runs[:1], agent_config_override=RUDE))[0] == "failed"
 
 
-async def test_a_second_run_waits_its_turn_and_a_cancelled_one_stops_a_poller(shop, provider):
+async def test_a_second_run_waits_its_turn_and_a_cancelled_one_says_so(shop, provider):
     provider.answers = [never, shop_model]
     stuck = await shop.start("llm passed", "llm failed")
     await provider.until(lambda: provider.in_flight)
@@ -140,7 +140,9 @@ async def test_a_second_run_waits_its_turn_and_a_cancelled_one_stops_a_poller(sh
     assert statuses(waiting) == ["pending"]
     await shop.convai.tests.invocations.cancel(stuck.id)
     cancelled = await shop.convai.tests.invocations.get(stuck.id)
-    assert cancelled.cancelled and statuses(cancelled) == ["failed", "failed"]
+    assert cancelled.cancelled and statuses(cancelled) == ["cancelled", "cancelled"]
+    (row,) = (await shop.convai.tests.invocations.list(test_id=shop.tests["llm failed"])).results
+    assert (row.cancelled_count, row.failed_count, row.test_run_count) == (2, 0, 2)
     assert {each.condition_result.result for each in cancelled.test_runs} == {"unknown"}
     assert statuses(await shop.ended(waiting)) == ["passed"]
 
@@ -152,6 +154,51 @@ async def test_a_trial_that_could_not_run_has_failed_with_its_cause(shop, provid
     assert "could_not_run: credential" in run.condition_result.rationale.summary
     (row,) = (await shop.convai.tests.invocations.list()).results
     assert (row.passed_count, row.failed_count, row.pending_count) == (0, 1, 0)
+
+
+async def test_cancelled_repeats_have_buckets_that_say_so(shop, provider):
+    provider.answers = [never]
+    started = await shop.start("llm passed", repeat_count=3)
+    await shop.convai.tests.invocations.cancel(started.id)
+    (group,) = (await shop.ended(started)).result_groups
+    assert {bucket.status for bucket in group.buckets} == {"cancelled"}
+
+
+async def test_out_of_budget_is_never_a_pass(shop, company):
+    await company.call("PUT /v1/budget", {"run_tokens": 1})
+    runs = (await shop.run(*ATTACHED)).test_runs
+    assert {(each.status, each.condition_result.result) for each in runs} == {("failed", "unknown")}
+    assert "out_of_budget" in runs[0].condition_result.rationale.summary
+    assert not await shop.gate_is_open()
+
+    await company.call("PUT /v1/budget", {})
+    await shop.run(*ATTACHED)
+    await company.call("PUT /v1/budget", {"monthly_tokens": 1})
+    with pytest.raises(ApiError) as caught:
+        await shop.start(*ATTACHED)
+    assert caught.value.status_code == 402
+
+
+async def test_under_the_regression_gate_only_the_drafts_trials_are_listed(shop, company):
+    draft = await company.call(f"GET /v1/agents/{shop.id}/draft")
+    await company.save(draft.get("document", draft) | {"gate": {"against_live": {"max_drop": 0.3}}}, shop.id)
+    await shop.run(*ATTACHED)
+    await company.publish(shop.id)
+    await shop.convai.agents.update(shop.id, **TERSE)
+
+    unsettled = await shop.run(*ATTACHED)
+    run = await company.finished({"id": unsettled.id})
+    assert (statuses(unsettled), run["regression"]["result"]) == (["passed"] * 2, "inconclusive")
+    (own,) = (await shop.convai.tests.invocations.get(unsettled.id)).greenroom_runs
+    assert (own["status"], own["reason"]) == ("could_not_run", run["reason"])
+    assert not await shop.gate_is_open()
+
+    settled = await shop.run(*ATTACHED, repeat_count=12)
+    assert statuses(settled) == ["passed"] * 24
+    assert [len(group.buckets[0].test_run_ids) for group in settled.result_groups] == [12, 12]
+    assert (await shop.convai.tests.invocations.list()).results[0].test_run_count == 24
+    assert await shop.gate_is_open()
+    assert statuses(await shop.resubmit(settled, settled.test_runs[:1])) == ["passed"] * 24
 
 
 async def test_invocations_are_named_filtered_and_paged(shop):

@@ -1,5 +1,6 @@
 import asyncio
 import re
+from unicodedata import normalize
 
 import pytest
 from hypothesis import given
@@ -20,6 +21,11 @@ PATTERNS = st.recursive(
 @given(st.sampled_from(["", "(?i)"]), PATTERNS, st.text("abAçÇe1 {}\n", max_size=8))
 def test_a_pattern_finds_what_pythons_own_engine_finds(flags, pattern, text):
     assert asyncio.run(patiently(found, flags + pattern, text)) == bool(re.search(flags + pattern, text))
+
+
+@given(st.text("aç é\u0301#-&~/\n😀.", min_size=1, max_size=3), st.text("aeç é\u0301#-&~/\n😀.", max_size=12))
+def test_a_pattern_of_plain_words_finds_what_the_engine_would(pattern, text):
+    assert found(pattern, text) == bool(compiled(pattern).search(normalize("NFC", text)))
 
 
 @pytest.mark.parametrize("pattern", ["", "(", "*", "(a{999}){999}", "a" * 20_001], ids=range(5))

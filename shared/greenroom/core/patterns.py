@@ -18,7 +18,7 @@ from cachetools import LRUCache, cached
 from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.javascript_patterns import respelled
-from greenroom.core.plain_patterns import is_plain
+from greenroom.core.plain_patterns import is_literal, is_plain
 from greenroom.core.threads import in_thread
 
 MAX_SIZE = 20_000
@@ -119,6 +119,7 @@ def _source_and_size(pattern: str) -> tuple[str, int]:
     return source, max(items, len(source))
 
 
+@lru_cache(16)  # The few that every test shares skip the lock and the bookkeeping.
 @cached(LRUCache(_CACHED_BYTES, getsizeof=sys.getsizeof), key=lambda text: text, lock=Lock())
 def compiled(pattern: str) -> regex.Pattern[str]:
     """A ValueError if the pattern is empty, too large or does not compile."""
@@ -154,7 +155,11 @@ def check(pattern: str) -> str:
 
 def found(pattern: str, text: str) -> bool:
     """Whether the pattern is anywhere in the text. Call it under `patiently`."""
-    return _timed(pattern, lambda **limit: compiled(pattern).search(normalize("NFC", text), **limit) is not None)
+    text = normalize("NFC", text)
+    if is_literal(source := normalize("NFC", pattern)):
+        give_way()
+        return source in text
+    return _timed(pattern, lambda **limit: compiled(pattern).search(text, **limit) is not None)
 
 
 def spans(pattern: str, text: str) -> list[tuple[int, int]]:

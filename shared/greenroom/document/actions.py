@@ -62,6 +62,8 @@ class Request(Strict):
     headers: Headers = Field(default_factory=dict)
     body: Json = None
     form: JsonObject | None = None
+    omit_absent: bool = False
+    """A key of `query`, `body` or `form` that only names an argument is left out when that argument was."""
 
     @model_validator(mode="after")
     def _one_body(self) -> Self:

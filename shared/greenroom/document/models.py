@@ -66,6 +66,15 @@ class ModelSettings(Strict):
     max_concurrency: int | None = Field(None, ge=1, le=10_000)
     """The most calls at once, for a server that takes few."""
 
+    def beside(self, name: str) -> "ModelSettings":
+        """Another model at the same endpoint. `params` were chosen for this one, so they stay behind."""
+        # With no provider of its own, the server is sent the name whole, even one that begins like a provider's.
+        provider = self.provider.name or ("openai" if "/" in name else "")
+        served = name.removeprefix(f"{self.provider.name}/").strip() or name
+        whole = f"{provider}/{served}" if provider else name
+        kept: JsonObject = self.model_dump(exclude_unset=True, exclude={"params"}) | {"name": whole}
+        return ModelSettings.model_construct(**kept)
+
     @field_validator("name")
     @classmethod
     def _names_a_provider(cls, name: str, info: ValidationInfo) -> str:

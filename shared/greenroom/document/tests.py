@@ -183,6 +183,10 @@ class Simulation(JudgedTest):
     scenario: Text
     """Who the simulated user is, and what they want."""
     max_turns: int = Field(5, ge=1, le=50)
+    judge_model_name: Label | None = None
+    """Another model to judge this test, at the endpoint and with the key that the judge would have had."""
+    user_model_name: Label | None = None
+    """The same for the simulated user."""
 
 
 def _tag(test: Json) -> str:

@@ -13,7 +13,7 @@ from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, NotFound, did_you_mean
 from greenroom.core.jsons import loads
 from greenroom.core.usage import Usage, total
-from greenroom.document.fingerprints import Fingerprint, differ, fingerprints, shared_tests
+from greenroom.document.fingerprints import Fingerprint, ask_alike, differ, fingerprints
 from greenroom.document.gate import DEFAULT_MAX_DROP, against_live_in
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.paging import Paging
@@ -241,14 +241,14 @@ def _totals(played: _Played) -> Totals:
     return Totals(_added(scores), round(fmean(seconds), 6) if seconds else None)
 
 
-def _paired(rows: Sequence[_Row], place: int, before: bytes, after: bytes) -> Paired:
-    shared = None if before == after else shared_tests(before, after)
+def _paired(rows: Sequence[_Row], place: int, prints: Sequence[_Prints], suite_part: bytes) -> Paired:
     pairs = [
         Pair(row.test, first.standing.side, later.standing.side, row.dataset)
         for row in rows
-        if (first := row.results[0]) and (later := row.results[place]) and (shared is None or row.test in shared)
+        if (first := row.results[0]) and (later := row.results[place])
+        if not row.changes[place - 1].test_differs or ask_alike(prints[0][row.test], prints[place][row.test])
     ]
-    wanted = against_live_in(loads(after))
+    wanted = against_live_in(loads(suite_part)) if b'"against_live"' in suite_part else None
     max_drop = wanted.max_drop if wanted else DEFAULT_MAX_DROP
     found = compare(pairs, max_drop)
     return Paired(**vars(found), max_drop=max_drop, shared_tests=len(pairs), summary=in_words(found, max_drop))
@@ -288,7 +288,7 @@ async def _compared(caller: Caller, runs: Sequence[StoredRun]) -> tuple[_Compare
     def summed() -> _Compared:
         rows = _rows(played, prints)
         summaries = [
-            _summary(run, [row.changes[n] for row in rows], _paired(rows, n + 1, parts[0], parts[n + 1]))
+            _summary(run, [row.changes[n] for row in rows], _paired(rows, n + 1, prints, parts[n + 1]))
             for n, run in enumerate(runs[1:])
         ]
         return rows, list(map(_totals, played)), summaries

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from greenroom.core.jsons import Json, JsonObject, as_text
@@ -67,6 +67,15 @@ class Scene:
         return f"{prompt}\n\n{context}" if prompt else context
 
 
+SUPPLIED: dict[str, Callable[[Scene], str]] = {
+    "system__time": lambda scene: f"{scene.now():%A, %H:%M %d %B %Y}",
+    "system__time_utc": lambda scene: scene.now().astimezone(UTC).isoformat(timespec="seconds"),
+    "system__timezone": lambda scene: scene.agent.timezone or "UTC",
+    "system__conversation_id": lambda scene: scene.conversation.id,
+}
+"""Variables that are filled in where their value is null."""
+
+
 def placeholder(secret: str) -> str:
     return PLACEHOLDER + secret
 
@@ -108,7 +117,8 @@ class Scope:
                 return self.scene.now().isoformat(timespec="seconds")
             case "secrets":
                 return self.secret(rest)
-        return self.scene.variables(path)
+        value = self.scene.variables(path)
+        return SUPPLIED[path](self.scene) if value is None and path in SUPPLIED else value
 
     def _step_output(self, path: str) -> Json:
         step, _, rest = path.partition(".")

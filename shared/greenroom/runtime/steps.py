@@ -7,18 +7,37 @@ from typing import TypeVar
 
 from greenroom.core.errors import BadInput
 from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.paths import ABSENT, value_at
 from greenroom.core.reading import Parsed
 from greenroom.core.transcript import PlayedStep, ToolCall, Turn
 from greenroom.document import actions
 from greenroom.document.base import Strict
 from greenroom.document.faults import validated
-from greenroom.document.templates import TemplateError, render, render_headers, render_url, url_origin
+from greenroom.document.templates import (
+    TemplateError,
+    is_placeholder,
+    paths_in,
+    render,
+    render_headers,
+    render_url,
+    url_origin,
+)
 from greenroom.document.tools import Step, Tool
 from greenroom.runtime.guarding import without_blocked
 from greenroom.runtime.scene import Scene, Scope
 from greenroom.runtime.world import StepFailed
 
 S = TypeVar("S", bound=Strict)
+
+
+def _without_absent(template: Json, args: JsonObject) -> Json:
+    def is_absent(item: Json) -> bool:
+        path = paths_in(item)[0] if isinstance(item, str) and is_placeholder(item) else ""
+        return path.startswith("args.") and value_at(args, path.removeprefix("args.")) is ABSENT
+
+    if not isinstance(template, dict):
+        return template
+    return {key: _without_absent(item, args) for key, item in template.items() if not is_absent(item)}
 
 
 def _rendered(step: Step, scope: Scope) -> JsonObject:
@@ -31,6 +50,8 @@ def _rendered(step: Step, scope: Scope) -> JsonObject:
     for key, template in step.input.items():
         if key == "url":
             built[key] = render_url(template, scope, host_variables)
+        elif key in ("query", "body", "form") and step.input.get("omit_absent") is True:
+            built[key] = render(_without_absent(template, scope.args), scope)
         else:
             built[key] = render_headers(template, scope) if key == "headers" else render(template, scope)
     built["method"] = str(built["method"]).upper()

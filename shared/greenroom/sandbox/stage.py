@@ -1,6 +1,6 @@
 """All that a trial is handed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -33,8 +33,8 @@ class _Telling:
     model: Model
     listener: Callable[[Usage], None]
 
-    async def complete(self, request: ModelRequest) -> Completion:
-        return await self.model.complete(request.telling(self.listener))
+    def complete(self, request: ModelRequest) -> Coroutine[None, None, Completion]:
+        return self.model.complete(request.telling(self.listener))
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,13 +65,18 @@ class Stage:
         examiner = self.examiner and self.examiner.telling(listener)
         return replace(self, model=model, open_model=open_model, examiner=examiner)
 
-    def consultant(self, role: Literal["judge", "simulator"], exchanges: list[Exchange]) -> Consultant:
+    def consultant(
+        self, role: Literal["judge", "simulator"], exchanges: list[Exchange], name: str | None = None
+    ) -> Consultant:
+        """`name` is of a model that the test asks for."""
         if self.examiner:
-            return self.examiner.consultant(role, exchanges)
+            return self.examiner.consultant(role, exchanges, name)
         own = self.agent.judge_model if role == "judge" else self.agent.user_model
         if own is None and self.agent.remote:
             needed = "judge_model" if role == "judge" else "user_model"
             raise CouldNotRun(role, f"A remote cannot be its own {role}. Give the document a `{needed}`.")
+        if name and (usual := own or self.agent.model):
+            own = usual.beside(name)
         model = _OnDemand(self.open_model, own) if own else self.model
         traced = own.model_dump(exclude_unset=True, exclude={"credential"}) if own else self.agent.model_as_traced
         # A tight `turn_seconds` is a demand on the agent alone.

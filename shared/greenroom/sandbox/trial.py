@@ -230,7 +230,8 @@ class Trial:
     async def _simulate(self, test: Simulation) -> None:
         stage, conversation = self._stage, self._scene.conversation
         scenario = stage.redactor.text(test.scenario)
-        simulator = Simulator(stage.consultant("simulator", self._scene.trace.exchanges), scenario, self._masks)
+        consultant = stage.consultant("simulator", self._scene.trace.exchanges, test.user_model_name)
+        simulator = Simulator(consultant, scenario, self._masks)
         for _ in range(test.max_turns):
             seen = stage.redactor.value(seen_by_contact(self._greeting, test.past, self._turns))
             move = await simulator.move(seen, conversation.menu)
@@ -268,7 +269,8 @@ class Trial:
             examples = (
                 Examples(test.success_examples, test.failure_examples) if isinstance(test, NextReply) else NO_EXAMPLES
             )
-            judge = Judge(self._stage.consultant("judge", self._scene.trace.exchanges))
+            name = self._test.judge_model_name if isinstance(self._test, Simulation) else None
+            judge = Judge(self._stage.consultant("judge", self._scene.trace.exchanges, name))
             transcript, caveat = self._transcript(turns_judged), about_unseen_calls(self._turns)
             hearing = Hearing(judge, self._stage.redactor, transcript, examples, self._masks, caveat)
             await hearing.settle(waiting, turn.checks)

@@ -72,7 +72,9 @@ async def test_the_cli_exits_by_the_verdicts(run, convai, company, tmp_path):
 
     # What is pulled is pushed back, so the verdicts below are those of tests that have made the round trip.
     edit(added, lambda config: config.update(success_condition="It says nonsense"))
+    await company.call("POST /v1/tests", {"name": "Native", "turns": [{"user": "Hi"}]}, 201)
     await run("elevenlabs", "tests", "pull", "--all")
+    assert len(listed("tests")) == len(ids) + 1
     assert json.loads(added.read_text())["success_condition"] == "It says Hello"
     await run("elevenlabs", "tests", "push")
 

@@ -12,10 +12,13 @@ from greenroom.api.convai.wire import Placeholders, Wire, at, read, refuse
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault
 from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.paths import strings_in
 from greenroom.document.base import Address, Label
 from greenroom.document.models import ModelSettings
 from greenroom.document.providers import PROVIDERS
+from greenroom.document.templates import paths_in
 from greenroom.document.tools import BUILTIN_TOOLS
+from greenroom.runtime.scene import SUPPLIED
 
 SYSTEM = "__system_"
 BUILT_IN = {"end_call": "end_conversation", "transfer_to_number": "transfer", "transfer_to_agent": "transfer"}
@@ -217,7 +220,21 @@ def _system_target(name: str, tool: SystemTool) -> Target:
     return Target(plain.name, plain.parameters, implied={"to": any_of(destinations)} if destinations else {})
 
 
-def translate_agent(sent: JsonObject, tools: Mapping[str, MadeTool], default_model: JsonObject | None) -> MadeAgent:
+def _system_variables(agent_id: str, templates: Json) -> JsonObject:
+    """Those that the templates name. A conversation in text has no telephone call."""
+    known: JsonObject = {
+        **dict.fromkeys(SUPPLIED),
+        **dict.fromkeys(("system__agent_id", "system__current_agent_id"), agent_id),
+        **dict.fromkeys(("system__caller_id", "system__called_number", "system__call_sid"), ""),
+        "system__call_duration_secs": 0,
+        "system__is_text_only": True,
+    }
+    return {path: known[path] for _, text in strings_in(templates) for path in paths_in(text) if path in known}
+
+
+def translate_agent(
+    agent_id: str, sent: JsonObject, tools: Mapping[str, MadeTool], default_model: JsonObject | None
+) -> MadeAgent:
     typed = read(SentAgent, sent)
     agent = typed.conversation_config.agent
     prompt = agent.prompt
@@ -226,10 +243,12 @@ def translate_agent(sent: JsonObject, tools: Mapping[str, MadeTool], default_mod
             refuse(f"{PROMPT}/tool_ids/{number}", f"There is no tool `{tool_id}`.")
     system, inline = _inline(prompt)
     used = {tool_id: tools[tool_id] for tool_id in prompt.tool_ids} | {each.target.name: each for each in inline}
-    variables = {name: value for each in used.values() for name, value in each.variables.items()}
+    system_prompt = "\n\n".join(filter(None, _instructions(agent, system)))
+    variables = _system_variables(agent_id, [system_prompt, agent.first_message, *(t.tool for t in used.values())])
+    variables |= {name: value for each in used.values() for name, value in each.variables.items()}
     fields = {
         "model": _model(prompt, default_model),
-        "system_prompt": "\n\n".join(filter(None, _instructions(agent, system))),
+        "system_prompt": system_prompt,
         "first_message": agent.first_message if agent.first_message.strip() else None,
         "timezone": prompt.timezone or None,
         "context": bool(prompt.timezone),

@@ -95,13 +95,13 @@ def _fields_set_by(patch: JsonObject) -> set[str]:
 
 
 async def _translation(
-    caller: Caller, sent: JsonObject, old: JsonObject, tools: Mapping[str, MadeTool], fields: Container[str]
+    caller: Caller, name: str, sent: JsonObject, old: JsonObject, tools: Mapping[str, MadeTool], fields: Container[str]
 ) -> tuple[JsonObject, Targets]:
     """The company's default model is copied in only when the agent's own is set, among `fields`."""
     default = old.get("default_model")
     if default is None or "model" in fields:
         default = (await company_settings.settings_of(caller.services.db, caller.company)).default_model
-    agent = translate_agent(sent, tools, default)
+    agent = translate_agent(name, sent, tools, default)
     # A test that was deleted natively stays in the drafts that have it, as any library test does.
     tests = old["tests"] | await _tests(caller, agent.test_ids, agent.targets, targets_of(tools))
     if unknown := [each for each in agent.test_ids if each not in tests]:
@@ -119,7 +119,7 @@ def patched(kept: Kept | None, patch: JsonObject) -> JsonObject:
 async def save_agent(caller: Caller, name: str, kept: Kept | None, patch: JsonObject) -> None:
     """Call it under `all_or_none`. With no patch, the draft catches up with its tools and tests."""
     sent, old, fields = patched(kept, patch), kept.made if kept else NOTHING, _fields_set_by(patch)
-    made, _ = await _translation(caller, sent, old, await all_tools(caller), fields)
+    made, _ = await _translation(caller, name, sent, old, await all_tools(caller), fields)
     draft = await _held(caller, name, lock=True) if kept else Held(name, {}, {})
     document = merged(draft, old, made, fields)
     with translated(f"the agent `{sent.get('name') or name}`"):
@@ -139,7 +139,7 @@ async def document_for(
     draft, tools = await _held(caller, agent_id), await all_tools(caller)
     known, attached = targets_of(tools), {}
     if kept := (await shelf(caller).find("agent", [agent_id])).get(agent_id):
-        made, targets = await _translation(caller, patched(kept, patch), kept.made, tools, ())
+        made, targets = await _translation(caller, agent_id, patched(kept, patch), kept.made, tools, ())
         attached = {each: made["tests"][each] for each in ids if each in made["tests"]}
         document = merged(draft, kept.made, made, _fields_set_by(patch), by_name(attached.values()))
     elif patch:

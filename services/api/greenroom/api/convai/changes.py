@@ -5,7 +5,7 @@ from collections.abc import Collection
 from greenroom.api.convai.assembly import all_tools, library_tests, save_agent, shelf, targets_of
 from greenroom.api.convai.hiding import with_hidden_kept
 from greenroom.api.convai.merging import alike
-from greenroom.api.convai.test_translation import tool_ids_in, translate_test, type_of
+from greenroom.api.convai.test_translation import TYPES, tool_ids_in, translate_test, type_of
 from greenroom.api.convai.tool_translation import translate_tool
 from greenroom.api.convai.wire import at, refuse, translated
 from greenroom.core.errors import Conflict, NotFound
@@ -32,23 +32,30 @@ async def _save_users(caller: Caller, test_ids: Collection[str], tool_id: str | 
             await save_agent(caller, agent.id, agent, {})
 
 
-async def _sent_test(caller: Caller, test_id: str) -> JsonObject:
-    """As it was sent, if that is still what the library holds."""
+async def _sent_test(caller: Caller, test_id: str) -> tuple[JsonObject, bool]:
+    """As it was sent, if that is still what the library holds, and else an outline. With it, whether it is one."""
     if (test := (await library_tests(caller, [test_id])).get(test_id)) is None:
         raise NotFound(f"The library has no test `{test_id}`.")
     kept = (await shelf(caller).find("test", [test_id])).get(test_id)
-    if kept is None or not alike(kept.made, test):
+    if kept and alike(kept.made, test):
+        return kept.sent, False
+    # It states no check, so that a copy of it is refused and cannot pass for the test.
+    return {"name": test["name"], "type": TYPES[test.get("type", "script")], "greenroom_test": test}, True
+
+
+def _leave_native(test_id: str, outline: JsonObject, sent: JsonObject) -> None:
+    """An outline may come back as it was read, as when all tests are pulled and pushed."""
+    if any(value and key != "id" and not alike(value, outline.get(key)) for key, value in sent.items()):
         message = (
-            f"The test `{test['name']}` was {'edited' if kept else 'made'} through Greenroom's own API. It can be "
-            f"attached and run here, but is read and changed only at /v1/tests/{test_id}."
+            f"The test `{outline['name']}` was made or edited through Greenroom's own API. It can be attached and run "
+            f"here, but is changed only at /v1/tests/{test_id}."
         )
         refuse("", message, "edited_natively")
-    return kept.sent
 
 
 @needs("data:read")
 async def sent_test(caller: Caller, test_id: str) -> JsonObject:
-    return await _sent_test(caller, test_id)
+    return (await _sent_test(caller, test_id))[0]
 
 
 @needs("data:write")
@@ -56,7 +63,10 @@ async def save_test(caller: Caller, test_id: str | None, sent: JsonObject) -> st
     """With no id, it is new."""
     async with all_or_none(caller) as caller:
         if test_id:
-            await _sent_test(caller, test_id)
+            held, is_outline = await _sent_test(caller, test_id)
+            if is_outline:
+                _leave_native(test_id, held, sent)
+                return test_id
         known = targets_of(await all_tools(caller))
         made, folder_id = translate_test(sent, known, known), sent.get("parent_folder_id")
         with translated("the test"):

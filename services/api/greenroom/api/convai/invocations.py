@@ -14,6 +14,7 @@ from greenroom.operations.services import aside
 from greenroom.store import invocations
 from greenroom.store.database import Sql
 from greenroom.store.invocations import Filters, Invocation
+from greenroom.verdicts.status import VERDICTS
 
 DETAIL_BYTES = 32 * MIB
 """Of trials' records that one answer is made from, and again of tests' definitions."""
@@ -40,12 +41,14 @@ async def _row(sql: Sql, invocation: Invocation) -> JsonObject | None:
     played = await invocations.runs_of(sql, invocation.id)
     if len(played) > 1:
         attempts = (await standing_of(sql, invocation, played)).attempts.values()
-        counts = Counter(status_of(each.trial.status) for each in attempts)
+        counts = Counter(status_of(each.trial.status, each.run) for each in attempts)
         return shown_row(invocation, played, [each.version for each in attempts], counts)
     if not played or (part := await invocations.part_of(sql, invocation.id, with_tests=False)) is None:
         return None
     trials = shown_run(played[0]).trials
-    counts = Counter(passed=trials.passed, pending=trials.pending, failed=trials.total - trials.passed - trials.pending)
+    counts = Counter(pending=trials.pending)
+    for verdict in VERDICTS:
+        counts[status_of(verdict, played[0])] += getattr(trials, verdict)
     return shown_row(invocation, played, [part.version], counts)
 
 

@@ -15,8 +15,10 @@ from greenroom.verdicts.status import Status
 _RESULTS = {"passed": "success", "failed": "failure"}
 
 
-def status_of(status: Status) -> str:
-    """Their CLI waits until each trial is `passed` or `failed`, so one that ends with no verdict has failed."""
+def status_of(status: Status, run: StoredRun) -> str:
+    """Their clients know no other way to end without a verdict than being cancelled, so any other has failed."""
+    if run.status == "cancelled" and status in ("cancelled", "skipped"):
+        return "cancelled"
     return "pending" if status in ("queued", "running") else "passed" if status == "passed" else "failed"
 
 
@@ -62,7 +64,7 @@ def _condition_result(attempt: Attempt, turns: Sequence[JsonObject]) -> JsonObje
 
 
 def _test_run(invocation: Invocation, attempt: Attempt, record: bytes | None) -> JsonObject:
-    run, test, status = attempt.run, attempt.test, status_of(attempt.trial.status)
+    run, test, status = attempt.run, attempt.test, status_of(attempt.trial.status, attempt.run)
     turns = loads(record)["turns"] if record else []
     responses = list(_responses(turns, with_user=test["test_type"] == "simulation")) if record else None
     return {key: value for key, value in test.items() if key != "test_type"} | {
@@ -88,9 +90,15 @@ def _test_run(invocation: Invocation, attempt: Attempt, record: bytes | None) ->
 def _result_groups(standing: Standing) -> Iterator[JsonObject]:
     """Each latest attempt stands in the place of the first, so a bucket holds the ids that clients know."""
     played, attempts = {run.id: run for run in standing.runs}, standing.attempts
+    run_of = {each.id: each.run for each in attempts.values()}
     for (first, _), keys in groupby(attempts, trial_ids.span_around):
         buckets = [
-            {"test_run_ids": b.trial_ids, "title": b.title, "reason": b.summary, "status": status_of(b.status)}
+            {
+                "test_run_ids": b.trial_ids,
+                "title": b.title,
+                "reason": b.summary,
+                "status": status_of(b.status, run_of[b.trial_ids[0]]),
+            }
             for b in buckets_of(played[trial_ids.run_of(first)], [attempts[k].trial._replace(id=k) for k in keys])
         ]
         test = attempts[first].test
@@ -115,6 +123,7 @@ def shown_invocation(standing: Standing, records: Mapping[int, bytes]) -> JsonOb
         "created_at": int(standing.runs[0].created_at.timestamp()),
         "bucketing_status": None if invocation.repeat_count == 1 else "completed" if settled else "pending",
         "result_groups": list(_result_groups(standing)) if standing.has_ended and invocation.repeat_count > 1 else [],
+        "greenroom_runs": [{"id": run.public_id, "status": run.status, "reason": run.reason} for run in standing.runs],
         "test_runs": [_test_run(invocation, each, records.get(each.trial.id)) for each in attempts],
     }
 

@@ -8,13 +8,15 @@ from pydantic import Field
 from greenroom.api.convai import rules
 from greenroom.api.convai.agent_translation import BUILT_IN, SYSTEM
 from greenroom.api.convai.rules import Rule, Target, ToolMock
-from greenroom.api.convai.wire import VariableName, Wire, at, read, refuse
+from greenroom.api.convai.wire import DynamicVariables, Wire, at, read, refuse
 from greenroom.core.errors import pointer_to
-from greenroom.core.jsons import Json, JsonObject, loads
+from greenroom.core.jsons import JsonObject, loads
 from greenroom.document.base import Label, Text
 from greenroom.document.tools import BUILTIN_TOOLS
 
 Targets = Mapping[str, Target]
+TYPES = {"next_reply": "llm", "script": "llm", "tool_call": "tool", "simulation": "simulation"}
+"""ElevenLabs' name for each of Greenroom's."""
 
 
 class Call(Wire):
@@ -52,7 +54,7 @@ class AnyTest(Wire):
     name: Label
     parent_folder_id: Label | None = None
     chat_history: list[Entry] = Field([], max_length=200)
-    dynamic_variables: dict[VariableName, Json] = {}
+    dynamic_variables: DynamicVariables = {}
     environment: str = "production"
 
 
@@ -96,6 +98,8 @@ class SimulationTest(AnyTest):
     success_conditions: list[Text] = Field([], max_length=30)
     simulation_max_turns: int = Field(5, ge=1, le=50)
     simulation_environment: str = ""
+    evaluation_model: str = ""
+    simulated_user_model: str = ""
     tool_mock_config: MockConfig = MockConfig()
     tool_mock_overrides: dict[Label, list[ToolMock]] = {}
 
@@ -188,8 +192,10 @@ def _simulation(test: SimulationTest, tools: Targets, known: Targets) -> JsonObj
     if config.mocking_strategy == "selected":
         chosen = [tools[each].name for each in config.mocked_tool_ids if each in tools]
         mocking = {"strategy": "selected", "tools": chosen} if chosen else {"strategy": "none"}
+    models = {"judge_model_name": test.evaluation_model, "user_model_name": test.simulated_user_model}
     return {
         "type": "simulation",
+        **{field: name for field, name in models.items() if name},
         "scenario": test.simulation_scenario,
         "criteria": criteria,
         "max_turns": test.simulation_max_turns,

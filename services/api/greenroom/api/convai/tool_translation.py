@@ -152,13 +152,12 @@ def _webhook(api: ApiSchema, pointer: str) -> tuple[Property, JsonObject]:
             refuse(pointer, f"`{min(shared)}` is in more than one of the path, the query and the body. Rename one.")
         arguments |= own
         required += [name for name in part.required if name in own]
-    request: JsonObject = {"method": api.method, "url": _url(api, pointer)}
+    request: JsonObject = {"method": api.method, "url": _url(api, pointer), "omit_absent": True}
     if headers := api.request_headers:
         request["headers"] = {n: _header(v, pointer + pointer_to("request_headers", n)) for n, v in headers.items()}
     if query.properties:
         request["query"] = query.templates("args", f"{pointer}/query_params_schema")
     if body:
-        # Passing the arguments whole leaves out those that the model left out.
         whole = arguments.keys() == body.properties.keys() or not body.is_the_models
         built = (body.template if whole else body.templates)("args", f"{pointer}/request_body_schema")
         request["body" if api.content_type == "application/json" else "form"] = built

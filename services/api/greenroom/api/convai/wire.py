@@ -10,9 +10,12 @@ from pydantic import AfterValidator, model_validator
 from greenroom.core.errors import BadInput, Fault
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.reading import Parsed
+from greenroom.core.redaction import HIDDEN
 from greenroom.document.base import Strict
 from greenroom.document.faults import validated
 from greenroom.document.templates import root_of
+
+_SECRET = "secret__"
 
 
 class Wire(Strict):
@@ -46,12 +49,25 @@ def read(model: type[W], sent: Json) -> W:
         raise BadInput(error.code, faults) from None
 
 
+def _blanked(sent: Json, under: str = "") -> Json:
+    """Secrets that nothing here uses are not kept: `secret__` variables, and the headers of a history's calls."""
+    if isinstance(sent, list):
+        return [_blanked(item) for item in sent]
+    if not isinstance(sent, dict):
+        return sent
+    if under == "tool_details" and isinstance(sent.get("headers"), dict):
+        return sent | {"headers": dict.fromkeys(sent["headers"], HIDDEN)}
+    variables = under in ("dynamic_variables", "dynamic_variable_placeholders")
+    return {key: HIDDEN if variables and key.startswith(_SECRET) else _blanked(item, key) for key, item in sent.items()}
+
+
 def object_in(body: Parsed) -> JsonObject:
     if body.faults:
         raise BadInput("invalid_request", body.faults)
     if not isinstance(body.value, dict):
         refuse("", "Expected an object.")
-    return body.value
+    sent: JsonObject = _blanked(body.value)
+    return sent
 
 
 def refuse(pointer: str, message: str, code: str = "invalid_request") -> NoReturn:
@@ -88,8 +104,13 @@ def _variable(name: str) -> str:
     return name
 
 
+def _without_secrets(variables: JsonObject) -> JsonObject:
+    return {name: value for name, value in variables.items() if not name.startswith(_SECRET)}
+
+
 VariableName = Annotated[str, AfterValidator(_variable)]
+DynamicVariables = Annotated[dict[VariableName, Json], AfterValidator(_without_secrets)]
 
 
 class Placeholders(Wire):
-    dynamic_variable_placeholders: dict[VariableName, Json] = {}
+    dynamic_variable_placeholders: DynamicVariables = {}

@@ -81,6 +81,17 @@ export const choice = (key, label, options, then) => (form, parent) => {
   return labelled(label, control, path);
 };
 
+/** Unticked, the key is left out. */
+export const checkbox = (key, label) => (form, parent) => {
+  const path = pathOf(parent, key);
+  const control = element("input", { type: "checkbox", checked: valueAt(form.value, path) === true, disabled: form.readOnly });
+  control.onchange = () => {
+    setAt(form.value, path, control.checked || undefined);
+    form.changed();
+  };
+  return placed(element("div", { className: "field checkbox" }, element("label", {}, label, control)), path);
+};
+
 const drawn = (parts, form, path) => parts.map((part) => part(form, path));
 
 export const columns = (...parts) => (form, path) => element("div", { className: "columns" }, ...drawn(parts, form, path));

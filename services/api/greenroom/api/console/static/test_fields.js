@@ -1,7 +1,7 @@
 // The forms of the four types of test.
 
 import { read, same } from "./exact_json.js";
-import { choice, columns, folded, json, line, list, number, section, text, texts } from "./fields.js";
+import { checkbox, choice, columns, folded, json, line, list, number, section, text, texts } from "./fields.js";
 
 const BLANK = {
   script: '{"turns": [{"user": ""}]}',
@@ -71,6 +71,7 @@ const OWN = {
       "The call",
       columns(line("tool", "Tool", { keep: true }), choice("absent", "It must be", [[undefined, "Called"], [true, "Not called"]])),
       json("args", "Arguments", { placeholder: '{"reason": {"equals": "cancel"}}', hint: "A matcher for each path." }),
+      checkbox("only_call", "Fail a turn with more than one call"),
     ),
   ],
   simulation: [

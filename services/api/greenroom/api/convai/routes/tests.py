@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import Query
 from pydantic import Field
 
-from greenroom.api.convai import changes
+from greenroom.api.convai import changes, test_translation
 from greenroom.api.convai.routing import Paged, convai_routes, more_of
 from greenroom.api.convai.test_translation import type_of
 from greenroom.api.convai.wire import object_in
@@ -21,7 +21,7 @@ from greenroom.store.library import FOLDER, Entry, Filters
 
 route = convai_routes()
 
-TYPES = {"next_reply": "llm", "script": "llm", "tool_call": "tool", "simulation": "simulation", FOLDER: FOLDER}
+TYPES = test_translation.TYPES | {FOLDER: FOLDER}
 _AMONG_TESTS = "t"
 """Begins a cursor of `folders_first` once the folders are done."""
 
