@@ -62,6 +62,7 @@ async def small_run_beside_slow_ones(stack):
             taken.append(perf_counter() - began)
             assert (await small.finished(run))["status"] == "passed"
         await large.call(f"POST /v1/runs/{crowd['id']}/cancel")
+        await slow.until(lambda: not slow.in_flight)
     return spread(taken)
 
 

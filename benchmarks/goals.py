@@ -7,7 +7,7 @@ from dataclasses import replace
 import asyncpg
 
 from benchmarks.figure import Figure
-from benchmarks.race import CPU_LESS, GREENROOM, RAW, SDK, cpu_since, time_check
+from benchmarks.race import CPU_LESS, GREENROOM, RAW, SDK, cpu_since, median_of, time_check
 from benchmarks.rig import cpu_by_part, fake_model, megabytes
 from benchmarks.workloads import WORKLOADS, Workload
 from greenroom.dev.launch import running_stack
@@ -39,9 +39,11 @@ def near_the_ideal(track):
 
 def ten_times(track, small):
     work = f"{small}x10"
-    base = track.race(small, WORKLOADS[small], RAW)[GREENROOM]
     timings = track.race(work, WORKLOADS[work], RAW, SDK, most=3)
-    wall, cpu = timings[GREENROOM].wall / base.wall, timings[GREENROOM].cpu / base.cpu
+    # The two sizes take turns, since a shared machine's speed drifts by more than the goal allows.
+    rounds = [[track.once(GREENROOM, WORKLOADS[size]) for size in (small, work)] for _ in range(min(track.repeat, 3))]
+    base, large = map(median_of, zip(*rounds, strict=True))
+    wall, cpu = large.wall / base.wall, large.cpu / base.cpu
     yield Figure(work, f"At most 11 times {small}", f"{wall:.1f} in wall, {cpu:.1f} in CPU", max(wall, cpu) <= 11)
     for peer, times, goal in ((SDK, 2, f"2x `{SDK}`"), (RAW, 1, f"No slower than `{RAW}`")):
         if peer in timings:
