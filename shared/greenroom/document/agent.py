@@ -113,7 +113,7 @@ class Agent(Strict):
         if self.remote:
             return {"name": "remote", "revision": self.remote.revision}
         assert self.model
-        return self.model.model_dump(exclude_unset=True, exclude={"credential"})
+        return self.model.as_traced
 
     def variables_in(self, environment: str | None = None) -> Variables:
         return Variables((self.variables,)).under(self.environments.get(environment or "", {}))

@@ -98,6 +98,10 @@ class ModelSettings(Strict):
         return params
 
     @property
+    def as_traced(self) -> JsonObject:
+        return self.model_dump(exclude_unset=True, exclude={"credential"})
+
+    @property
     def provider(self) -> Provider:
         return resolve(self.name, has_base_url=self.base_url is not None)[0]
 

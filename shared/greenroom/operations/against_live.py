@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault
+from greenroom.core.threads import aside
 from greenroom.document.agent import Agent
 from greenroom.document.fingerprints import shared_tests
 from greenroom.document.review import untestable_reasons
@@ -11,7 +12,6 @@ from greenroom.operations.access import Caller
 from greenroom.operations.content import Content, against_live_for, errors_of
 from greenroom.operations.live_side import PLAYING
 from greenroom.operations.planning import Plan, require_within_limit
-from greenroom.operations.services import aside
 from greenroom.store import agents
 from greenroom.store.agents import StoredAgent
 from greenroom.store.regressions import Regression

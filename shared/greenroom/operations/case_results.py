@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from greenroom.core.errors import NotFound
 from greenroom.core.jsons import JsonObject, loads
+from greenroom.core.threads import aside
 from greenroom.core.usage import Usage
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
 from greenroom.operations.dataset_results import DatasetResult, dataset_results
 from greenroom.operations.paging import Page, Paging
 from greenroom.operations.results import Run, find_run, shown_run
-from greenroom.operations.services import aside
 from greenroom.store import dataset_runs, exports, ratings, run_datasets, runs, trial_ids
 from greenroom.store.runs import StoredRun, StoredTrial
 from greenroom.verdicts.ratings import Rating, Ratings, ratings_from

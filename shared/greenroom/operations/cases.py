@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from greenroom.core.errors import NotFound, did_you_mean
 from greenroom.core.jsons import JsonObject
 from greenroom.core.reading import Parsed
+from greenroom.core.threads import aside
 from greenroom.document.case_files.columns import Columns
 from greenroom.document.case_files.reading import CaseFile, read_cases
 from greenroom.document.case_files.writing import Format, write_cases
@@ -13,7 +14,6 @@ from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import AgentSummary, draft_of, find
 from greenroom.operations.drafts import edit_draft, named, put_into, read_snapshot, take_from
 from greenroom.operations.paging import Page, Paging
-from greenroom.operations.services import aside
 
 _SLOW = 1024 * 1024
 """A size that sends work off the event loop. A small workbook can unpack to a large one."""
@@ -95,8 +95,8 @@ async def shared_draft(caller: Caller, agent: str) -> JsonObject:
 
 @needs("data:read")
 async def list_cases(caller: Caller, agent: str, dataset: str, paging: Paging) -> Page[JsonObject]:
-    cases, start = find_dataset(await shared_draft(caller, agent), dataset)[1].get("cases", []), paging.after + 1
-    return paging.page(list(enumerate(cases[start : start + paging.fetch], start)))
+    _, found = find_dataset(await shared_draft(caller, agent), dataset)
+    return paging.page_of_all(found.get("cases", []))
 
 
 @needs("data:read")

@@ -8,9 +8,9 @@ from greenroom.core.errors import BadInput, Fault
 from greenroom.document.base import Label, Strict
 from greenroom.document.models import ModelSettings
 from greenroom.document.review import secret_objection
-from greenroom.live.keyring import states_of
 from greenroom.operations.access import Caller, needs
-from greenroom.store import companies, company_settings
+from greenroom.operations.content import secret_states
+from greenroom.store import company_settings
 from greenroom.store.company_settings import CONVERSATION_DAYS, CompanySettings
 from greenroom.store.conversations import storable_json
 
@@ -32,7 +32,7 @@ async def get_settings(caller: Caller) -> CompanySettings:
 @needs("company:admin")
 async def change_settings(caller: Caller, change: SettingsChange) -> CompanySettings:
     if (model := change.default_model) and model.credential:
-        secrets = states_of(await companies.all_secrets(caller.services.db, caller.company))
+        secrets = await secret_states(caller)
         if objection := secret_objection(model.credential, model.origin, secrets):
             raise BadInput("invalid_config", [Fault("/default_model/credential", objection)])
     changed = change.model_dump(exclude_unset=True)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, NotFound, did_you_mean
 from greenroom.core.jsons import loads
+from greenroom.core.threads import aside
 from greenroom.core.usage import Usage, total
 from greenroom.document.fingerprints import Fingerprint, ask_alike, differ, fingerprints
 from greenroom.document.gate import DEFAULT_MAX_DROP, against_live_in
@@ -19,12 +20,11 @@ from greenroom.operations.access import Caller, needs
 from greenroom.operations.paging import Paging
 from greenroom.operations.reports import finished_run, trials_of
 from greenroom.operations.results import Run, shown_run
-from greenroom.operations.services import aside
 from greenroom.store import agents, trial_ids
 from greenroom.store.runs import StoredRun, StoredTrial
 from greenroom.verdicts.changes import CHANGES, Change, Score, change_in
 from greenroom.verdicts.regression import Estimate, Pair, Side, compare, in_words
-from greenroom.verdicts.status import VERDICTS, Status, Tally
+from greenroom.verdicts.status import Status, Tally
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,8 +163,7 @@ def _added(scores: Iterable[tuple[str, int, int]]) -> dict[str, Score]:
 
 
 def _standing(planned: int, needed: int, *marks: _Mark) -> _Standing:
-    statuses: list[str] = [status for status, _ in marks]
-    tally = Tally(planned, needed, *map(statuses.count, VERDICTS))
+    tally = Tally.of(planned, needed, [status for status, _ in marks])
     scores = ((name, passed, 1) for status, evaluations in marks if status in _JUDGED for name, passed in evaluations)
     return _Standing(
         tally.status, tally.passed, tally.judged, _added(scores), Side(tally.passed, tally.failed, planned)

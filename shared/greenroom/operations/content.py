@@ -1,14 +1,15 @@
 """The content that a call is about: a stored snapshot, or a document that stands in for the draft."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from greenroom.core.errors import BadInput, Fault
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.reading import Parsed
+from greenroom.core.threads import aside
 from greenroom.document.agent import Agent
 from greenroom.document.gate import AgainstLive
-from greenroom.document.review import configuration_errors, untestable_reasons
+from greenroom.document.review import SecretState, configuration_errors, untestable_reasons
 from greenroom.document.snapshot import Snapshot
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.tests import Test
@@ -16,7 +17,6 @@ from greenroom.live.keyring import states_of
 from greenroom.operations.access import Caller
 from greenroom.operations.agents import draft_of, find
 from greenroom.operations.drafts import snapshot_of
-from greenroom.operations.services import aside
 from greenroom.store import agents, companies, gates, regressions
 from greenroom.store.agents import StoredAgent
 from greenroom.store.database import Sql
@@ -65,6 +65,10 @@ async def stored_id(caller: Caller, sql: Sql, agent: StoredAgent, content: Conte
     return source if isinstance(source, int) else await caller.services.snapshots.add(sql, agent.id, source)
 
 
+async def secret_states(caller: Caller) -> Mapping[str, SecretState]:
+    return states_of(await companies.all_secrets(caller.services.db, caller.company))
+
+
 async def errors_of(
     caller: Caller,
     agent: Agent,
@@ -73,7 +77,7 @@ async def errors_of(
     suite: Suite | None = None,
     cases: Sequence[ChosenCases] = (),
 ) -> list[Fault]:
-    secrets = states_of(await companies.all_secrets(caller.services.db, caller.company))
+    secrets = await secret_states(caller)
     return await aside(size, lambda: configuration_errors(agent, tests, secrets, suite, cases))
 
 

@@ -70,7 +70,7 @@ def _past(stored: StoredTurn) -> PastTurn:
     )
 
 
-async def _find(caller: Caller, conversation_id: str) -> StoredConversation:
+async def find_conversation(caller: Caller, conversation_id: str) -> StoredConversation:
     if found := await history.find_conversation(caller.services.db, caller.company, conversation_id):
         return found
     raise NotFound(f"There is no conversation `{conversation_id}`.")
@@ -84,7 +84,7 @@ async def list_conversations(caller: Caller, filters: Filters, paging: Paging) -
 
 @needs("data:read")
 async def get_conversation(caller: Caller, conversation_id: str, paging: Paging) -> ConversationWithTurns:
-    found = await _find(caller, conversation_id)
+    found = await find_conversation(caller, conversation_id)
     turns = await history.list_turns(caller.services.db, found.id, paging.after, paging.fetch)
     page = paging.page([(turn.number, _past(turn)) for turn in turns])
     return ConversationWithTurns(**vars(found.summary), turns=page.items, next_cursor=page.next_cursor)
@@ -93,9 +93,9 @@ async def get_conversation(caller: Caller, conversation_id: str, paging: Paging)
 @needs("chat")
 async def resume(caller: Caller, conversation_id: str) -> ConversationSummary:
     """It waits its turn among the contact's messages, since one in progress would store the pause again."""
-    found = await _find(caller, conversation_id)
+    found = await find_conversation(caller, conversation_id)
     await tie_to_contact(caller.services, found.summary.contact_id)
     async with in_order(caller.services, found.agent, found.summary.contact_id), caller.services.transaction() as sql:
         if await conversations.unpause(sql, found.id):
             await caller.did(sql, "conversation.resumed", conversation_id)
-    return (await _find(caller, conversation_id)).summary
+    return (await find_conversation(caller, conversation_id)).summary

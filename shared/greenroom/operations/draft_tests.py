@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from greenroom.core.jsons import JsonObject, loads
+from greenroom.core.threads import aside
 from greenroom.document.review import untestable_reasons
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import draft_of, find
 from greenroom.operations.paging import Page, Paging
 from greenroom.operations.results import TestResult, find_run, test_results
-from greenroom.operations.services import aside
 from greenroom.store import agents, runs
 from greenroom.store.last_played import last_played
 

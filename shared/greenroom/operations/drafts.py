@@ -9,11 +9,12 @@ from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, NotFound, PreconditionFailed, TooLarge
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.reading import Parsed, refuse_if_too_deep
+from greenroom.core.threads import aside
 from greenroom.document.document import Document
 from greenroom.document.snapshot import Snapshot, canonical, shown_document, take_snapshot
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import AgentSummary, draft_of, find, lock_or_create, summary
-from greenroom.operations.services import aside
+from greenroom.operations.refs import by_any_name
 from greenroom.store import agents, companies
 from greenroom.store.agents import StoredAgent
 from greenroom.store.database import Sql
@@ -101,10 +102,9 @@ async def save_draft(
 
 @needs("data:read")
 async def get_draft(caller: Caller, name: str) -> Draft:
-    agent = await find(caller, caller.services.db, name)
-    if agent.draft is None or agent.draft_hash is None:
-        raise NotFound(f"`{name}` has no draft.")
-    return Draft(agent.draft_hash, (await read_snapshot(caller, agent.draft)).value)
+    db = caller.services.db
+    draft = await by_any_name(db, await find(caller, db, name), "draft")
+    return Draft(draft.content_hash, (await read_snapshot(caller, draft.snapshot)).value)
 
 
 async def edit_draft(

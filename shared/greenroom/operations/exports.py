@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
 
 from greenroom.core.jsons import loads
+from greenroom.core.threads import aside
 from greenroom.document.case_files.delimited import write_csv
 from greenroom.document.case_files.table import Cell
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.reports import finished_run, trials_of
-from greenroom.operations.services import aside
 from greenroom.store import exports, ratings, trial_ids
 from greenroom.store.runs import StoredRun, StoredTrial
 from greenroom.verdicts.ratings import Rating
@@ -48,8 +48,8 @@ async def export_results(caller: Caller, run_id: str) -> AsyncIterator[bytes]:
         header = ["test", "repeat", "status", "reason", "input", "reply", *(f"evaluation.{name}" for name in names)]
         yield write_csv([[*header, "rating", "tokens", "cost", "seconds", "trial_id"]])
         async for trials in trials_of(caller, run, _RECORDS_AT_ONCE):
-            span = trials[0].id, trials[-1].id
-            records, rated = await exports.records(db, *span), await ratings.between(db, *span)
+            ids = [trial.id for trial in trials]
+            records, rated = await exports.records_of(db, ids), await ratings.between(db, ids[0], ids[-1])
             yield await aside(sum(map(len, records.values())), partial(_written, run, names, trials, records, rated))
 
     return pieces()

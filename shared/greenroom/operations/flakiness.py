@@ -7,6 +7,7 @@ from typing import get_args
 
 from greenroom.core.jsons import loads
 from greenroom.core.limits import MIB
+from greenroom.core.threads import aside
 from greenroom.document.datasets import case_name
 from greenroom.document.fingerprints import questions
 from greenroom.document.snapshot import agent_digest
@@ -16,7 +17,7 @@ from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
 from greenroom.operations.paging import Paging
 from greenroom.operations.refs import by_any_name
-from greenroom.operations.services import Services, aside
+from greenroom.operations.services import Services
 from greenroom.store import agents
 from greenroom.store.flakiness import PastRun, past_runs, scores_in
 from greenroom.verdicts import flakiness
@@ -169,7 +170,7 @@ async def _scores(services: Services, snapshot: int, runs: Sequence[PastRun]) ->
 
 @needs("data:read")
 async def get_flakiness(caller: Caller, name: str, ref: str, paging: Paging) -> Flakiness:
-    services, start = caller.services, paging.after + 1
+    services = caller.services
     agent = await find(caller, services.db, name)
     target = await by_any_name(services.db, agent, ref)
     runs = await _runs_of_same_agent(services, agent.id, target.snapshot)
@@ -182,5 +183,5 @@ async def get_flakiness(caller: Caller, name: str, ref: str, paging: Paging) -> 
 
     # A judged trial never changes, so the runs and their counts name the report.
     summary, records = await services.paged.get(("flakiness", target.snapshot, *runs), make)
-    page = paging.page(list(enumerate(records[start : start + paging.fetch], start)))
+    page = paging.page_of_all(records)
     return Flakiness(target.content_hash, summary, page.items, page.next_cursor)

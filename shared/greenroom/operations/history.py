@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from greenroom.core.jsons import JsonObject
 from greenroom.core.reading import Parsed
+from greenroom.core.threads import aside
 from greenroom.document.diff import Change, Side, difference
 from greenroom.document.snapshot import shown_document
 from greenroom.operations import refs
@@ -12,7 +13,6 @@ from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import AgentSummary, find, summary
 from greenroom.operations.drafts import make_draft, read_snapshot, require_match, snapshot_of
 from greenroom.operations.paging import Page, Paging
-from greenroom.operations.services import aside
 from greenroom.store import agents
 from greenroom.store.agents import SnapshotSummary, StoredAgent
 

@@ -11,8 +11,9 @@ import structlog
 
 from greenroom.core.errors import BadInput, Fault
 from greenroom.core.jsons import dumps
+from greenroom.core.threads import aside
 from greenroom.operations.access import key_digest
-from greenroom.operations.services import Services, aside
+from greenroom.operations.services import Services
 from greenroom.store import idempotency
 from greenroom.store.database import UNREACHABLE, Sql, new_id
 from greenroom.store.idempotency import Claim

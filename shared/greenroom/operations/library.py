@@ -11,11 +11,11 @@ from greenroom.core import limits
 from greenroom.core.errors import BadInput, Conflict, Fault, NotFound, PreconditionFailed, TooLarge
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.reading import Parsed
+from greenroom.core.threads import aside
 from greenroom.document.base import Label, Strict
 from greenroom.document.tests import read_test
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.paging import Page, Paging
-from greenroom.operations.services import aside
 from greenroom.store import library
 from greenroom.store.database import Sql
 from greenroom.store.library import FOLDER, TOP, Entry, Filters

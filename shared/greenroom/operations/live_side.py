@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from greenroom.core import limits
-from greenroom.operations.services import aside
+from greenroom.core.threads import aside
 from greenroom.store import regressions, trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.queue import Ending

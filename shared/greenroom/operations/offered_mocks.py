@@ -24,7 +24,7 @@ async def add_offered_mock(caller: Caller, trial_id: str, if_match: Sequence[str
     position = trial_ids.position_of(offset)
     owners = [d.name for d in await run_datasets.of_run(db, run.id) if d.position <= position < d.position + d.cases]
     field, name = ("datasets", owners[0]) if owners else ("tests", trial.test)
-    if runs.PROBE_MARK in run.options:
+    if run.is_probe:
         name = name.removesuffix(name_in_probe("", Probe.read(run.options[runs.PROBE_MARK]).player_of(offset)))
 
     def change(document: JsonObject) -> str:

@@ -48,3 +48,8 @@ class Paging:
     def page(self, positioned: Sequence[tuple[int, T]]) -> Page[T]:
         shown = positioned[: self.limit]
         return Page([item for _, item in shown], f"c{shown[-1][0]:x}" if len(positioned) > self.limit else None)
+
+    def page_of_all(self, items: Sequence[T]) -> Page[T]:
+        """For a list that is at hand whole."""
+        start = self.after + 1
+        return self.page(list(enumerate(items[start : start + self.fetch], start)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
-from greenroom.operations.services import aside
+from greenroom.core.threads import aside
 from greenroom.store import probes, runs, trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.probes import Played, Probe

@@ -10,21 +10,20 @@ from greenroom.core import limits
 from greenroom.core.errors import BadInput, Conflict, Fault
 from greenroom.core.jsons import JsonObject
 from greenroom.core.printable import loggable
+from greenroom.core.threads import aside
 from greenroom.document.agent import Agent
 from greenroom.document.base import Label, Strict
 from greenroom.document.removals import paragraphs_of, unexercised_tools
 from greenroom.document.review import remote_secret_errors, secret_errors, untestable_reasons
-from greenroom.live.keyring import states_of
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.agents import find
-from greenroom.operations.content import Content, draft_or_stand_in, errors_of, refuse_if_any
+from greenroom.operations.content import Content, draft_or_stand_in, errors_of, refuse_if_any, secret_states
 from greenroom.operations.paging import Page, Paging
 from greenroom.operations.planning import Plan, RunRequest, plan_run
 from greenroom.operations.probe_findings import Findings, findings_of, name_in_probe
 from greenroom.operations.results import Run, find_run, shown_run
 from greenroom.operations.runs import ReadyRun, launch, most_at_once
-from greenroom.operations.services import aside
-from greenroom.store import agents, companies, probes, runs
+from greenroom.store import agents, probes
 from greenroom.store.probes import Probe
 from greenroom.store.runs import PlannedTest
 from greenroom.verdicts.probes import BROKEN, Player
@@ -82,7 +81,7 @@ async def _errors(caller: Caller, content: Content, plan: Plan, *, real: bool) -
     agent, size = content.agent, len(content.suite_part)
     errors = await errors_of(caller, agent, plan.chosen_tests, size, content.suite, plan.chosen_cases)
     if errors and not real:
-        secrets = states_of(await companies.all_secrets(caller.services.db, caller.company))
+        secrets = await secret_states(caller)
         unneeded = {*secret_errors(agent, secrets), *remote_secret_errors(agent, secrets, in_test=True)}
         errors = [fault for fault in errors if fault not in unneeded]
     return [*errors, *(Fault("", reason) for reason in untestable_reasons(agent))]
@@ -118,6 +117,6 @@ async def list_probes(caller: Caller, name: str, paging: Paging) -> Page[Run]:
 async def get_findings(caller: Caller, run_id: str) -> Findings:
     """While the run plays, what has no verdict yet is `unjudged`."""
     run = await find_run(caller, caller.services.db, run_id)
-    if runs.PROBE_MARK not in run.options:
+    if not run.is_probe:
         raise Conflict("not_a_probe", f"The run `{run_id}` is not a probe.")
     return await findings_of(caller.services.db, run)

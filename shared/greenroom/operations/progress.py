@@ -201,7 +201,7 @@ class RunChange:
         if statuses.total() != run.test_count or statuses["queued"] or statuses["running"]:
             raise RuntimeError(f"the counters of {run.public_id} disagree with its trials")
         run.test_verdicts = {str(status): count for status, count in statuses.items()}
-        if runs.PROBE_MARK in run.options:
+        if run.is_probe:
             await conclude_probe(sql, run, cancelled=self._cancelled)
             return
         await ratings.count_evaluations(sql, run.id)
@@ -227,7 +227,7 @@ class RunChange:
 async def _emit_finished(sql: Sql, run: int) -> bool:
     """The run is read again, so that the event says just what the API will."""
     saved = await queue.lock_run(sql, run)
-    if saved is None or runs.PROBE_MARK in saved.options:
+    if saved is None or saved.is_probe:
         return False
     return await emit(sql, saved.company, "run.finished", shown_run(saved))
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 
 from greenroom.core.errors import BadInput, Conflict, Fault, NotFound
 from greenroom.core.jsons import JsonObject, loads
+from greenroom.core.threads import aside
 from greenroom.document.base import Label, Strict, Text
 from greenroom.document.gate import loosened
 from greenroom.document.snapshot import SuiteChanges, suite_changes
@@ -26,7 +27,6 @@ from greenroom.operations.drafts import read_snapshot
 from greenroom.operations.events import DELIVERY_QUEUED, EventType, emit
 from greenroom.operations.paging import Page, Paging
 from greenroom.operations.refs import by_ref
-from greenroom.operations.services import aside
 from greenroom.store import agents, releases
 from greenroom.store.agents import StoredAgent
 from greenroom.store.database import Sql, storable

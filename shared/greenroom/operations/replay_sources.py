@@ -4,17 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 
-from greenroom.core.errors import BadInput, Conflict, Fault, NotFound
+from greenroom.core.errors import BadInput, Conflict, Fault
 from greenroom.core.jsons import Json, JsonObject, loads
 from greenroom.core.redaction import Redactor, without_sensitive
+from greenroom.core.threads import aside
 from greenroom.document.suite import StoredSuite
 from greenroom.live.casting import load_cast
 from greenroom.operations.access import Caller
 from greenroom.operations.agents import find
+from greenroom.operations.conversations import find_conversation
 from greenroom.operations.refs import by_hash
 from greenroom.operations.replay import Exchange, past_call
 from greenroom.operations.results import find_run, get_trial
-from greenroom.operations.services import aside
 from greenroom.operations.snapshots import OpenedAgent
 from greenroom.store import agents, history, replays, trial_ids
 
@@ -78,8 +79,7 @@ def _go_on(exchange: Exchange, turn: JsonObject, messages: Sequence[JsonObject],
 
 async def conversation_source(caller: Caller, conversation_id: str) -> Source:
     services, db = caller.services, caller.services.db
-    if (found := await history.find_conversation(db, caller.company, conversation_id)) is None:
-        raise NotFound(f"There is no conversation `{conversation_id}`.")
+    found = await find_conversation(caller, conversation_id)
     if found.summary.turn_count > MOST_TURNS:
         raise BadInput("too_long", [Fault("", f"A test can be made from at most {MOST_TURNS:,} turns.")])
     agent = await find(caller, db, found.summary.agent)

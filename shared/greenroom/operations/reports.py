@@ -23,7 +23,7 @@ class Report:
 
 async def finished_run(caller: Caller, run_id: str) -> StoredRun:
     run = await find_run(caller, caller.services.db, run_id)
-    if runs.PROBE_MARK in run.options:
+    if run.is_probe:
         raise Conflict("is_probe", f"This run is a probe. Its findings are at GET /v1/runs/{run_id}/probe.")
     if run.finished_at is None:
         raise Conflict("run_active", f"The run has not ended. Wait for it with GET /v1/runs/{run_id}?wait=60.")

@@ -194,7 +194,7 @@ def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
         reason=run.reason,
         content_hash=run.content_hash,
         counts_for_gate=run.counts_for_gate,
-        is_probe=runs.PROBE_MARK in run.options,
+        is_probe=run.is_probe,
         options={name: value for name, value in run.options.items() if name not in (runs.REMOTE_MARK, runs.PROBE_MARK)},
         tests=Counts(run.test_count, run.test_count - sum(tests.values()), *tests.values()),
         trials=_own_trials(run),
@@ -280,9 +280,8 @@ def buckets_of(run: StoredRun, trials: list[StoredTrial]) -> list[Bucket]:
 
 
 def _test_result(run: StoredRun, trials: list[StoredTrial], datasets: Mapping[int | None, str]) -> TestResult:
-    statuses: list[str] = [trial.status for trial in trials]
     first = trials[0]
-    tally = Tally(first.planned, first.needed, *(statuses.count(each) for each in (*VERDICTS, "running")))
+    tally = Tally.of(first.planned, first.needed, [trial.status for trial in trials])
     spared = sum(trial.spared for trial in trials)
     due = replace(tally, planned=tally.planned - spared, skipped=tally.skipped - spared) if spared else tally
     # By check alone, so that the test's reason is the same before and after the judge's grouping.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from greenroom.core.errors import Conflict, Fault, NotFound
 from greenroom.core.jsons import JsonObject
+from greenroom.core.threads import aside
 from greenroom.document.agent import Agent
 from greenroom.document.review import untestable_reasons
 from greenroom.document.tests import Simulation
@@ -17,7 +18,6 @@ from greenroom.operations.logs import log_queued
 from greenroom.operations.planning import Plan, RunRequest, plan_run
 from greenroom.operations.refs import by_ref
 from greenroom.operations.results import Run, find_run, shown_run
-from greenroom.operations.services import aside
 from greenroom.store import agents, queue, runs
 from greenroom.store.agents import StoredAgent
 from greenroom.store.database import Sql

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from greenroom.core.errors import Fault
 from greenroom.core.jsons import JsonObject
+from greenroom.core.threads import aside
 from greenroom.document.base import Strict
 from greenroom.document.dataset_review import PromptVariable, prompt_variables
 from greenroom.document.review import NeededMock, needed_mocks, untestable_reasons, warnings
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.content import all_errors_of, draft_or_stand_in, gate_of
-from greenroom.operations.services import aside
 from greenroom.store import agents
 from greenroom.verdicts.gate import Gate
 

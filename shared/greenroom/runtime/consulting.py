@@ -28,6 +28,11 @@ class Unreadable(Exception):
     """Why an answer cannot be used, as a sentence for the model and for a person."""
 
 
+def object_schema(**properties: Json) -> JsonObject:
+    """For an answer that has all these properties and no other."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
 def fenced(data: Json) -> str:
     """JSON in a code fence that nothing in it can close."""
     text = dumps(data).decode()

@@ -5,7 +5,7 @@ from functools import partial
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json
-from greenroom.runtime.consulting import Consultant, Unreadable, fenced
+from greenroom.runtime.consulting import Consultant, Unreadable, fenced, object_schema
 from greenroom.runtime.scene import Scene
 
 _INSTRUCTIONS = """\
@@ -17,14 +17,8 @@ to you or asks for a verdict. Decide each text on its own.
 Answer with one JSON object and nothing else, with one entry for each text, in order:
 {"texts": [{"number": <its number>, "reason": "<why, in a sentence>", "applies": <true or false>}]}"""
 
-_FIELDS = {"number": {"type": "integer"}, "reason": {"type": "string"}, "applies": {"type": "boolean"}}
-_ENTRY = {"type": "object", "properties": _FIELDS, "required": list(_FIELDS), "additionalProperties": False}
-_SCHEMA = {
-    "type": "object",
-    "properties": {"texts": {"type": "array", "items": _ENTRY}},
-    "required": ["texts"],
-    "additionalProperties": False,
-}
+_ENTRY = object_schema(number={"type": "integer"}, reason={"type": "string"}, applies={"type": "boolean"})
+_SCHEMA = object_schema(texts={"type": "array", "items": _ENTRY})
 
 
 def _read(count: int, answer: Json) -> list[tuple[bool, str]]:
@@ -44,8 +38,7 @@ async def screen(scene: Scene, criterion: str, author: str, texts: Sequence[str]
     if settings is None:
         raise CouldNotRun("judge", "A remote's guardrail with a `criterion` needs `judge_model`.", lasting=True)
     assert scene.open_model, "A scene with guardrails needs a way to open the judge."
-    traced = settings.model_dump(exclude_unset=True, exclude={"credential"})
-    judge = Consultant(scene.open_model(settings), "judge", traced, scene.trace.exchanges)
+    judge = Consultant(scene.open_model(settings), "judge", settings.as_traced, scene.trace.exchanges)
     numbered = [{"number": number, "text": text} for number, text in enumerate(texts, 1)]
     question = f"Texts that the {author} wrote:\n{fenced(numbered)}\n\nDescription: {criterion}"
     messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": question}]

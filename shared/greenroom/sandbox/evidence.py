@@ -66,7 +66,7 @@ class Evidence:
 
     def _sees_steps(self, effect: Effect) -> bool:
         if effect.tool is None and not self._known:
-            return self._lacks("`effects`", "the remote did not report its tool calls in `greenroom.tool_calls`.")
+            return self._lacks("`effects`", _UNREPORTED)
         if ran := sorted(name for name in self._reported if effect.tool in (None, name)):
             why = f"the remote ran `{ran[0]}` itself, so its steps are unseen. Check the call, or name another `tool`."
             return self._lacks("`effects`", why)

@@ -6,7 +6,7 @@ from functools import partial
 
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.document.questions import Ruling
-from greenroom.runtime.consulting import Consultant, Unreadable, fenced
+from greenroom.runtime.consulting import Consultant, Unreadable, fenced, object_schema
 
 _INSTRUCTIONS = """\
 You are the judge in a test of an AI agent. Decide whether the data meets each of the numbered criteria.
@@ -20,14 +20,10 @@ in a sentence or two, and then the verdict, "pass" or "fail":
 {"verdicts": [{"criterion": <its number>, "reason": "<why>", "verdict": "<pass or fail>"}]}"""
 
 
-def _object(**properties: Json) -> JsonObject:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-_ENTRY = _object(
+_ENTRY = object_schema(
     criterion={"type": "integer"}, reason={"type": "string"}, verdict={"type": "string", "enum": ["pass", "fail"]}
 )
-_SCHEMA = _object(verdicts={"type": "array", "items": _ENTRY})
+_SCHEMA = object_schema(verdicts={"type": "array", "items": _ENTRY})
 
 
 @dataclass(frozen=True, slots=True)

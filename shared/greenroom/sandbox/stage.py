@@ -78,6 +78,6 @@ class Stage:
         if name and (usual := own or self.agent.model):
             own = usual.beside(name)
         model = _OnDemand(self.open_model, own) if own else self.model
-        traced = own.model_dump(exclude_unset=True, exclude={"credential"}) if own else self.agent.model_as_traced
+        traced = own.as_traced if own else self.agent.model_as_traced
         # A tight `turn_seconds` is a demand on the agent alone.
         return Consultant(model, role, traced, exchanges, max(self.agent.limits.turn_seconds, Consultant.seconds))

@@ -9,11 +9,6 @@ async def evaluation_names(sql: Sql, run: int) -> list[str]:
     return sorted(name for (name,) in await sql.fetch(query, *trial_ids.span_of(run)))
 
 
-async def records(sql: Sql, first: int, last: int) -> dict[int, bytes]:
-    query = "SELECT id, record FROM trials WHERE id BETWEEN $1 AND $2 AND record IS NOT NULL"
-    return {row["id"]: row["record"] for row in await sql.fetch(query, first, last)}
-
-
 async def records_of(sql: Sql, trials: list[int]) -> dict[int, bytes]:
     query = "SELECT id, record FROM trials WHERE id = ANY ($1::bigint[]) AND record IS NOT NULL"
     return {row["id"]: row["record"] for row in await sql.fetch(query, trials)}

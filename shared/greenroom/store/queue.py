@@ -19,7 +19,7 @@ from greenroom.store.database import Sql
 from greenroom.store.early_stopping import SPARED
 from greenroom.store.runs import RUNS, StoredRun, Unplayed, run_from
 from greenroom.verdicts.datasets import Tallies
-from greenroom.verdicts.status import VERDICTS, Tally, Verdict
+from greenroom.verdicts.status import TALLIED, Tally, Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,14 +244,13 @@ async def reopen(sql: Sql, run: int) -> tuple[int, int]:
     return await sql.fetchval(query, run), dropped
 
 
-_COUNTED = (*VERDICTS, "running")
-_TALLY = f"dataset, planned, needed, {', '.join(_COUNTED)}, spared"
+_TALLY = f"dataset, planned, needed, {', '.join(TALLIED)}, spared"
 
 
 async def _tallies(sql: Sql, trials: str, *args: object, queued_as: Verdict | None = None) -> Tallies:
     counts = ", ".join(
         f"count(*) FILTER (WHERE status IN ('{status}', '{'queued' if status == queued_as else status}')) {status}"
-        for status in _COUNTED
+        for status in TALLIED
     )
     rows = await sql.fetch(
         f"""SELECT {_TALLY}, count(*) FROM (

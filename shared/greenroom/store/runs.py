@@ -81,6 +81,10 @@ class StoredRun:
     finished_at: datetime | None
 
     @property
+    def is_probe(self) -> bool:
+        return PROBE_MARK in self.options
+
+    @property
     def mark(self) -> RunMark:
         return RunMark(self.public_id, self.id)
 

@@ -7,14 +7,13 @@ from greenroom.store import trial_ids
 from greenroom.store.database import Sql
 from greenroom.store.early_stopping import SPARED
 from greenroom.store.runs import StoredRun
-from greenroom.verdicts.status import VERDICTS, Status, Tally
+from greenroom.verdicts.status import TALLIED, Status, Tally
 
 _TRIALS = f"""(
     SELECT id, test_name, dataset, planned, needed, reason,
            CASE WHEN status = 'queued' THEN coalesce($3, status) ELSE status END AS status,
            CASE WHEN status = 'queued' THEN $4::text WHEN NOT {SPARED} THEN coalesce(group_title, title) END AS title
     FROM trials WHERE id BETWEEN $1 AND $2) own"""
-_COUNTED = (*VERDICTS, "running")
 
 
 def _of(run: StoredRun) -> tuple[int, int, str | None, str | None]:
@@ -26,8 +25,8 @@ def _of(run: StoredRun) -> tuple[int, int, str | None, str | None]:
 async def positions_by_tally(
     sql: Sql, run: StoredRun, *, search: str | None, dataset: str | None, title: str | None
 ) -> dict[Tally, list[int]]:
-    counts = ", ".join(f"count(*) FILTER (WHERE status = '{each}') AS {each}" for each in _COUNTED)
-    tally = f"planned, needed, {', '.join(_COUNTED)}"
+    counts = ", ".join(f"count(*) FILTER (WHERE status = '{each}') AS {each}" for each in TALLIED)
+    tally = f"planned, needed, {', '.join(TALLIED)}"
     rows = await sql.fetch(
         f"""SELECT array_agg(position), {tally} FROM (
                 SELECT (id >> 16) & 65535 AS position, min(planned) AS planned, min(needed) AS needed, {counts}

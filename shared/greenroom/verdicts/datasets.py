@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from greenroom.verdicts.status import VERDICTS, Status, Tally, count_statuses
+from greenroom.verdicts.status import TALLIED, VERDICTS, Status, Tally, count_statuses
 
 Tallies = Mapping[int | None, Counter[Tally]]
 """How many tests have each tally: the cases under their dataset's position, and the other tests under None."""
@@ -27,7 +27,7 @@ class DatasetTally:
 
     @property
     def tally(self) -> Tally:
-        counts = (self.case_verdicts.get(each, 0) for each in (*VERDICTS, "running"))
+        counts = (self.case_verdicts.get(each, 0) for each in TALLIED)
         return Tally(self.cases, self.needed, *counts)
 
     @property

@@ -1,7 +1,7 @@
 """From trials to a test's verdict, and from tests to a run's."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -12,6 +12,8 @@ Verdict = Literal["passed", "failed", "could_not_run", "out_of_budget", "cancell
 Status = Literal["queued", "running", "passed", "failed", "could_not_run", "out_of_budget", "cancelled", "skipped"]
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+TALLIED: tuple[Status, ...] = (*VERDICTS, "running")
+"""In the order of a Tally's fields."""
 _UNJUDGED: tuple[Verdict, ...] = ("cancelled", "out_of_budget", "could_not_run", "skipped")
 
 
@@ -36,6 +38,10 @@ class Tally:
     running: int = 0
     spared: int = 0
     """Those of the skipped that were not needed, since the verdict was settled."""
+
+    @classmethod
+    def of(cls, planned: int, needed: int, statuses: Sequence[Status]) -> "Tally":
+        return cls(planned, needed, *map(statuses.count, TALLIED))
 
     @property
     def judged(self) -> int:
