@@ -82,7 +82,7 @@ def _duplicate_names(raw: Json) -> Iterator[Fault]:
 
 
 def _unaddressable_names(raw: Json) -> Iterator[Fault]:
-    """These names stand in routes. The rule is not in the models, so that what is already stored stays readable."""
+    """These names stand in routes. The rule is the document's, since the library addresses a test by its id."""
     lists: list[tuple[tuple[str | int, ...], Json, str]] = [
         ((), raw, key) for key in ("tests", "evaluations", "mcp_servers", "datasets")
     ]

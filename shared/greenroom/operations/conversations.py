@@ -36,8 +36,7 @@ class PastTurn:
     """The message's own."""
     model_calls: list[JsonObject]
     usage: Usage
-    trace: JsonObject | None
-    """None for a turn that was stored without one."""
+    trace: JsonObject
     revision: str | None = None
     """As a remote reported it."""
     calls_known: bool = True
@@ -66,7 +65,7 @@ def _past(stored: StoredTurn) -> PastTurn:
         variables=record["variables"],
         model_calls=record["calls"],
         usage=stored.usage,
-        trace=record.get("trace"),
+        trace=record["trace"],
     )
 
 

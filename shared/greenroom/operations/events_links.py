@@ -28,5 +28,5 @@ async def authenticate_link(services: Services, token: str, run_id: str) -> Call
     claims = _LINK.read(services.settings.encryption_key, token)
     if claims is None or claims["sub"] != run_id:
         raise Unauthenticated("unauthenticated", "This is not the run's `events_url`. Read the run for a new one.")
-    session = claims.get("session"), claims["session_ends"]
+    session = claims["session"], claims["session_ends"]
     return await on_behalf_of_key(services, claims["company"], claims["key"], ["data:read"], *session)

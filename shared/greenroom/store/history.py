@@ -49,7 +49,7 @@ class StoredTurn:
     content_hash: str
     release: int | None
     record: JsonObject
-    """`turn`, the model's `calls`, and the `contact` and `variables` that the turn began with."""
+    """`turn`, its `trace`, the model's `calls`, and the `contact` and `variables` that the turn began with."""
     usage: Usage
 
 
