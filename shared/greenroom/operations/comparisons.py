@@ -18,8 +18,7 @@ from greenroom.document.fingerprints import Fingerprint, ask_alike, differ, fing
 from greenroom.document.gate import DEFAULT_MAX_DROP, against_live_in
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.paging import Paging
-from greenroom.operations.reports import finished_run, trials_of
-from greenroom.operations.results import Run, shown_run
+from greenroom.operations.results import Run, finished_run, shown_run, trials_of
 from greenroom.store import agents, trial_ids
 from greenroom.store.runs import StoredRun, StoredTrial
 from greenroom.verdicts.changes import CHANGES, Change, Score, change_in

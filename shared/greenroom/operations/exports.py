@@ -8,7 +8,7 @@ from greenroom.core.threads import aside
 from greenroom.document.case_files.delimited import write_csv
 from greenroom.document.case_files.table import Cell
 from greenroom.operations.access import Caller, needs
-from greenroom.operations.reports import finished_run, trials_of
+from greenroom.operations.results import finished_run, trials_of
 from greenroom.store import exports, ratings, trial_ids
 from greenroom.store.runs import StoredRun, StoredTrial
 from greenroom.verdicts.ratings import Rating

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from greenroom.core.errors import Conflict, NotFound
+from greenroom.core.errors import Conflict
 from greenroom.document.base import Strict
 from greenroom.operations.access import Caller, needs
-from greenroom.operations.results import find_run
-from greenroom.store import queue, ratings, runs, trial_ids
+from greenroom.operations.results import find_run, find_trial
+from greenroom.store import ratings, trial_ids
 from greenroom.verdicts.ratings import Rating, Ratings, ratings_from
 
 
@@ -27,17 +27,14 @@ class Rated:
 @needs("data:write")
 async def rate_trial(caller: Caller, trial_id: str, rating: Rating | None) -> Rated:
     """Only a judged trial can be rated, since a retry plays the others again."""
-    run_id, offset = trial_ids.parts_of(trial_id) or ("", 0)
     async with caller.services.transaction() as sql:
-        own = await runs.find_run(sql, caller.company, run_id)
-        run = await queue.lock_run(sql, own.id) if own else None
-        if run is None or (found := await runs.find_trial(sql, trial_ids.first_of(run.id) + offset)) is None:
-            raise NotFound(f"There is no trial `{trial_id}`.")
-        trial = found[0]
+        found = await find_trial(caller, sql, trial_id, lock=True)
+        run, trial = found.run, found.trial
         if trial_ids.is_live(trial.id):
             raise Conflict("not_judged", "The live release played this trial, so it is no part of the run's ratings.")
         if rating and trial.status not in ("passed", "failed"):
             raise Conflict("not_judged", f"This trial is `{trial.status}`. Only one that passed or failed is rated.")
         if await ratings.rate(sql, trial.id, rating):
             await caller.did(sql, "trial.rated", run.agent_name, trial_id=trial_id, rating=rating)
-        return Rated(trial_id, rating, run_id, ratings_from((await find_run(caller, sql, run_id)).rating_counts))
+        counts = (await find_run(caller, sql, run.public_id)).rating_counts
+    return Rated(trial_id, rating, run.public_id, ratings_from(counts))

@@ -15,9 +15,9 @@ from greenroom.operations.agents import find
 from greenroom.operations.conversations import find_conversation
 from greenroom.operations.refs import by_hash
 from greenroom.operations.replay import Exchange, past_call
-from greenroom.operations.results import find_run, get_trial
+from greenroom.operations.results import find_trial, shown_trial
 from greenroom.operations.snapshots import OpenedAgent
-from greenroom.store import agents, history, replays, trial_ids
+from greenroom.store import agents, history, replays
 
 MOST_TURNS = 2000
 
@@ -121,12 +121,11 @@ async def conversation_source(caller: Caller, conversation_id: str) -> Source:
 
 async def trial_source(caller: Caller, trial_id: str) -> Source:
     db = caller.services.db
-    trial = await get_trial(caller, trial_id)
+    found = await find_trial(caller, db, trial_id)
+    run, trial = found.run, await shown_trial(db, found)
     if not trial.record_kept:
         raise Conflict("no_record", "This trial has no record: it was not played, or its run kept only verdicts.")
-    run = await find_run(caller, db, trial.run_id)
-    _, offset = trial_ids.parts_of(trial_id) or ("", 0)
-    player, number = await replays.cast_of(db, trial_ids.first_of(run.id) + offset)
+    player, number = await replays.cast_of(db, found.trial.id)
     opened, suite = await caller.services.snapshots.open(db, player), await agents.suite_part(db, run.snapshot)
     written = await aside(len(suite), lambda: StoredSuite(suite).written_at(number))
     given = {key: written[key] for key in ("contact", "variables", "environment", "history") if written.get(key)}

@@ -1,16 +1,13 @@
 """A run with all its tests, for writing out."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from greenroom.core.errors import Conflict
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.check import CheckAnswer
 from greenroom.operations.dataset_results import DatasetResult, dataset_results
 from greenroom.operations.paging import Paging
-from greenroom.operations.results import Run, TestResult, find_run, page_of_tests, shown_run
-from greenroom.store import runs, trial_ids
-from greenroom.store.runs import StoredRun, StoredTrial
+from greenroom.operations.results import Run, TestResult, finished_run, page_of_tests, shown_run
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,23 +16,6 @@ class Report:
     tests: list[TestResult]
     check: CheckAnswer | None = None
     datasets: Sequence[DatasetResult] = ()
-
-
-async def finished_run(caller: Caller, run_id: str) -> StoredRun:
-    run = await find_run(caller, caller.services.db, run_id)
-    if run.is_probe:
-        raise Conflict("is_probe", f"This run is a probe. Its findings are at GET /v1/runs/{run_id}/probe.")
-    if run.finished_at is None:
-        raise Conflict("run_active", f"The run has not ended. Wait for it with GET /v1/runs/{run_id}?wait=60.")
-    return run
-
-
-async def trials_of(caller: Caller, run: StoredRun, at_once: int = 1000) -> AsyncIterator[list[StoredTrial]]:
-    """All of them, a few at a time, so that other requests are served in between."""
-    first, last = trial_ids.span_of(run.id)
-    while trials := await runs.list_trials(caller.services.db, first, last, limit=at_once):
-        yield trials
-        first = trials[-1].id + 1
 
 
 async def _report(caller: Caller, run_id: str, check: CheckAnswer | None) -> Report:
