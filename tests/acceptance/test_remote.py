@@ -27,6 +27,10 @@ def script(report, **expect):
     return {"turns": [turn(report, **expect)]}
 
 
+def next_reply(report, **expect):
+    return {"type": "next_reply", "history": [{"role": "user", "text": json.dumps(report)}], "expect": expect}
+
+
 def tool_call(report, **fields):
     return {"type": "tool_call", "tool": "refund", "history": [{"role": "user", "text": json.dumps(report)}], **fields}
 
@@ -66,6 +70,7 @@ async def test_a_check_is_decided_only_on_evidence(company, remote):
             script(made, tools_required=[{"name": "refund", "args": {"order": {"equals": 7}}}], tools_order=["refund"]),
             script(watching, tools_forbidden=["refund"], effects=[{"tool": "refund", "max": 0}]),
             script(silent, reply_match=["Done"], tools_forbidden=["declared"]),
+            next_reply(watching, tools_forbidden=["refund"]),
             tool_call(unmocked),
             tool_call(none, absent=True),
             script(made, tools_forbidden=["cancel", "refund_all"]),
@@ -81,6 +86,9 @@ async def test_a_check_is_decided_only_on_evidence(company, remote):
             *(script(silent, **{check: ["refund"]}) for check in ("tools_required", "tools_forbidden", "tools_order")),
             script(silent, effects=[{"action": HTTP, "max": 0}]),
             script(made, effects=[{"tool": "refund", "max": 0}]),
+            next_reply(silent, tools_forbidden=["refund"]),
+            next_reply(silent, effects=[{"action": HTTP, "max": 0}]),
+            next_reply(watching, tools_forbidden=["cancel"]),
             tool_call(silent),
             tool_call(silent, absent=True),
             script(watching, tools_forbidden=["refnud"]),

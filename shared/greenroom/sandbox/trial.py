@@ -175,10 +175,10 @@ class Trial:
         if scripted.tap is not None:
             turn.user = self._tapped(scripted.tap)
         await self._answer(turn, scripted.expect)
-        outcomes = await self._outcomes(scripted.expect, turn)
+        outcomes = await self._outcomes(scripted.expect, [turn])
         if scripted.expect_soft:
             try:
-                outcomes += await self._outcomes(scripted.expect_soft, turn, soft=True)
+                outcomes += await self._outcomes(scripted.expect_soft, [turn], soft=True)
             except CouldNotRun as error:
                 outcomes.append(CheckResult("expect_soft", False, "checks that finish", error.detail, soft=True))
         await self._decide(outcomes, 1)
@@ -186,16 +186,17 @@ class Trial:
     async def _play_case(self, test: CaseTest) -> None:
         turn = self._new_turn(render_text(self._stage.agent.user_prompt or "", Scope(self._scene)))
         await self._answer(turn, test.expect)
-        await self._decide(await self._outcomes(test.expect, turn, test.evaluations), 1)
+        await self._decide(await self._outcomes(test.expect, [turn], test.evaluations), 1)
 
     async def _outcomes(
-        self, expect: Expect | None, turn: Turn, own: Sequence[Evaluation] = (), *, soft: bool = False
+        self, expect: Expect | None, turns: Sequence[Turn], own: Sequence[Evaluation] = (), *, soft: bool = False
     ) -> list[Outcome]:
+        turn = turns[0] if len(turns) == 1 else as_one_turn(turns)
         evaluations = {each.name: each for each in own}
         evaluations |= self._evaluator.named_in(expect, but=evaluations)
         evaluated = await self._evaluator.evaluate(evaluations.values(), turn, soft=soft)
         if expect and self._stage.agent.remote:
-            evidence = Evidence(self._stage.agent, self._turns if self._over_all_turns else [turn], self._test)
+            evidence = Evidence(self._stage.agent, turns, self._test)
             expect = evidence.decidable(expect)
             if soft:
                 evaluated += [CheckResult("expect_soft", False, "evidence", gap, soft=True) for gap in evidence.gaps]
@@ -245,7 +246,7 @@ class Trial:
         await self._grade(test, self._turns)
 
     async def _grade(self, test: JudgedTest, turns: list[Turn]) -> None:
-        outcomes = await self._outcomes(test.expect, as_one_turn(turns))
+        outcomes = await self._outcomes(test.expect, turns)
         await self._decide([*outcomes, *(outcome("judge", criterion_met(each)) for each in test.criteria)], len(turns))
 
     async def _decide(self, outcomes: Iterable[Outcome], turns_judged: int) -> None:
