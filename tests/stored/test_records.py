@@ -1,0 +1,73 @@
+"""Trial records and production turns outlive the code that wrote them. Never regenerate these files.
+
+Each test puts the pinned bytes in place of a fresh row's, and reads them through the API.
+"""
+
+import json
+from pathlib import Path
+
+import asyncpg
+import pytest
+
+from greenroom.store.vault import Vault
+
+RECORDS = json.loads(Path(__file__).with_name("format_1_records.json").read_bytes())
+TEST = {"name": "any", "turns": [{"user": "Hi", "expect": {"replies": {"min": 1}}}]}
+
+
+@pytest.fixture
+async def sql(stack):
+    connection = await asyncpg.connect(stack.database_url)
+    yield connection
+    await connection.close()
+
+
+def cut_to(pinned, shown):
+    """What is shown, less the fields that have been added since."""
+    if isinstance(pinned, dict) and isinstance(shown, dict):
+        return {key: cut_to(pinned[key], value) for key, value in shown.items() if key in pinned}
+    if isinstance(pinned, list) and isinstance(shown, list) and len(pinned) == len(shown):
+        return list(map(cut_to, pinned, shown))
+    return shown
+
+
+@pytest.mark.parametrize("name", ["trial", "remote_trial"])
+async def test_a_stored_trial_reads_back_whole(company, provider, sql, name):
+    record = RECORDS[name]
+    trial = await company.trial({"model": provider.model(), "tests": [TEST]})
+    query = "UPDATE trials SET record = $2 WHERE id = (SELECT id << 32 FROM runs WHERE public_id = $1)"
+    await sql.execute(query, trial["run_id"], json.dumps(record).encode())
+
+    shown = await company.call(f"GET /v1/trials/{trial['id']}")
+    assert cut_to(record, shown) == record
+    checks = [{"turn": turn["number"]} | check for turn in record["turns"] for check in turn["checks"]]
+    assert cut_to(checks, shown["checks"]) == checks
+    made = await company.call(f"POST /v1/trials/{trial['id']}/test", {})
+    assert [turn["user"] for turn in made["test"]["turns"]] == [turn["user"] for turn in record["turns"]]
+
+
+async def test_a_stored_turn_reads_back_whole_and_its_conversation_goes_on(company, provider, sql, stack_folder):
+    record, state, messages = (RECORDS["turn"][column] for column in ("record", "state", "messages"))
+    vault = Vault([json.loads((stack_folder / "keys.json").read_text())["encryption_key"]])
+    await company.save({"model": provider.model()})
+    conversation = (await company.say("Hi"))["conversation_id"]
+    await sql.execute(
+        """WITH own AS (UPDATE conversations SET state = $2 WHERE public_id = $1 RETURNING id)
+           UPDATE turns SET record = $3, messages = $4 FROM own WHERE conversation_id = own.id""",
+        *(conversation, json.dumps(state).encode(), json.dumps(record).encode()),
+        vault.seal(json.dumps(messages).encode()),
+    )
+
+    shown = await company.call(f"GET /v1/conversations/{conversation}")
+    whole = record["turn"] | {key: record[key] for key in ("trace", "contact", "variables")}
+    whole["model_calls"] = record["calls"]
+    assert whole.pop("checks") == []
+    assert cut_to([whole], shown["turns"]) == [whole]
+    assert shown["attributes"] == state["attributes"]
+
+    (waiting,) = state["pending"]
+    await company.say(tool_results=[{"id": waiting["id"], "result": "done"}])
+    result = {"role": "tool", "tool_call_id": waiting["id"], "content": "done"}
+    assert provider.received[-1].body["messages"][1:] == [*messages, result]
+    await company.say(tap=state["menu"][0]["id"])
+    assert provider.received[-1].body["messages"][-1] == {"role": "user", "content": state["menu"][0]["label"]}
