@@ -1,10 +1,8 @@
 """Sending webhooks. Each attempt is a task of its own, so a slow endpoint holds up only itself."""
 
-import asyncio
 import random
 import time
 from collections import Counter
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -13,15 +11,13 @@ import structlog
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.signing import signed_headers
 from greenroom.operations.events import DELIVERY_QUEUED
-from greenroom.operations.services import Services
 from greenroom.outbound.egress import Answer
 from greenroom.outbound.failures import retry_after
 from greenroom.store import webhooks
 from greenroom.store.database import UNREACHABLE
-from greenroom.store.signals import until
 from greenroom.store.webhooks import Attempt, DeliveryStatus, LeasedDelivery
+from greenroom.worker.errands import Errands
 
-POLL_SECONDS = 1.0
 ANSWER_SECONDS = 15
 LEASE_SECONDS = ANSWER_SECONDS + 5
 """It outlasts any attempt, so it needs no renewing."""
@@ -42,44 +38,24 @@ def next_wait(failures: int, age: timedelta, asked: float | None) -> float | Non
     return float(min(max(backoff, asked or 0), left))
 
 
-class Deliveries:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._sending: set[LeasedDelivery] = set()
-
-    async def send_forever(self) -> None:
-        """Once cancelled, it hands back what it was sending."""
-        try:
-            with self._services.signals.listening(DELIVERY_QUEUED) as wake:
-                async with asyncio.TaskGroup() as group:
-                    while True:
-                        for leased in await self._lease():
-                            self._sending.add(leased)
-                            group.create_task(self._deliver(leased, wake))
-                        await until(wake, POLL_SECONDS)
-        finally:
-            if self._sending:
-                with suppress(*UNREACHABLE):  # The leases lapse by themselves.
-                    await webhooks.hand_back(self._services.db, list(self._sending))
+class Deliveries(Errands[LeasedDelivery]):
+    noun, queued = "deliveries", DELIVERY_QUEUED
 
     async def _lease(self) -> list[LeasedDelivery]:
         db = self._services.db
-        try:
-            due = await webhooks.webhooks_with_deliveries_due(db)
-            busy, spare = Counter(each.webhook for each in self._sending), CROWDED - len(self._sending)
-            wanted = {}
-            for webhook in due:
-                if count := max(min(MOST_AT_ONCE_FOR_A_WEBHOOK - busy[webhook], spare), 0 if busy[webhook] else 1):
-                    wanted[webhook] = count
-                    spare -= count
-            return await webhooks.lease(db, wanted, LEASE_SECONDS) if wanted else []
-        except UNREACHABLE:
-            pass  # The leasing loop of trials logs it.
-        except Exception:
-            _log.exception("deliveries could not be leased")
-        return []
+        due = await webhooks.webhooks_with_deliveries_due(db)
+        busy, spare = Counter(each.webhook for each in self._held), CROWDED - len(self._held)
+        wanted = {}
+        for webhook in due:
+            if count := max(min(MOST_AT_ONCE_FOR_A_WEBHOOK - busy[webhook], spare), 0 if busy[webhook] else 1):
+                wanted[webhook] = count
+                spare -= count
+        return await webhooks.lease(db, wanted, LEASE_SECONDS) if wanted else []
 
-    async def _deliver(self, leased: LeasedDelivery, wake: asyncio.Event) -> None:
+    async def _hand_back(self) -> None:
+        await webhooks.hand_back(self._services.db, list(self._held))
+
+    async def _run(self, leased: LeasedDelivery) -> None:
         try:
             attempt, asked = await self._attempt(leased)
             wait = None
@@ -92,8 +68,6 @@ class Deliveries:
             _log.warning("postgres is unreachable; a delivery will be sent again", delivery=leased.public_id)
         except Exception:
             _log.exception("a delivery could not be sent", delivery=leased.public_id)
-        self._sending.remove(leased)
-        wake.set()
 
     async def _attempt(self, leased: LeasedDelivery) -> tuple[Attempt, float | None]:
         """With the wait that the endpoint asked for. Its answer's body is dropped, since it may echo the URL."""

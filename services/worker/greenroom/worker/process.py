@@ -28,8 +28,8 @@ async def _work(settings: Settings) -> None:
     ):
         worker = Worker(services)
         jobs = group.create_task(take_jobs_forever(services, worker.wake))
-        deliveries = group.create_task(Deliveries(services).send_forever())
-        groupings = group.create_task(Groupings(services).group_forever())
+        deliveries = group.create_task(Deliveries(services).run_forever())
+        groupings = group.create_task(Groupings(services).run_forever())
         settle_memory()
         structlog.get_logger().info("worker started", slots=settings.worker_slots)
         await worker.work(stop)
