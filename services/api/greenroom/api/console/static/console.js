@@ -2,6 +2,8 @@
 
 const csrf = document.querySelector("meta[name=csrf-token]").content;
 
+export const byId = (id) => document.getElementById(id);
+
 /** An element whose children are nodes or text, never markup. */
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -10,6 +12,9 @@ export function element(tag, properties = {}, ...children) {
 }
 
 export const prose = (text) => text.split(/`([^`]*)`/).map((part, at) => (at % 2 ? element("code", {}, part) : part));
+
+/** `said` is a list of nodes or text. Each of `beside` stands after it. */
+export const notice = (tone, said, ...beside) => element("div", { className: `notice ${tone}` }, element("div", {}, ...said), ...beside);
 
 /** `problem` is the API's: status, code, detail, and errors with their pointers. */
 export class Refused extends Error {
@@ -45,13 +50,13 @@ const answerOf = (response) => (response.headers.get("Content-Type")?.includes("
 export const call = async (line, body, headers) => answerOf(await send(line, body, headers));
 
 export function toast(text, tone = "good") {
-  const shown = element("div", { className: `notice ${tone}` }, element("div", {}, ...prose(text)));
-  document.getElementById("toasts").append(shown);
+  const shown = notice(tone, prose(text));
+  byId("toasts").append(shown);
   setTimeout(() => shown.remove(), tone === "bad" ? 12000 : 4000);
 }
 
 export function confirmed(question, label = "Confirm", danger = false) {
-  const dialog = document.getElementById("confirm");
+  const dialog = byId("confirm");
   dialog.querySelector("p").replaceChildren(...prose(question));
   Object.assign(dialog.querySelector("[value=yes]"), { textContent: label, className: danger ? "danger" : "primary" });
   dialog.returnValue = "";
@@ -73,7 +78,7 @@ export async function fetchPage(address) {
 /** Replaces the elements of these ids with the server's present ones. */
 export async function refresh(...ids) {
   const page = await fetchPage(location.href);
-  for (const id of ids) document.getElementById(id)?.replaceWith(page.getElementById(id) ?? "");
+  for (const id of ids) byId(id)?.replaceWith(page.getElementById(id) ?? "");
 }
 
 function localTimes(root) {
@@ -103,7 +108,7 @@ function valueOf(field) {
 }
 
 /** `data-body`, with each field whose name is a JSON pointer put in its place. A last step of `-` appends. */
-export function bodyOf(source) {
+function bodyOf(source) {
   const fields = fieldsOf(source);
   const raw = fields.find((field) => "raw" in field.dataset);
   if (raw) return raw.files?.[0] ?? raw.value;
@@ -133,7 +138,7 @@ export function bodyOf(source) {
 const put = (parent, key, value) =>
   Object.defineProperty(parent, key, { value, enumerable: true, writable: true, configurable: true });
 
-export function clearProblem(form) {
+function clearProblem(form) {
   for (const shown of form.querySelectorAll("[data-shown-problem]")) shown.remove();
   for (const field of form.querySelectorAll("[aria-invalid]")) field.ariaInvalid = null;
 }
@@ -230,9 +235,9 @@ document.addEventListener("click", async (event) => {
   if (line || open || copy) event.preventDefault();
   if (line) act(button, button);
   if (close !== undefined) button.closest("dialog").close();
-  if (open) document.getElementById(open).showModal();
+  if (open) byId(open).showModal();
   if (copy) {
-    const text = document.getElementById(copy);
+    const text = byId(copy);
     getSelection().selectAllChildren(text);
     // Without TLS there is no clipboard, and the text is left selected.
     await navigator.clipboard?.writeText(text.textContent).then(() => toast("Copied."));

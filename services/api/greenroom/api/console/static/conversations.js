@@ -1,9 +1,9 @@
 // The dialog that makes a test from a conversation.
 
-import { element } from "./console.js";
+import { byId, element, notice } from "./console.js";
 
 const form = document.querySelector("#make-test form");
-const made = document.getElementById("made");
+const made = byId("made");
 let pressed;
 
 function followType() {
@@ -11,8 +11,6 @@ function followType() {
     part.hidden = part.disabled = !part.dataset.for.split(" ").includes(form.elements["/type"].value);
   }
 }
-
-const notice = (tone, ...children) => element("div", { className: `notice ${tone}` }, element("div", {}, ...children));
 
 document.addEventListener("click", ({ target }) => {
   if (target.dataset.upTo === undefined) return;
@@ -35,9 +33,9 @@ form.addEventListener("call:done", (event) => {
   const link = element("a", { href: form.querySelector("[data-tests]")?.dataset.tests }, "Open the tests");
   made.replaceChildren(
     saved
-      ? notice("good", `Saved “${test.name}” to the draft. `, link)
+      ? notice("good", [`Saved “${test.name}” to the draft. `, link])
       : element("pre", { className: "code", tabIndex: 0 }, element("code", {}, JSON.stringify(test, null, 2))),
-    ...warnings.map(({ pointer, message }) => notice("warn", `${pointer} ${message}`)),
+    ...warnings.map(({ pointer, message }) => notice("warn", [`${pointer} ${message}`])),
   );
   form.lastElementChild.scrollIntoView({ block: "nearest" });
 });

@@ -1,7 +1,7 @@
 // The Datasets tab: new names, the form for evaluations, uploads, and results that follow their run.
 
 import "./case_grid.js";
-import { refresh, showProblem, toast } from "./console.js";
+import { byId, refresh, showProblem, toast } from "./console.js";
 
 const EXAMPLES = { string: "Text", number: "12.5", boolean: "true", array: '["a", "b"]', object: '{"key": "value"}' };
 const POLL_MS = 1500;
@@ -48,7 +48,7 @@ async function updateResults() {
   const focused = document.activeElement.id;
   await refresh("results");
   document.querySelector("#results .table").scrollLeft = scrolled;
-  document.getElementById(focused)?.focus({ preventScroll: true });
+  byId(focused)?.focus({ preventScroll: true });
 }
 
 const complain = (error) => toast(error.message, "bad");

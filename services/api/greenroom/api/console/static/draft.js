@@ -1,8 +1,8 @@
 // The Draft tab.
 
-import { refresh, send, toast } from "./console.js";
+import { byId, refresh, send, toast } from "./console.js";
 import { load } from "./drafts.js";
-import { Editor, byId } from "./editor.js";
+import { Editor } from "./editor.js";
 import { read, write } from "./exact_json.js";
 import { columns, folded, json, line, number, section, text } from "./fields.js";
 import { openSandbox } from "./sandbox.js";

@@ -1,8 +1,8 @@
 // Editing one test of the draft. The whole list is saved, which makes a rename a single change.
 
-import { Refused, refresh, toast } from "./console.js";
+import { Refused, byId, refresh, toast } from "./console.js";
 import { load, saveTests } from "./drafts.js";
-import { Editor, byId } from "./editor.js";
+import { Editor } from "./editor.js";
 import { same } from "./exact_json.js";
 import { blankTest, copyOf, testParts } from "./test_fields.js";
 import { followRun, startRun } from "./test_runs.js";

@@ -1,10 +1,9 @@
 // A form and its JSON, kept in step, and saved without overwriting anyone.
 
-import { Refused, confirmed, element, prose, toast } from "./console.js";
+import { Refused, byId, confirmed, element, prose, toast } from "./console.js";
 import { NotJson, merge, read, same, write } from "./exact_json.js";
 import { Form } from "./fields.js";
 
-export const byId = (id) => document.getElementById(id);
 export const faultsOf = (problem) => (problem.errors?.length ? problem.errors : [{ message: problem.detail }]);
 
 /** Fills the page's notice of faults. `placeOf` gives what stands before each message. */

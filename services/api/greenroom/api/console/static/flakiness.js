@@ -1,10 +1,10 @@
 // Applying a suggested `repeat` and `min_pass_rate` to the draft.
 
-import { send, toast } from "./console.js";
+import { byId, send, toast } from "./console.js";
 import { load } from "./drafts.js";
 import { read, write } from "./exact_json.js";
 
-const { agent, hash } = document.getElementById("flakiness")?.dataset ?? {};
+const { agent, hash } = byId("flakiness")?.dataset ?? {};
 
 async function apply({ value: name, dataset: { repeat, rate } }) {
   const tests = (await load(`${agent}/draft`)).value?.get("tests") ?? [];

@@ -1,6 +1,8 @@
 // Shows a new key once. Neither it nor the key that made it stays in the page.
 
-const [form, created, key] = ["create-key", "created", "created-key"].map((id) => document.getElementById(id));
+import { byId } from "./console.js";
+
+const [form, created, key] = ["create-key", "created", "created-key"].map(byId);
 
 form.addEventListener("call:done", (event) => {
   key.textContent = event.detail.key;

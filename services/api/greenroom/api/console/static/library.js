@@ -1,5 +1,6 @@
 // The library's dialogs act on the ticked tests or, with none ticked, on the folder.
 
+import { byId } from "./console.js";
 import { counted, selected } from "./selection.js";
 
 document.addEventListener("call:before", ({ target: { dataset }, detail: { body } }) => {
@@ -8,7 +9,7 @@ document.addEventListener("call:before", ({ target: { dataset }, detail: { body 
   else if (dataset.folder) body.folder_id = dataset.folder;
 });
 
-document.getElementById("attaching")?.addEventListener("call:done", (event) => {
+byId("attaching")?.addEventListener("call:done", (event) => {
   event.preventDefault();
   const changed = event.detail.tests.filter((test) => test.outcome !== "unchanged").length;
   sessionStorage.setItem("done", changed ? `Attached ${counted(changed)}.` : "The draft already has these tests.");

@@ -1,8 +1,8 @@
 // Editing one test of the library.
 
-import { Refused, send } from "./console.js";
+import { Refused, byId, send } from "./console.js";
 import { load } from "./drafts.js";
-import { Editor, byId } from "./editor.js";
+import { Editor } from "./editor.js";
 import { read, write } from "./exact_json.js";
 import { blankTest, copyOf, testParts } from "./test_fields.js";
 

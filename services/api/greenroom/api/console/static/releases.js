@@ -1,12 +1,11 @@
 // What follows a refusal: the offer to publish anyway, or the page as it is now, for review.
 
-import { Refused, refresh, toast } from "./console.js";
+import { Refused, byId, refresh, toast } from "./console.js";
 
 const MOVED = {
   draft_changed: "The draft changed while you were reviewing it, so nothing was published. This is the new draft.",
   live_changed: "Another release went live in the meantime, so nothing was changed. This is what is live now.",
 };
-const byId = (id) => document.getElementById(id);
 
 function offerForce(gate) {
   const activate = (form) => byId(form).elements.namedItem("/activate");

@@ -1,5 +1,5 @@
 // Choosing runs to compare, following a run, and saying what a made test needs.
-import { element, refresh, toast } from "./console.js";
+import { byId, element, refresh, toast } from "./console.js";
 
 const REFRESH_MS = 1500;
 
@@ -42,7 +42,7 @@ function follow(panel) {
 
 function reportMade({ detail: made }) {
   toast(`Saved \`${made.test.name}\`.`);
-  document.getElementById("made-warnings")?.remove();
+  byId("made-warnings")?.remove();
   if (!made.warnings.length) return;
   const lines = made.warnings.map(({ pointer, message }) => element("p", {}, `${pointer} ${message}`));
   const title = element("strong", {}, "The new test may differ from what happened");
@@ -52,4 +52,4 @@ function reportMade({ detail: made }) {
 
 document.querySelectorAll("#compare").forEach(chooseRuns);
 document.querySelectorAll("[data-events]").forEach(follow);
-document.getElementById("making")?.addEventListener("call:done", reportMade);
+byId("making")?.addEventListener("call:done", reportMade);

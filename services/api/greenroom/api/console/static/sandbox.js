@@ -1,13 +1,12 @@
 // Chatting with the draft. The server keeps nothing, so the history goes back and forth.
 
-import { Refused, element, prose, send } from "./console.js";
-import { byId, faultsOf } from "./editor.js";
+import { Refused, byId, element, notice, prose, send } from "./console.js";
+import { faultsOf } from "./editor.js";
 import { read, setAt, write } from "./exact_json.js";
 import { Form } from "./fields.js";
 import { mocks, setting } from "./test_fields.js";
 
 const badge = (text, tone = "") => element("span", { className: `badge ${tone}` }, text);
-const notice = (tone, text, ...more) => element("div", { className: `notice ${tone}` }, element("div", {}, ...prose(text)), ...more);
 const bubble = (side, who, text) => element("div", { className: `bubble ${side}` }, element("small", {}, who), element("p", { dir: "auto" }, text));
 
 function toolCall(made) {
@@ -49,7 +48,7 @@ export function openSandbox(agent, editor) {
     if (!said.isConnected) return;
     history = answer.get("history");
     if (answer.get("turn")) said.append(...answered(answer.get("turn"), play));
-    if (answer.get("not_sealed") && turns.children.length === 1) said.append(notice("info", answer.get("not_sealed")));
+    if (answer.get("not_sealed") && turns.children.length === 1) said.append(notice("info", prose(answer.get("not_sealed"))));
     if (!answer.get("reason")) return;
     const retry = () => {
       const end = ["mocks", form.value.get("mocks")?.length ?? 0];
@@ -59,7 +58,7 @@ export function openSandbox(agent, editor) {
       play(text);
     };
     const offer = answer.get("offered_mock") ? element("div", {}, element("button", { className: "small", onclick: retry }, "Add a mock and try again")) : "";
-    said.append(notice("warn", answer.get("reason"), offer));
+    said.append(notice("warn", prose(answer.get("reason")), offer));
   }
 
   /** A tap is sent as its label, which is what the model gets for one. */
@@ -78,7 +77,7 @@ export function openSandbox(agent, editor) {
     } catch (error) {
       if (!(error instanceof Refused)) throw error;
       const faults = faultsOf(error.problem);
-      said.append(...faults.map(({ pointer, message }) => notice("bad", pointer ? `\`${pointer}\` ${message}` : message)));
+      said.append(...faults.map(({ pointer, message }) => notice("bad", prose(pointer ? `\`${pointer}\` ${message}` : message))));
       say.elements.text.value ||= text;
     } finally {
       say.ariaBusy = null;

@@ -1,8 +1,8 @@
 // The Tests tab.
 
-import { Refused, confirmed } from "./console.js";
+import { Refused, byId, confirmed } from "./console.js";
 import { load, saveTests } from "./drafts.js";
-import { byId, reporting } from "./editor.js";
+import { reporting } from "./editor.js";
 import { counted, selected } from "./selection.js";
 import { followRun, startRun } from "./test_runs.js";
 

@@ -1,7 +1,7 @@
 // Starting a run from a page of tests, and following it there.
 
-import { call, refresh } from "./console.js";
-import { byId, listFaults, reporting } from "./editor.js";
+import { byId, call, refresh } from "./console.js";
+import { listFaults, reporting } from "./editor.js";
 
 const results = () => [...document.querySelectorAll("[data-live]")].map((node) => node.id);
 
