@@ -6,13 +6,25 @@ from typing import Annotated
 
 import typer
 
-from greenroom.cli import chatting, company, console, drafts, flakiness, probing, releasing, servers, starting, testing
+from greenroom.cli import (
+    chatting,
+    company,
+    comparing,
+    console,
+    drafts,
+    flakiness,
+    probing,
+    releasing,
+    servers,
+    starting,
+    testing,
+)
 from greenroom.cli.exits import Stop
 from greenroom.cli.terminal import note
 
 # A traceback that showed local variables would show keys.
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _module in (starting, testing, probing, flakiness, releasing, chatting, drafts, console, servers):
+for _module in (starting, testing, comparing, probing, flakiness, releasing, chatting, drafts, console, servers):
     app.add_typer(_module.app)
 app.add_typer(company.secrets, name="secrets")
 app.add_typer(company.keys, name="keys")

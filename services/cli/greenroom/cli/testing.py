@@ -1,4 +1,4 @@
-"""`validate`, `test` and `compare`."""
+"""`validate`, `test` and `revision`."""
 
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -6,11 +6,11 @@ from typing import Annotated, NoReturn
 import typer
 
 from greenroom.cli import outcome
-from greenroom.cli.client import Client, connect, faults_in, path_of
+from greenroom.cli.client import Client, connect, faults_in
 from greenroom.cli.exits import BAD_INPUT, Stop
 from greenroom.cli.playing import play
-from greenroom.cli.sources import AgentOption, JsonFlag, Source, SourceArgument, named, opened, write_file
-from greenroom.cli.terminal import note, say, say_json, table
+from greenroom.cli.sources import SUFFIXES, AgentOption, JsonFlag, Source, SourceArgument, named, opened, write_file
+from greenroom.cli.terminal import note, say, say_json
 from greenroom.core.jsons import JsonObject
 
 app = typer.Typer()
@@ -78,7 +78,7 @@ def test(
     source = named(given, agent)
     reports = {form: file for form, file in (("junit", junit), ("markdown", markdown)) if file}
     for form, file in reports.items():
-        if file.suffix.lower() in (".yaml", ".yml", ".json") or (source.file and file == source.file):
+        if file.suffix.lower() in SUFFIXES or (source.file and file == source.file):
             raise Stop(BAD_INPUT, f"--{form} takes the file to write its report to, and {file} may be an agent's.")
         # Whatever happens next, an earlier run's green report must not pass for this one's.
         write_file(file, b"")
@@ -111,29 +111,3 @@ def revision(
     from greenroom.cli.revisions import work_tree_here
 
     say(work_tree_here(without or ()).revision())
-
-
-@app.command()
-def compare(
-    runs: Annotated[list[str], typer.Argument(help="The ids of 2 to 10 runs. The first is the baseline.")],
-    as_json: JsonFlag = False,
-) -> None:
-    """Show which tests got better or worse between runs."""
-    client, path, ids = connect(), path_of("comparisons"), ",".join(runs)
-    found, tests = client.get(path, runs=ids, limit=1), list(client.items(path, runs=ids))
-    if as_json:
-        say_json(found | {"items": tests, "next_cursor": None})
-        return
-    for warning in found["warnings"]:
-        note(warning)
-    rows = []
-    for each in tests:
-        changes = [difference["change"] for difference in each["changes"]]
-        if set(changes) != {"same"}:
-            scores = (f"{result['passed']}/{result['judged']}" if result else "-" for result in each["results"])
-            rows.append([", ".join(changes), *scores, each["test"]])
-    if rows:
-        table(["CHANGE", *(run["id"] for run in found["runs"]), "TEST"], rows)
-    for summary in found["summary"]:
-        say(f"{summary['run_id']}: {', '.join(f'{n} {change}' for change, n in summary['tests'].items() if n)}")
-        say(f"  {summary['regression']['result'].replace('_', ' ').capitalize()}. {summary['regression']['summary']}")
