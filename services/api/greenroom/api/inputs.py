@@ -73,6 +73,11 @@ def body(model: type[BaseModel]) -> Any:
     return Depends(BodyOf(model))
 
 
+def comma_separated(values: list[str]) -> list[str]:
+    """Of a parameter that may be repeated, or hold several values with commas between them."""
+    return [each.strip() for given in values for each in given.split(",") if each.strip()]
+
+
 async def _caller(request: Request) -> Caller:
     caller: Caller = request.state.caller
     return caller

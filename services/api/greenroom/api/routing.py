@@ -18,7 +18,7 @@ from greenroom.api.inputs import key_of, services_of
 from greenroom.api.strays import Strays
 from greenroom.core.jsons import dumps
 from greenroom.core.threads import working_for
-from greenroom.operations.access import SCOPE_OF, authenticate
+from greenroom.operations.access import SCOPE_OF, Caller, authenticate
 from greenroom.operations.events_links import authenticate_link
 from greenroom.operations.keys import require_operator
 from greenroom.operations.run_events import follow_run
@@ -30,6 +30,15 @@ Access = Callable[..., object] | Literal["anyone", "any key", "operator"]
 
 def answer(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(dumps(value), status, headers, "application/json")
+
+
+def let_in(request: Request, caller: Caller) -> None:
+    """The request is this caller's from here on, and counts against their rate."""
+    request.state.caller = caller
+    working_for.set(caller.company)
+    # Step tokens are made at will, so a company's share one rate.
+    spender = caller.key_id or f"steps of {caller.company}"
+    caller.services.rates.spend(spender, caller.services.settings.key_requests_per_minute, monotonic())
 
 
 def _admit(access: Access, strays: Strays) -> Callable[[Request], Awaitable[Request]]:
@@ -44,11 +53,7 @@ def _admit(access: Access, strays: Strays) -> Callable[[Request], Awaitable[Requ
                 caller = await authenticate_link(services, token, request.path_params["run_id"])
             else:
                 caller = await authenticate(services, key_of(request))
-            request.state.caller = caller
-            working_for.set(caller.company)
-            # Step tokens are made at will, so a company's share one rate.
-            spender = caller.key_id or f"steps of {caller.company}"
-            services.rates.spend(spender, services.settings.key_requests_per_minute, monotonic())
+            let_in(request, caller)
             if scope:
                 caller.require(scope)
         strays.refuse(request)

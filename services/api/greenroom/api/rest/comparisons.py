@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from greenroom.api.inputs import Paged, Who
+from greenroom.api.inputs import Paged, Who, comma_separated
 from greenroom.api.routing import Routes
 from greenroom.operations import comparisons
 from greenroom.operations.comparisons import Comparison, Filters
@@ -23,5 +23,6 @@ async def compare_runs(
     dataset: str | None = None,
     test: str | None = None,
 ) -> Comparison:
-    run_ids = [each.strip() for each in ",".join(runs).split(",") if each.strip()]
-    return await comparisons.compare_runs(caller, run_ids, Filters(change, evaluation, dataset, test), paging)
+    return await comparisons.compare_runs(
+        caller, comma_separated(runs), Filters(change, evaluation, dataset, test), paging
+    )

@@ -7,7 +7,7 @@ from fastapi.responses import RedirectResponse
 
 from greenroom.api.console.rendering import url
 from greenroom.api.console.routing import Pages, Show
-from greenroom.api.inputs import Paged, Who
+from greenroom.api.inputs import Paged, Who, comma_separated
 from greenroom.core import limits
 from greenroom.operations import comparisons, results
 from greenroom.operations.comparisons import Filters
@@ -28,7 +28,7 @@ async def compare_runs(
     dataset: str = "",
 ) -> Response:
     """A form gives `runs` more than once. Links are made from one value, so that is where it is sent."""
-    ids = [each.strip() for given in runs for each in given.split(",") if each.strip()]
+    ids = comma_separated(runs)
     if len(runs) > 1:
         filters = {"change": change or None, "evaluation": evaluation or None, "dataset": dataset or None}
         return RedirectResponse(url("comparisons", runs=",".join(ids), **filters), 303)
