@@ -79,7 +79,7 @@ async def open_page(browser, stack):
         context = await browser.new_context(base_url=stack.url, viewport={"width": 1280, "height": 800})
         context.set_default_timeout(15_000)
         async with visitor(stack.url, key) as http:
-            for name, value in http.cookies.items():
+            for name, value in ((each.name, each.value) for each in http.cookies.jar if not each.secure):
                 await context.add_cookies([{"name": name, "value": value, "url": stack.url, "httpOnly": True}])
         page = await context.new_page()
         page.on("console", logged)

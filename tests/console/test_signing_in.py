@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.support.console import csrf_of, sign_in, visitor
 
 
@@ -12,11 +14,34 @@ async def test_a_key_is_exchanged_for_a_cookie_that_scripts_cannot_read(company)
         assert (await sign_in(http, key="gr_wrong")).status_code == 401
         answer = await sign_in(http, key=company.key, next="/console/agents?limit=5")
         assert answer.headers["location"] == "/console/agents?limit=5"
-        cookie = answer.headers["set-cookie"]
+        (cookie,) = (each for each in answer.headers.get_list("set-cookie") if each.startswith("greenroom_session="))
         assert "HttpOnly" in cookie and "SameSite=lax" in cookie and "Secure" not in cookie
         assert company.key not in cookie
-        behind_tls = await sign_in(http, {"X-Forwarded-Proto": "https"}, key=company.key)
-        assert "Secure" in behind_tls.headers["set-cookie"]
+
+
+@pytest.mark.parametrize("tls", [{"X-Forwarded-Proto": "https"}, {"Origin": "https://greenroom.example"}])
+async def test_over_https_only_cookies_that_no_sibling_subdomain_can_plant_count(company, tls):
+    async with visitor(company.url) as http:
+
+        async def send(line, cookie, headers=tls, **options):
+            return await http.request(*line.split(), headers=headers | {"Cookie": cookie}, **options)
+
+        # The form is fetched with no sign of TLS, as through a proxy that adds none.
+        form = {"csrf": csrf_of(await http.get("/console/sign-in")), "key": company.key}
+        guest = f"greenroom_visitor={http.cookies['__Host-greenroom_visitor']}"
+        assert (await send("POST /console/sign-in", guest, data=form)).status_code == 403
+        answer = await send("POST /console/sign-in", f"__Host-{guest}", data=form)
+        (cookie,) = answer.headers.get_list("set-cookie")
+        own, *attributes = cookie.split("; ")
+        assert own.startswith("__Host-greenroom_session=") and "Domain" not in cookie
+        assert {"Secure", "HttpOnly", "Path=/", "SameSite=lax"} <= set(attributes)
+
+        planted = own.removeprefix("__Host-")
+        token = tls | {"X-CSRF-Token": csrf_of(await send("GET /console/agents", own))}
+        assert [(await send("GET /v1/me", each, token)).status_code for each in (own, planted)] == [200, 401]
+        for each in (planted, f"a=b; \xa0{own}".encode("latin-1")):
+            assert (await send("GET /console/agents", each)).status_code == 303
+        assert (await send("GET /console/agents", f"{own}; greenroom_session=planted", {})).status_code == 200
 
 
 async def test_signing_in_needs_the_form_and_leads_only_to_the_console(company):

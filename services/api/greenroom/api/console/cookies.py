@@ -3,12 +3,35 @@
 import hmac
 
 from fastapi import Request, Response
+from starlette.requests import cookie_parser
 
 from greenroom.core.errors import Forbidden
 
 SESSION = "greenroom_session"
 VISITOR = "greenroom_visitor"
 """A random value that the sign-in form's CSRF token is bound to."""
+_HOST_ONLY = "__Host-"
+"""A browser takes a cookie so named only over HTTPS and from this very host, so no sibling subdomain can plant one."""
+
+
+def _names(request: Request, name: str) -> list[str]:
+    """Any sign of TLS is believed, and then only the prefixed name counts.
+
+    With no sign both are used, since a proxy may hide TLS until a form's `Origin` shows it.
+    """
+    signs = request.url.scheme, request.headers.get("x-forwarded-proto", ""), request.headers.get("origin", "")
+    return [_HOST_ONLY + name] if any(sign.startswith("https") for sign in signs) else [_HOST_ONLY + name, name]
+
+
+def get_cookie(request: Request, name: str) -> str | None:
+    # The parser strips a no-break space, which would turn a name that anyone can plant into a prefixed one.
+    sent = cookie_parser(";".join(request.headers.getlist("cookie")).encode("ascii", "replace").decode())
+    return next((sent[each] for each in _names(request, name) if each in sent), None)
+
+
+def set_cookie(request: Request, response: Response, name: str, value: str, seconds: int | None = None) -> None:
+    for each in _names(request, name):
+        response.set_cookie(each, value, seconds, secure=each.startswith(_HOST_ONLY), httponly=True, samesite="lax")
 
 
 def csrf_token(cookie: str) -> str:
@@ -25,14 +48,7 @@ def require_own_page(request: Request, cookie: str | None, token: str) -> None:
 def session_for_api(request: Request) -> str | None:
     """To the API, the cookie counts only beside its CSRF token, whatever the method."""
     token = request.headers.get("x-csrf-token")
-    if token is None or not (session := request.cookies.get(SESSION)):
+    if token is None or not (session := get_cookie(request, SESSION)):
         return None
     require_own_page(request, session, token)
     return session
-
-
-def set_cookie(request: Request, response: Response, name: str, value: str, seconds: int | None = None) -> None:
-    """Any sign of TLS is believed, since a false one only makes the cookie stricter."""
-    signs = request.url.scheme, request.headers.get("x-forwarded-proto", ""), request.headers.get("origin", "")
-    secure = any(sign.startswith("https") for sign in signs)
-    response.set_cookie(name, value, seconds, secure=secure, httponly=True, samesite="lax")

@@ -64,7 +64,7 @@ _templates.filters |= {"json": _json, "utc": _utc, "money": _money, "seconds": _
 
 
 def render(request: Request, template: str, values: Mapping[str, object], status: int = 200) -> Response:
-    caller = getattr(request.state, "caller", None)
+    caller, session = getattr(request.state, "caller", None), cookies.get_cookie(request, cookies.SESSION)
     shell = {
         "path": request.scope["path"],
         "query": request.query_params,
@@ -73,7 +73,7 @@ def render(request: Request, template: str, values: Mapping[str, object], status
         "agent": getattr(request.state, "agent", None),
         "owner": caller and is_owner(caller),
         "may": caller and caller.may,
-        "csrf": cookies.csrf_token(request.cookies[cookies.SESSION]) if caller else "",
+        "csrf": cookies.csrf_token(session) if caller and session else "",
     }
     page = _templates.get_template(template).render({**shell, **values})
     # A transcript may hold half a surrogate pair.

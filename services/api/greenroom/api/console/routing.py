@@ -1,7 +1,6 @@
 """Declaring pages. A page is a GET for someone who has signed in."""
 
 from collections.abc import Callable
-from time import monotonic
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -9,9 +8,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from greenroom.api.console import cookies
 from greenroom.api.console.rendering import render
 from greenroom.api.inputs import services_of
-from greenroom.api.routing import Endpoint
+from greenroom.api.routing import Endpoint, let_in
 from greenroom.core.errors import NotFound
-from greenroom.core.threads import working_for
 from greenroom.operations import agents, console, keys
 from greenroom.operations.access import authenticate
 
@@ -39,12 +37,9 @@ class Pages:
         """Where the path has `{agent}`, templates get that agent's summary as `agent`."""
 
         async def admit(request: Request) -> None:
-            services = services_of(request)
-            caller = await authenticate(services, request.cookies.get(cookies.SESSION))
-            working_for.set(caller.company)
-            request.state.caller, request.state.me = caller, await keys.who_am_i(caller)
-            spender = caller.key_id or f"steps of {caller.company}"
-            services.rates.spend(spender, services.settings.key_requests_per_minute, monotonic())
+            caller = await authenticate(services_of(request), cookies.get_cookie(request, cookies.SESSION))
+            request.state.me = await keys.who_am_i(caller)
+            let_in(request, caller)
             if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
                 raise NotFound("The address holds a NUL character.")
             if owners:

@@ -30,7 +30,7 @@ async def _read_form(request: Request) -> QueryParams:
 
 
 def _sign_in_page(request: Request, then: str, refusal: str | None = None, status: int = 200) -> Response:
-    visitor = request.cookies.get(cookies.VISITOR) or secrets.token_urlsafe(32)
+    visitor = cookies.get_cookie(request, cookies.VISITOR) or secrets.token_urlsafe(32)
     values = {"csrf": cookies.csrf_token(visitor), "next": then, "refusal": refusal}
     response = render(request, "sign_in.html", values, status)
     cookies.set_cookie(request, response, cookies.VISITOR, visitor)
@@ -47,7 +47,7 @@ async def sign_in(request: Request) -> Response:
     services, form = services_of(request), await _read_form(request)
     then = form["next"] if _OWN_PAGE.fullmatch(form.get("next", "")) else url("agents")
     try:
-        cookies.require_own_page(request, request.cookies.get(cookies.VISITOR), form.get("csrf", ""))
+        cookies.require_own_page(request, cookies.get_cookie(request, cookies.VISITOR), form.get("csrf", ""))
         if link := form.get("link"):
             session = await console.sign_in_by_link(services, link)
         else:
@@ -63,7 +63,7 @@ async def sign_in(request: Request) -> Response:
 @router.post("/sign-out")
 async def sign_out(request: Request) -> Response:
     response = RedirectResponse(url("sign-in"), 303)
-    if token := request.cookies.get(cookies.SESSION):
+    if token := cookies.get_cookie(request, cookies.SESSION):
         cookies.require_own_page(request, token, (await _read_form(request)).get("csrf", ""))
         with suppress(Unauthenticated):
             await sessions.end_session(await authenticate(services_of(request), token))
