@@ -1,6 +1,8 @@
 """What each role sees, and how long a link lasts."""
 
+import html
 import json
+import re
 import time
 
 import jwt
@@ -42,6 +44,30 @@ async def test_each_role_opens_and_is_offered_only_its_own_pages(company, provid
             token = {"X-CSRF-Token": csrf_of(pages[SHARED[0]])}
             activated = await http.put("/v1/agents/support/live", json=ids, headers=token)
             assert activated.status_code == (200 if key == {"role": "owner"} else 403), key
+
+
+async def test_only_an_owner_sees_runs_and_releases_in_the_audit_log(company, provider):
+    run = await company.run(Echo(provider).agent("a"))
+    (trial,) = await company.trials(run)
+    release = await company.publish()
+    await company.call(f"PUT /v1/trials/{trial['id']}/rating", {"rating": "up"})
+    await company.call("PUT /v1/agents/support/tags/main", {"release": release["id"]})
+
+    async def actions_shown(http, query):
+        page = (await http.get(f"/console/audit{query}")).text
+        actions = re.findall(r'<th scope="row"><a class="mono"[^>]*>([\w.]+)<', page)
+        older = re.search(r'href="/console/audit(\?[^"]*cursor=[^"]*)"', page)
+        assert not older or len(actions) == 2
+        return actions + (await actions_shown(http, html.unescape(older[1])) if older else [])
+
+    admin = await company.with_key(scopes=["data:read", "company:admin"])
+    async with admin, visitor(company.url, admin.key) as other, visitor(company.url, company.key) as owner:
+        everything = await actions_shown(owner, "?limit=2")
+        assert everything == [entry["action"] for entry in await admin.items("/v1/audit")]
+        hidden = {"run.started", "release.published", "trial.rated", "tag.saved"}
+        assert hidden < set(everything)
+        assert await actions_shown(other, "?limit=2") == [each for each in everything if each not in hidden]
+        assert await actions_shown(other, "?action=release") == []
 
 
 @pytest.mark.parametrize(("age", "status"), [(540, 303), (601, 401)])

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator
 
 from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Paged, Who
-from greenroom.operations import audit, budgets, company_settings, keys, secrets
+from greenroom.operations import budgets, company_settings, console_audit, keys, secrets
 from greenroom.operations.access import ROLES
 from greenroom.store.audit import AuditFilter
 
@@ -62,4 +62,4 @@ async def list_audit(
         since=datetime.combine(since, time.min, UTC) if since else None,
         until=datetime.combine(until, time.max, UTC) if until else None,
     )
-    return show("company/audit.html", entries=await audit.list_audit(caller, wanted, paging))
+    return show("company/audit.html", entries=await console_audit.list_audit(caller, wanted, paging))
