@@ -125,6 +125,20 @@ async def test_uploaded_cases_are_played_and_two_runs_compared(greenroom, compan
     assert f"{later}: 1 worse" in (await greenroom("compare", earlier, later)).out
 
 
+async def test_a_windows_1252_file_is_uploaded_once_its_encoding_is_named(greenroom, company, provider):
+    evaluation = {"name": "replies", "path": "$.body.text", "type": "string", "operator": "exists"}
+    parts = {"user_prompt": "On {{ topic }}", "evaluations": [evaluation], "datasets": [{"name": "topics"}]}
+    await company.save({"model": provider.model(), **parts})
+    (greenroom.folder / "cases.csv").write_bytes("topic\nZoë pays 5 €\n".encode("cp1252"))
+    upload = "cases", "support", "topics", "cases.csv"
+    assert "`--charset windows-1252`" in (await greenroom(*upload, code=2)).err
+    assert "unknown charset" in (await greenroom(*upload, "--charset", "klingon", code=2)).err
+    assert "name of an encoding" in (await greenroom(*upload, "--charset", "a\nb", code=2)).err
+    await greenroom(*upload, "--charset", "windows-1252")
+    (case,) = await company.items("/v1/agents/support/datasets/topics/cases")
+    assert case["variables"] == {"topic": "Zoë pays 5 €"}
+
+
 def test_files_that_differ_after_a_dot_hold_different_agents():
     assert [name_of(Path(name)) for name in ("billing.eu.yaml", "a/billing.us.agent.json")] == [
         "billing.eu",

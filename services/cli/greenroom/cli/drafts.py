@@ -1,11 +1,12 @@
 """`pull`, `push` and `cases`: between files and the saved draft."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from greenroom.cli.client import connect
+from greenroom.cli.client import Refused, connect
 from greenroom.cli.exits import BAD_INPUT, Stop
 from greenroom.cli.sources import AgentOption, Source, named, opened, read_file, write_file
 from greenroom.cli.terminal import note, say, say_json
@@ -57,10 +58,19 @@ def cases(
     agent: AgentName,
     dataset: Annotated[str, typer.Argument(help="A dataset of its draft.")],
     file: Annotated[Path, typer.Argument(help="A CSV, xlsx or JSON Lines file.")],
+    charset: Annotated[str, typer.Option(help="A text file's encoding, such as windows-1252.")] = "utf-8",
 ) -> None:
     """Replace the cases of a saved draft's dataset with a file's."""
+    if not re.fullmatch(r"[\w.:-]+", charset, re.ASCII):
+        raise Stop(BAD_INPUT, "--charset takes the name of an encoding, such as windows-1252.")
     path = Source(agent).path("datasets", dataset, "cases")
-    saved = connect().call("PUT", path, read_file(file), {"Content-Type": "application/octet-stream"})
+    label = {"Content-Type": f"application/octet-stream; charset={charset}"}
+    try:
+        saved = connect().call("PUT", path, read_file(file), label)
+    except Refused as refusal:
+        # The server's advice names a header, which here is an option.
+        lines = (line.replace("Content-Type: text/csv; charset=", "--charset ") for line in refusal.lines)
+        raise Stop(refusal.exit_code, *lines) from None
     say(f"The dataset `{dataset}` has {saved['cases']} cases.")
     if saved["unused_columns"]:
         note(f"Columns that nothing uses: {', '.join(saved['unused_columns'])}")
