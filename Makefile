@@ -34,7 +34,7 @@ elevenlabs-clients: install ## Run each kind of test with ElevenLabs' JavaScript
 	$(BIN)/pytest tests/elevenlabs/clients/drive.py
 
 cli: install ## Try every client command with the real executable
-	$(BIN)/pytest tests/cli/test_*.py
+	$(BIN)/pytest tests/cli
 
 frameworks: install ## Test the pydantic-ai and LangGraph examples, in a virtualenv of their own
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python examples/.venv

@@ -7,6 +7,7 @@ from greenroom.dev.launch import running_stack
 from tests.support.client import Company
 from tests.support.providers import ProviderServer
 from tests.support.servers import servers
+from tests.support.shell import shell_in
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
@@ -44,3 +45,9 @@ async def provider():
     """The stand-in model. Set its `answers`."""
     async with ProviderServer() as server:
         yield server
+
+
+@pytest.fixture
+def greenroom(tmp_path, stack, company):
+    """The real executable."""
+    return shell_in(tmp_path, stack, company)

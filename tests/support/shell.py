@@ -7,12 +7,7 @@ import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import pytest
-
 BIN = Path(sys.executable).parent
-
-# Each command is a process, so `make test` plays the tutorial alone. `make cli` names these too.
-collect_ignore = ["test_commands.py", "test_target.py", "test_testing.py", "test_guards.py", "test_console.py"]
 
 
 @dataclass
@@ -49,9 +44,8 @@ class Shell:
         return done
 
 
-@pytest.fixture
-def greenroom(tmp_path, stack, company):
-    """It finds the shared stack as it would a local `greenroom dev`, under this test's company."""
+def shell_in(tmp_path, stack, company):
+    """It finds the stack as it would a local `greenroom dev`, under this company."""
     data, folder = tmp_path / "share" / "greenroom", tmp_path / "project"
     data.mkdir(parents=True)
     folder.mkdir()
