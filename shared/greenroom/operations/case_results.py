@@ -55,8 +55,8 @@ def _case_trial(
     counts = {
         "passed": judged.count(True),
         "failed": judged.count(False),
-        "up": rating == "up",
-        "down": rating == "down",
+        "up": int(rating == "up"),
+        "down": int(rating == "down"),
     }
     return CaseTrial(
         id=trial_ids.public_id(run.public_id, trial.id),

@@ -7,7 +7,6 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from greenroom.core.threads import aside as aside
 from greenroom.live.accounts import Accounts, open_accounts
 from greenroom.operations.paged_memory import PagedMemory
 from greenroom.operations.rates import Rates

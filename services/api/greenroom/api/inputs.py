@@ -11,10 +11,11 @@ from greenroom.api.console.cookies import session_for_api
 from greenroom.core import limits
 from greenroom.core.errors import TooLarge
 from greenroom.core.reading import Parsed, read_json, read_yaml
+from greenroom.core.threads import aside
 from greenroom.document.faults import validated
 from greenroom.operations.access import Caller
 from greenroom.operations.paging import Paging
-from greenroom.operations.services import Services, aside
+from greenroom.operations.services import Services
 
 
 def services_of(request: Request) -> Services:

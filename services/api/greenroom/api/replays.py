@@ -9,8 +9,8 @@ from greenroom.api.inputs import key_of, read_bytes, services_of
 from greenroom.api.problems import PROBLEM, problem, problem_of
 from greenroom.core.errors import BadInput, Fault, GreenroomError
 from greenroom.core.jsons import JsonObject, dumps, loads
+from greenroom.core.threads import aside
 from greenroom.operations.idempotency import claim_for, trying
-from greenroom.operations.services import aside
 
 HEADER = "Idempotency-Key"
 _LONGEST_KEY = 255

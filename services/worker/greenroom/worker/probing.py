@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun
+from greenroom.core.threads import aside
 from greenroom.document.agent import Agent
 from greenroom.document.models import ModelSettings
 from greenroom.document.removals import changed, without_paragraph, without_tool
 from greenroom.document.tests import BaseTest
-from greenroom.operations.services import aside
 from greenroom.runtime.model import Completion, Model, ModelRequest, RequestedCall
 from greenroom.sandbox.broken import BrokenModel, calls_of_every_tool
 from greenroom.sandbox.stage import Stage

@@ -7,13 +7,13 @@ from time import monotonic
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.patterns import runaways
-from greenroom.core.threads import working_for
+from greenroom.core.threads import aside, working_for
 from greenroom.document.datasets import CaseTest
 from greenroom.document.models import ModelSettings
 from greenroom.document.suite import StoredSuite
 from greenroom.document.tests import Test
 from greenroom.live.casting import Cast, load_cast
-from greenroom.operations.services import Services, aside
+from greenroom.operations.services import Services
 from greenroom.runtime.model import Model
 from greenroom.sandbox.stage import Stage
 from greenroom.store import agents, lookups, probes, trial_ids

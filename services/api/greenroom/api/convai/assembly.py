@@ -14,10 +14,10 @@ from greenroom.core import limits
 from greenroom.core.errors import NotFound, TooLarge
 from greenroom.core.jsons import JsonObject
 from greenroom.core.reading import Parsed
+from greenroom.core.threads import aside
 from greenroom.document.headers import with_values
 from greenroom.operations import agents, drafts
 from greenroom.operations.access import Caller, needs
-from greenroom.operations.services import aside
 from greenroom.store import company_settings
 from greenroom.store.convai_objects import Kept, Shelf
 

@@ -6,11 +6,11 @@ from greenroom.api.convai.attempts import find_invocation, standing_of
 from greenroom.api.convai.reporting import shown_invocation, shown_row, status_of
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.limits import MIB
+from greenroom.core.threads import aside
 from greenroom.operations.access import Caller, needs
 from greenroom.operations.paging import Page, Paging
 from greenroom.operations.results import shown_run
 from greenroom.operations.runs import cancel_run
-from greenroom.operations.services import aside
 from greenroom.store import invocations
 from greenroom.store.database import Sql
 from greenroom.store.invocations import Filters, Invocation

@@ -16,6 +16,7 @@ from greenroom.api.convai.wire import refuse, translated
 from greenroom.core import limits
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.reading import Parsed
+from greenroom.core.threads import aside
 from greenroom.document.fingerprints import shared_tests
 from greenroom.document.snapshot import Snapshot, agent_digest
 from greenroom.operations.access import Caller, needs
@@ -25,7 +26,6 @@ from greenroom.operations.logs import log_queued
 from greenroom.operations.planning import RunRequest
 from greenroom.operations.results import find_run
 from greenroom.operations.runs import ReadyRun, against_live, enqueue, prepare_run
-from greenroom.operations.services import aside
 from greenroom.store import invocations
 from greenroom.store.agents import StoredAgent
 from greenroom.store.database import Sql

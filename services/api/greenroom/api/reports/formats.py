@@ -5,8 +5,8 @@ from fastapi import Response
 from greenroom.api.reports.junit import as_junit
 from greenroom.api.reports.markdown import as_markdown
 from greenroom.api.reports.text import as_plain_text
+from greenroom.core.threads import aside
 from greenroom.operations.reports import Report
-from greenroom.operations.services import aside
 
 _WRITERS = {
     "junit": (as_junit, "application/xml"),

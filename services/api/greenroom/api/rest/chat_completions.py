@@ -13,8 +13,8 @@ from greenroom.api.inputs import RawBody, Who
 from greenroom.api.routing import Routes, answer
 from greenroom.core.errors import GreenroomError
 from greenroom.core.jsons import JsonObject
+from greenroom.core.threads import aside
 from greenroom.operations import completions
-from greenroom.operations.services import aside
 from greenroom.store.agents import StoredAgent
 
 

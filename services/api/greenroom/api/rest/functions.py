@@ -12,7 +12,7 @@ from greenroom.api.inputs import RawBody, Who, read_bytes
 from greenroom.api.routing import Routes
 from greenroom.core.jsons import JsonObject
 from greenroom.core.reading import read_json
-from greenroom.operations.services import aside
+from greenroom.core.threads import aside
 
 route = Routes("functions")
 

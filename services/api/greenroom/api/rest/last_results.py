@@ -1,6 +1,6 @@
 """How the draft's tests, and a dataset's cases, last did."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Query
@@ -9,7 +9,7 @@ from greenroom.api.inputs import Paged, Who
 from greenroom.api.routing import Routes
 from greenroom.core.errors import NotFound
 from greenroom.operations import case_results, draft_tests
-from greenroom.operations.case_results import CaseResults, CaseTrial
+from greenroom.operations.case_results import CaseResults
 from greenroom.operations.draft_tests import LastResult
 from greenroom.operations.paging import Page
 from greenroom.verdicts.status import Status
@@ -34,11 +34,6 @@ async def list_last_results(
     return Page([DraftTest(name, last.get(name)) for name in names], tests.next_cursor)
 
 
-def _counted(trial: CaseTrial) -> CaseTrial:
-    """One trial's thumbs are booleans, and the contract's `Ratings` has counts."""
-    return replace(trial, ratings=replace(trial.ratings, up=int(trial.ratings.up), down=int(trial.ratings.down)))
-
-
 @route("GET /v1/agents/{agent}/datasets/{dataset}/results", case_results.case_results)
 async def get_case_results(
     caller: Who,
@@ -52,5 +47,4 @@ async def get_case_results(
         if not (latest := await case_results.latest_runs(caller, agent, dataset, 1)):
             raise NotFound(f"No run has played `{dataset}` on `{agent}`.")
         run = latest[0].id
-    found = await case_results.case_results(caller, agent, dataset, run, paging, status)
-    return replace(found, trials=Page([_counted(each) for each in found.trials.items], found.trials.next_cursor))
+    return await case_results.case_results(caller, agent, dataset, run, paging, status)

@@ -9,12 +9,12 @@ from greenroom.api.console.diffs import ShownDiff, shown_diff
 from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Who
 from greenroom.core.errors import NotFound
+from greenroom.core.threads import aside
 from greenroom.operations import history, releases
 from greenroom.operations.access import Caller
 from greenroom.operations.agents import AgentSummary
 from greenroom.operations.history import Diff
 from greenroom.operations.paging import Paging
-from greenroom.operations.services import aside
 from greenroom.operations.validation import ValidateRequest, Validation, validate
 
 page = Pages()
