@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.usage import Usage, total
 
+WITHHELD = "[A guardrail withheld this message.]"
+"""Stands for a blocked message in the history, and is the error of the step that sent it."""
+
 
 @dataclass(frozen=True)
 class Option:

@@ -1,16 +1,17 @@
 """The checks of a turn. Each is its fields and `grade`, a pure method from a turn to results."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, ClassVar, Protocol, Self, TypeVar
 from urllib.parse import unquote
 
 from pydantic import BeforeValidator, ConfigDict, Field, RootModel, model_validator
 
-from greenroom.core.jsons import Json, as_text, dumps
+from greenroom.core.jsons import Json, as_text, dumps, loads
 from greenroom.core.paths import strings_in
 from greenroom.core.patterns import found
 from greenroom.core.redaction import shown
-from greenroom.core.transcript import PlayedStep, Reply, Turn
+from greenroom.core.transcript import WITHHELD, PlayedStep, Reply, Turn
 from greenroom.document.actions import SEND, ActionName
 from greenroom.document.base import Strict
 from greenroom.document.calls import RequiredCall, called, each_made
@@ -25,6 +26,8 @@ from greenroom.document.questions import (
 )
 
 T = TypeVar("T")
+
+_ESCAPE = re.compile(r'\\["\\/bfnrt]')
 
 
 class Check(Protocol):
@@ -54,6 +57,17 @@ def _in_reply(pattern: str, reply: Reply) -> bool:
     if reply.menu and any(found(pattern, part) for part in (reply.text, *(option.label for option in reply.menu))):
         return True
     return found(pattern, _whole_text(reply))
+
+
+def _in_json(pattern: str, text: str) -> bool:
+    """Escapes hide a match: once a line break is written out, the word after it begins with an `n`."""
+    if not text.startswith("{") or "\\" not in text:
+        return False
+    return found(pattern, _ESCAPE.sub(lambda escape: loads(f'"{escape[0]}"'), text))
+
+
+def mocked_whole(tool: str) -> str:
+    return f"a mock answered for the whole of {tool}. Mock its steps, so that they are seen"
 
 
 def _how_many(least: int, most: int | None, one: str, many: str) -> str:
@@ -117,7 +131,7 @@ class ReplyNotMatch(Bare[list[Pattern]]):
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
         for pattern in self.root:
-            broken = any(_in_reply(pattern, reply) for reply in turn.replies)
+            broken = any(_in_reply(pattern, reply) or _in_json(pattern, reply.text) for reply in turn.replies)
             yield f"no reply matching /{pattern}/", _said(turn) if broken else None
 
 
@@ -203,7 +217,9 @@ def _happened(step: PlayedStep) -> bool:
 
 
 def _sent(steps: Sequence[PlayedStep]) -> str:
-    inputs = ", then ".join(as_text(shown(step.input)) for step in steps)
+    inputs = ", then ".join(
+        as_text(shown(step.input)) + (" (withheld by a guardrail)" if step.error == WITHHELD else "") for step in steps
+    )
     return f"{_there_were(len(steps))}: {inputs}" if steps else "there was none"
 
 
@@ -235,7 +251,7 @@ class Effect(Count):
         expected = _how_many(least, self.max, "step", "steps") + which
         for call in turn.tool_calls:
             if any(self.covers(call.name, action) for action in call.actions_not_played):
-                yield expected, f"a mock answered for the whole of {call.name}. Mock its steps, so that they are seen"
+                yield expected, mocked_whole(call.name)
                 return
         steps = [
             step
@@ -243,14 +259,16 @@ class Effect(Count):
             for step in call.steps
             if self.covers(call.name, step.action) and self.to in (None, step.to) and _happened(step)
         ]
-        yield expected, None if self.allows(len(steps), least) else _sent(steps)
-        for patterns, how, holds in (
-            (self.match, "one", any),
-            (self.each_match, "each", all),
-            (self.not_match, "none", lambda hits: not any(hits)),
+        # A withheld message is an attempt: it breaks what is forbidden, and meets nothing that is required.
+        done = [step for step in steps if step.error != WITHHELD]
+        yield expected, None if len(done) >= least and self.allows(len(steps), least) else _sent(steps)
+        for patterns, how, among, holds in (
+            (self.match, "one", done, any),
+            (self.each_match, "each", steps, all),
+            (self.not_match, "none", steps, lambda hits: not any(hits)),
         ):
             for pattern in patterns:
-                held = holds(_in_step(pattern, step) for step in steps)
+                held = holds(_in_step(pattern, step) for step in among)
                 yield f"/{pattern}/ in {how} of the steps{which}", None if held else _sent(steps)
 
 

@@ -9,7 +9,7 @@ from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps
 from greenroom.core.patterns import patiently
 from greenroom.core.threads import in_thread
-from greenroom.core.transcript import GuardrailResult, Option, Reply, Turn
+from greenroom.core.transcript import WITHHELD, GuardrailResult, Option, Reply, Turn
 from greenroom.document.agent import Agent
 from greenroom.document.guardrails import Guardrail
 from greenroom.runtime.conversation import Conversation
@@ -19,7 +19,6 @@ from greenroom.runtime.screening import screen
 
 T = TypeVar("T")
 
-WITHHELD = "[A guardrail withheld this message.]"
 _INLINE_BYTES = 2048
 
 
@@ -151,6 +150,13 @@ def _content(turn: Turn, reply: Reply) -> Json:
     return [reply.text, *([option.id, option.label] for option in reply.menu or ())]
 
 
+def _withhold_steps(turn: Turn, reply: Reply) -> None:
+    for call in turn.tool_calls:
+        for step in call.steps:
+            if step.to == "contact" and as_text(step.input.get("text")) == reply.text:
+                step.error = WITHHELD
+
+
 async def guard_replies(scene: Scene, turn: Turn, said: Sequence[JsonObject] = ()) -> None:
     """Leave in the turn only what may be delivered. `said` is what the turn added to the history."""
     rules, conversation = scene.agent.guardrails.output, scene.conversation
@@ -171,6 +177,7 @@ async def guard_replies(scene: Scene, turn: Turn, said: Sequence[JsonObject] = (
             for message in said:
                 if message["role"] == "assistant" and message["content"] == reply.text:
                     message["content"] = instead or WITHHELD
+            _withhold_steps(turn, reply)
         elif isinstance(content, list):
             turn.replies.append(Reply(content[0], [Option(*option) for option in content[1:]] or None))
             conversation.menu = turn.replies[-1].menu or conversation.menu

@@ -21,6 +21,7 @@ from greenroom.sandbox.hearing import Hearing
 from greenroom.sandbox.judge import NO_EXAMPLES, Examples, Judge
 from greenroom.sandbox.stage import Stage
 from greenroom.sandbox.transcripts import about_unseen_calls, as_one_turn, happened_in, recalled
+from greenroom.sandbox.unplayed import blinded_checks
 from greenroom.sandbox.world import TrialFailed
 from greenroom.verdicts.probes import is_dead_end
 
@@ -97,6 +98,8 @@ class Grader:
         evaluations = {each.name: each for each in own}
         evaluations |= self.evaluator.named_in(expect, but=evaluations)
         evaluated = await self.evaluator.evaluate(evaluations.values(), turn, soft=soft)
+        if expect:
+            evaluated += blinded_checks(expect, turn, self._stage.agent, self._test.contact.id, soft=soft)
         if expect and self._stage.agent.remote:
             evidence = Evidence(self._stage.agent, turns, self._test)
             expect = evidence.decidable(expect)

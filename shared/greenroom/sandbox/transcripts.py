@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from greenroom.core.jsons import JsonObject, as_text
 from greenroom.core.redaction import shown
-from greenroom.core.transcript import RemoteTurn, Reply, ReportedCall, ToolCall, Turn
+from greenroom.core.transcript import WITHHELD, RemoteTurn, Reply, ReportedCall, ToolCall, Turn
 from greenroom.document.actions import Menu
 from greenroom.document.tests import PastMessage
 from greenroom.runtime.acts import options_of
@@ -28,7 +28,10 @@ def _call(call: ToolCall) -> JsonObject:
     entry["retrieved_passages" if call.retrieval else "result"] = call.result
     if isinstance(call, ReportedCall) and call.error:
         entry["error"] = call.error
-    steps = [{"action": step.action, "input": shown(step.input)} for step in call.steps]
+    steps = [
+        {"action": step.action, "input": shown(step.input)} | ({"error": WITHHELD} if step.error == WITHHELD else {})
+        for step in call.steps
+    ]
     return entry | ({"steps": steps} if steps else {})
 
 
