@@ -31,7 +31,7 @@ _LARGEST_PUT_OFF = 300
 """In items. A plain pattern is compiled at its first search, on the event loop, so that has to be quick."""
 
 _TOKEN = re.compile(
-    r"(?P<gap>\s|\(\?#[^)]*\))|\\[pPN]\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]"
+    r"(?P<gap>\s|\(\?#[^)]*\))|\\[pPN]\{[^}]*\}|\\.|\[\^?\]?(?>\\.|[^\]\\])*+\]"
     r"|\{(?=,?\d)(?P<least>\d{0,9})(?P<open>,\d{0,9})?\}|.",
     re.DOTALL,
 )

@@ -2,11 +2,12 @@
 
 import re
 
+# Each possessive repeat is of an atomic group. Before Python 3.11.5, any other kept what a failed round had read.
 _ESCAPE = r"\\[dwsnt !-/:-@\[-`{-~]"
-_SET = rf"\[\^?+(?:a-z|A-Z|0-9|[^\\\[\]^-]|{_ESCAPE})++\]"
-_REPEAT = r"(?:(?:[?*+]|\{[1-9]\})\??+)?+"
+_SET = rf"\[\^?+(?>a-z|A-Z|0-9|[^\\\[\]^-]|{_ESCAPE})++\]"
+_REPEAT = r"(?>(?:[?*+]|\{[1-9]\})\??+)?+"
 _PIECE = rf"(?:[^\\\[\]()|^$?*+{{}}]|{_ESCAPE}|{_SET}){_REPEAT}|[|^$]|\\b"
-_PLAIN = re.compile(rf"(?:\(\?i\))?+(?:{_PIECE}|\((?:\?:)?+(?:{_PIECE})++\){_REPEAT})++")
+_PLAIN = re.compile(rf"(?>\(\?i\))?+(?>{_PIECE}|\((?>\?:)?+(?>{_PIECE})++\){_REPEAT})++")
 _LITERAL = re.compile(r"[^\\\[\]()|^$?*+{}.]++")
 
 

@@ -15,8 +15,8 @@ from greenroom.core.jsons import Json, JsonObject, dumps, loads
 from greenroom.core.paths import deeper_than
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_THOUSAND_VALUES = re.compile(rb'(?:(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]){1000}', re.DOTALL)
-_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|(NaN|-?Infinity|-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?)')
+_THOUSAND_VALUES = re.compile(rb'(?:(?>[^",\[{]++|"(?>[^"\\]++|\\.)*+")*+[,\[{]){1000}', re.DOTALL)
+_STRING_OR_NUMBER = re.compile(r'"(?>[^"\\]++|\\.)*+"|(NaN|-?Infinity|-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?)')
 _YAML_TAG = "tag:yaml.org,2002:"
 _YAML_VALUE_BYTES = 16
 """What each value counts for, besides its text, when aliases are written out."""

@@ -25,7 +25,7 @@ _SENSITIVE_IN_QUERY = frozenset({"key", "sig", "signature", "x-amz-signature", "
 _WORD_GAP = re.compile(r"[^A-Za-z]+|(?<=[a-z])(?=[A-Z])")
 # A name and its value inside text: JSON, even cut off; a query or a form; XML; and the password of an address.
 _NAMED_IN_TEXT = (
-    ('"', re.compile(r'"(?P<name>[\w .-]{1,64})"\s*+:\s*+(?:"(?P<text>(?:[^"\\]|\\.)*+)|(?P<number>-?\d[\d.]*+))')),
+    ('"', re.compile(r'"(?P<name>[\w .-]{1,64})"\s*+:\s*+(?:"(?P<text>(?>[^"\\]|\\.)*+)|(?P<number>-?\d[\d.]*+))')),
     ("=", re.compile(r"(?:^|(?<=[?&]))(?P<name>[\w.%\[\]-]{1,64})=(?P<encoded>[^&#?\s\"'<>\\]++)")),
     ("</", re.compile(r"<(?P<name>[\w:.-]{1,64})(?:\s[^<>]{0,200})?>(?P<text>[^<]++)(?=</)")),
     ("@", re.compile(r"(?P<name>://)[^/?#:\s\"]*+:(?P<encoded>[^/?#\s\"]+)(?=@)")),

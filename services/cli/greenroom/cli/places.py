@@ -7,7 +7,7 @@ from typing import Any
 
 from greenroom.core.errors import pointer_to
 
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],]|[^\s{}\[\],:"]+|\r\n?|\n')
+_TOKEN = re.compile(r'"(?>[^"\\]++|\\.)*+"|[{}\[\],]|[^\s{}\[\],:"]+|\r\n?|\n')
 
 
 def _json_lines(body: bytes) -> Iterator[tuple[str, int]]:
