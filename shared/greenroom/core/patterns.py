@@ -119,8 +119,13 @@ def _source_and_size(pattern: str) -> tuple[str, int]:
     return source, max(items, len(source))
 
 
+def _weight(built: object) -> int:
+    """Most patterns are used by one test alone, and keeping more than about a thousand only slows a worker."""
+    return max(sys.getsizeof(built), _CACHED_BYTES // 1024)
+
+
 @lru_cache(16)  # The few that every test shares skip the lock and the bookkeeping.
-@cached(LRUCache(_CACHED_BYTES, getsizeof=sys.getsizeof), key=lambda text: text, lock=Lock())
+@cached(LRUCache(_CACHED_BYTES, getsizeof=_weight), key=lambda text: text, lock=Lock())
 def compiled(pattern: str) -> regex.Pattern[str]:
     """A ValueError if the pattern is empty, too large or does not compile."""
     source, _ = _source_and_size(pattern)

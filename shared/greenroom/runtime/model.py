@@ -13,7 +13,7 @@ from greenroom.core.usage import Usage
 from greenroom.document.base import Label
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Made too often to be frozen, which triples the cost.
 class ModelRequest:
     messages: Sequence[JsonObject]
     tools: Sequence[JsonObject]
@@ -76,7 +76,7 @@ class NotReached(CouldNotRun):
     """The request never left, so the remote did nothing."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Made too often to be frozen, which triples the cost.
 class Completion:
     text: str
     calls: Sequence[RequestedCall]

@@ -46,7 +46,7 @@ class TrialRecord:
     evaluations: list[LogEntry]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Made too often to be frozen, which triples the cost.
 class TrialResult:
     status: Verdict
     cause: Cause | None = None

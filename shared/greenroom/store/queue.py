@@ -45,7 +45,7 @@ class Lease(NamedTuple):
     arm: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Made too often to be frozen, which triples the cost.
 class Ending:
     """A trial's verdict, as a worker reports it."""
 
