@@ -257,9 +257,19 @@ async def test_a_saved_run_reads_back_as_it_was(start):
     queued = await start("a")
     run = replace(
         queued.run,
-        status="running", queued=2, running=3, ended={"passed": 4}, test_verdicts={"failed": 5},
-        pass_all_k={"1": 0.5}, cause="judge", reason="Why.", stored_bytes=6, grouping="pending",
-        usage=Usage(15, 7, 8, 0.25, True), suspect_cap=16, stored_cap_reached=True,
+        status="running",
+        queued=2,
+        running=3,
+        ended={"passed": 4},
+        test_verdicts={"failed": 5},
+        pass_all_k={"1": 0.5},
+        cause="judge",
+        reason="Why.",
+        stored_bytes=6,
+        grouping="pending",
+        usage=Usage(15, 7, 8, 0.25, True),
+        suspect_cap=16,
+        stored_cap_reached=True,
         unplayed={"status": "skipped", "cause": None, "reason": "Stopped."},
     )
     await queue.save_run(queued.db, run, finished=False)
