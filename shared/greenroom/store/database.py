@@ -17,6 +17,9 @@ Row: TypeAlias = asyncpg.Record
 HEALTH_SECONDS = 2
 """How long a readiness check or a scrape waits for Postgres."""
 
+FROZEN_SECONDS = 10
+"""How long a process may stay silent inside a transaction."""
+
 UNREACHABLE = (
     OSError,
     asyncpg.InterfaceError,
@@ -24,6 +27,7 @@ UNREACHABLE = (
     asyncpg.OperatorInterventionError,
     asyncpg.TooManyConnectionsError,
     asyncpg.IdleInTransactionSessionTimeoutError,
+    asyncpg.InternalClientError,  # On a connection that Postgres has just ended, before its socket is seen to close.
 )
 """What is raised while Postgres is down, restarting or full, or has dropped the connection."""
 
@@ -63,7 +67,11 @@ async def open_pool(url: str, connections: int) -> AsyncIterator["Pool"]:
         timeout=5,
         statement_cache_size=512,
         # A process that freezes inside a transaction must not hold its locks for ever.
-        server_settings={"application_name": "greenroom", "jit": "off", "idle_in_transaction_session_timeout": "10s"},
+        server_settings={
+            "application_name": "greenroom",
+            "jit": "off",
+            "idle_in_transaction_session_timeout": f"{FROZEN_SECONDS}s",
+        },
     )
     try:
         yield pool
@@ -75,6 +83,17 @@ async def open_pool(url: str, connections: int) -> AsyncIterator["Pool"]:
 async def transaction(pool: "Pool") -> AsyncIterator[Sql]:
     async with pool.acquire() as connection, connection.transaction():
         yield connection
+
+
+async def end_frozen_transactions(sql: Sql, seconds: float = FROZEN_SECONDS) -> None:
+    """Postgres's own timeout runs only between statements, and a process can freeze in the middle of one."""
+    await sql.execute(
+        """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+           WHERE datname = current_database() AND usename = current_user AND application_name = 'greenroom'
+             AND backend_xid IS NOT NULL AND wait_event_type = 'Client'
+             AND state_change < now() - make_interval(secs => $1)""",
+        seconds,
+    )
 
 
 def new_id(kind: str) -> str:

@@ -16,7 +16,7 @@ from greenroom.operations.progress import RUN_ENDED, changing
 from greenroom.operations.services import Services
 from greenroom.sandbox.trial import Trial, TrialResult
 from greenroom.store import queue
-from greenroom.store.database import UNREACHABLE
+from greenroom.store.database import UNREACHABLE, end_frozen_transactions
 from greenroom.store.queue import Ending, Lease, OpenRun
 from greenroom.store.signals import TRIALS_QUEUED, until
 from greenroom.worker.measures import traced_trial, trials_with
@@ -67,6 +67,10 @@ class Worker:
                     group.create_task(self._repeat(lambda: self._lease(stop), self._wake)),
                     group.create_task(self._repeat(self._tend, run_ended)),
                     group.create_task(self._reporter.report_forever()),
+                    # In a loop of its own, since the others may be waiting for a frozen process's lock.
+                    group.create_task(
+                        self._repeat(lambda: end_frozen_transactions(self._services.db), asyncio.Event())
+                    ),
                 ]
                 await stop.wait()
                 await self._drain()
