@@ -1,0 +1,36 @@
+"""Finds what an answer has lost or changed since it was recorded. It may have gained fields."""
+
+import re
+from datetime import datetime
+
+TIME_DEPENDENT = {"events_url", "month"}
+"""Fields whose values come from the clock: a signed link, and the budget's month."""
+
+_TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|\+00:00)?)")
+
+
+def differences(old, new, age, where):
+    """Yields a sentence for each. A time may be as it was recorded, or later by exactly `age`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name, value in old.items():
+            if name not in new:
+                yield f"{where}.{name} is gone"
+            elif name not in TIME_DEPENDENT:
+                yield from differences(value, new[name], age, f"{where}.{name}")
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for place, pair in enumerate(zip(old, new, strict=True)):
+            yield from differences(*pair, age, f"{where}[{place}]")
+    elif type(old) is not type(new) or not (old == new or _is_moved(old, new, age, where)):
+        yield f"{where} was {old!a:.300} and is {new!a:.300}"
+
+
+def _is_moved(old, new, age, where):
+    if isinstance(old, int):
+        return where.endswith(("_unix", "_unix_secs", ".created", ".created_at")) and new - old == age.total_seconds()
+    if not isinstance(old, str):
+        return False
+    before, after = _TIME.split(old), _TIME.split(new)
+    return before[::2] == after[::2] and all(
+        one == other or datetime.fromisoformat(other) - datetime.fromisoformat(one) == age
+        for one, other in zip(before[1::2], after[1::2], strict=True)
+    )

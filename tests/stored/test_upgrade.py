@@ -1,0 +1,117 @@
+"""A database that an earlier release wrote opens whole, keeps its content hashes and goes on working.
+
+If this fails, an upgrade would harm someone's data. Mend the code or add a migration; never edit `databases/`.
+"""
+
+import json
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from standardwebhooks import Webhook
+
+from tests.stored.comparing import differences
+from tests.stored.dumps import restore
+from tests.stored.reading import answer_to
+from tests.stored.resuming import resume_conversations
+from tests.stored.world import CRM_SECRET, HEADER, HUGE, MODEL_SECRET, sent_to, stack_on
+from tests.support.client import Company
+
+AGENT = "/v1/agents/support"
+DUMPS = sorted(Path(__file__).with_name("databases").glob("*.sql"))
+
+
+def test_there_is_a_stored_database():
+    assert DUMPS
+
+
+@pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
+async def test_an_old_database_opens_whole_and_goes_on_working(databases, dump):
+    """The steps share one stack, since starting it takes most of the time. Those that only read come first."""
+    recorded, url = json.loads(dump.with_suffix(".json").read_bytes()), databases.new_database()
+    age = await restore(dump.read_text(encoding="utf-8"), datetime.fromisoformat(recorded["made_at"]), url)
+    async with stack_on(url, databases.redis_url) as (stack, outside), Company(stack.url, recorded["key"]) as company:
+        await reads_as_recorded(company, recorded, age)
+        await keys_keep_their_rights(company, recorded)
+        await a_retry_is_replayed(company, outside, recorded, age)
+        await conversations_go_on(company, outside, recorded)
+        await content_keeps_its_hashes(company, recorded)
+        await gates_hold_and_releases_move(company, outside, recorded)
+        await old_suites_pass(company, outside)
+        await old_talk_becomes_tests(company, recorded)
+
+
+async def reads_as_recorded(company, recorded, age):
+    found = []
+    for line in (name for name in recorded if name.startswith("GET ")):
+        found += differences(recorded[line], await answer_to(company, line), age, line)
+    assert not found, "\n".join(found)
+
+
+async def keys_keep_their_rights(company, recorded):
+    for key, path, status in (("viewer_key", "agents", 200), ("viewer_key", "keys", 403), ("revoked_key", "me", 401)):
+        await company.call(f"GET /v1/{path}", status=status, headers={"Authorization": f"Bearer {recorded[key]}"})
+
+
+async def a_retry_is_replayed(company, outside, recorded, age):
+    first = recorded["idempotent"]
+    again = await company.call(f"POST {AGENT}/messages", first["message"], headers={"Idempotency-Key": first["key"]})
+    assert not list(differences(first["answer"], again, age, "The answer"))
+    assert not outside.received
+
+
+async def conversations_go_on(company, outside, recorded):
+    assert await resume_conversations(company, outside, recorded) == recorded["sent_on_resuming"]
+    assert sent_to(outside, "/chat/completions")[-1].headers["Authorization"] == f"Bearer {MODEL_SECRET}"
+    (call,) = sent_to(outside, "/crm")
+    assert (call.headers["X-Literal"], call.headers["Authorization"]) == (HEADER, f"Bearer {CRM_SECRET}")
+    assert call.body == {"id": HUGE}
+
+
+async def content_keeps_its_hashes(company, recorded):
+    """Each agent's snapshots are restored oldest first, so its draft ends as it began."""
+    for agent in recorded["GET /v1/agents"]["items"]:
+        path = f"/v1/agents/{agent['name']}"
+        saved = await company.save(recorded[f"GET {path}/draft"], agent["name"])
+        assert saved["content_hash"] == agent["content_hash"]
+        for snapshot in reversed(recorded[f"GET {path}/snapshots"]["items"]):
+            content_hash = snapshot["content_hash"]
+            assert (await company.call(f"POST {path}/snapshots/{content_hash}/restore"))["content_hash"] == content_hash
+            saved = await company.save(await company.call(f"GET {path}/draft"), agent["name"])
+            assert saved["content_hash"] == content_hash
+
+
+async def gates_hold_and_releases_move(company, outside, recorded):
+    async def answering(contact):
+        await company.say("register", contact=contact)
+        assert sent_to(outside, "/crm")[-1].headers["X-Literal"] == HEADER
+        return sent_to(outside, "/chat/completions")[-1].body["messages"][0]["content"].split()[0]
+
+    releases = {each["number"]: each for each in recorded[f"GET {AGENT}/releases"]["items"]}
+    await company.call(f"POST {AGENT}/snapshots/{releases[3]['content_hash']}/restore")
+    assert (await company.publish(status=409))["code"] == "tests_required"
+
+    await company.call(f"POST {AGENT}/snapshots/{recorded[f'GET {AGENT}']['content_hash']}/restore")
+    new = await company.publish()
+    assert (new["number"], new["gate"], await answering("fay")) == (4, "passed", "Fourth")
+    await company.call(f"PUT {AGENT}/live", {"release_id": releases[1]["id"], "expected_live_release_id": new["id"]})
+    assert await answering("gil") == "First"
+
+    await outside.until(lambda: sent_to(outside, "/hook"))
+    delivery = sent_to(outside, "/hook")[0]
+    Webhook(recorded["webhook"]["secret"]).verify(delivery.data, dict(delivery.headers))
+
+
+async def old_suites_pass(company, outside):
+    for agent in ("support", "remote"):
+        assert (await company.run(agent=agent))["status"] == "passed"
+    assert sent_to(outside, "/remote")[-1].headers["X-Key"] == HEADER
+
+
+async def old_talk_becomes_tests(company, recorded):
+    trials = (answer for line, answer in recorded.items() if line.startswith("GET /v1/trials/"))
+    ids = {trial["test"]: trial["id"] for trial in trials}
+    sources = {"talk": f"conversations/{recorded['conversation_id']}", "trial": f"trials/{ids['registers']}"}
+    for name, source in sources.items():
+        await company.call(f"POST /v1/{source}/test", {"name": name, "up_to": 1, "save": "draft"})
+    assert (await company.run(only=list(sources)))["status"] == "passed"
