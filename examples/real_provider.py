@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 
 from greenroom.core.jsons import JsonObject
-from greenroom.document.models import ModelSettings
+from greenroom.document.agent.models import ModelSettings
 
 SECRET = "MODEL_KEY"
 

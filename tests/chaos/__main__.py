@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from greenroom.operations.settings import Settings
+from greenroom.operations.base.settings import Settings
 from tests.chaos import faults
 from tests.chaos.ordeal import Form, ordeal
 

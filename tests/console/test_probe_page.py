@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from tests.acceptance.test_probes import KEYLESS, PLANTED, REFUND, SHARP, asking
+from tests.runs.test_probes import KEYLESS, PLANTED, REFUND, SHARP, asking
 from tests.support.console import MARKUP, axe, screenshot
 
 

@@ -3,7 +3,7 @@
 from playwright.async_api import expect
 
 from greenroom.api.console.diffs import MOST_LINES, Line, shown_diff
-from greenroom.document.diff import difference
+from greenroom.document.snapshots.diff import difference
 from tests.support.console import MARKUP, axe, screenshot, visitor
 from tests.support.providers import Reply
 

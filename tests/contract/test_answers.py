@@ -24,7 +24,7 @@ from schemathesis.specs.openapi import checks
 
 from greenroom.api.contract.files import contract_files
 from greenroom.dev.launch import running_stack
-from tests.acceptance.test_access import TABLE, make_objects
+from tests.api.test_access import TABLE, make_objects
 from tests.contract.spoiling import spoil
 from tests.support.client import Company, eventually
 from tests.support.providers import Call, Raw, Reply

@@ -18,9 +18,9 @@ from greenroom.core.errors import BadInput
 from greenroom.core.jsons import JsonObject
 from greenroom.core.reading import Parsed
 from greenroom.document.document import read_document
-from greenroom.operations import retention
-from greenroom.operations.events import EventType
-from greenroom.operations.results import Run
+from greenroom.operations.base.events import EventType
+from greenroom.operations.results import retention
+from greenroom.operations.results.run_results import Run
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted(path for depth in ("*.json", "[!.]*/*.json") for path in (ROOT / "examples").glob(depth))

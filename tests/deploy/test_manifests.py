@@ -8,7 +8,7 @@ import httpx
 import pytest
 from ruamel.yaml import YAML
 
-from greenroom.operations.settings import DatabaseSettings, Settings
+from greenroom.operations.base.settings import DatabaseSettings, Settings
 from greenroom.worker.health import serving_health
 from tests.docs.pages import ROOT, commands_under
 

@@ -10,7 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from greenroom.document.document import Document
-from greenroom.operations.settings import Settings
+from greenroom.operations.base.settings import Settings
 from tests.docs.pages import PAGES, ROOT, tokens_of
 
 MODEL = {"name": "openai/gpt-5-mini", "credential": "OPENAI"}

@@ -1,7 +1,7 @@
 import pytest
 
-from greenroom.document.models import ModelSettings
-from greenroom.outbound import pacing
+from greenroom.document.agent.models import ModelSettings
+from greenroom.outbound import rate_limiter
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
 from tests.outbound.asking import KEY
@@ -10,7 +10,7 @@ from tests.support.providers import LOOPBACK, ProviderServer
 
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
-    monkeypatch.setattr(pacing, "FIRST_BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr(rate_limiter, "FIRST_BACKOFF_SECONDS", 0.001)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import sys
 import threading
 
 from greenroom.core.errors import CouldNotRun
-from greenroom.document.models import ModelSettings
+from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
 from greenroom.runtime.model import ModelRequest

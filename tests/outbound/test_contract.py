@@ -7,10 +7,10 @@ import json
 import pytest
 
 from greenroom.core.limits import ANSWER_BYTES
-from greenroom.document.models import ModelSettings
+from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
-from greenroom.outbound.pacing import RETRIES
+from greenroom.outbound.rate_limiter import RETRIES
 from tests.outbound.asking import HELLO, KEY, ask, called, closed_port, fault_of, tool
 from tests.support.providers import MODELS, Call, Raw, Reply, never
 

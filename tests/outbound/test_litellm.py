@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from greenroom.document.models import ModelSettings
-from greenroom.document.providers import PROVIDERS
+from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.providers import PROVIDERS
 from greenroom.outbound import catalog
-from greenroom.outbound.wires import format_of
+from greenroom.outbound.adapters import format_of
 from tests.outbound.asking import HELLO, ask, called, fault_of
 from tests.support.providers import MODELS, Raw
 

@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from greenroom.outbound import pacing
+from greenroom.outbound import rate_limiter
 from greenroom.outbound.egress import Answer
 from greenroom.outbound.failures import from_answer
 from tests.outbound.asking import ask, fault_of
@@ -66,12 +66,12 @@ async def test_a_retry_after_beyond_all_patience_is_lasting(server, open_model):
 
 
 async def test_rate_limits_are_waited_out_for_longer_than_errors(server, open_model):
-    server.answers = [Raw(429)] * (pacing.RETRIES + 3) + [Reply("At last")]
+    server.answers = [Raw(429)] * (rate_limiter.RETRIES + 3) + [Reply("At last")]
     assert (await ask(open_model())).text == "At last"
 
 
 async def test_endless_rate_limits_end_every_waiting_call(server, open_model, monkeypatch):
-    monkeypatch.setattr(pacing, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(rate_limiter, "PATIENCE_SECONDS", 0.2)
     server.answers = [Raw(429)]
     model = open_model()
     faults = await asyncio.gather(*(fault_of(model) for _ in range(50)))
@@ -79,11 +79,11 @@ async def test_endless_rate_limits_end_every_waiting_call(server, open_model, mo
 
 
 async def test_a_server_that_is_down_is_not_retried_by_every_call_until_it_heals(server, open_model, monkeypatch):
-    monkeypatch.setattr(pacing, "DOWN_AFTER_SECONDS", 0)
+    monkeypatch.setattr(rate_limiter, "DOWN_AFTER_SECONDS", 0)
     server.answers = [Raw(500)]
     for _ in range(30):
         await fault_of(open_model())
-    assert len(server.received) == pacing.DOWN_AFTER_FAILURES + 26
+    assert len(server.received) == rate_limiter.DOWN_AFTER_FAILURES + 26
     server.answers = [Reply("Healed"), Raw(500), Reply("Retried")]
     assert [(await ask(open_model())).text for _ in range(2)] == ["Healed", "Retried"]
 

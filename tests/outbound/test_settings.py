@@ -1,8 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
-from greenroom.document.models import ModelSettings, endpoint_origin
-from greenroom.document.providers import PROVIDERS
+from greenroom.document.agent.models import ModelSettings, endpoint_origin
+from greenroom.document.agent.providers import PROVIDERS
 
 OWN = {"base_url": "http://Models.Example:80/v1"}
 KEYED = {"credential": "KEY"}

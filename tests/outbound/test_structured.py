@@ -6,7 +6,7 @@ import json
 import pytest
 
 from greenroom.core.errors import CouldNotRun
-from greenroom.outbound.pacing import RETRIES
+from greenroom.outbound.rate_limiter import RETRIES
 from greenroom.outbound.structured import IN_WORDS, named_format
 from greenroom.runtime.model import ModelRequest
 from tests.outbound.asking import HELLO, ask, fault_of, tool

@@ -9,8 +9,8 @@ import pytest
 
 from greenroom.core.jsons import dumps
 from greenroom.core.reading import Parsed, read_json
-from greenroom.document.headers import Header
-from greenroom.document.snapshot import open_agent, shown_document, take_snapshot
+from greenroom.document.agent.headers import Header
+from greenroom.document.snapshots.snapshot import open_agent, shown_document, take_snapshot
 from greenroom.document.suite import Suite
 
 KEY = bytes(range(32))

@@ -9,7 +9,7 @@ from pathlib import Path
 import asyncpg
 import pytest
 
-from greenroom.store.vault import Vault
+from greenroom.store.base.vault import Vault
 
 RECORDS = json.loads(Path(__file__).with_name("format_1_records.json").read_bytes())
 TEST = {"name": "any", "turns": [{"user": "Hi", "expect": {"replies": {"min": 1}}}]}

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from greenroom.store.database import Sql, is_migrated
+from greenroom.store.base.database import Sql, is_migrated
 
 LATEST = max(path.name[:4] for path in Path(__file__).with_name("versions").glob("[0-9]*.py"))
 

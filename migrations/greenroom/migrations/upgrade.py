@@ -10,7 +10,7 @@ from alembic.config import Config
 from sqlalchemy import Connection, NullPool, text
 from sqlalchemy.ext.asyncio import create_async_engine
 
-from greenroom.store.database import plain_url
+from greenroom.store.base.database import plain_url
 
 T = TypeVar("T")
 

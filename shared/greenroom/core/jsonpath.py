@@ -17,7 +17,7 @@ from jsonpath_rfc9535.selectors import FilterSelector
 from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, dumps
-from greenroom.core.patterns import found, give_way
+from greenroom.core.patterns import check_deadline, found
 
 MOST_CHARACTERS = 1_000
 SECONDS = 1.0
@@ -32,7 +32,7 @@ class _Stopped(Exception):
 
 
 def _keep_time() -> None:
-    give_way()
+    check_deadline()
     if thread_time() > _deadline.get():
         raise _Stopped(f"it ran for over {SECONDS:g} s")
 

@@ -16,10 +16,10 @@ import regex
 from cachetools import LRUCache, cached
 
 from greenroom.core import limits
+from greenroom.core.concurrency import in_thread
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.javascript_patterns import respelled
 from greenroom.core.plain_patterns import is_literal, is_plain
-from greenroom.core.threads import in_thread
 
 MAX_SIZE = 20_000
 INLINE_SECONDS = 0.001
@@ -162,7 +162,7 @@ def found(pattern: str, text: str) -> bool:
     """Whether the pattern is anywhere in the text. Call it under `patiently`."""
     text = normalize("NFC", text)
     if is_literal(source := normalize("NFC", pattern)):
-        give_way()
+        check_deadline()
         return source in text
     return _timed(pattern, lambda **limit: compiled(pattern).search(text, **limit) is not None)
 
@@ -199,13 +199,13 @@ def found_everywhere(pattern: str) -> bool:
         return False
 
 
-def give_way() -> None:
+def check_deadline() -> None:
     """For other slow work under `patiently` to call often, so that it too moves to a thread."""
     if (until := _inline_until.get()) is not None and monotonic() >= until:
         raise _Slow
 
 
-async def patiently(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+async def with_timeout(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Do pure work that searches patterns. If they are slow, the work starts again in a thread with more time."""
     token = _inline_until.set(monotonic() + INLINE_WORK_SECONDS)
     try:

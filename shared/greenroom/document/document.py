@@ -12,13 +12,13 @@ from greenroom.core.errors import BadInput, Fault, did_you_mean, pointer_to
 from greenroom.core.jsons import Json
 from greenroom.core.patterns import limited_patterns
 from greenroom.core.reading import Parsed
-from greenroom.document.actions import HTTP, MCP, action_named
-from greenroom.document.agent import Agent, Host
-from greenroom.document.base import DOT_SEGMENTS, Strict
-from greenroom.document.datasets import case_name
-from greenroom.document.faults import LARGE_BYTES, MOST_FAULTS, faults_in, validated
-from greenroom.document.suite import Suite
-from greenroom.document.templates import (
+from greenroom.document.agent.actions import HTTP, MCP, action_named
+from greenroom.document.agent.agent import Agent, Host
+from greenroom.document.agent.template_references import template_references
+from greenroom.document.agent.tools import McpServer, Step, Tool
+from greenroom.document.base.faults import LARGE_BYTES, MOST_FAULTS, faults_in, validated
+from greenroom.document.base.strict import DOT_SEGMENTS, Strict
+from greenroom.document.base.templates import (
     TemplateError,
     Variables,
     host_paths,
@@ -27,8 +27,8 @@ from greenroom.document.templates import (
     root_of,
     url_origin,
 )
-from greenroom.document.tools import McpServer, Step, Tool
-from greenroom.document.uses import template_uses
+from greenroom.document.datasets.datasets import case_name
+from greenroom.document.suite import Suite
 
 S = TypeVar("S", bound=Strict)
 
@@ -143,7 +143,7 @@ def _step_faults(agent: Agent) -> Iterator[Fault]:
 
 
 def _template_faults(agent: Agent) -> Iterator[Fault]:
-    for use in template_uses(agent):
+    for use in template_references(agent):
         root, _, rest = use.path.partition(".")
         if root == "secrets" and not use.may_hold_secrets:
             yield Fault(use.pointer, "Secrets can be used only in a step's input and in headers.")

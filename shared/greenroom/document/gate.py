@@ -4,7 +4,7 @@ from pydantic import Field
 
 from greenroom.core import limits
 from greenroom.core.jsons import JsonObject
-from greenroom.document.base import Strict
+from greenroom.document.base.strict import Strict
 
 DEFAULT_MAX_DROP = 0.05
 

@@ -10,11 +10,11 @@ from pydantic import Field
 
 from greenroom.core import limits
 from greenroom.core.jsons import JsonObject, loads
-from greenroom.document.base import Strict
-from greenroom.document.datasets import Case, CaseTest, Dataset
-from greenroom.document.evaluations import Evaluation
+from greenroom.document.base.strict import Strict
+from greenroom.document.datasets.datasets import Case, CaseTest, Dataset
+from greenroom.document.datasets.evaluations import Evaluation
 from greenroom.document.gate import GateSettings
-from greenroom.document.tests import Test, read_test
+from greenroom.document.tests.kinds import Test, read_test
 
 
 def _first_numbers(tests: int, sizes: Iterable[int]) -> list[int]:

@@ -15,13 +15,13 @@ from greenroom.core.errors import CouldNotRun, OutOfBudget
 from greenroom.core.usage import Usage
 from greenroom.live.allowances import Allowance, allot, why_spent
 from greenroom.live.estimates import Estimator
-from greenroom.store import budgets
-from greenroom.store.budgets import Amount, Budget, Payer, Spent
-from greenroom.store.database import UNREACHABLE, new_id, transaction
-from greenroom.store.signals import Signals, until
+from greenroom.store.base.database import UNREACHABLE, new_id, transaction
+from greenroom.store.base.signals import Signals, until
+from greenroom.store.companies import budgets
+from greenroom.store.companies.budgets import Amount, Budget, Payer, Spent
 
 if TYPE_CHECKING:
-    from greenroom.store.database import Pool
+    from greenroom.store.base.database import Pool
 
 POLL_SECONDS = 1.0
 WAITING_POLL_SECONDS = 0.1

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
 
-from greenroom.store.budgets import Amount, Budget, Standing
+from greenroom.store.companies.budgets import Amount, Budget, Standing
 
 BLOCK_CALLS = 64
 BLOCK_SHARE = 0.1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from greenroom.core.jsons import dumps
 from greenroom.outbound.catalog import Listing
 from greenroom.runtime.model import ModelRequest
-from greenroom.store.budgets import Amount
+from greenroom.store.companies.budgets import Amount
 
 FIRST_ANSWER_TOKENS = 65_536
 LEAST_ANSWER_TOKENS = 4096

@@ -7,16 +7,16 @@ from yarl import URL
 
 from greenroom.core.jsons import Json, dumps
 from greenroom.core.signing import signed_headers
-from greenroom.document.templates import render_headers
+from greenroom.document.base.templates import render_headers
 from greenroom.outbound.egress import Egress, json_request_headers
 from greenroom.runtime.http import json_in, status_failure
 from greenroom.runtime.steps import BuiltStep
 from greenroom.runtime.world import StepFailed
-from greenroom.store.database import new_id
+from greenroom.store.base.database import new_id
 
 
 async def call_host(egress: Egress, step: BuiltStep, secret: str, agent_name: str, in_test: bool) -> Json:
-    agent, conversation = step.scene.agent, step.scene.conversation
+    agent, conversation = step.context.agent, step.context.conversation
     if agent.host is None:
         raise StepFailed(f"`{step.action}` is carried out by the agent's `host`, and the agent has none.")
     call = {

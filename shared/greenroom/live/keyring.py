@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.redaction import Redactor
-from greenroom.document.models import ModelSettings
-from greenroom.document.review import SecretState, secret_objection
+from greenroom.document.agent.models import ModelSettings
+from greenroom.document.validation.validation import SecretState, secret_objection
 from greenroom.runtime.world import StepFailed
-from greenroom.store.companies import StoredSecret
-from greenroom.store.vault import Vault
+from greenroom.store.base.vault import Vault
+from greenroom.store.companies.companies import StoredSecret
 
 
 def states_of(secrets: Sequence[StoredSecret]) -> dict[str, SecretState]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from greenroom.core.errors import CouldNotRun, OutOfBudget
 from greenroom.core.usage import Usage
-from greenroom.document.models import ModelSettings
+from greenroom.document.agent.models import ModelSettings
 from greenroom.live.accounts import Account
 from greenroom.live.estimates import FIRST_ANSWER_TOKENS, Estimator, input_tokens_of
 from greenroom.outbound import catalog
-from greenroom.outbound.wires import RESPONSES_PREFIX
+from greenroom.outbound.adapters import RESPONSES_PREFIX
 from greenroom.runtime.model import Completion, Model, ModelRequest
 
 

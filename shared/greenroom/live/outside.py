@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
+from greenroom.core.concurrency import offload
 from greenroom.core.jsons import Json, dumps
 from greenroom.core.redaction import Redactor
-from greenroom.core.threads import aside
-from greenroom.document import actions
-from greenroom.document.templates import render_headers
+from greenroom.document.agent import actions
+from greenroom.document.base.templates import render_headers
 from greenroom.live.host import call_host
 from greenroom.live.keyring import Keyring
 from greenroom.outbound.egress import Egress
@@ -38,11 +38,11 @@ class RealOutside:
             raise StepFailed(self.redactor.text(failure.detail), await self._redacted(failure.output)) from None
 
     async def _redacted(self, output: Json) -> Json:
-        return await aside(len(dumps(output)), partial(self.redactor.value, output))
+        return await offload(len(dumps(output)), partial(self.redactor.value, output))
 
     async def _send(self, step: BuiltStep) -> Json:
         # The turn's own deadline, which began earlier, always comes first.
-        seconds = step.scene.agent.limits.turn_seconds
+        seconds = step.context.agent.limits.turn_seconds
         if step.action == actions.HTTP:
             return await send_request(self.egress.client, step.input_as(actions.Request), seconds)
         if step.action == actions.MCP:
@@ -51,7 +51,7 @@ class RealOutside:
 
     async def _call_mcp(self, step: BuiltStep, seconds: float) -> Json:
         # The name as written, not as filled in: it is the one whose origin the secrets were checked against.
-        server, call = step.scene.agent.mcp_server(step.step.input["server"]), step.input_as(actions.McpCall)
+        server, call = step.context.agent.mcp_server(step.step.input["server"]), step.input_as(actions.McpCall)
         assert server
         headers = render_headers(server.headers, step.scope)
         try:

@@ -4,13 +4,13 @@ import asyncio
 
 from greenroom.core.errors import Conflict
 from greenroom.core.jsons import JsonObject
-from greenroom.document import actions
+from greenroom.document.agent import actions
 from greenroom.runtime.conversation import Contact, Conversation
 from greenroom.runtime.searches import contact_fits, messages_mentioning, said_in
 from greenroom.runtime.steps import BuiltStep
 from greenroom.runtime.world import StepFailed
-from greenroom.store import lookups
-from greenroom.store.database import Sql
+from greenroom.store.base.database import Sql
+from greenroom.store.conversations import step_queries
 
 SEARCH_SECONDS = 2
 
@@ -24,7 +24,7 @@ def _shown(found: Contact | Conversation | None, kind: str) -> JsonObject:
 class Records:
     """The turn at hand is not stored yet, so what is in memory goes before, and in place of, what is."""
 
-    def __init__(self, db: Sql, company: int, agent_name: str, hold: lookups.Hold | None) -> None:
+    def __init__(self, db: Sql, company: int, agent_name: str, hold: step_queries.Hold | None) -> None:
         self._hold = hold
         self._db = db
         self._company = company
@@ -39,28 +39,28 @@ class Records:
             except TimeoutError:
                 raise StepFailed(f"The search took over {SEARCH_SECONDS} s. Narrow it.") from None
         if isinstance(typed, actions.ConversationUpdate):
-            return await self._update_conversation(step.scene.conversation, typed)
+            return await self._update_conversation(step.context.conversation, typed)
         if isinstance(typed, actions.ContactUpdate):
-            return _shown(await lookups.update_contact(db, company, typed), "contact")
+            return _shown(await step_queries.update_contact(db, company, typed), "contact")
         wanted = str(step.input_as(actions.Get).id)
         if step.action == actions.GET_CONTACT:
-            return _shown(await lookups.get_contact(db, company, wanted), "contact")
-        return _shown(await lookups.get_conversation(db, company, wanted), "conversation")
+            return _shown(await step_queries.get_contact(db, company, wanted), "contact")
+        return _shown(await step_queries.get_conversation(db, company, wanted), "conversation")
 
     async def _search(self, step: BuiltStep, search: actions.Search) -> list[JsonObject]:
-        db, company, own = self._db, self._company, step.scene.conversation
+        db, company, own = self._db, self._company, step.context.conversation
         if isinstance(search, actions.ContactSearch):
             fitting = [own.contact] if contact_fits(own.contact, search) else []
-            others = await lookups.search_contacts(db, company, search, but=own.contact.id)
+            others = await step_queries.search_contacts(db, company, search, but=own.contact.id)
             return [contact.as_json() for contact in fitting + others]
         assert isinstance(search, actions.ConversationSearch)
         said = said_in([step.turn] if search.contact_id in (None, own.contact_id) else [])
         just_said = messages_mentioning(search.query, own.id, said)
         if isinstance(search, actions.MessageSearch):
-            earlier = await lookups.search_messages(db, company, search)
+            earlier = await step_queries.search_messages(db, company, search)
             return just_said + earlier if search.conversation_id in (None, own.id) else earlier
         found = {own.id: own} if just_said else {}
-        for stored in await lookups.search_conversations(db, company, search):
+        for stored in await step_queries.search_conversations(db, company, search):
             found[stored.id] = own if stored.id == own.id else stored
         return [conversation.as_json() for conversation in found.values()]
 
@@ -69,8 +69,8 @@ class Records:
         assert self._hold, "Only a production message changes conversations."
         try:
             if wanted == own.id:
-                await lookups.store_early(db, company, self._agent_name, own, self._hold)
-            stored = await lookups.update_conversation(db, company, wanted, update, self._hold)
+                await step_queries.store_early(db, company, self._agent_name, own, self._hold)
+            stored = await step_queries.update_conversation(db, company, wanted, update, self._hold)
         except Conflict as conflict:
             raise StepFailed(conflict.detail) from None
         if stored is None or wanted != own.id:

@@ -9,14 +9,14 @@ import httpx
 from pydantic import BaseModel, Field, StrictBool, StrictStr
 from yarl import URL
 
+from greenroom.core.concurrency import offload
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.signing import signed_headers
-from greenroom.core.threads import aside
-from greenroom.document.questions import Ruling
+from greenroom.document.checks.questions import Ruling
 from greenroom.outbound.egress import DEFAULT_SECONDS, Egress, json_request_headers
 from greenroom.runtime.http import json_in
-from greenroom.store.database import new_id
+from greenroom.store.base.database import new_id
 
 
 class _Score(BaseModel):
@@ -41,7 +41,7 @@ class WebhookScorer:
         if not 200 <= answer.status < 300:
             raise CouldNotRun("judge", f"{scorer} answered with the status {answer.status}.")
         try:
-            score = _Score.model_validate(await aside(len(answer.body), partial(json_in, answer.body)))
+            score = _Score.model_validate(await offload(len(answer.body), partial(json_in, answer.body)))
         except ValueError:
             raise CouldNotRun("judge", f'{scorer} must answer {{"pass": true or false, "reason": text}}.') from None
         return Ruling(score.passed, score.reason or "It gave no reason.")

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 from greenroom.core.jsons import Json
 from greenroom.core.transcript import ReportedCall, ToolCall
-from greenroom.document import actions
-from greenroom.document.tools import Tool
+from greenroom.document.agent import actions
+from greenroom.document.agent.tools import Tool
 from greenroom.live.records import Records
-from greenroom.runtime.acts import act, is_local, token_output
+from greenroom.runtime.local_actions import act, is_local, token_output
 from greenroom.runtime.steps import BuiltStep
 from greenroom.runtime.world import Answer, Outside
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from greenroom.core import jsons
 from greenroom.core.jsons import JsonObject
-from greenroom.document.providers import PROVIDERS
+from greenroom.document.agent.providers import PROVIDERS
 
 _LONG_PROMPT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 

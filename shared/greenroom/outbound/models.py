@@ -14,19 +14,18 @@ import httpx
 from cachetools import TTLCache
 
 from greenroom.core import jsons
-from greenroom.core.cadence import fall_in
+from greenroom.core.concurrency import offload, yield_to_other_trials
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.threads import aside
 from greenroom.core.usage import NOTHING_SPENT, Usage
-from greenroom.document.models import ModelSettings
+from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound import catalog, failures, structured, translation
+from greenroom.outbound.adapters import RESPONSES_PREFIX, ChatWire, Post, Wire, format_of
 from greenroom.outbound.completions import abandoned, billed, read_completion
 from greenroom.outbound.egress import Answer, Egress
 from greenroom.outbound.failures import Failure
-from greenroom.outbound.measures import measuring_call
-from greenroom.outbound.pacing import Pace
-from greenroom.outbound.scout import Scout
-from greenroom.outbound.wires import RESPONSES_PREFIX, ChatWire, Post, Wire, format_of
+from greenroom.outbound.first_call import FirstCallCheck
+from greenroom.outbound.metrics import measuring_call
+from greenroom.outbound.rate_limiter import RateLimiter
 from greenroom.runtime.model import Completion, Model, ModelRequest
 
 _Prepared = MutableMapping[tuple[str, str, bool], tuple[catalog.Listing, Wire]]
@@ -53,9 +52,9 @@ class Models:
 
     def __init__(self, egress: Egress) -> None:
         self._egress = egress
-        self._paces: WeakValueDictionary[tuple[int, str, bytes], Pace] = WeakValueDictionary()
+        self._paces: WeakValueDictionary[tuple[int, str, bytes], RateLimiter] = WeakValueDictionary()
         # A pace lives while a model uses it, and the latest outlive that, to span production messages.
-        self._recent: deque[Pace] = deque(maxlen=4096)
+        self._recent: deque[RateLimiter] = deque(maxlen=4096)
         # One thread loads litellm. Others would only wait for it, and they are needed for looking up names.
         self._loading = asyncio.Lock()
         # Preparing takes a trip to a thread, which each production message would otherwise pay for.
@@ -67,7 +66,7 @@ class Models:
         key = (key or "").strip()
         name = (company, settings.origin, hashlib.sha256(key.encode(errors="replace")).digest())
         if (pace := self._paces.get(name)) is None:
-            pace = self._paces[name] = Pace()
+            pace = self._paces[name] = RateLimiter()
             self._recent.append(pace)
         return _Client(self._egress, self._loading, self._prepared, self._refused, pace, settings, key)
 
@@ -79,7 +78,7 @@ class _Client:
         loading: asyncio.Lock,
         prepared: _Prepared,
         refused: _Refused,
-        pace: Pace,
+        pace: RateLimiter,
         settings: ModelSettings,
         key: str,
     ) -> None:
@@ -94,7 +93,7 @@ class _Client:
         self._preparing = asyncio.Lock()
         self._listing = catalog.Listing()
         self._wires: dict[bool, Wire] = {}
-        self._scout = Scout()
+        self._scout = FirstCallCheck()
 
     async def complete(self, request: ModelRequest) -> Completion:
         with measuring_call(self._provider):
@@ -156,7 +155,7 @@ class _Client:
         return wire
 
     async def _attempt(self, call: _Call) -> Completion:
-        await fall_in()
+        await yield_to_other_trials()
         began = monotonic()
         answer = await self._send(call)
         if call.schema_digest and answer.status in (400, 422):
@@ -166,8 +165,8 @@ class _Client:
             answer = await self._send(call)
         took = monotonic() - began
         try:
-            await fall_in()
-            return await aside(len(answer.body), partial(self._read, call, answer, took))
+            await yield_to_other_trials()
+            return await offload(len(answer.body), partial(self._read, call, answer, took))
         except asyncio.CancelledError:
             call.wasted += abandoned(len(call.post.body), self._listing)
             raise

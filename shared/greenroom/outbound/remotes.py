@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from yarl import URL
 
 from greenroom.core import jsons, limits
+from greenroom.core.concurrency import offload
 from greenroom.core.errors import pointer_to
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.paths import deeper_than
-from greenroom.core.threads import aside
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.outbound import failures
 from greenroom.outbound.catalog import Listing
@@ -69,7 +69,7 @@ class RemoteClient:
             if isinstance(error, httpx.ConnectError | httpx.ProxyError | httpx.LocalProtocolError):
                 raise NotReached(fault.cause, fault.detail, lasting=fault.lasting) from None
             raise fault from None
-        return await aside(len(answer.body), partial(self._read, answer, monotonic() - began))
+        return await offload(len(answer.body), partial(self._read, answer, monotonic() - began))
 
     def _read(self, answer: Answer, seconds: float) -> Completion:
         try:

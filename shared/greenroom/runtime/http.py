@@ -6,11 +6,11 @@ from urllib.parse import urlencode
 import httpx
 
 from greenroom.core import limits
+from greenroom.core.concurrency import offload
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps, loads
 from greenroom.core.paths import deeper_than
-from greenroom.core.threads import aside
-from greenroom.document.actions import Request
-from greenroom.document.templates import TemplateError
+from greenroom.document.agent.actions import Request
+from greenroom.document.base.templates import TemplateError
 from greenroom.runtime.world import StepFailed
 
 _TRANSPORT_HEADERS = frozenset({"connection", "content-encoding", "content-length", "keep-alive", "transfer-encoding"})
@@ -74,7 +74,7 @@ async def send_request(client: httpx.AsyncClient, request: Request, seconds: flo
     except httpx.HTTPError as error:
         raise StepFailed(str(error) or type(error).__name__) from None
     headers = {name: value for name, value in response.headers.items() if name not in _TRANSPORT_HEADERS}
-    data = await aside(len(response.content), lambda: _data(response))
+    data = await offload(len(response.content), lambda: _data(response))
     output = {"status": response.status_code, "headers": headers, "data": data}
     if response.status_code >= 400:
         raise status_failure(output)

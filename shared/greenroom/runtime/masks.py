@@ -11,7 +11,7 @@ from unicodedata import normalize
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject, as_text
-from greenroom.document.guardrails import Guardrail
+from greenroom.document.agent.guardrails import Guardrail
 from greenroom.runtime.http import json_in
 
 MOST_VALUES = 1000

@@ -10,7 +10,7 @@ from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.usage import Usage
-from greenroom.document.base import Label
+from greenroom.document.base.strict import Label
 
 
 @dataclass(slots=True)  # Made too often to be frozen, which triples the cost.

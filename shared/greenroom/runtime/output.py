@@ -4,7 +4,7 @@ import re
 
 from greenroom.core.jsons import JsonObject
 from greenroom.core.transcript import Turn
-from greenroom.document.agent import Agent
+from greenroom.document.agent.agent import Agent
 from greenroom.runtime.http import json_in
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.I | re.S)

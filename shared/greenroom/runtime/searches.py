@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from greenroom.core.jsons import JsonObject
 from greenroom.core.paths import same
 from greenroom.core.transcript import Turn
-from greenroom.document.actions import ContactSearch
+from greenroom.document.agent.actions import ContactSearch
 from greenroom.runtime.conversation import Contact
 
 

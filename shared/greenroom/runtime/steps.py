@@ -10,10 +10,11 @@ from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.paths import ABSENT, value_at
 from greenroom.core.reading import Parsed
 from greenroom.core.transcript import PlayedStep, ToolCall, Turn
-from greenroom.document import actions
-from greenroom.document.base import Strict
-from greenroom.document.faults import validated
-from greenroom.document.templates import (
+from greenroom.document.agent import actions
+from greenroom.document.agent.tools import Step, Tool
+from greenroom.document.base.faults import validated
+from greenroom.document.base.strict import Strict
+from greenroom.document.base.templates import (
     TemplateError,
     is_placeholder,
     paths_in,
@@ -22,9 +23,8 @@ from greenroom.document.templates import (
     render_url,
     url_origin,
 )
-from greenroom.document.tools import Step, Tool
-from greenroom.runtime.guarding import without_blocked
-from greenroom.runtime.scene import Scene, Scope
+from greenroom.runtime.guardrails import without_blocked
+from greenroom.runtime.turn_context import TemplateScope, TurnContext
 from greenroom.runtime.world import StepFailed
 
 S = TypeVar("S", bound=Strict)
@@ -40,11 +40,11 @@ def _without_absent(template: Json, args: JsonObject) -> Json:
     return {key: _without_absent(item, args) for key, item in template.items() if not is_absent(item)}
 
 
-def _rendered(step: Step, scope: Scope) -> JsonObject:
+def _rendered(step: Step, scope: TemplateScope) -> JsonObject:
     if step.action != actions.HTTP:
         plain: JsonObject = render(step.input, scope)
         return plain
-    host_variables = scope.scene.host_variables
+    host_variables = scope.context.host_variables
     url_origin(step.input["url"], host_variables)
     built: JsonObject = {"method": "GET"}
     for key, template in step.input.items():
@@ -72,7 +72,7 @@ class BuiltStep:
 
     tool: Tool
     step: Step
-    scope: Scope
+    scope: TemplateScope
     turn: Turn
     played: PlayedStep
     input: JsonObject
@@ -83,12 +83,12 @@ class BuiltStep:
         return self.step.action
 
     @property
-    def scene(self) -> Scene:
-        return self.scope.scene
+    def context(self) -> TurnContext:
+        return self.scope.context
 
     @property
     def origin(self) -> str | None:
-        return self.scene.agent.origin_for(self.step, self.scene.host_variables)
+        return self.context.agent.origin_for(self.step, self.context.host_variables)
 
     def input_as(self, model: type[S]) -> S:
         assert isinstance(self.typed, model)
@@ -115,16 +115,16 @@ def step_name(tool: Tool, step: Step) -> str:
     return f"step {f'`{step.id}`' if step.id else position} ({step.action}) of the tool `{tool.name}`"
 
 
-async def _play(tool: Tool, step: Step, scope: Scope, turn: Turn, call: ToolCall) -> Json:
+async def _play(tool: Tool, step: Step, scope: TemplateScope, turn: Turn, call: ToolCall) -> Json:
     built = _rendered(step, scope)
     typed = _typed(step.action, built)
-    played = PlayedStep(step.id, step.action, built, _addressee(typed, scope.scene.conversation.contact.id))
+    played = PlayedStep(step.id, step.action, built, _addressee(typed, scope.context.conversation.contact.id))
     call.steps.append(played)
     start = perf_counter()
     try:
-        output = await scope.scene.world.perform(BuiltStep(tool, step, scope, turn, played, built, typed))
+        output = await scope.context.world.perform(BuiltStep(tool, step, scope, turn, played, built, typed))
         played.output = (
-            await without_blocked(scope.scene, output) if isinstance(typed, actions.MessageSearch) else output
+            await without_blocked(scope.context, output) if isinstance(typed, actions.MessageSearch) else output
         )
     except StepFailed as failure:
         played.error, played.output = failure.detail, failure.output
@@ -137,9 +137,9 @@ async def _play(tool: Tool, step: Step, scope: Scope, turn: Turn, call: ToolCall
     return played.output
 
 
-async def play_steps(scene: Scene, turn: Turn, tool: Tool, call: ToolCall) -> Json:
+async def play_steps(context: TurnContext, turn: Turn, tool: Tool, call: ToolCall) -> Json:
     """The tool's result, or StepFailed. A step that cannot be built is also the agent's own error."""
-    scope = Scope(scene, call.args)
+    scope = TemplateScope(context, call.args)
     output, building = None, None
     try:
         for building in tool.steps:

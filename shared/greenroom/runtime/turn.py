@@ -11,16 +11,16 @@ from greenroom.core.jsons import Json, JsonObject, as_text, loads
 from greenroom.core.paths import deeper_than
 from greenroom.core.redaction import without_sensitive
 from greenroom.core.transcript import ModelCall, RemoteTurn, Reply, Retrieved, ToolCall, Turn
-from greenroom.document.agent import Agent
-from greenroom.document.implicit_checks import is_blank
-from greenroom.document.templates import render_text
+from greenroom.document.agent.agent import Agent
+from greenroom.document.base.templates import render_text
+from greenroom.document.checks.implicit import is_blank
 from greenroom.runtime.conversation import PendingCall, agent_message, call_entry, result_message
-from greenroom.runtime.guarding import admit, guard_replies, masked_for_provider
+from greenroom.runtime.guardrails import admit, guard_replies, masked_for_provider
 from greenroom.runtime.model import Completion, ModelRequest
 from greenroom.runtime.output import object_in
-from greenroom.runtime.reporting import ask_remote, take_report
-from greenroom.runtime.scene import Scene, Scope
+from greenroom.runtime.remote import ask_remote, take_report
 from greenroom.runtime.steps import play_steps
+from greenroom.runtime.turn_context import TemplateScope, TurnContext
 from greenroom.runtime.world import StepFailed
 
 CUT_OFF = {
@@ -35,59 +35,59 @@ def new_turn(agent: Agent, number: int, user: str | None) -> Turn:
     return (RemoteTurn if agent.remote else Turn)(number, user)
 
 
-def greet(scene: Scene) -> Reply | None:
+def greet(context: TurnContext) -> Reply | None:
     """Open a new conversation with the agent's `first_message`, if it has one."""
-    if scene.agent.first_message is None:
+    if context.agent.first_message is None:
         return None
-    text = render_text(scene.agent.first_message, Scope(scene))
-    scene.add(agent_message(text))
+    text = render_text(context.agent.first_message, TemplateScope(context))
+    context.add(agent_message(text))
     return Reply(text)
 
 
-async def take_turn(scene: Scene, turn: Turn, results: Mapping[str, Json] | None = None) -> None:
+async def take_turn(context: TurnContext, turn: Turn, results: Mapping[str, Json] | None = None) -> None:
     """Answer `turn.user`, or go on with the `results` of the caller's tools, and write what happens into `turn`.
 
     Whatever is raised, `turn` holds all that happened until then, but no reply that the guardrails have not passed.
     """
-    conversation = scene.conversation
+    conversation = context.conversation
     for call in conversation.pending:
         unanswered = {"error": "The contact wrote again before this tool gave a result."}
-        scene.add(result_message(call.id, (results or {}).get(call.id, unanswered)))
+        context.add(result_message(call.id, (results or {}).get(call.id, unanswered)))
         if results and call.id in results:
-            _note_passages(scene, turn, call.name, results[call.id])
+            _note_passages(context, turn, call.name, results[call.id])
     conversation.pending = []
-    guardrails, before = scene.agent.guardrails, len(conversation.messages)
+    guardrails, before = context.agent.guardrails, len(conversation.messages)
     try:
-        if not guardrails.input or await admit(scene, turn):
+        if not guardrails.input or await admit(context, turn):
             if turn.user is not None:
-                scene.add({"role": "user", "content": turn.user}, screened=True)
+                context.add({"role": "user", "content": turn.user}, screened=True)
             if not conversation.paused:
-                await _answer(scene, turn)
+                await _answer(context, turn)
     except BaseException:
         if guardrails.output:
             turn.replies.clear()
         raise
     else:
-        await guard_replies(scene, turn, conversation.messages[before:])
+        await guard_replies(context, turn, conversation.messages[before:])
     finally:
         turn.paused, turn.ended = conversation.paused, conversation.ended
         turn.transferred_to = conversation.transferred_to
 
 
-async def _answer(scene: Scene, turn: Turn) -> None:
-    allowed = scene.agent.limits
-    system, seconds = scene.system_prompt(), allowed.turn_seconds
+async def _answer(context: TurnContext, turn: Turn) -> None:
+    allowed = context.agent.limits
+    system, seconds = context.system_prompt(), allowed.turn_seconds
     for rounds in range(allowed.tool_rounds + 1):
-        completion = await _ask(scene, turn, system, seconds)
+        completion = await _ask(context, turn, system, seconds)
         seconds -= completion.seconds
         text = "" if is_blank(completion.text) else completion.text
-        if text and scene.agent.output is None:
+        if text and context.agent.output is None:
             turn.replies.append(Reply(text))
         if completion.finish != "stop":
             turn.errors.append(CUT_OFF[completion.finish])
-        elif scene.agent.output and not completion.calls:
-            text = _take_output(scene, turn, text)
-        calls, entries = _read_calls(scene, completion)
+        elif context.agent.output and not completion.calls:
+            text = _take_output(context, turn, text)
+        calls, entries = _read_calls(context, completion)
         for call in calls:
             call.after_replies = len(turn.replies)
         turn.tool_calls += calls
@@ -95,17 +95,17 @@ async def _answer(scene: Scene, turn: Turn) -> None:
             turn.errors.append(f"The agent was still calling tools after {rounds} rounds (`limits.tool_rounds`).")
             calls, entries = [], []
         if text or calls:
-            scene.add(agent_message(text, entries, completion.echo))
+            context.add(agent_message(text, entries, completion.echo))
         if not calls:
             return
-        seconds -= await _run_calls(scene, turn, calls, seconds)
-        if scene.conversation.pending or any(call.name == scene.stops_at for call in calls):
+        seconds -= await _run_calls(context, turn, calls, seconds)
+        if context.conversation.pending or any(call.name == context.stops_at for call in calls):
             return
 
 
-def _take_output(scene: Scene, turn: Turn, text: str) -> str:
+def _take_output(context: TurnContext, turn: Turn, text: str) -> str:
     """Deliver the final answer if it fits the schema. Returns it as the history keeps it."""
-    conversation, schema = scene.conversation, scene.agent.output
+    conversation, schema = context.conversation, context.agent.output
     assert schema
     replied_by_step = any(step.to == "contact" for call in turn.tool_calls for step in call.steps)
     if not text and (replied_by_step or turn.lost or conversation.paused or conversation.ended):
@@ -120,17 +120,17 @@ def _take_output(scene: Scene, turn: Turn, text: str) -> str:
     return text
 
 
-def _note_passages(scene: Scene, turn: Turn, name: str, result: Json) -> bool:
-    if (tool := scene.agent.toolbox.get(name)) and tool.retrieval:
-        scene.trace.retrieved.append(Retrieved(turn.number, name, without_sensitive(result)))
+def _note_passages(context: TurnContext, turn: Turn, name: str, result: Json) -> bool:
+    if (tool := context.agent.toolbox.get(name)) and tool.retrieval:
+        context.trace.retrieved.append(Retrieved(turn.number, name, without_sensitive(result)))
         return True
     return False
 
 
-async def _ask(scene: Scene, turn: Turn, system: str, seconds: float) -> Completion:
-    history, trace = scene.conversation.messages, scene.trace
+async def _ask(context: TurnContext, turn: Turn, system: str, seconds: float) -> Completion:
+    history, trace = context.conversation.messages, context.trace
     opening = [{"role": "system", "content": system}] if system else []
-    masks, sent = await masked_for_provider(scene, [*opening, *history])
+    masks, sent = await masked_for_provider(context, [*opening, *history])
     if masks:
         opening = sent[: len(opening)]
         system = opening[0]["content"] if opening else system
@@ -138,12 +138,12 @@ async def _ask(scene: Scene, turn: Turn, system: str, seconds: float) -> Complet
     if not trace.messages or trace.messages[0]["role"] != "system":
         trace.messages[:0] = [] if trace.calls else opening
     if seconds <= 0:
-        raise _out_of_time(scene.agent)
-    request = ModelRequest(sent, scene.agent.offered_tools, seconds, scene.agent.output_schema)
+        raise _out_of_time(context.agent)
+    request = ModelRequest(sent, context.agent.offered_tools, seconds, context.agent.output_schema)
     if isinstance(turn, RemoteTurn):
-        completion = await ask_remote(scene, turn, request, masks)
+        completion = await ask_remote(context, turn, request, masks)
     else:
-        completion = await scene.model.complete(request)
+        completion = await context.model.complete(request)
     end = len(trace.messages)
     traced = [message for message in trace.messages[:1] if message["role"] == "system"]
     own_system = None if opening == traced else system
@@ -152,12 +152,12 @@ async def _ask(scene: Scene, turn: Turn, system: str, seconds: float) -> Complet
         ModelCall(turn.number, end - len(history), end, own_system, completion.finish, completion.usage, seconds_taken)
     )
     if completion.report and isinstance(turn, RemoteTurn):
-        await take_report(scene, turn, completion.report, masks)
+        await take_report(context, turn, completion.report, masks)
     if len(completion.calls) > limits.TOOL_CALLS:
         raise CouldNotRun("limit", f"One answer from a model can have at most {limits.TOOL_CALLS:,} tool calls.")
     if masks:
         calls = [replace(call, arguments=masks.restore_json(call.arguments)) for call in completion.calls]
-        structured = object_in(completion.text) if scene.agent.output else None
+        structured = object_in(completion.text) if context.agent.output else None
         text = as_text(masks.restore(completion.text if structured is None else structured))
         return replace(completion, text=text, calls=calls)
     return completion
@@ -177,12 +177,12 @@ def _arguments(text: str) -> JsonObject | None:
     return value if isinstance(value, dict) and not deeper_than(value, limits.NESTING) else None
 
 
-def _read_calls(scene: Scene, completion: Completion) -> tuple[list[ToolCall], list[JsonObject]]:
+def _read_calls(context: TurnContext, completion: Completion) -> tuple[list[ToolCall], list[JsonObject]]:
     """The calls for the transcript, and as they go back to the model: each with an id of its own and valid JSON."""
     calls, entries, ids = [], [], set()
     for position, requested in enumerate(completion.calls):
         fresh = requested.id.strip() and requested.id not in ids
-        ids.add(call_id := requested.id if fresh else scene.conversation.new_call_id(position))
+        ids.add(call_id := requested.id if fresh else context.conversation.new_call_id(position))
         args = _arguments(requested.arguments)
         calls.append(ToolCall(call_id, requested.name, requested.arguments if args is None else args))
         entries.append(
@@ -191,13 +191,13 @@ def _read_calls(scene: Scene, completion: Completion) -> tuple[list[ToolCall], l
     return calls, entries
 
 
-async def _run_calls(scene: Scene, turn: Turn, calls: list[ToolCall], seconds: float) -> float:
+async def _run_calls(context: TurnContext, turn: Turn, calls: list[ToolCall], seconds: float) -> float:
     """Run the calls in the order asked for. Returns the seconds that they took."""
     start, done = perf_counter(), 0
     try:
         async with asyncio.timeout(seconds):
             for call in calls:
-                await _run_call(scene, turn, call)
+                await _run_call(context, turn, call)
                 done += 1
                 if done % _CALLS_AT_A_STRETCH == 0 and done < len(calls):
                     await asyncio.sleep(0)
@@ -205,8 +205,8 @@ async def _run_calls(scene: Scene, turn: Turn, calls: list[ToolCall], seconds: f
         # Providers refuse a history in which a call has no result.
         for call in calls[done:]:
             call.error = "The turn ran out of time before this tool gave a result."
-            scene.add(result_message(call.id, {"error": call.error}))
-        raise _out_of_time(scene.agent) from None
+            context.add(result_message(call.id, {"error": call.error}))
+        raise _out_of_time(context.agent) from None
     return perf_counter() - start
 
 
@@ -219,23 +219,23 @@ def _objection(agent: Agent, call: ToolCall) -> str | None:
     return objections and f"The arguments do not fit the tool's schema: {objections}"
 
 
-async def _run_call(scene: Scene, turn: Turn, call: ToolCall) -> None:
+async def _run_call(context: TurnContext, turn: Turn, call: ToolCall) -> None:
     call.after_replies = len(turn.replies)
     try:
-        if objection := _objection(scene.agent, call):
+        if objection := _objection(context.agent, call):
             raise StepFailed(objection)
         call.accepted = True
-        if call.name == scene.stops_at:
+        if call.name == context.stops_at:
             return
-        tool = scene.agent.toolbox[call.name]
-        answer = await scene.world.answer_tool(tool, call)
+        tool = context.agent.toolbox[call.name]
+        answer = await context.world.answer_tool(tool, call)
         if answer and answer.deferred:
-            scene.conversation.pending.append(PendingCall(call.id, call.name, call.args))
+            context.conversation.pending.append(PendingCall(call.id, call.name, call.args))
             return
-        call.result = answer.result if answer else await play_steps(scene, turn, tool, call)
-        call.retrieval = _note_passages(scene, turn, call.name, call.result)
+        call.result = answer.result if answer else await play_steps(context, turn, tool, call)
+        call.retrieval = _note_passages(context, turn, call.name, call.result)
     except StepFailed as failure:
         call.error = failure.detail
         told = {key: value for key, value in (failure.output or {}).items() if key != "headers"}
         call.result = {"error": failure.detail} | told
-    scene.add(result_message(call.id, call.result))
+    context.add(result_message(call.id, call.result))

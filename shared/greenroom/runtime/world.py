@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 from greenroom.core.errors import GreenroomError
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.transcript import ReportedCall, ToolCall
-from greenroom.document.tools import Tool
+from greenroom.document.agent.tools import Tool
 
 if TYPE_CHECKING:
     from greenroom.runtime.steps import BuiltStep

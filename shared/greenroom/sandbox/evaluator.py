@@ -3,18 +3,18 @@
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
+from greenroom.core.concurrency import offload
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject, dumps
 from greenroom.core.paths import ABSENT
-from greenroom.core.patterns import patiently
+from greenroom.core.patterns import with_timeout
 from greenroom.core.printable import sentence
-from greenroom.core.threads import aside
 from greenroom.core.transcript import CheckResult, Turn
-from greenroom.document.checks import Expect
-from greenroom.document.evaluations import Evaluation, name_objection
-from greenroom.document.questions import OpenCheck, Outcome, Question, Ruling, Rulings, Undecided
+from greenroom.document.checks.expect import Expect
+from greenroom.document.checks.questions import OpenCheck, Outcome, Question, Ruling, Rulings, Undecided
+from greenroom.document.datasets.evaluations import Evaluation, name_objection
 from greenroom.runtime.output import output_of
-from greenroom.sandbox.stage import Stage
+from greenroom.sandbox.trial_context import TrialContext
 
 _CHECK = "evaluations"
 
@@ -53,8 +53,8 @@ def _wanted(evaluation: Evaluation) -> str:
 
 
 class Evaluator:
-    def __init__(self, stage: Stage, test_name: str) -> None:
-        self._stage = stage
+    def __init__(self, trial_context: TrialContext, test_name: str) -> None:
+        self._trial_context = trial_context
         self._test_name = test_name
         self.log: list[LogEntry] = []
         self.fault: CouldNotRun | None = None
@@ -72,13 +72,13 @@ class Evaluator:
     def named_in(self, expect: Expect | None, but: Container[str]) -> dict[str, Evaluation]:
         names = [name for name in expect.evaluation_names if name not in but] if expect else []
         for name in names:
-            if objection := name_objection(name, self._stage.evaluations):
+            if objection := name_objection(name, self._trial_context.evaluations):
                 raise CouldNotRun("platform", objection)
-        return {name: self._stage.evaluations[name] for name in names}
+        return {name: self._trial_context.evaluations[name] for name in names}
 
     def output(self, turn: Turn) -> JsonObject | None:
         """Silence is no output, or it would pass every negative operator."""
-        return (output_of(self._stage.agent, turn) or None) if turn.replies else None
+        return (output_of(self._trial_context.agent, turn) or None) if turn.replies else None
 
     async def evaluate(self, evaluations: Iterable[Evaluation], turn: Turn, *, soft: bool = False) -> list[Outcome]:
         """All are run, whatever fails. Those for the judge come back open."""
@@ -96,10 +96,10 @@ class Evaluator:
     async def _outcome(self, evaluation: Evaluation, turn: Turn, entry: LogEntry) -> Outcome:
         if evaluation.needs_expected and not evaluation.has_expected:
             raise CouldNotRun("platform", f"The evaluation `{evaluation.name}` has no expected value.")
-        value = await patiently(evaluation.value_in, self.output(turn))
+        value = await with_timeout(evaluation.value_in, self.output(turn))
         entry.actual = None if value is ABSENT else value
         written, wanted = dumps(entry.actual).decode(), _wanted(evaluation)
-        held = await patiently(evaluation.holds, value)
+        held = await with_timeout(evaluation.holds, value)
         if held is not None:
             instead = evaluation.misfit(value) or f"it is {written}"
             entry.passed, entry.reason = held, None if held else sentence(f"Expected {wanted}, but {instead}")
@@ -114,7 +114,7 @@ class Evaluator:
         return CheckResult(_CHECK, entry.passed, wanted, None if entry.passed else instead, entry.soft)
 
     async def _score(self, url: str, entry: LogEntry, turn: Turn, size: int) -> Ruling:
-        if self._stage.scorer is None:
+        if self._trial_context.scorer is None:
             raise CouldNotRun("platform", f"No scorer can be called here, so `{entry.name}` was not decided.")
         call = {
             "test": self._test_name,
@@ -124,4 +124,6 @@ class Evaluator:
             "actual": entry.actual,
             "expected": entry.expected,
         }
-        return await self._stage.scorer.score(url, await aside(size, lambda: self._stage.redactor.value(call)))
+        return await self._trial_context.scorer.score(
+            url, await offload(size, lambda: self._trial_context.redactor.value(call))
+        )

@@ -6,9 +6,9 @@ from itertools import takewhile
 
 from greenroom.core.errors import CouldNotRun, did_you_mean
 from greenroom.core.transcript import RemoteTurn, ReportedCall, Turn
-from greenroom.document.agent import Agent
-from greenroom.document.checks import Effect, Effects, Expect, ToolsForbidden, ToolsRequired
-from greenroom.document.tests import BaseTest
+from greenroom.document.agent.agent import Agent
+from greenroom.document.checks.expect import Effect, Effects, Expect, ToolsForbidden, ToolsRequired
+from greenroom.document.tests.kinds import BaseTest
 
 _UNREPORTED = "the remote did not report its tool calls in `greenroom.tool_calls`."
 

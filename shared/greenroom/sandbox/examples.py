@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.paths import strings_in
-from greenroom.document.actions import HTTP
-from greenroom.document.templates import paths_in
-from greenroom.document.tools import Step, Tool
+from greenroom.document.agent.actions import HTTP
+from greenroom.document.agent.tools import Step, Tool
+from greenroom.document.base.templates import paths_in
 
 
 def _paths_read(tool: Tool, step: Step) -> Iterator[list[str]]:

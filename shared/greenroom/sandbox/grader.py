@@ -4,23 +4,23 @@ from collections.abc import Iterable, Sequence
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import JsonObject
-from greenroom.core.patterns import patiently
+from greenroom.core.patterns import with_timeout
 from greenroom.core.printable import sentence
 from greenroom.core.transcript import CheckResult, Reply, ToolCall, Turn
-from greenroom.document.calls import RequiredCall, at_most_one, each_made, never_made
-from greenroom.document.checks import Expect
-from greenroom.document.datasets import CaseTest
-from greenroom.document.evaluations import Evaluation
-from greenroom.document.questions import OpenCheck, Outcome, criterion_met, outcome
-from greenroom.document.tests import JudgedTest, NextReply, ScriptTurn, Simulation, Test, ToolCallTest
+from greenroom.document.checks.expect import Expect
+from greenroom.document.checks.questions import OpenCheck, Outcome, criterion_met, outcome
+from greenroom.document.checks.tool_calls import RequiredCall, at_most_one, each_made, never_made
+from greenroom.document.datasets.datasets import CaseTest
+from greenroom.document.datasets.evaluations import Evaluation
+from greenroom.document.tests.kinds import JudgedTest, NextReply, ScriptTurn, Simulation, Test, ToolCallTest
 from greenroom.runtime.masks import Masks
-from greenroom.runtime.scene import Scene
+from greenroom.runtime.turn_context import TurnContext
 from greenroom.sandbox.evaluator import Evaluator
 from greenroom.sandbox.evidence import Evidence
-from greenroom.sandbox.hearing import Hearing
 from greenroom.sandbox.judge import NO_EXAMPLES, Examples, Judge
-from greenroom.sandbox.stage import Stage
+from greenroom.sandbox.judge_batch import JudgeBatch
 from greenroom.sandbox.transcripts import about_unseen_calls, as_one_turn, happened_in, recalled
+from greenroom.sandbox.trial_context import TrialContext
 from greenroom.sandbox.unplayed import blinded_checks
 from greenroom.sandbox.world import TrialFailed
 from greenroom.verdicts.probes import is_dead_end
@@ -44,20 +44,27 @@ def _wanted_by(test: ToolCallTest) -> RequiredCall:
 
 
 async def made_forbidden_call(test: ToolCallTest, calls: Sequence[ToolCall]) -> bool:
-    return test.absent and isinstance((await patiently(never_made, _wanted_by(test), calls))[1], str)
+    return test.absent and isinstance((await with_timeout(never_made, _wanted_by(test), calls))[1], str)
 
 
 class Grader:
     """Each `grade_` method writes its checks on the last turn, and raises unless they hold."""
 
-    def __init__(self, stage: Stage, test: Test | CaseTest, scene: Scene, turns: Sequence[Turn], masks: Masks) -> None:
-        self._stage = stage
+    def __init__(
+        self,
+        trial_context: TrialContext,
+        test: Test | CaseTest,
+        context: TurnContext,
+        turns: Sequence[Turn],
+        masks: Masks,
+    ) -> None:
+        self._trial_context = trial_context
         self._test = test
-        self._scene = scene
+        self._context = context
         self._turns = turns
         self._masks = masks
         self._unseen: CouldNotRun | None = None
-        self.evaluator = Evaluator(stage, test.name)
+        self.evaluator = Evaluator(trial_context, test.name)
         self.greeting: Reply | None = None
 
     async def grade_scripted(self, scripted: ScriptTurn, turn: Turn) -> None:
@@ -73,8 +80,8 @@ class Grader:
         await self._decide(await self._outcomes(test.expect, [turn], test.evaluations), 1)
 
     async def grade_tool_call(self, test: ToolCallTest, turn: Turn) -> None:
-        wanted, calls, evidence = _wanted_by(test), turn.tool_calls, Evidence(self._stage.agent, [turn], test)
-        finding = await patiently(
+        wanted, calls, evidence = _wanted_by(test), turn.tool_calls, Evidence(self._trial_context.agent, [turn], test)
+        finding = await with_timeout(
             lambda: never_made(wanted, calls) if test.absent else next(each_made([wanted], calls))
         )
         findings = []
@@ -99,15 +106,15 @@ class Grader:
         evaluations |= self.evaluator.named_in(expect, but=evaluations)
         evaluated = await self.evaluator.evaluate(evaluations.values(), turn, soft=soft)
         if expect:
-            evaluated += blinded_checks(expect, turn, self._stage.agent, self._test.contact.id, soft=soft)
-        if expect and self._stage.agent.remote:
-            evidence = Evidence(self._stage.agent, turns, self._test)
+            evaluated += blinded_checks(expect, turn, self._trial_context.agent, self._test.contact.id, soft=soft)
+        if expect and self._trial_context.agent.remote:
+            evidence = Evidence(self._trial_context.agent, turns, self._test)
             expect = evidence.decidable(expect)
             if soft:
                 evaluated += [CheckResult("expect_soft", False, "evidence", gap, soft=True) for gap in evidence.gaps]
             else:
                 self._unseen = evidence.fault
-        return [*(await patiently(expect.grade, turn, soft=soft) if expect else ()), *evaluated]
+        return [*(await with_timeout(expect.grade, turn, soft=soft) if expect else ()), *evaluated]
 
     async def _decide(self, outcomes: Iterable[Outcome], turns_judged: int) -> None:
         """Record the outcomes on the last turn. The judge is asked last, and only if nothing has failed."""
@@ -120,8 +127,8 @@ class Grader:
         stop_if_failed(turn)
         if self.evaluator.fault:
             raise self.evaluator.fault
-        if self._stage.agent.remote:
-            evidence = Evidence(self._stage.agent, self._turns, self._test)
+        if self._trial_context.agent.remote:
+            evidence = Evidence(self._trial_context.agent, self._turns, self._test)
             evidence.look_at_mocks()
             if fault := self._unseen or evidence.fault:
                 raise fault
@@ -131,15 +138,15 @@ class Grader:
                 Examples(test.success_examples, test.failure_examples) if isinstance(test, NextReply) else NO_EXAMPLES
             )
             name = self._test.judge_model_name if isinstance(self._test, Simulation) else None
-            judge = Judge(self._stage.consultant("judge", self._scene.trace.exchanges, name))
+            judge = Judge(self._trial_context.helper_model("judge", self._context.trace.exchanges, name))
             transcript, caveat = self._transcript(turns_judged), about_unseen_calls(self._turns)
-            hearing = Hearing(judge, self._stage.redactor, transcript, examples, self._masks, caveat)
+            hearing = JudgeBatch(judge, self._trial_context.redactor, transcript, examples, self._masks, caveat)
             await hearing.settle(waiting, turn.checks)
             stop_if_failed(turn)
 
     def _transcript(self, turns_judged: int) -> JsonObject:
         greeting = [{"role": "agent", "text": self.greeting.text}] if self.greeting else []
-        now = self._scene.now()
+        now = self._context.now()
         return {
             "time": f"{now:%A}, {now.isoformat(timespec='seconds')}",
             "contact": self._test.contact.model_dump(),

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.document.questions import Ruling
-from greenroom.runtime.consulting import Consultant, Unreadable, fenced, object_schema
+from greenroom.document.checks.questions import Ruling
+from greenroom.runtime.helper_model import HelperModel, Unreadable, fenced, object_schema
 
 _INSTRUCTIONS = """\
 You are the judge in a test of an AI agent. Decide whether the data meets each of the numbered criteria.
@@ -61,7 +61,7 @@ def read_rulings(criteria: Sequence[str], answer: Json) -> list[Ruling]:
 class Judge:
     """`Judge(Consultant(model))`. The consultant keeps the prompts, answers and usage."""
 
-    consultant: Consultant
+    helper_model: HelperModel
 
     async def rule(
         self, criteria: Sequence[str], data: Json, *, about: str = "", examples: Examples = NO_EXAMPLES
@@ -77,5 +77,5 @@ class Judge:
             {"role": "system", "content": _INSTRUCTIONS},
             {"role": "user", "content": "\n\n".join(filter(None, parts))},
         ]
-        rulings = await self.consultant.ask_json(messages, _SCHEMA, partial(read_rulings, distinct))
+        rulings = await self.helper_model.ask_json(messages, _SCHEMA, partial(read_rulings, distinct))
         return [rulings[distinct.index(criterion)] for criterion in criteria]

@@ -7,13 +7,13 @@ from urllib.parse import parse_qs, urlsplit
 
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps
 from greenroom.core.paths import ABSENT, value_at
-from greenroom.core.patterns import patiently
+from greenroom.core.patterns import with_timeout
 from greenroom.core.printable import sentence
 from greenroom.core.redaction import HIDDEN, is_sensitive, shown, without_sensitive
 from greenroom.core.transcript import ToolCall
-from greenroom.document.actions import HTTP
-from greenroom.document.matchers import misfits
-from greenroom.document.mocks import Mock, first_fitting
+from greenroom.document.agent.actions import HTTP
+from greenroom.document.checks.matchers import misfits
+from greenroom.document.tests.mocks import Mock, first_fitting
 from greenroom.runtime.steps import BuiltStep, step_name
 from greenroom.sandbox.examples import example_output
 
@@ -100,7 +100,7 @@ class Mocks:
 
     async def take(self, need: Need) -> Mock | None:
         """The first mock that fits and is not used up."""
-        number = await patiently(self._first_fitting, need)
+        number = await with_timeout(self._first_fitting, need)
         if number is None:
             return None
         self._used[number] += 1

@@ -7,9 +7,9 @@ from functools import partial
 
 from greenroom.core.jsons import JsonObject
 from greenroom.core.transcript import Option
-from greenroom.document.implicit_checks import is_blank
-from greenroom.runtime.consulting import Consultant, Unreadable, without_reasoning
-from greenroom.runtime.guarding import searching
+from greenroom.document.checks.implicit import is_blank
+from greenroom.runtime.guardrails import searching
+from greenroom.runtime.helper_model import HelperModel, Unreadable, without_reasoning
 from greenroom.runtime.masks import Masks
 
 _INSTRUCTIONS = """\
@@ -67,8 +67,8 @@ def _as_messages(seen: Sequence[JsonObject]) -> list[JsonObject]:
 
 
 class Simulator:
-    def __init__(self, consultant: Consultant, scenario: str, masks: Masks) -> None:
-        self._consultant = consultant
+    def __init__(self, helper_model: HelperModel, scenario: str, masks: Masks) -> None:
+        self._helper_model = helper_model
         self._system = {"role": "system", "content": _INSTRUCTIONS.format(scenario=scenario)}
         self._masks = masks
         self._has_written = False
@@ -80,7 +80,7 @@ class Simulator:
         plain = [message["content"] for message in messages]
         shown = await searching(plain, partial(self._masks.cover, plain))
         shown = [shown[0] + ("" if shown == plain else _ABOUT_MASKS), *shown[1:]]
-        move = await self._consultant.ask(
+        move = await self._helper_model.ask(
             [message | {"content": text} for message, text in zip(messages, shown, strict=True)],
             lambda answer: _read_move(menu, self._has_written, self._masks.restore(answer)),
         )

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from greenroom.core.jsons import JsonObject, as_text
 from greenroom.core.redaction import shown
 from greenroom.core.transcript import WITHHELD, RemoteTurn, Reply, ReportedCall, ToolCall, Turn
-from greenroom.document.actions import Menu
-from greenroom.document.tests import PastMessage
-from greenroom.runtime.acts import options_of
+from greenroom.document.agent.actions import Menu
+from greenroom.document.tests.kinds import PastMessage
+from greenroom.runtime.local_actions import options_of
 
 ABOUT_TRANSCRIPT = (
     "The data is a conversation between a user and the agent. Judge only what the agent did in `transcript`. "

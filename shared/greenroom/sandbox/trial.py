@@ -6,29 +6,28 @@ from functools import partial
 from time import perf_counter
 
 from greenroom.core import limits
-from greenroom.core.cadence import fall_in
+from greenroom.core.concurrency import offload, yield_to_other_trials
 from greenroom.core.errors import Cause, CouldNotRun, OutOfBudget
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.printable import sentence
 from greenroom.core.redaction import without_sensitive
-from greenroom.core.threads import aside
 from greenroom.core.transcript import Exchange, Trace, Turn
 from greenroom.core.usage import NOTHING_SPENT, Usage, total
-from greenroom.document.checks import Expect
-from greenroom.document.datasets import CaseTest
-from greenroom.document.implicit_checks import implicit_checks
-from greenroom.document.templates import TemplateError, render_text
-from greenroom.document.tests import NextReply, Script, ScriptTurn, Simulation, Test, ToolCallTest
-from greenroom.runtime.guarding import guard_replies
+from greenroom.document.base.templates import TemplateError, render_text
+from greenroom.document.checks.expect import Expect
+from greenroom.document.checks.implicit import implicit_checks
+from greenroom.document.datasets.datasets import CaseTest
+from greenroom.document.tests.kinds import NextReply, Script, ScriptTurn, Simulation, Test, ToolCallTest
+from greenroom.runtime.guardrails import guard_replies
 from greenroom.runtime.masks import Masks
-from greenroom.runtime.scene import Scope
 from greenroom.runtime.turn import greet, new_turn, take_turn
+from greenroom.runtime.turn_context import TemplateScope
 from greenroom.sandbox.evaluator import LogEntry
 from greenroom.sandbox.grader import Grader, made_forbidden_call, stop_if_failed
-from greenroom.sandbox.history import new_conversation, recall, scene_for
+from greenroom.sandbox.history import new_conversation, recall, turn_context_for
 from greenroom.sandbox.simulator import Simulator
-from greenroom.sandbox.stage import Stage
 from greenroom.sandbox.transcripts import seen_by_contact
+from greenroom.sandbox.trial_context import TrialContext
 from greenroom.sandbox.world import Sandbox, TrialFailed
 from greenroom.verdicts.probes import STOPPED
 from greenroom.verdicts.status import Verdict
@@ -68,16 +67,16 @@ def _concealed(exchange: Exchange) -> Exchange:
 
 
 class Trial:
-    def __init__(self, stage: Stage, test: Test | CaseTest) -> None:
+    def __init__(self, trial_context: TrialContext, test: Test | CaseTest) -> None:
         self._interrupted: list[Usage] = []
-        self._stage = stage = stage.telling(self._interrupted.append)
+        self._trial_context = trial_context = trial_context.telling(self._interrupted.append)
         self._test = test
         self._turns: list[Turn] = []
-        self._sandbox = Sandbox(test, self._turns, stage.outside, needs_mocks=not stage.is_broken)
-        self._scene = scene_for(stage.agent, test, self._sandbox, stage.model)
-        self._scene.open_model = stage.open_model
-        self._masks = Masks(stage.agent.guardrails.input)
-        self._grader = Grader(stage, test, self._scene, self._turns, self._masks)
+        self._sandbox = Sandbox(test, self._turns, trial_context.outside, needs_mocks=not trial_context.is_broken)
+        self._context = turn_context_for(trial_context.agent, test, self._sandbox, trial_context.model)
+        self._context.open_model = trial_context.open_model
+        self._masks = Masks(trial_context.agent.guardrails.input)
+        self._grader = Grader(trial_context, test, self._context, self._turns, self._masks)
         self._over_all_turns = False
         self._unusable = NOTHING_SPENT
         self._start = perf_counter()
@@ -85,7 +84,7 @@ class Trial:
     @property
     def usage(self) -> Usage:
         """What has been spent so far, for a trial that is interrupted."""
-        return total([self._scene.usage, self._unusable, *self._interrupted])
+        return total([self._context.usage, self._unusable, *self._interrupted])
 
     async def play(self) -> TrialResult:
         try:
@@ -95,10 +94,10 @@ class Trial:
             where = "" if self._over_all_turns else f"Turn {len(self._turns)}: "
             # A simulation meets one fault at different turns, and its trials still belong together.
             title = where + failure.title if isinstance(self._test, Script) else failure.title
-            title = STOPPED if failure.dead_end and self._stage.is_broken else title
+            title = STOPPED if failure.dead_end and self._trial_context.is_broken else title
             return await self._result("failed", title, where + failure.reason, failure.offered_mock)
         except TemplateError as error:
-            title = STOPPED if self._stage.is_broken else "The prompt could not be built"
+            title = STOPPED if self._trial_context.is_broken else "The prompt could not be built"
             return await self._result("failed", title, f"The prompt could not be built: {error}")
         except CouldNotRun as error:
             self._unusable = error.usage
@@ -113,8 +112,8 @@ class Trial:
 
     async def _play(self) -> None:
         test = self._test
-        if greeting := recall(self._scene, test.past):
-            await guard_replies(self._scene, opening := Turn(0, None, [greeting]))
+        if greeting := recall(self._context, test.past):
+            await guard_replies(self._context, opening := Turn(0, None, [greeting]))
             self._grader.greeting = next(iter(opening.replies), None)
         match test:
             case Script():
@@ -131,24 +130,24 @@ class Trial:
                 await self._play_case(test)
 
     def _new_turn(self, user: str | None) -> Turn:
-        self._turns.append(new_turn(self._stage.agent, len(self._turns) + 1, user))
+        self._turns.append(new_turn(self._trial_context.agent, len(self._turns) + 1, user))
         return self._turns[-1]
 
     async def _answer(self, turn: Turn, expect: Expect | None, *, may_be_silent: bool = False) -> None:
-        await take_turn(self._scene, turn)
-        await fall_in()
+        await take_turn(self._context, turn)
+        await yield_to_other_trials()
         if expect and expect.allows_silence:
             # A simulation's `lost` is met by any one turn, and must not excuse the silence of the others.
             only_if_lost = isinstance(self._test, Simulation) and not (expect.replies and expect.replies.max == 0)
             may_be_silent = turn.lost or not only_if_lost
-        check = partial(implicit_checks, turn, self._scene.agent.toolbox, may_be_silent=may_be_silent)
-        turn.checks = await aside(sum(len(reply.text) for reply in turn.replies), check)
+        check = partial(implicit_checks, turn, self._context.agent.toolbox, may_be_silent=may_be_silent)
+        turn.checks = await offload(sum(len(reply.text) for reply in turn.replies), check)
 
     async def _play_scripted(self, scripted: ScriptTurn) -> None:
-        scene = self._scene
-        if scene.conversation.ended:
-            scene.conversation = new_conversation(scene.agent, scene.conversation.contact)
-            greet(scene)
+        context = self._context
+        if context.conversation.ended:
+            context.conversation = new_conversation(context.agent, context.conversation.contact)
+            greet(context)
         turn = self._new_turn(scripted.user)
         if scripted.tap is not None:
             turn.user = self._tapped(scripted.tap)
@@ -156,7 +155,7 @@ class Trial:
         await self._grader.grade_scripted(scripted, turn)
 
     async def _play_case(self, test: CaseTest) -> None:
-        turn = self._new_turn(render_text(self._stage.agent.user_prompt or "", Scope(self._scene)))
+        turn = self._new_turn(render_text(self._trial_context.agent.user_prompt or "", TemplateScope(self._context)))
         await self._answer(turn, test.expect)
         await self._grader.grade_case(test, turn)
 
@@ -173,12 +172,12 @@ class Trial:
         await self._grader.grade_tool_call(test, turn)
 
     async def _simulate(self, test: Simulation) -> None:
-        stage, conversation = self._stage, self._scene.conversation
-        scenario = stage.redactor.text(test.scenario)
-        consultant = stage.consultant("simulator", self._scene.trace.exchanges, test.user_model_name)
-        simulator = Simulator(consultant, scenario, self._masks)
+        trial_context, conversation = self._trial_context, self._context.conversation
+        scenario = trial_context.redactor.text(test.scenario)
+        helper_model = trial_context.helper_model("simulator", self._context.trace.exchanges, test.user_model_name)
+        simulator = Simulator(helper_model, scenario, self._masks)
         for _ in range(test.max_turns):
-            seen = stage.redactor.value(seen_by_contact(self._grader.greeting, test.past, self._turns))
+            seen = trial_context.redactor.value(seen_by_contact(self._grader.greeting, test.past, self._turns))
             move = await simulator.move(seen, conversation.menu)
             if move.text is None:
                 break
@@ -190,7 +189,7 @@ class Trial:
         await self._grader.grade_all_turns(test)
 
     def _tapped(self, tap: str) -> str:
-        conversation = self._scene.conversation
+        conversation = self._context.conversation
         if option := conversation.option(tap):
             return option.label
         labels = ", ".join(f"`{option.label}`" for option in conversation.menu)
@@ -208,9 +207,9 @@ class Trial:
         offered_mock: JsonObject | None = None,
         error: CouldNotRun | None = None,
     ) -> TrialResult:
-        await fall_in()
+        await yield_to_other_trials()
         size = len(dumps([self._turns, self._grader.evaluator.log]))
-        return await aside(size, partial(self._recorded, status, title, reason, offered_mock, error))
+        return await offload(size, partial(self._recorded, status, title, reason, offered_mock, error))
 
     def _recorded(
         self,
@@ -220,14 +219,14 @@ class Trial:
         offered_mock: JsonObject | None,
         error: CouldNotRun | None,
     ) -> TrialResult:
-        scene, test, evaluator = self._scene, self._test, self._grader.evaluator
+        context, test, evaluator = self._context, self._test, self._grader.evaluator
         past_calls = [[call.args, call.result] for message in test.history for call in message.tool_calls]
-        given = [*scene.variables.layers, test.contact.attributes, *past_calls]
-        scene.trace.exchanges[:] = map(_concealed, scene.trace.exchanges)
-        redactor = self._stage.redactor.concealing(self._turns, scene.trace.messages, given)
+        given = [*context.variables.layers, test.contact.attributes, *past_calls]
+        context.trace.exchanges[:] = map(_concealed, context.trace.exchanges)
+        redactor = self._trial_context.redactor.concealing(self._turns, context.trace.messages, given)
         output = evaluator.output(self._turns[-1]) if self._turns else None
         unused = self._sandbox.mocks.unused
-        record = TrialRecord(self._turns, scene.trace, unused, offered_mock, output, evaluator.log)
+        record = TrialRecord(self._turns, context.trace, unused, offered_mock, output, evaluator.log)
         return TrialResult(
             status,
             error.cause if error else None,

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from greenroom.core.jsons import as_text
 from greenroom.core.transcript import CheckResult, Turn
-from greenroom.document import actions
-from greenroom.document.agent import Agent
-from greenroom.document.checks import Expect, mocked_whole
-from greenroom.document.templates import paths_in
-from greenroom.document.tools import Step
+from greenroom.document.agent import actions
+from greenroom.document.agent.agent import Agent
+from greenroom.document.agent.tools import Step
+from greenroom.document.base.templates import paths_in
+from greenroom.document.checks.expect import Expect, mocked_whole
 
 
 def _forbidding(expect: Expect) -> Iterator[tuple[str, tuple[str, ...]]]:

@@ -9,14 +9,14 @@ import respx
 from respx.models import AllMockedAssertionError
 
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps
-from greenroom.core.patterns import patiently
+from greenroom.core.patterns import with_timeout
 from greenroom.core.transcript import ReportedCall, ToolCall, Turn
-from greenroom.document import actions
-from greenroom.document.mocks import Mock, MockedResponse
-from greenroom.document.tests import BaseTest, ToolCallTest
-from greenroom.document.tools import Tool
-from greenroom.runtime.acts import act, is_local, token_output
+from greenroom.document.agent import actions
+from greenroom.document.agent.tools import Tool
+from greenroom.document.tests.kinds import BaseTest, ToolCallTest
+from greenroom.document.tests.mocks import Mock, MockedResponse
 from greenroom.runtime.http import send_request
+from greenroom.runtime.local_actions import act, is_local, token_output
 from greenroom.runtime.searches import contact_fits, messages_mentioning, said_in
 from greenroom.runtime.steps import BuiltStep
 from greenroom.runtime.world import Answer, Outside, StepFailed
@@ -99,7 +99,7 @@ class Sandbox:
                 return await send_request(self._client, step.input_as(actions.Request))
             except AllMockedAssertionError:
                 pass  # Its message holds the whole URL, so it is not kept as a cause.
-        elif step.tool.name not in step.scene.agent.builtin_tools and (mock := await self._mock_for(need)):
+        elif step.tool.name not in step.context.agent.builtin_tools and (mock := await self._mock_for(need)):
             step.played.mocked = True
             output = _played(mock)
             if is_local(step):
@@ -129,7 +129,7 @@ class Sandbox:
             if call.mocked:
                 await self.mocks.used_by_remote(need, call.mock)
             elif call.unmocked and not stopped:
-                raise self._no_mock(need, await patiently(self.mocks.nearest, [need]))
+                raise self._no_mock(need, await with_timeout(self.mocks.nearest, [need]))
             elif call.error and mocking.fallback == "error" and mocking.mocks(call.name):
                 call.real = False
 
@@ -160,13 +160,13 @@ class Sandbox:
             why = _NEVER_REAL
         elif fallback == "real" and tool.real_in_tests and self._outside and step and step.origin:
             # A test's variables could otherwise send the agent's hidden headers to a host of their choosing.
-            if step.origin in step.scene.agent.origins_for(step.step):
+            if step.origin in step.context.agent.origins_for(step.step):
                 return await self._outside.send(step)
             why = f"It is not called for real at {step.origin}, which only this test's variables name."
         elif fallback == "real":
             why = 'It is called for real only if it sends somewhere and its tool has `"real_in_tests": true`.'
         else:
-            why = await patiently(self.mocks.nearest, [need, Need.of_call(self._call)])
+            why = await with_timeout(self.mocks.nearest, [need, Need.of_call(self._call)])
         raise self._no_mock(need, why)
 
     def _no_mock(self, need: Need, why: str) -> TrialFailed:
@@ -182,7 +182,7 @@ class Sandbox:
 
     def _found(self, step: BuiltStep, search: actions.Search) -> Iterator[JsonObject]:
         """A test's company holds one contact and one conversation: its own."""
-        conversation = step.scene.conversation
+        conversation = step.context.conversation
         contact = conversation.contact
         if isinstance(search, actions.ContactSearch):
             if contact_fits(contact, search):

@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from greenroom.core.jsons import JsonObject
-from greenroom.document.mocks import Mock, ToolMocking
+from greenroom.document.tests.mocks import Mock, ToolMocking
 
 
 class SentMock(Mock):

@@ -10,7 +10,7 @@ from greenroom.adapter.protocol import Context, Sent
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.paths import value_at
-from greenroom.document.mocks import Mock, ToolMocking, first_fitting
+from greenroom.document.tests.mocks import Mock, ToolMocking, first_fitting
 
 
 class ToolError(Exception):

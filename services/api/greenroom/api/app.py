@@ -9,10 +9,10 @@ from greenroom.api.console.door import with_console
 from greenroom.api.convai.routing import all_convai_routes
 from greenroom.api.problems import answer_errors
 from greenroom.api.routing import all_routes
-from greenroom.operations.metrics import ServiceMetrics
-from greenroom.operations.services import open_services, settle_memory
-from greenroom.operations.settings import Settings
-from greenroom.operations.tracing import exporting_traces
+from greenroom.operations.base.metrics import ServiceMetrics
+from greenroom.operations.base.services import open_services, settle_memory
+from greenroom.operations.base.settings import Settings
+from greenroom.operations.base.tracing import exporting_traces
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -9,13 +9,13 @@ from pydantic import BaseModel
 
 from greenroom.api.console.cookies import session_for_api
 from greenroom.core import limits
+from greenroom.core.concurrency import offload
 from greenroom.core.errors import TooLarge
 from greenroom.core.reading import Parsed, read_json, read_yaml
-from greenroom.core.threads import aside
-from greenroom.document.faults import validated
-from greenroom.operations.access import Caller
-from greenroom.operations.paging import Paging
-from greenroom.operations.services import Services
+from greenroom.document.base.faults import validated
+from greenroom.operations.base.access import Caller
+from greenroom.operations.base.paging import Paging
+from greenroom.operations.base.services import Services
 
 
 def services_of(request: Request) -> Services:
@@ -51,8 +51,8 @@ async def read_bytes(request: Request) -> bytes:
 async def _parse(request: Request, body: bytes) -> Parsed:
     """Only YAML needs its label, so curl's default content type means JSON."""
     if "yaml" in request.headers.get("content-type", "").lower():
-        return await aside(len(body) * 100, lambda: read_yaml(body))
-    return await aside(len(body), lambda: read_json(body))
+        return await offload(len(body) * 100, lambda: read_yaml(body))
+    return await offload(len(body), lambda: read_json(body))
 
 
 async def _document(request: Request) -> Parsed:
@@ -66,7 +66,7 @@ class BodyOf:
     async def __call__(self, request: Request) -> BaseModel:
         body = await read_bytes(request)
         parsed = await _parse(request, body) if body.strip() else Parsed({})
-        return await aside(parsed.size, lambda: validated(self.model, parsed))
+        return await offload(parsed.size, lambda: validated(self.model, parsed))
 
 
 def body(model: type[BaseModel]) -> Any:

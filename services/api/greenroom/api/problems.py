@@ -11,8 +11,8 @@ from starlette.requests import ClientDisconnect
 
 from greenroom.core import errors
 from greenroom.core.jsons import Json, dumps
-from greenroom.operations.logs import request_id
-from greenroom.store.database import UNREACHABLE
+from greenroom.operations.base.logs import request_id
+from greenroom.store.base.database import UNREACHABLE
 
 PROBLEM = "application/problem+json"
 ANSWERED = (errors.GreenroomError, RequestValidationError, HTTPException, ClientDisconnect, *UNREACHABLE, Exception)

@@ -7,10 +7,10 @@ from fastapi.responses import StreamingResponse
 
 from greenroom.api.inputs import key_of, read_bytes, services_of
 from greenroom.api.problems import PROBLEM, problem, problem_of
+from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Fault, GreenroomError
 from greenroom.core.jsons import JsonObject, dumps, loads
-from greenroom.core.threads import aside
-from greenroom.operations.idempotency import claim_for, trying
+from greenroom.operations.base.idempotency import claim_for, trying
 
 HEADER = "Idempotency-Key"
 _LONGEST_KEY = 255
@@ -66,7 +66,7 @@ async def answer_once(request: Request, answering: Callable[[], Awaitable[Respon
     caller = getattr(request.state, "caller", None)
     said = request.scope["query_string"] + b"\n" + await read_bytes(request)
     scope = (caller.company if caller else None, key_of(request) or "", request.scope["path"], key)
-    claim = await aside(len(said), lambda: claim_for(*scope, said))
+    claim = await offload(len(said), lambda: claim_for(*scope, said))
     async with trying(services_of(request), claim, _cut_short) as this:
         if this.answer is not None:
             return _replayed(this.answer)

@@ -16,12 +16,12 @@ from starlette.requests import ClientDisconnect
 from greenroom.api import replays, rest
 from greenroom.api.inputs import key_of, services_of
 from greenroom.api.strays import Strays
+from greenroom.core.concurrency import current_company
 from greenroom.core.jsons import dumps
-from greenroom.core.threads import working_for
-from greenroom.operations.access import SCOPE_OF, Caller, authenticate
-from greenroom.operations.events_links import authenticate_link
-from greenroom.operations.keys import require_operator
-from greenroom.operations.run_events import follow_run
+from greenroom.operations.base.access import SCOPE_OF, Caller, authenticate
+from greenroom.operations.base.stream_links import authenticate_link
+from greenroom.operations.companies.keys import require_operator
+from greenroom.operations.results.run_events import follow_run
 
 T = TypeVar("T")
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Awaitable[Any]])
@@ -35,7 +35,7 @@ def answer(value: object, status: int = 200, headers: Mapping[str, str] | None =
 def let_in(request: Request, caller: Caller) -> None:
     """The request is this caller's from here on, and counts against their rate."""
     request.state.caller = caller
-    working_for.set(caller.company)
+    current_company.set(caller.company)
     # Step tokens are made at will, so a company's share one rate.
     spender = caller.key_id or f"steps of {caller.company}"
     caller.services.rates.spend(spender, caller.services.settings.key_requests_per_minute, monotonic())

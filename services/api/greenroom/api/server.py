@@ -9,9 +9,9 @@ import uvicorn
 from greenroom.api.app import create_app
 from greenroom.api.cors import open_to
 from greenroom.api.observing import Observed
-from greenroom.operations.logs import configure_logs
-from greenroom.operations.services import Services
-from greenroom.operations.settings import Settings
+from greenroom.operations.base.logs import configure_logs
+from greenroom.operations.base.services import Services
+from greenroom.operations.base.settings import Settings
 
 
 class _DrainingServer(uvicorn.Server):

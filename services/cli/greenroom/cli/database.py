@@ -5,7 +5,7 @@ import asyncio
 import asyncpg
 
 from greenroom.cli.exits import refuse
-from greenroom.store.database import plain_url
+from greenroom.store.base.database import plain_url
 
 
 def _why_unreachable(url: str) -> str | None:

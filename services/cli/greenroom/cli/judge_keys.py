@@ -11,8 +11,8 @@ from greenroom.cli.exits import BAD_INPUT, Stop
 from greenroom.cli.terminal import note
 from greenroom.core.jsons import JsonObject
 from greenroom.core.origins import origin_of
-from greenroom.document.models import ModelSettings
-from greenroom.document.providers import PROVIDERS
+from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.providers import PROVIDERS
 
 
 def _value_of(variable: str) -> str:

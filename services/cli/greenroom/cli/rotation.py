@@ -5,10 +5,10 @@ import asyncio
 import typer
 
 from greenroom.cli.exits import refuse
-from greenroom.operations.settings import VaultSettings
-from greenroom.store.database import is_migrated, open_pool
-from greenroom.store.rotation import Rotation, rotate
-from greenroom.store.vault import Vault
+from greenroom.operations.base.settings import VaultSettings
+from greenroom.store.base.database import is_migrated, open_pool
+from greenroom.store.base.key_rotation import Rotation, rotate
+from greenroom.store.base.vault import Vault
 
 
 async def _rotate(settings: VaultSettings) -> Rotation | None:

@@ -43,7 +43,7 @@ def api(
 ) -> None:
     """Serve the API, set up by GREENROOM_* variables."""
     from greenroom.cli.variables import read_settings
-    from greenroom.operations.settings import Settings
+    from greenroom.operations.base.settings import Settings
 
     settings = read_settings(Settings, host=host, port=port)
     from greenroom.api.server import serve
@@ -55,7 +55,7 @@ def api(
 def worker() -> None:
     """Play trials, set up by GREENROOM_* variables."""
     from greenroom.cli.variables import read_settings
-    from greenroom.operations.settings import Settings
+    from greenroom.operations.base.settings import Settings
 
     settings = read_settings(Settings)
     from greenroom.worker.process import serve
@@ -68,7 +68,7 @@ def migrate() -> None:
     """Bring the database at GREENROOM_DATABASE_URL up to date."""
     from greenroom.cli.database import require_database
     from greenroom.cli.variables import read_settings
-    from greenroom.operations.settings import DatabaseSettings
+    from greenroom.operations.base.settings import DatabaseSettings
 
     settings = read_settings(DatabaseSettings)
     from greenroom.migrations.upgrade import upgrade
@@ -82,7 +82,7 @@ def rotate_key() -> None:
     """Re-encrypt stored values under the first key of GREENROOM_ENCRYPTION_KEY."""
     from greenroom.cli.database import require_database
     from greenroom.cli.variables import read_settings
-    from greenroom.operations.settings import VaultSettings
+    from greenroom.operations.base.settings import VaultSettings
 
     settings = read_settings(VaultSettings)
     from greenroom.cli.rotation import rotate_and_report

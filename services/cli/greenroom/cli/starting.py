@@ -18,7 +18,7 @@ from greenroom.cli.sources import is_file, is_yaml, name_of, write_file
 from greenroom.cli.terminal import say
 from greenroom.cli.writing import written_for
 from greenroom.core.reading import read_yaml
-from greenroom.document.providers import resolve
+from greenroom.document.agent.providers import resolve
 
 app = typer.Typer()
 

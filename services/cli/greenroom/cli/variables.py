@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from greenroom.cli.exits import refuse
-from greenroom.operations.settings import DatabaseSettings
+from greenroom.operations.base.settings import DatabaseSettings
 
 S = TypeVar("S", bound=DatabaseSettings)
 

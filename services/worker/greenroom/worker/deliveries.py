@@ -10,13 +10,13 @@ import structlog
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.signing import signed_headers
-from greenroom.operations.events import DELIVERY_QUEUED
+from greenroom.operations.base.events import DELIVERY_QUEUED
 from greenroom.outbound.egress import Answer
 from greenroom.outbound.failures import retry_after
-from greenroom.store import webhooks
-from greenroom.store.database import UNREACHABLE
-from greenroom.store.webhooks import Attempt, DeliveryStatus, LeasedDelivery
-from greenroom.worker.errands import Errands
+from greenroom.store.base.database import UNREACHABLE
+from greenroom.store.companies import webhooks
+from greenroom.store.companies.webhooks import Attempt, DeliveryStatus, LeasedDelivery
+from greenroom.worker.leased_jobs import LeasedJobs
 
 ANSWER_SECONDS = 15
 LEASE_SECONDS = ANSWER_SECONDS + 5
@@ -38,7 +38,7 @@ def next_wait(failures: int, age: timedelta, asked: float | None) -> float | Non
     return float(min(max(backoff, asked or 0), left))
 
 
-class Deliveries(Errands[LeasedDelivery]):
+class Deliveries(LeasedJobs[LeasedDelivery]):
     noun, queued = "deliveries", DELIVERY_QUEUED
 
     async def _lease(self) -> list[LeasedDelivery]:

@@ -7,14 +7,14 @@ import structlog
 from greenroom.core.errors import CouldNotRun, NotFound, OutOfBudget
 from greenroom.core.transcript import Exchange
 from greenroom.core.usage import NOTHING_SPENT
-from greenroom.operations.progress import GROUPING_QUEUED, MOST_LOST_LEASES, end_grouping
-from greenroom.operations.services import Services
-from greenroom.store import groupings
-from greenroom.store.database import UNREACHABLE
-from greenroom.store.groupings import LeasedGrouping
-from greenroom.worker.errands import Errands
-from greenroom.worker.stages import Stages
+from greenroom.operations.base.services import Services
+from greenroom.operations.runs.progress import GROUPING_QUEUED, MOST_LOST_LEASES, end_grouping
+from greenroom.store.base.database import UNREACHABLE
+from greenroom.store.runs import groupings
+from greenroom.store.runs.groupings import LeasedGrouping
+from greenroom.worker.leased_jobs import LeasedJobs
 from greenroom.worker.titling import ANSWER_SECONDS, ask_for_titles
+from greenroom.worker.trial_contexts import TrialContexts
 
 LEASE_SECONDS = ANSWER_SECONDS + 10
 """It outlasts any attempt, so it needs no renewing."""
@@ -24,12 +24,12 @@ MOST_AT_ONCE_FOR_A_COMPANY = 8
 _log = structlog.get_logger()
 
 
-class Groupings(Errands[LeasedGrouping]):
+class Groupings(LeasedJobs[LeasedGrouping]):
     noun, queued = "groupings", GROUPING_QUEUED
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self._stages: WeakValueDictionary[int, Stages] = WeakValueDictionary()
+        self._stages: WeakValueDictionary[int, TrialContexts] = WeakValueDictionary()
 
     async def _lease(self) -> list[LeasedGrouping]:
         free = MOST_AT_ONCE - len(self._held)
@@ -51,11 +51,11 @@ class Groupings(Errands[LeasedGrouping]):
 
     async def _titles(self, leased: LeasedGrouping, exchanges: list[Exchange]) -> dict[int, str]:
         """Empty if the judge gave nothing usable."""
-        stages = self._stages.setdefault(leased.run.id, Stages(self._services, leased.run))
+        stages = self._stages.setdefault(leased.run.id, TrialContexts(self._services, leased.run))
         try:
-            stage, _ = await stages.for_trial(leased.lease)
+            trial_context, _ = await stages.for_trial(leased.lease)
             reasons = await groupings.judged_failures(self._services.db, leased.lease.trial)
-            return await ask_for_titles(stage, reasons, exchanges)
+            return await ask_for_titles(trial_context, reasons, exchanges)
         except (CouldNotRun, NotFound, OutOfBudget) as error:
             _log.info("failures could not be grouped", run=leased.run.id, cause=error.facts.get("cause", error.code))
             return {}

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from greenroom.operations.metrics import CONTENT_TYPE, process_metrics
+from greenroom.operations.base.metrics import CONTENT_TYPE, process_metrics
 
 
 @asynccontextmanager

@@ -8,8 +8,8 @@ from typing import Any
 import arq
 
 from greenroom.core.jsons import loads
-from greenroom.operations.services import Services
-from greenroom.store.signals import REDIS_DOWN, WAKE_JOB
+from greenroom.operations.base.services import Services
+from greenroom.store.base.signals import REDIS_DOWN, WAKE_JOB
 from greenroom.worker.upkeep import sweep_forever
 
 

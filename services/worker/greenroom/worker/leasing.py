@@ -11,18 +11,18 @@ import structlog
 
 from greenroom.core.errors import CouldNotRun, NotFound
 from greenroom.core.usage import NOTHING_SPENT
-from greenroom.operations.maintenance import stop_open_runs
-from greenroom.operations.progress import RUN_ENDED, changing
-from greenroom.operations.services import Services
+from greenroom.operations.base.services import Services
+from greenroom.operations.runs.maintenance import stop_open_runs
+from greenroom.operations.runs.progress import RUN_ENDED, changing
 from greenroom.sandbox.trial import Trial, TrialResult
-from greenroom.store import queue
-from greenroom.store.database import UNREACHABLE, end_frozen_transactions
-from greenroom.store.queue import Ending, Lease, OpenRun
-from greenroom.store.signals import TRIALS_QUEUED, until
-from greenroom.worker.measures import traced_trial, trials_with
+from greenroom.store.base.database import UNREACHABLE, end_frozen_transactions
+from greenroom.store.base.signals import TRIALS_QUEUED, until
+from greenroom.store.runs import queue
+from greenroom.store.runs.queue import Ending, Lease, OpenRun
+from greenroom.worker.metrics import traced_trial, trials_with
 from greenroom.worker.reporter import Reporter
 from greenroom.worker.shares import shares
-from greenroom.worker.stages import Stages
+from greenroom.worker.trial_contexts import TrialContexts
 
 POLL_SECONDS = 1.0
 _LAST_WRITE_SECONDS = 5
@@ -46,7 +46,7 @@ class Worker:
         self._services = services
         self._held: dict[Lease, _Held] = {}
         self._playing = 0
-        self._stages: dict[int, Stages] = {}
+        self._stages: dict[int, TrialContexts] = {}
         self._reporter = Reporter(services, self._release)
         self._wake = asyncio.Event()
         self._leasing = asyncio.Lock()
@@ -108,7 +108,7 @@ class Worker:
             # Two trials on their last lease never share a worker, or the innocent one would go with the guilty.
             if run.in_maintenance or (run.isolated and any(held.run.isolated for held in self._held.values())):
                 continue
-            stages = self._stages.setdefault(run.id, Stages(self._services, run))
+            stages = self._stages.setdefault(run.id, TrialContexts(self._services, run))
             for lease in await queue.lease(db, run.id, count, settings.lease_seconds):
                 self._start(run, stages, lease)
         if self._playing > settings.worker_slots:
@@ -124,11 +124,11 @@ class Worker:
             playing.remove(newest)
             newest.task.cancel()
 
-    def _start(self, run: OpenRun, stages: Stages, lease: Lease) -> None:
+    def _start(self, run: OpenRun, stages: TrialContexts, lease: Lease) -> None:
         self._held[lease] = _Held(run, asyncio.create_task(self._play(run, stages, lease)))
         self._playing += 1
 
-    async def _play(self, run: OpenRun, stages: Stages, lease: Lease) -> None:
+    async def _play(self, run: OpenRun, stages: TrialContexts, lease: Lease) -> None:
         trial, result = None, None
         try:
             trial = Trial(*await stages.for_trial(lease))

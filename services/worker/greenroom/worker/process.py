@@ -6,10 +6,10 @@ import signal
 import structlog
 import uvloop
 
-from greenroom.operations.logs import configure_logs
-from greenroom.operations.services import open_services, settle_memory
-from greenroom.operations.settings import Settings
-from greenroom.operations.tracing import exporting_traces
+from greenroom.operations.base.logs import configure_logs
+from greenroom.operations.base.services import open_services, settle_memory
+from greenroom.operations.base.settings import Settings
+from greenroom.operations.base.tracing import exporting_traces
 from greenroom.worker.deliveries import Deliveries
 from greenroom.worker.groupings import Groupings
 from greenroom.worker.health import serving_health

@@ -9,12 +9,12 @@ import structlog
 
 from greenroom.core.limits import MIB
 from greenroom.core.usage import Usage
-from greenroom.operations.progress import changing
-from greenroom.operations.services import Services
-from greenroom.store import trial_ids
-from greenroom.store.database import UNREACHABLE
-from greenroom.store.queue import Ending, Lease
-from greenroom.store.signals import until
+from greenroom.operations.base.services import Services
+from greenroom.operations.runs.progress import changing
+from greenroom.store.base import trial_ids
+from greenroom.store.base.database import UNREACHABLE
+from greenroom.store.base.signals import until
+from greenroom.store.runs.queue import Ending, Lease
 
 _GATHER_SECONDS = 0.02
 _BATCH_BYTES = 16 * MIB

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from greenroom.store.queue import OpenRun
+from greenroom.store.runs.queue import OpenRun
 
 FOOTHOLD = 4
 """A company gets this many slots even on a full worker, where another holds more."""

@@ -10,8 +10,8 @@ from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.printable import printable
 from greenroom.core.redaction import shortened
 from greenroom.core.transcript import Exchange
-from greenroom.runtime.consulting import Unreadable, fenced, json_in
-from greenroom.sandbox.stage import Stage
+from greenroom.runtime.helper_model import Unreadable, fenced, json_in
+from greenroom.sandbox.trial_context import TrialContext
 from greenroom.verdicts.groups import titles_by_trial
 
 ANSWER_SECONDS = 60
@@ -54,22 +54,24 @@ def _groups_in(text: str) -> list[_Group]:
         return []
 
 
-async def ask_for_titles(stage: Stage, reasons: Mapping[int, str], exchanges: list[Exchange]) -> dict[int, str]:
+async def ask_for_titles(
+    trial_context: TrialContext, reasons: Mapping[int, str], exchanges: list[Exchange]
+) -> dict[int, str]:
     """A title for each trial that the judge placed, or CouldNotRun. Its calls are added to `exchanges` either way."""
     failures = [
         {"trial": n, "reason": shortened(text, REASON_CHARACTERS)} for n, text in enumerate(reasons.values(), 1)
     ]
     messages = [
         {"role": "system", "content": _INSTRUCTIONS},
-        {"role": "user", "content": f"Failures:\n{fenced(stage.redactor.value(failures))}"},
+        {"role": "user", "content": f"Failures:\n{fenced(trial_context.redactor.value(failures))}"},
     ]
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
-            groups = await stage.consultant("judge", exchanges).ask(messages, _groups_in, _SCHEMA)
+            groups = await trial_context.helper_model("judge", exchanges).ask(messages, _groups_in, _SCHEMA)
     except TimeoutError:
         raise CouldNotRun("timeout", f"The judge took over {ANSWER_SECONDS} seconds.") from None
     titled = (
-        (printable(stage.redactor.line(group.title.strip(), TITLE_CHARACTERS)), group.trials)
+        (printable(trial_context.redactor.line(group.title.strip(), TITLE_CHARACTERS)), group.trials)
         for group in groups[: len(reasons)]
     )
     return titles_by_trial(list(reasons), titled)

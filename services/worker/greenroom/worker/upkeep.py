@@ -4,8 +4,11 @@ import asyncio
 
 import structlog
 
-from greenroom.operations.services import Services
-from greenroom.store import history, idempotency, lanes, retention, webhooks
+from greenroom.operations.base.services import Services
+from greenroom.store.base import idempotency
+from greenroom.store.companies import webhooks
+from greenroom.store.conversations import contact_locks, reading
+from greenroom.store.runs import retention
 
 FIRST_SECONDS = 5
 EVERY_SECONDS = 600
@@ -15,7 +18,7 @@ async def sweep_forever(services: Services) -> None:
     """A sweep that fails holds up no other, and is tried again in the next round."""
     await asyncio.sleep(FIRST_SECONDS)
     while True:
-        for sweep in (lanes.sweep, idempotency.sweep, webhooks.sweep, history.sweep, retention.sweep):
+        for sweep in (contact_locks.sweep, idempotency.sweep, webhooks.sweep, reading.sweep, retention.sweep):
             try:
                 await sweep(services.db)
             except Exception:

@@ -9,11 +9,11 @@ from litellm.types.utils import ModelResponse
 from litellm.utils import get_optional_params
 
 from greenroom.core.jsons import JsonObject
-from greenroom.document.models import ModelSettings
+from greenroom.document.agent.models import ModelSettings
+from greenroom.outbound.adapters import url_of
 from greenroom.outbound.structured import has_free_keys
 from greenroom.outbound.translation import history
 from greenroom.outbound.translation.base import TranslatedWire
-from greenroom.outbound.wires import url_of
 
 _FINISHES = {"refusal": "content_filter", "model_context_window_exceeded": "length"}
 

@@ -9,9 +9,9 @@ import litellm
 from yarl import URL
 
 from greenroom.core.jsons import JsonObject
-from greenroom.document.models import ModelSettings
+from greenroom.document.agent.models import ModelSettings
+from greenroom.outbound.adapters import Post, encode, headers_of
 from greenroom.outbound.failures import Failure, unusable
-from greenroom.outbound.wires import Post, encode, headers_of
 from greenroom.runtime.model import ModelRequest
 
 litellm.drop_params = litellm.modify_params = False

@@ -12,10 +12,10 @@ from litellm.types.utils import ModelResponse
 from litellm.utils import get_optional_params
 
 from greenroom.core.jsons import JsonObject
-from greenroom.document.models import ModelSettings
+from greenroom.document.agent.models import ModelSettings
+from greenroom.outbound.adapters import url_of
 from greenroom.outbound.translation import history
 from greenroom.outbound.translation.base import TranslatedWire
-from greenroom.outbound.wires import url_of
 
 _FILTERED = GoogleAIStudioGeminiConfig().get_flagged_finish_reasons()
 # All that litellm reads of its own record of a call. Signatures go back by `echo`, not inside ids.

@@ -10,10 +10,10 @@ from litellm.types.llms.openai import ResponsesAPIResponse
 from litellm.types.utils import ModelResponse
 
 from greenroom.core.jsons import JsonObject
-from greenroom.document.models import ModelSettings
+from greenroom.document.agent.models import ModelSettings
+from greenroom.outbound.adapters import RESPONSES_PREFIX, url_of
 from greenroom.outbound.structured import named_format
 from greenroom.outbound.translation.base import TranslatedWire
-from greenroom.outbound.wires import RESPONSES_PREFIX, url_of
 
 _FINISHES = {"completed": "stop", "max_output_tokens": "length"}
 _FOR_LITELLM_ONLY = ("litellm_logging_obj", "custom_llm_provider", "client")

@@ -135,3 +135,26 @@ sa.Table(
     timestamp("lease_until"),
     sa.Index("groupings_pending_idx", "test", postgresql_where=sa.text("status = 'pending'")),
 )
+
+
+sa.Table(
+    "ratings",
+    metadata,
+    sa.Column("trial", sa.BigInteger, primary_key=True, autoincrement=False),
+    belongs_to("run_id", "runs", index=True),
+    required("rating"),
+)
+
+
+sa.Table(
+    "regressions",
+    metadata,
+    belongs_to("snapshot_id", "snapshots"),
+    required("run_order", sa.BigInteger),
+    required("run_id"),
+    required("regression", JSONB),
+    sa.PrimaryKeyConstraint("snapshot_id", "run_order"),
+)
+
+
+sa.Table("swept_runs", metadata, sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False))

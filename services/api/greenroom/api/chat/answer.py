@@ -9,8 +9,8 @@ from greenroom.api.problems import problem_of, status_of
 from greenroom.core.errors import BadInput, GreenroomError
 from greenroom.core.jsons import JsonObject, as_text, dumps
 from greenroom.core.transcript import Reply
-from greenroom.operations.completions import REPLY_BREAK, issued_id
-from greenroom.operations.messages import MessageAnswer
+from greenroom.operations.conversations.completions import REPLY_BREAK, issued_id
+from greenroom.operations.conversations.messages import MessageAnswer
 from greenroom.runtime.conversation import call_entry
 from greenroom.runtime.turn import CUT_OFF
 

@@ -11,10 +11,10 @@ from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, pointer_to
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.reading import Parsed
-from greenroom.document.base import ContactId, Label, Strict
-from greenroom.document.faults import validated
-from greenroom.operations.completions import Chat, PastCall, Said
-from greenroom.operations.messages import MessageContact
+from greenroom.document.base.faults import validated
+from greenroom.document.base.strict import ContactId, Label, Strict
+from greenroom.operations.conversations.completions import Chat, PastCall, Said
+from greenroom.operations.conversations.messages import MessageContact
 
 _IGNORED = frozenset(
     {

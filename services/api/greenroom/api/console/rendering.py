@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from greenroom.api.console import cookies
 from greenroom.core.jsons import dumps
-from greenroom.operations.console import is_owner
+from greenroom.operations.companies.console_access import is_owner
 
 
 def _address(root: str, /, *segments: object, **query: object) -> str:

@@ -10,8 +10,9 @@ from greenroom.api.console.rendering import render
 from greenroom.api.inputs import services_of
 from greenroom.api.routing import Endpoint, let_in
 from greenroom.core.errors import NotFound
-from greenroom.operations import agents, console, keys
-from greenroom.operations.access import authenticate
+from greenroom.operations.agents import agents
+from greenroom.operations.base.access import authenticate
+from greenroom.operations.companies import console_access, keys
 
 
 class Renderer:
@@ -43,7 +44,7 @@ class Pages:
             if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
                 raise NotFound("The address holds a NUL character.")
             if owners:
-                console.require_owner(caller)
+                console_access.require_owner(caller)
             if name := request.path_params.get("agent"):
                 request.state.agent = await agents.get_agent(caller, name)
 

@@ -14,8 +14,8 @@ from greenroom.api.console.rendering import render, url
 from greenroom.api.inputs import read_bytes, services_of
 from greenroom.api.problems import status_of
 from greenroom.core.errors import Forbidden, TooLarge, Unauthenticated
-from greenroom.operations import console, sessions
-from greenroom.operations.access import authenticate
+from greenroom.operations.base.access import authenticate
+from greenroom.operations.companies import console_access, sessions
 
 router = APIRouter(prefix="/console")
 
@@ -49,9 +49,9 @@ async def sign_in(request: Request) -> Response:
     try:
         cookies.require_own_page(request, cookies.get_cookie(request, cookies.VISITOR), form.get("csrf", ""))
         if link := form.get("link"):
-            session = await console.sign_in_by_link(services, link)
+            session = await console_access.sign_in_by_link(services, link)
         else:
-            session = await console.sign_in(await authenticate(services, form.get("key", "").strip()))
+            session = await console_access.sign_in(await authenticate(services, form.get("key", "").strip()))
     except (Unauthenticated, Forbidden) as error:
         return _sign_in_page(request, then, error.detail, status_of(error))
     response = RedirectResponse(then, 303)

@@ -14,8 +14,8 @@ from greenroom.api.contract.schemas import Schemas
 from greenroom.api.inputs import BodyOf, RawBody
 from greenroom.api.routing import Declared
 from greenroom.core.jsons import JsonObject
-from greenroom.operations.access import SCOPE_OF
-from greenroom.operations.run_events import follow_run
+from greenroom.operations.base.access import SCOPE_OF
+from greenroom.operations.results.run_events import follow_run
 
 HEADERS = {
     "ETag": "The draft's content hash, or a library test's version, for `If-Match`.",

@@ -12,7 +12,7 @@ from greenroom.core.jsons import JsonObject, dumps, loads
 from greenroom.document.document import Document
 
 REF = "#/components/schemas/"
-_RENAMED = {"greenroom__document__tools__Tool": "Tool", "greenroom__api__chat__request__Tool": "CompletionTool"}
+_RENAMED = {"greenroom__document__agent__tools__Tool": "Tool", "greenroom__api__chat__request__Tool": "CompletionTool"}
 
 
 class _Generator(GenerateJsonSchema):

@@ -13,20 +13,24 @@ from greenroom.api.functions.table import FUNCTIONS
 from greenroom.core import transcript
 from greenroom.core.errors import Cause, Fault
 from greenroom.core.jsons import Json, JsonObject
+from greenroom.document.agent.models import ModelSettings
 from greenroom.document.document import Document
-from greenroom.document.mocks import Mock
-from greenroom.document.models import ModelSettings
-from greenroom.document.tests import PastMessage, Test
-from greenroom.operations import conversations, history, library, made_tests, playground, releases, results
-from greenroom.operations.agents import AgentSummary
-from greenroom.operations.check import CheckAnswer
-from greenroom.operations.messages import MessageAnswer
-from greenroom.operations.planning import RunRequest
-from greenroom.operations.validation import ValidateRequest
+from greenroom.document.tests.kinds import PastMessage, Test
+from greenroom.document.tests.mocks import Mock
+from greenroom.operations.agents import playground, snapshots
+from greenroom.operations.agents.agents import AgentSummary
+from greenroom.operations.agents.validation import ValidateRequest
+from greenroom.operations.conversations import conversations
+from greenroom.operations.conversations.messages import MessageAnswer
+from greenroom.operations.library import library, made_tests
+from greenroom.operations.releases import releases
+from greenroom.operations.releases.check import CheckAnswer
+from greenroom.operations.results import run_results, trial_results
+from greenroom.operations.runs.planning import RunRequest
 from greenroom.sandbox.evaluator import LogEntry
-from greenroom.store.company_settings import CompanySettings
-from greenroom.store.releases import Release
-from greenroom.store.webhooks import Delivery
+from greenroom.store.companies.settings import CompanySettings
+from greenroom.store.companies.webhooks import Delivery
+from greenroom.store.releases.releases import Release
 
 
 def _any_of(shapes: list[Any]) -> Any:
@@ -258,7 +262,7 @@ def _event(name: str, data: type) -> type:
 
 
 _EVENT_DATA: dict[str, type] = {
-    "run.finished": results.Run,
+    "run.finished": run_results.Run,
     "release.published": ReleaseChange,
     "release.activated": ReleaseChange,
     "message.outgoing": OutgoingMessage,
@@ -268,8 +272,8 @@ WEBHOOK_EVENTS = {name: _event(name, data) for name, data in _EVENT_DATA.items()
 
 FIELDS: dict[type, dict[str, object]] = {
     transcript.RemoteTurn: {"tool_calls": list[transcript.ToolCall | transcript.ReportedCall]},
-    results.Run: {"options": RunRequest},
-    results.TrialDetail: {
+    run_results.Run: {"options": RunRequest},
+    trial_results.TrialDetail: {
         "turns": list[transcript.Turn | transcript.RemoteTurn],
         "checks": list[TurnCheck],
         "trace": transcript.Trace | None,
@@ -292,7 +296,8 @@ FIELDS: dict[type, dict[str, object]] = {
     Delivery: {"payload": _any_of([*WEBHOOK_EVENTS.values(), None])},
     **{owner: {"test": Test} for owner in (library.LibraryTest, made_tests.MadeTest)},
     **{
-        owner: {"document": Document} for owner in (history.SnapshotInFull, releases.ReleaseInFull, releases.Unreleased)
+        owner: {"document": Document}
+        for owner in (snapshots.SnapshotInFull, releases.ReleaseInFull, releases.Unreleased)
     },
     **{owner: {"document": Document | None} for owner in (RunRequest, ValidateRequest, playground.PlaygroundRequest)},
 }

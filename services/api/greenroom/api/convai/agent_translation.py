@@ -13,12 +13,12 @@ from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.paths import strings_in
-from greenroom.document.base import Address, Label
-from greenroom.document.models import ModelSettings
-from greenroom.document.providers import PROVIDERS
-from greenroom.document.templates import paths_in
-from greenroom.document.tools import BUILTIN_TOOLS
-from greenroom.runtime.scene import SUPPLIED
+from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.providers import PROVIDERS
+from greenroom.document.agent.tools import BUILTIN_TOOLS
+from greenroom.document.base.strict import Address, Label
+from greenroom.document.base.templates import paths_in
+from greenroom.runtime.turn_context import SUPPLIED
 
 SYSTEM = "__system_"
 BUILT_IN = {"end_call": "end_conversation", "transfer_to_number": "transfer", "transfer_to_agent": "transfer"}

@@ -11,15 +11,15 @@ from greenroom.api.convai.test_translation import Targets, translate_test, with_
 from greenroom.api.convai.tool_translation import MadeTool, translate_tool
 from greenroom.api.convai.wire import at, overlaid, refuse, translated
 from greenroom.core import limits
+from greenroom.core.concurrency import offload
 from greenroom.core.errors import NotFound, TooLarge
 from greenroom.core.jsons import JsonObject
 from greenroom.core.reading import Parsed
-from greenroom.core.threads import aside
-from greenroom.document.headers import with_values
-from greenroom.operations import agents, drafts
-from greenroom.operations.access import Caller, needs
-from greenroom.store import company_settings
-from greenroom.store.convai_objects import Kept, Shelf
+from greenroom.document.agent.headers import with_values
+from greenroom.operations.agents import agents, drafts
+from greenroom.operations.base.access import Caller, needs
+from greenroom.store.companies import settings
+from greenroom.store.elevenlabs.objects import Repository, StoredObject
 
 _FIELDS_SET_BY: dict[str, list[tuple[str, ...]]] = {
     "system_prompt": [("prompt", "prompt")],
@@ -40,13 +40,13 @@ class Assembled:
     """Each test's name in the document, by its id."""
 
 
-def shelf(caller: Caller) -> Shelf:
-    return Shelf(caller.services.db, caller.services.vault, caller.company)
+def shelf(caller: Caller) -> Repository:
+    return Repository(caller.services.db, caller.services.vault, caller.company)
 
 
 async def all_tools(caller: Caller) -> dict[str, MadeTool]:
     kept = await shelf(caller).find("tool")
-    return await aside(len(kept) * 5000, lambda: {key: translate_tool(each.sent) for key, each in kept.items()})
+    return await offload(len(kept) * 5000, lambda: {key: translate_tool(each.sent) for key, each in kept.items()})
 
 
 def targets_of(tools: Mapping[str, MadeTool]) -> Targets:
@@ -69,7 +69,7 @@ async def _tests(caller: Caller, ids: Sequence[str], tools: Targets, known: Targ
             return test
         return with_shared_mocks(translate_test(own.sent, tools, known) if alike(own.made, test) else test, tools)
 
-    return await aside(len(ids) * 5000, lambda: {each: played(each) for each in ids if each in current})
+    return await offload(len(ids) * 5000, lambda: {each: played(each) for each in ids if each in current})
 
 
 def _named_apart(tests: Mapping[str, JsonObject], taken: set[str]) -> dict[str, JsonObject]:
@@ -100,7 +100,7 @@ async def _translation(
     """The company's default model is copied in only when the agent's own is set, among `fields`."""
     default = old.get("default_model")
     if default is None or "model" in fields:
-        default = (await company_settings.settings_of(caller.services.db, caller.company)).default_model
+        default = (await settings.settings_of(caller.services.db, caller.company)).default_model
     agent = translate_agent(name, sent, tools, default)
     # A test that was deleted natively stays in the drafts that have it, as any library test does.
     tests = old["tests"] | await _tests(caller, agent.test_ids, agent.targets, targets_of(tools))
@@ -111,12 +111,12 @@ async def _translation(
     return made, agent.targets
 
 
-def patched(kept: Kept | None, patch: JsonObject) -> JsonObject:
+def patched(kept: StoredObject | None, patch: JsonObject) -> JsonObject:
     before = kept.sent if kept else {}
     return with_hidden_kept(overlaid(before, patch), before)
 
 
-async def save_agent(caller: Caller, name: str, kept: Kept | None, patch: JsonObject) -> None:
+async def save_agent(caller: Caller, name: str, kept: StoredObject | None, patch: JsonObject) -> None:
     """Call it under `all_or_none`. With no patch, the draft catches up with its tools and tests."""
     sent, old, fields = patched(kept, patch), kept.made if kept else NOTHING, _fields_set_by(patch)
     made, _ = await _translation(caller, name, sent, old, await all_tools(caller), fields)

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 from greenroom.core.errors import NotFound
 from greenroom.core.jsons import JsonObject, loads
-from greenroom.operations.access import Caller
-from greenroom.store import invocations, runs, trial_ids
-from greenroom.store.database import Sql
-from greenroom.store.invocations import Invocation
-from greenroom.store.runs import StoredRun, StoredTrial
+from greenroom.operations.base.access import Caller
+from greenroom.store.base import trial_ids
+from greenroom.store.base.database import Sql
+from greenroom.store.elevenlabs import invocations
+from greenroom.store.elevenlabs.invocations import Invocation
+from greenroom.store.runs import runs
+from greenroom.store.runs.runs import StoredRun, StoredTrial
 
 
 @dataclass(slots=True)

@@ -12,17 +12,18 @@ from greenroom.core.errors import Conflict, NotFound
 from greenroom.core.jsons import JsonObject
 from greenroom.core.reading import Parsed
 from greenroom.document.document import read_document
-from greenroom.operations import agents, library
-from greenroom.operations.access import Caller, needs
-from greenroom.operations.all_or_none import all_or_none
-from greenroom.store.convai_objects import Kept
-from greenroom.store.database import new_id
+from greenroom.operations.agents import agents
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.library import library
+from greenroom.operations.library.transaction import shared_transaction
+from greenroom.store.base.database import new_id
+from greenroom.store.elevenlabs.objects import StoredObject
 
 _ANY_MODEL = {"name": "any", "base_url": "https://model.invalid"}
 """Completes a document that is only read, to find a tool's faults before any agent has it."""
 
 
-def _tool_ids(agent: Kept) -> list[str]:
+def _tool_ids(agent: StoredObject) -> list[str]:
     return at(agent.sent, "conversation_config", "agent", "prompt", "tool_ids") or []
 
 
@@ -61,7 +62,7 @@ async def sent_test(caller: Caller, test_id: str) -> JsonObject:
 @needs("data:write")
 async def save_test(caller: Caller, test_id: str | None, sent: JsonObject) -> str:
     """With no id, it is new."""
-    async with all_or_none(caller) as caller:
+    async with shared_transaction(caller) as caller:
         if test_id:
             held, is_outline = await _sent_test(caller, test_id)
             if is_outline:
@@ -85,7 +86,7 @@ async def save_test(caller: Caller, test_id: str | None, sent: JsonObject) -> st
 @needs("data:write")
 async def delete_entry(caller: Caller, entry_id: str, *, folder: bool, force: bool = False) -> None:
     """The tests that go are detached from their agents."""
-    async with all_or_none(caller) as caller:
+    async with shared_transaction(caller) as caller:
         users = list((await shelf(caller).find("agent")).values())
         before = {agent.id: list(await library_tests(caller, list(agent.made["tests"]))) for agent in users}
         await (library.delete_folder(caller, entry_id, force) if folder else library.delete_test(caller, entry_id))
@@ -95,14 +96,14 @@ async def delete_entry(caller: Caller, entry_id: str, *, folder: bool, force: bo
                 await save_agent(caller, agent.id, agent, {"platform_settings": {"testing": {"attached_tests": left}}})
 
 
-async def _tool(caller: Caller, tool_id: str) -> Kept:
+async def _tool(caller: Caller, tool_id: str) -> StoredObject:
     if kept := (await shelf(caller).find("tool", [tool_id])).get(tool_id):
         return kept
     raise NotFound(f"There is no tool `{tool_id}`.")
 
 
 @needs("data:read")
-async def get_tool(caller: Caller, tool_id: str) -> Kept:
+async def get_tool(caller: Caller, tool_id: str) -> StoredObject:
     return await _tool(caller, tool_id)
 
 
@@ -120,9 +121,9 @@ async def _follow_tool(caller: Caller, tool_id: str) -> list[str]:
 
 
 @needs("data:write")
-async def save_tool(caller: Caller, tool_id: str | None, patch: JsonObject) -> Kept:
+async def save_tool(caller: Caller, tool_id: str | None, patch: JsonObject) -> StoredObject:
     """With no id, it is new. `tool_config` and `response_mocks` are each replaced whole, if given."""
-    async with all_or_none(caller) as caller:
+    async with shared_transaction(caller) as caller:
         before = (await _tool(caller, tool_id)).sent if tool_id else {}
         sent = with_hidden_kept(before | patch, before)
         tool = translate_tool(sent).tool
@@ -130,7 +131,7 @@ async def save_tool(caller: Caller, tool_id: str | None, patch: JsonObject) -> K
             read_document(Parsed.of({"model": _ANY_MODEL, "tools": [tool]}))
         tool_id = tool_id or new_id("tool")
         await shelf(caller).put("tool", tool_id, sent, {}, caller.name)
-        await caller.did(caller.services.db, "tool.changed" if before else "tool.created", tool_id, name=tool["name"])
+        await caller.audit(caller.services.db, "tool.changed" if before else "tool.created", tool_id, name=tool["name"])
         if before:
             await _save_users(caller, await _follow_tool(caller, tool_id), tool_id)
         return await _tool(caller, tool_id)
@@ -139,7 +140,7 @@ async def save_tool(caller: Caller, tool_id: str | None, patch: JsonObject) -> K
 @needs("data:write")
 async def delete_tool(caller: Caller, tool_id: str, force: bool) -> None:
     """With `force`, the agents that have it lose it."""
-    async with all_or_none(caller) as caller:
+    async with shared_transaction(caller) as caller:
         name = (await _tool(caller, tool_id)).sent["tool_config"]["name"]
         for agent in (await shelf(caller).find("agent")).values():
             if tool_id in _tool_ids(agent):
@@ -148,13 +149,13 @@ async def delete_tool(caller: Caller, tool_id: str, force: bool) -> None:
                 prompt = {"tool_ids": [each for each in _tool_ids(agent) if each != tool_id]}
                 await save_agent(caller, agent.id, agent, {"conversation_config": {"agent": {"prompt": prompt}}})
         await shelf(caller).delete(tool_id)
-        await caller.did(caller.services.db, "tool.deleted", tool_id, name=name)
+        await caller.audit(caller.services.db, "tool.deleted", tool_id, name=name)
 
 
 @needs("data:write")
 async def change_agent(caller: Caller, agent_id: str | None, patch: JsonObject) -> str:
     """With no id, it is new."""
-    async with all_or_none(caller) as caller:
+    async with shared_transaction(caller) as caller:
         kept = (await shelf(caller).find("agent", [agent_id])).get(agent_id) if agent_id else None
         if agent_id and kept is None:
             await agents.find(caller, caller.services.db, agent_id)
@@ -164,5 +165,5 @@ async def change_agent(caller: Caller, agent_id: str | None, patch: JsonObject) 
         await save_agent(caller, agent_id, kept, patch)
         if patch.get("name"):
             await agents.patch_agent(caller, agent_id, agents.AgentPatch(display_name=patch["name"]))
-        await caller.did(caller.services.db, "agent.configured", agent_id, fields=sorted(patch))
+        await caller.audit(caller.services.db, "agent.configured", agent_id, fields=sorted(patch))
     return agent_id

@@ -6,7 +6,7 @@ from greenroom.api.convai.wire import refuse
 from greenroom.core.errors import pointer_to
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.redaction import HIDDEN
-from greenroom.document.headers import with_values
+from greenroom.document.agent.headers import with_values
 
 Place = tuple[str | int, ...]
 

@@ -4,16 +4,16 @@ from collections import Counter
 
 from greenroom.api.convai.attempts import find_invocation, standing_of
 from greenroom.api.convai.reporting import shown_invocation, shown_row, status_of
+from greenroom.core.concurrency import offload
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.limits import MIB
-from greenroom.core.threads import aside
-from greenroom.operations.access import Caller, needs
-from greenroom.operations.paging import Page, Paging
-from greenroom.operations.results import shown_run
-from greenroom.operations.runs import cancel_run
-from greenroom.store import invocations
-from greenroom.store.database import Sql
-from greenroom.store.invocations import Filters, Invocation
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.results.run_results import shown_run
+from greenroom.operations.runs.runs import cancel_run
+from greenroom.store.base.database import Sql
+from greenroom.store.elevenlabs import invocations
+from greenroom.store.elevenlabs.invocations import Filters, Invocation
 from greenroom.verdicts.status import VERDICTS
 
 DETAIL_BYTES = 32 * MIB
@@ -33,7 +33,7 @@ async def get_invocation(caller: Caller, invocation_id: str) -> bytes:
     standing = await standing_of(db, invocation, played, room)
     records = await invocations.records(db, [run.id for run in played], room)
     size = 1000 * len(standing.attempts) + sum(map(len, records.values()))
-    return await aside(size, lambda: dumps(shown_invocation(standing, records)))
+    return await offload(size, lambda: dumps(shown_invocation(standing, records)))
 
 
 async def _row(sql: Sql, invocation: Invocation) -> JsonObject | None:
@@ -65,7 +65,7 @@ async def rename_invocation(caller: Caller, invocation_id: str, name: str | None
     caller.require("data:read")
     async with caller.services.transaction() as sql:
         await invocations.rename(sql, (await find_invocation(caller, sql, invocation_id)).id, name)
-        await caller.did(sql, "run.renamed", invocation_id, name=name)
+        await caller.audit(sql, "run.renamed", invocation_id, name=name)
     return await get_invocation(caller, invocation_id)
 
 

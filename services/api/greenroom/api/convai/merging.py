@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from greenroom.api.convai.wire import at, refuse
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.document.snapshot import canonical
+from greenroom.document.snapshots.snapshot import canonical
 
 NOTHING: JsonObject = {"fields": {}, "tools": {}, "tests": {}}
 

@@ -6,10 +6,10 @@ from itertools import groupby
 
 from greenroom.api.convai.attempts import Attempt, Standing
 from greenroom.core.jsons import JsonObject, as_text, loads
-from greenroom.operations.results import buckets_of
-from greenroom.store import trial_ids
-from greenroom.store.invocations import Invocation
-from greenroom.store.runs import StoredRun
+from greenroom.operations.results.test_results import buckets_of
+from greenroom.store.base import trial_ids
+from greenroom.store.elevenlabs.invocations import Invocation
+from greenroom.store.runs.runs import StoredRun
 from greenroom.verdicts.status import Status
 
 _RESULTS = {"passed": "success", "failed": "failure"}

@@ -14,7 +14,7 @@ from greenroom.api.problems import problem
 from greenroom.api.routing import Routes, answer
 from greenroom.core.errors import BadInput, Conflict, Fault
 from greenroom.core.jsons import JsonObject
-from greenroom.operations.paging import Page, Paging
+from greenroom.operations.base.paging import Page, Paging
 
 
 def _detail(fault: Fault, code: str, request: Request) -> JsonObject:

@@ -11,9 +11,9 @@ from pydantic import model_validator
 
 from greenroom.api.convai.wire import Wire, at, refuse
 from greenroom.core.jsons import Json, JsonObject, as_text, loads
-from greenroom.document.base import Text
-from greenroom.document.matchers import Pattern
-from greenroom.document.schemas import path_objection
+from greenroom.document.base.schemas import path_objection
+from greenroom.document.base.strict import Text
+from greenroom.document.checks.matchers import Pattern
 
 _PREFIX = re.compile(r"^(body|request_body|query|query_params|path_params)\.")
 _NEEDS = {"exact": "expected_value", "regex": "pattern", "llm": "description"}

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from greenroom.core import limits
 from greenroom.core.jsons import JsonObject
-from greenroom.document.base import Label, Strict
+from greenroom.document.base.strict import Label, Strict
 
 MOST_TESTS = 5000
 

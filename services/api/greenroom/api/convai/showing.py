@@ -4,28 +4,28 @@ from greenroom.api.convai.assembly import shelf
 from greenroom.api.convai.hiding import hidden
 from greenroom.api.convai.wire import overlaid
 from greenroom.core.jsons import JsonObject
-from greenroom.operations import agents, drafts
-from greenroom.operations.access import Caller
-from greenroom.operations.agents import AgentSummary
-from greenroom.store.convai_objects import Kept
+from greenroom.operations.agents import agents, drafts
+from greenroom.operations.agents.agents import AgentSummary
+from greenroom.operations.base.access import Caller
+from greenroom.store.elevenlabs.objects import StoredObject
 
 
-def _access(caller: Caller, kept: Kept | None) -> JsonObject:
+def _access(caller: Caller, kept: StoredObject | None) -> JsonObject:
     creator, role = kept.created_by if kept else "", "editor" if caller.may("data:write") else "viewer"
     return {"is_creator": creator == caller.name, "creator_name": creator, "creator_email": "", "role": role}
 
 
-def shown_tool(caller: Caller, kept: Kept) -> JsonObject:
+def shown_tool(caller: Caller, kept: StoredObject) -> JsonObject:
     shown = overlaid({"tool_config": {"type": "webhook", "description": ""}}, hidden(kept.sent))
     return {**shown, "id": kept.id, "access_info": _access(caller, kept), "usage_stats": {"avg_latency_secs": 0}}
 
 
-def _times(agent: AgentSummary, kept: Kept | None) -> JsonObject:
+def _times(agent: AgentSummary, kept: StoredObject | None) -> JsonObject:
     updated = kept.updated_at if kept else agent.created_at
     return {"created_at_unix_secs": int(agent.created_at.timestamp()), "updated_at_unix_secs": int(updated.timestamp())}
 
 
-def listed_agent(caller: Caller, agent: AgentSummary, kept: Kept | None) -> JsonObject:
+def listed_agent(caller: Caller, agent: AgentSummary, kept: StoredObject | None) -> JsonObject:
     tags = (kept and kept.sent.get("tags")) or []
     named = {"agent_id": agent.name, "name": agent.display_name, "voice_id": "", "tags": tags}
     return named | _times(agent, kept) | {"access_info": _access(caller, kept)}

@@ -14,23 +14,23 @@ from greenroom.api.convai.merging import alike
 from greenroom.api.convai.run_requests import Resubmission, RunTests
 from greenroom.api.convai.wire import refuse, translated
 from greenroom.core import limits
+from greenroom.core.concurrency import offload
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.reading import Parsed
-from greenroom.core.threads import aside
-from greenroom.document.fingerprints import shared_tests
-from greenroom.document.snapshot import Snapshot, agent_digest
-from greenroom.operations.access import Caller, needs
-from greenroom.operations.agents import draft_of, find
-from greenroom.operations.content import Content, draft_or_stand_in, posted_content
-from greenroom.operations.logs import log_queued
-from greenroom.operations.planning import RunRequest
-from greenroom.operations.results import find_run
-from greenroom.operations.runs import ReadyRun, against_live, enqueue, prepare_run
-from greenroom.store import invocations
-from greenroom.store.agents import StoredAgent
-from greenroom.store.database import Sql
-from greenroom.store.invocations import Part
-from greenroom.store.runs import StoredRun
+from greenroom.document.snapshots.fingerprints import shared_tests
+from greenroom.document.snapshots.snapshot import Snapshot, agent_digest
+from greenroom.operations.agents.agents import draft_of, find
+from greenroom.operations.agents.content import Content, draft_or_stand_in, posted_content
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.logs import log_queued
+from greenroom.operations.results.run_results import find_run
+from greenroom.operations.runs.planning import RunRequest
+from greenroom.operations.runs.runs import ReadyRun, against_live, enqueue, prepare_run
+from greenroom.store.agents.agents import StoredAgent
+from greenroom.store.base.database import Sql
+from greenroom.store.elevenlabs import invocations
+from greenroom.store.elevenlabs.invocations import Part
+from greenroom.store.runs.runs import StoredRun
 from greenroom.verdicts.status import passes_needed
 
 _TEST_TYPES = {"tool_call": "tool_call", "simulation": "simulation"}
@@ -93,7 +93,7 @@ async def _plan(
         stand_in = await posted_content(caller, agent, Parsed.of(assembled.document))
         if is_own := await _is_drafts_agent(caller, agent, stand_in):
             parts = draft.suite_part, stand_in.suite_part
-            held = await aside(sum(map(len, parts)), lambda: shared_tests(*parts))
+            held = await offload(sum(map(len, parts)), lambda: shared_tests(*parts))
         counts = may_count and override is None and held == ids.keys()
         for content, names in ((draft, held), (stand_in, ids.keys() - held)):
             if not names:
@@ -169,5 +169,5 @@ async def resubmit(caller: Caller, invocation_id: str, request: Resubmission) ->
         for run, plan in zip(started, planned, strict=True):
             replaces = [key for test_id in plan.test_ids for key in keys[test_id]]
             await invocations.add_part(sql, invocation.id, run.id, plan.part._replace(replaces=replaces))
-        await caller.did(sql, "run.resubmitted", request.agent_id, run_id=invocation_id, trials=len(wanted))
+        await caller.audit(sql, "run.resubmitted", request.agent_id, run_id=invocation_id, trials=len(wanted))
     _announce(caller, started)

@@ -11,8 +11,8 @@ from greenroom.api.convai.rules import Rule, Target, ToolMock
 from greenroom.api.convai.wire import DynamicVariables, Wire, at, read, refuse
 from greenroom.core.errors import pointer_to
 from greenroom.core.jsons import JsonObject, loads
-from greenroom.document.base import Label, Text
-from greenroom.document.tools import BUILTIN_TOOLS
+from greenroom.document.agent.tools import BUILTIN_TOOLS
+from greenroom.document.base.strict import Label, Text
 
 Targets = Mapping[str, Target]
 TYPES = {"next_reply": "llm", "script": "llm", "tool_call": "tool", "simulation": "simulation"}

@@ -11,10 +11,10 @@ from greenroom.core.errors import pointer_to
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.origins import origin_of
 from greenroom.core.paths import strings_in
-from greenroom.document.actions import HTTP
-from greenroom.document.base import Label
-from greenroom.document.templates import paths_in
-from greenroom.document.tools import ToolName
+from greenroom.document.agent.actions import HTTP
+from greenroom.document.agent.tools import ToolName
+from greenroom.document.base.strict import Label
+from greenroom.document.base.templates import paths_in
 
 _SLOT = re.compile(r"(?<!\{)\{([^{}]+)\}(?!\})")
 

@@ -11,9 +11,9 @@ from greenroom.core.errors import BadInput, Fault
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.reading import Parsed
 from greenroom.core.redaction import HIDDEN
-from greenroom.document.base import Strict
-from greenroom.document.faults import validated
-from greenroom.document.templates import root_of
+from greenroom.document.base.faults import validated
+from greenroom.document.base.strict import Strict
+from greenroom.document.base.templates import root_of
 
 _SECRET = "secret__"
 

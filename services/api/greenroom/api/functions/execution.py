@@ -10,10 +10,10 @@ from greenroom.api.functions.table import FUNCTIONS, Function
 from greenroom.core.errors import BadInput, Fault, GreenroomError, did_you_mean
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.reading import Parsed
-from greenroom.document.base import Strict
-from greenroom.document.faults import validated
-from greenroom.operations.access import Caller
-from greenroom.operations.results import Run
+from greenroom.document.base.faults import validated
+from greenroom.document.base.strict import Strict
+from greenroom.operations.base.access import Caller
+from greenroom.operations.results.run_results import Run
 
 
 class FunctionCall(Strict):

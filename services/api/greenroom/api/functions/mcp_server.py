@@ -20,8 +20,8 @@ from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, GreenroomError, NotFound
 from greenroom.core.jsons import JsonObject, dumps, loads
 from greenroom.core.reading import Parsed
-from greenroom.operations.access import Caller
-from greenroom.store.database import UNREACHABLE
+from greenroom.operations.base.access import Caller
+from greenroom.store.base.database import UNREACHABLE
 
 _ARGUMENTS = "/params/arguments"
 _VERSION = version("greenroom")

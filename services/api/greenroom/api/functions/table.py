@@ -11,14 +11,17 @@ from pydantic.alias_generators import to_camel
 from greenroom.core.errors import NotFound
 from greenroom.core.jsons import JsonObject
 from greenroom.core.reading import Parsed
-from greenroom.document.base import Label, Strict, Text
-from greenroom.operations import drafts, releases, results, runs, validation
-from greenroom.operations.access import SCOPE_OF, Caller, Scope
-from greenroom.operations.paging import Paging
-from greenroom.operations.planning import RunRequest
-from greenroom.operations.releases import ActivateRequest, PublishRequest
-from greenroom.operations.validation import ValidateRequest
-from greenroom.store.database import storable
+from greenroom.document.base.strict import Label, Strict, Text
+from greenroom.operations.agents import drafts, validation
+from greenroom.operations.agents.validation import ValidateRequest
+from greenroom.operations.base.access import SCOPE_OF, Caller, Scope
+from greenroom.operations.base.paging import Paging
+from greenroom.operations.releases import releases
+from greenroom.operations.releases.releases import ActivateRequest, PublishRequest
+from greenroom.operations.results import run_results, test_results
+from greenroom.operations.runs import runs
+from greenroom.operations.runs.planning import RunRequest
+from greenroom.store.base.database import storable
 
 M = TypeVar("M", bound=BaseModel)
 Translation = Callable[[Caller, Any], Awaitable[object]]
@@ -111,7 +114,7 @@ class SetLiveRelease(ActivateRequest, OfAgent):
 
 async def _run_named(caller: Caller, args: OfRun) -> str:
     if args.agent_id is not None:
-        run = await results.find_run(caller, caller.services.db, args.run_id)
+        run = await run_results.find_run(caller, caller.services.db, args.run_id)
         if run.agent_name != args.agent_id:
             raise NotFound(f"`{args.agent_id}` has no run `{args.run_id}`.")
     return args.run_id
@@ -143,22 +146,22 @@ async def _test_draft(caller: Caller, args: TestDraft) -> object:
     return await runs.start_run(caller, args.agent_id, _request(RunRequest, args))
 
 
-@_function("getTestRun", results.get_run)
+@_function("getTestRun", run_results.get_run)
 async def _get_test_run(caller: Caller, args: GetTestRun) -> object:
     """A run's `status`, after waiting up to `wait` seconds for it to end. Only `passed` is a pass."""
-    return await results.get_run(caller, await _run_named(caller, args), args.wait)
+    return await run_results.get_run(caller, await _run_named(caller, args), args.wait)
 
 
-@_function("listTestResults", results.list_tests)
+@_function("listTestResults", test_results.list_tests)
 async def _list_test_results(caller: Caller, args: ListTestResults) -> object:
     """Each test of a run, with its `status` and the `reason` why it failed."""
-    return await results.list_tests(caller, await _run_named(caller, args), Paging(args.limit, args.cursor))
+    return await test_results.list_tests(caller, await _run_named(caller, args), Paging(args.limit, args.cursor))
 
 
-@_function("listTestRuns", results.list_runs)
+@_function("listTestRuns", run_results.list_runs)
 async def _list_test_runs(caller: Caller, args: Listing) -> object:
     """The agent's runs, newest first."""
-    return await results.list_runs(caller, args.agent_id, Paging(args.limit, args.cursor))
+    return await run_results.list_runs(caller, args.agent_id, Paging(args.limit, args.cursor))
 
 
 @_function("cancelTestRun", runs.cancel_run)

@@ -5,8 +5,8 @@ from fastapi import Response
 from greenroom.api.reports.junit import as_junit
 from greenroom.api.reports.markdown import as_markdown
 from greenroom.api.reports.text import as_plain_text
-from greenroom.core.threads import aside
-from greenroom.operations.reports import Report
+from greenroom.core.concurrency import offload
+from greenroom.operations.releases.reports import Report
 
 _WRITERS = {
     "junit": (as_junit, "application/xml"),
@@ -17,4 +17,4 @@ _WRITERS = {
 
 async def written_as(name: str, report: Report, status: int = 200) -> Response:
     write, media_type = _WRITERS[name]
-    return Response(await aside(100 * len(report.tests), lambda: write(report)), status, media_type=media_type)
+    return Response(await offload(100 * len(report.tests), lambda: write(report)), status, media_type=media_type)

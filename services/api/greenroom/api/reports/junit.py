@@ -4,9 +4,10 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from greenroom.api.reports.wording import held_back_by, rates
 from greenroom.core.printable import printable
-from greenroom.operations.dataset_results import DatasetResult
-from greenroom.operations.reports import Report
-from greenroom.operations.results import Run, TestResult
+from greenroom.operations.releases.reports import Report
+from greenroom.operations.results.datasets import DatasetResult
+from greenroom.operations.results.run_results import Run
+from greenroom.operations.results.test_results import TestResult
 
 
 def _add_case(suite: Element, agent: str, test: TestResult) -> None:

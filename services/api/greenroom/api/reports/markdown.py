@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from greenroom.api.reports.wording import own_reason, rates, spending, tally, troubled_tests, verdict, words
 from greenroom.core.printable import printable
-from greenroom.operations.reports import Report
+from greenroom.operations.releases.reports import Report
 
 # GitHub takes 65,536 characters. Counted in bytes, these and the parts of fixed size stay well under that.
 _TESTS_BYTES = 36_000

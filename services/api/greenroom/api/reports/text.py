@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from greenroom.api.reports.wording import own_reason, rates, spending, tally, troubled_tests, verdict, words
 from greenroom.core.printable import loggable
-from greenroom.operations.reports import Report
+from greenroom.operations.releases.reports import Report
 
 MOST_TESTS_SHOWN = 200
 

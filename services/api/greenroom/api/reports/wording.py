@@ -1,7 +1,8 @@
 """What the reports for people say alike."""
 
-from greenroom.operations.reports import Report
-from greenroom.operations.results import Run, TestResult
+from greenroom.operations.releases.reports import Report
+from greenroom.operations.results.run_results import Run
+from greenroom.operations.results.test_results import TestResult
 from greenroom.verdicts.regression import WorseTest
 from greenroom.verdicts.status import VERDICTS
 

@@ -8,13 +8,14 @@ from greenroom.api.contract.marks import Gives, Takes
 from greenroom.api.inputs import IfMatch, Paged, RawBody, Who, body
 from greenroom.api.routing import Routes, answer
 from greenroom.document.document import Document
-from greenroom.document.tests import Test
-from greenroom.operations import agents, deletion, drafts, history, validation
-from greenroom.operations.agents import AgentPatch, AgentSummary
-from greenroom.operations.history import Diff, SnapshotInFull
-from greenroom.operations.paging import Page
-from greenroom.operations.validation import ValidateRequest, Validation
-from greenroom.store.agents import SnapshotSummary
+from greenroom.document.tests.kinds import Test
+from greenroom.operations.agents import agents, drafts, snapshots, validation
+from greenroom.operations.agents.agents import AgentPatch, AgentSummary
+from greenroom.operations.agents.snapshots import Diff, SnapshotInFull
+from greenroom.operations.agents.validation import ValidateRequest, Validation
+from greenroom.operations.base.paging import Page
+from greenroom.operations.runs import agent_deletion
+from greenroom.store.agents.agents import SnapshotSummary
 
 route = Routes("agents")
 
@@ -45,9 +46,9 @@ async def patch_agent(caller: Who, agent: str, patch: Annotated[AgentPatch, body
     return saved(await agents.patch_agent(caller, agent, patch))
 
 
-@route("DELETE /v1/agents/{agent}", deletion.delete_agent, 204)
+@route("DELETE /v1/agents/{agent}", agent_deletion.delete_agent, 204)
 async def delete_agent(caller: Who, agent: str) -> None:
-    await deletion.delete_agent(caller, agent)
+    await agent_deletion.delete_agent(caller, agent)
 
 
 @route("PUT /v1/agents/{agent}/draft", drafts.save_draft)
@@ -93,33 +94,33 @@ async def validate(caller: Who, agent: str, request: Annotated[ValidateRequest, 
     return await validation.validate(caller, agent, request)
 
 
-@route("GET /v1/agents/{agent}/snapshots", history.list_snapshots)
+@route("GET /v1/agents/{agent}/snapshots", snapshots.list_snapshots)
 async def list_snapshots(caller: Who, agent: str, paging: Paged) -> Page[SnapshotSummary]:
-    return await history.list_snapshots(caller, agent, paging)
+    return await snapshots.list_snapshots(caller, agent, paging)
 
 
-@route("GET /v1/agents/{agent}/snapshots/{content_hash}", history.get_snapshot)
+@route("GET /v1/agents/{agent}/snapshots/{content_hash}", snapshots.get_snapshot)
 async def get_snapshot(caller: Who, agent: str, content_hash: str) -> SnapshotInFull:
-    return await history.get_snapshot(caller, agent, content_hash)
+    return await snapshots.get_snapshot(caller, agent, content_hash)
 
 
-@route("POST /v1/agents/{agent}/snapshots/{content_hash}/restore", history.restore_snapshot)
+@route("POST /v1/agents/{agent}/snapshots/{content_hash}/restore", snapshots.restore_snapshot)
 async def restore_snapshot(caller: Who, agent: str, content_hash: str, if_match: IfMatch) -> Saved:
-    return saved(await history.restore_snapshot(caller, agent, content_hash, if_match))
+    return saved(await snapshots.restore_snapshot(caller, agent, content_hash, if_match))
 
 
-@route("GET /v1/agents/{agent}/diff", history.diff)
+@route("GET /v1/agents/{agent}/diff", snapshots.diff)
 async def diff(
     caller: Who, agent: str, earlier: Annotated[str | None, Query(alias="from")] = None, to: str = "draft"
 ) -> Diff:
-    return await history.diff(caller, agent, earlier, to)
+    return await snapshots.diff(caller, agent, earlier, to)
 
 
-@route("POST /v1/agents/{agent}/diff", history.diff_document)
+@route("POST /v1/agents/{agent}/diff", snapshots.diff_document)
 async def diff_document(
     caller: Who,
     agent: str,
     document: Annotated[RawBody, Takes(Document)],
     earlier: Annotated[str | None, Query(alias="from")] = None,
 ) -> Diff:
-    return await history.diff_document(caller, agent, document, earlier)
+    return await snapshots.diff_document(caller, agent, document, earlier)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from greenroom.api.inputs import Who, body
 from greenroom.api.routing import Routes
-from greenroom.operations import budgets
-from greenroom.operations.budgets import BudgetAnswer, BudgetRequest
+from greenroom.operations.companies import budgets
+from greenroom.operations.companies.budgets import BudgetAnswer, BudgetRequest
 
 route = Routes("budget")
 

@@ -11,11 +11,11 @@ from greenroom.api.chat.request import Asked, CompletionRequest, read_request
 from greenroom.api.contract.marks import CALLS_OUT, EVENT_STREAM, Gives, Takes
 from greenroom.api.inputs import RawBody, Who
 from greenroom.api.routing import Routes, answer
+from greenroom.core.concurrency import offload
 from greenroom.core.errors import GreenroomError
 from greenroom.core.jsons import JsonObject
-from greenroom.core.threads import aside
-from greenroom.operations import completions
-from greenroom.store.agents import StoredAgent
+from greenroom.operations.conversations import completions
+from greenroom.store.agents.agents import StoredAgent
 
 
 class _OpenAiRoute(APIRoute):
@@ -36,7 +36,7 @@ route.router.route_class = _OpenAiRoute
 
 
 async def _asked(body: RawBody) -> Asked:
-    return await aside(body.size, lambda: read_request(body))
+    return await offload(body.size, lambda: read_request(body))
 
 
 def _model(agent: StoredAgent) -> JsonObject:

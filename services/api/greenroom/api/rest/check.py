@@ -11,8 +11,8 @@ from greenroom.api.reports.formats import written_as
 from greenroom.api.rest.runs import Wait
 from greenroom.api.routing import Routes, answer, while_connected
 from greenroom.document.document import Document
-from greenroom.operations import check, reports
-from greenroom.operations.check import CheckAnswer, CheckOptions
+from greenroom.operations.releases import check, reports
+from greenroom.operations.releases.check import CheckAnswer, CheckOptions
 
 route = Routes("runs")
 

@@ -6,13 +6,13 @@ from fastapi import Request
 
 from greenroom.api.inputs import Paged, Who, body, services_of
 from greenroom.api.routing import Routes
-from greenroom.document.base import Moment
-from greenroom.operations import audit, keys, secrets
-from greenroom.operations.keys import CreatedCompany, CreatedKey, Me, NewCompany, NewKey
-from greenroom.operations.paging import Page
-from greenroom.operations.secrets import NewSecret, Secret
-from greenroom.store.audit import AuditEntry, AuditFilter
-from greenroom.store.companies import Company, Key
+from greenroom.document.base.strict import Moment
+from greenroom.operations.base.paging import Page
+from greenroom.operations.companies import audit, keys, secrets
+from greenroom.operations.companies.keys import CreatedCompany, CreatedKey, Me, NewCompany, NewKey
+from greenroom.operations.companies.secrets import NewSecret, Secret
+from greenroom.store.companies.audit import AuditEntry, AuditFilter
+from greenroom.store.companies.companies import Company, Key
 
 route = Routes("company")
 

@@ -6,8 +6,8 @@ from fastapi import Query
 
 from greenroom.api.inputs import Paged, Who, comma_separated
 from greenroom.api.routing import Routes
-from greenroom.operations import comparisons
-from greenroom.operations.comparisons import Comparison, Filters
+from greenroom.operations.results import comparisons
+from greenroom.operations.results.comparisons import Comparison, Filters
 from greenroom.verdicts.changes import Change
 
 route = Routes("runs")

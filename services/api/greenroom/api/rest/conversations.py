@@ -5,12 +5,12 @@ from typing import Annotated
 from greenroom.api.contract.marks import CALLS_OUT
 from greenroom.api.inputs import Paged, Who, body
 from greenroom.api.routing import Routes
-from greenroom.operations import contacts, conversations, messages
-from greenroom.operations.conversations import ConversationWithTurns
-from greenroom.operations.messages import MessageAnswer, MessageRequest
-from greenroom.operations.paging import Page
-from greenroom.store.contacts import StoredContact
-from greenroom.store.history import ConversationSummary, Filters
+from greenroom.operations.base.paging import Page
+from greenroom.operations.conversations import conversations, messages
+from greenroom.operations.conversations.conversations import ConversationWithTurns
+from greenroom.operations.conversations.messages import MessageAnswer, MessageRequest
+from greenroom.store.conversations.contacts import StoredContact
+from greenroom.store.conversations.reading import ConversationSummary, Filters
 
 route = Routes("conversations")
 
@@ -44,11 +44,11 @@ async def resume_conversation(caller: Who, conversation_id: str) -> Conversation
     return await conversations.resume(caller, conversation_id)
 
 
-@route("GET /v1/contacts/{contact_id:path}", contacts.get_contact)
+@route("GET /v1/contacts/{contact_id:path}", conversations.get_contact)
 async def get_contact(caller: Who, contact_id: str) -> StoredContact:
-    return await contacts.get_contact(caller, contact_id)
+    return await conversations.get_contact(caller, contact_id)
 
 
-@route("DELETE /v1/contacts/{contact_id:path}", contacts.erase_contact, 204)
+@route("DELETE /v1/contacts/{contact_id:path}", conversations.erase_contact, 204)
 async def erase_contact(caller: Who, contact_id: str) -> None:
-    await contacts.erase_contact(caller, contact_id)
+    await conversations.erase_contact(caller, contact_id)

@@ -10,10 +10,10 @@ from greenroom.api.contract.marks import Gives, Takes
 from greenroom.api.inputs import IfMatch, Paged, RawBody, Who, read_bytes
 from greenroom.api.rest.agents import Saved, saved, tagged
 from greenroom.api.routing import Routes, answer
-from greenroom.document.datasets import Case, Dataset
-from greenroom.document.evaluations import Evaluation
-from greenroom.operations import cases, drafts
-from greenroom.operations.paging import Page
+from greenroom.document.datasets.datasets import Case, Dataset
+from greenroom.document.datasets.evaluations import Evaluation
+from greenroom.operations.agents import cases, drafts
+from greenroom.operations.base.paging import Page
 
 route = Routes("datasets")
 

@@ -10,7 +10,7 @@ from greenroom.api.contract.marks import EVENT_STREAM, Gives
 from greenroom.api.inputs import Who
 from greenroom.api.routing import Routes
 from greenroom.core.jsons import dumps
-from greenroom.operations import run_events
+from greenroom.operations.results import run_events
 
 route = Routes("runs")
 

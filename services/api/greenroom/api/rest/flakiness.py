@@ -6,8 +6,8 @@ from fastapi import Query
 
 from greenroom.api.inputs import Paged, Who
 from greenroom.api.routing import Routes
-from greenroom.operations import flakiness
-from greenroom.operations.flakiness import Flakiness
+from greenroom.operations.results import flakiness
+from greenroom.operations.results.flakiness import Flakiness
 
 route = Routes("runs")
 

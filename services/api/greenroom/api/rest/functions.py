@@ -10,9 +10,9 @@ from greenroom.api.contract.marks import JSON, Fails, Gives, Takes
 from greenroom.api.functions.execution import execute
 from greenroom.api.inputs import RawBody, Who, read_bytes
 from greenroom.api.routing import Routes
+from greenroom.core.concurrency import offload
 from greenroom.core.jsons import JsonObject
 from greenroom.core.reading import read_json
-from greenroom.core.threads import aside
 
 route = Routes("functions")
 
@@ -31,7 +31,7 @@ async def serve_mcp(
     request: Annotated[Request, Takes("McpMessage", (JSON,))], caller: Who
 ) -> Annotated[Response, *_MCP_ANSWERS, Gives(None, status=202)]:
     body = await read_bytes(request)
-    message = await aside(len(body), lambda: read_json(body))
+    message = await offload(len(body), lambda: read_json(body))
     # In a thread, so that the first call's slow import holds up no other request.
     server = await asyncio.to_thread(import_module, "greenroom.api.functions.mcp_server")
     response: Response = await server.serve(request, caller, body, message)

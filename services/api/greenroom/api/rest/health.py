@@ -10,8 +10,8 @@ from greenroom.api.inputs import services_of
 from greenroom.api.problems import problem
 from greenroom.api.routing import Routes, answer
 from greenroom.migrations.currency import is_current
-from greenroom.operations.metrics import CONTENT_TYPE, ServiceMetrics, process_metrics
-from greenroom.store.database import HEALTH_SECONDS
+from greenroom.operations.base.metrics import CONTENT_TYPE, ServiceMetrics, process_metrics
+from greenroom.store.base.database import HEALTH_SECONDS
 
 route = Routes("operating")
 

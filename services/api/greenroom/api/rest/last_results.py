@@ -8,10 +8,10 @@ from fastapi import Query
 from greenroom.api.inputs import Paged, Who
 from greenroom.api.routing import Routes
 from greenroom.core.errors import NotFound
-from greenroom.operations import case_results, draft_tests
-from greenroom.operations.case_results import CaseResults
-from greenroom.operations.draft_tests import LastResult
-from greenroom.operations.paging import Page
+from greenroom.operations.base.paging import Page
+from greenroom.operations.results import cases, last_results
+from greenroom.operations.results.cases import CaseResults
+from greenroom.operations.results.last_results import LastResult
 from greenroom.verdicts.status import Status
 
 route = Routes("runs")
@@ -24,17 +24,17 @@ class DraftTest:
     """Null where no recent run played it."""
 
 
-@route("GET /v1/agents/{agent}/last_results", draft_tests.last_results)
+@route("GET /v1/agents/{agent}/last_results", last_results.last_results)
 async def list_last_results(
     caller: Who, agent: str, paging: Paged, folder: str = "", search: str = ""
 ) -> Page[DraftTest]:
-    tests = (await draft_tests.list_tests(caller, agent, folder, search, paging)).tests
+    tests = (await last_results.list_tests(caller, agent, folder, search, paging)).tests
     names = [test.name for test in tests.items]
-    last = await draft_tests.last_results(caller, agent, names)
+    last = await last_results.last_results(caller, agent, names)
     return Page([DraftTest(name, last.get(name)) for name in names], tests.next_cursor)
 
 
-@route("GET /v1/agents/{agent}/datasets/{dataset}/results", case_results.case_results)
+@route("GET /v1/agents/{agent}/datasets/{dataset}/results", cases.case_results)
 async def get_case_results(
     caller: Who,
     agent: str,
@@ -44,7 +44,7 @@ async def get_case_results(
     status: Status | None = None,
 ) -> CaseResults:
     if run is None:
-        if not (latest := await case_results.latest_runs(caller, agent, dataset, 1)):
+        if not (latest := await cases.latest_runs(caller, agent, dataset, 1)):
             raise NotFound(f"No run has played `{dataset}` on `{agent}`.")
         run = latest[0].id
-    return await case_results.case_results(caller, agent, dataset, run, paging, status)
+    return await cases.case_results(caller, agent, dataset, run, paging, status)

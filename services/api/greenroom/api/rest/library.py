@@ -7,14 +7,14 @@ from fastapi import Response
 from greenroom.api.contract.marks import SPENDS, Gives, Takes
 from greenroom.api.inputs import IfMatch, Paged, RawBody, Who, body
 from greenroom.api.routing import Routes, answer
-from greenroom.document.tests import Test
-from greenroom.operations import library, library_use, made_tests
-from greenroom.operations.library import TEST_TYPES, FolderChange, LibraryTest, Move, NewFolder, TestType
-from greenroom.operations.library_use import Attached, AttachRequest, BatchRequest
-from greenroom.operations.made_tests import MadeTest, MakeRequest
-from greenroom.operations.paging import Page
-from greenroom.operations.results import Run
-from greenroom.store.library import FOLDER, Entry, Filters
+from greenroom.document.tests.kinds import Test
+from greenroom.operations.base.paging import Page
+from greenroom.operations.library import agent_use, library, made_tests
+from greenroom.operations.library.agent_use import Attached, AttachRequest, BatchRequest
+from greenroom.operations.library.library import TEST_TYPES, FolderChange, LibraryTest, Move, NewFolder, TestType
+from greenroom.operations.library.made_tests import MadeTest, MakeRequest
+from greenroom.operations.results.run_results import Run
+from greenroom.store.library.library import FOLDER, Entry, Filters
 
 route = Routes("library")
 
@@ -87,18 +87,18 @@ async def delete_library_test(caller: Who, test_id: str) -> None:
     await library.delete_test(caller, test_id)
 
 
-@route("POST /v1/agents/{agent}/library/attach", library_use.attach)
+@route("POST /v1/agents/{agent}/library/attach", agent_use.attach)
 async def attach_library_tests(
     caller: Who, agent: str, request: Annotated[AttachRequest, body(AttachRequest)], if_match: IfMatch
 ) -> Attached:
-    return await library_use.attach(caller, agent, request, if_match)
+    return await agent_use.attach(caller, agent, request, if_match)
 
 
-@route("POST /v1/agents/{agent}/library/runs", library_use.run_batch, 202)
+@route("POST /v1/agents/{agent}/library/runs", agent_use.run_batch, 202)
 async def run_library_tests(
     caller: Who, agent: str, request: Annotated[BatchRequest, body(BatchRequest)]
 ) -> Annotated[Run, SPENDS]:
-    return await library_use.run_batch(caller, agent, request)
+    return await agent_use.run_batch(caller, agent, request)
 
 
 @route("POST /v1/conversations/{conversation_id}/test", made_tests.from_conversation)

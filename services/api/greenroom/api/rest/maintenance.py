@@ -6,9 +6,9 @@ from fastapi import Request
 
 from greenroom.api.inputs import body, services_of
 from greenroom.api.routing import Routes
-from greenroom.operations import maintenance
-from greenroom.operations.maintenance import MaintenanceChange
-from greenroom.store.maintenance import Maintenance
+from greenroom.operations.runs import maintenance
+from greenroom.operations.runs.maintenance import MaintenanceChange
+from greenroom.store.runs.maintenance import Maintenance
 
 route = Routes("maintenance")
 

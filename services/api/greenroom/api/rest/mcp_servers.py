@@ -8,7 +8,7 @@ from greenroom.api.contract.marks import Fails, Gives
 from greenroom.api.inputs import IfMatch, Who
 from greenroom.api.rest.agents import tagged
 from greenroom.api.routing import Routes
-from greenroom.operations import mcp_servers
+from greenroom.operations.agents import mcp_servers
 
 route = Routes("agents")
 

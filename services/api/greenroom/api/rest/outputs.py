@@ -6,8 +6,8 @@ from fastapi import Query
 
 from greenroom.api.inputs import Who
 from greenroom.api.routing import Routes
-from greenroom.operations import outputs
-from greenroom.operations.outputs import Selection
+from greenroom.operations.results import outputs
+from greenroom.operations.results.outputs import Selection
 
 route = Routes("runs")
 

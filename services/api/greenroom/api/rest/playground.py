@@ -5,8 +5,8 @@ from typing import Annotated
 from greenroom.api.contract.marks import CALLS_OUT
 from greenroom.api.inputs import Who, body
 from greenroom.api.routing import Routes
-from greenroom.operations import playground
-from greenroom.operations.playground import PlaygroundAnswer, PlaygroundRequest
+from greenroom.operations.agents import playground
+from greenroom.operations.agents.playground import PlaygroundAnswer, PlaygroundRequest
 
 route = Routes("playground")
 

@@ -5,11 +5,11 @@ from typing import Annotated
 from greenroom.api.contract.marks import SPENDS, Fails
 from greenroom.api.inputs import Paged, Who, body
 from greenroom.api.routing import Routes
-from greenroom.operations import probes
-from greenroom.operations.paging import Page
-from greenroom.operations.probe_findings import Findings
-from greenroom.operations.probes import ProbeRequest
-from greenroom.operations.results import Run
+from greenroom.operations.base.paging import Page
+from greenroom.operations.results.run_results import Run
+from greenroom.operations.runs import probes
+from greenroom.operations.runs.probe_findings import Findings
+from greenroom.operations.runs.probes import ProbeRequest
 
 route = Routes("runs")
 

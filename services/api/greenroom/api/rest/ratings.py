@@ -4,8 +4,8 @@ from typing import Annotated
 
 from greenroom.api.inputs import Who, body
 from greenroom.api.routing import Routes
-from greenroom.operations import ratings
-from greenroom.operations.ratings import Rated, RatingRequest
+from greenroom.operations.results import ratings
+from greenroom.operations.results.ratings import Rated, RatingRequest
 
 route = Routes("runs")
 

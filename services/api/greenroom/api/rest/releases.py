@@ -7,12 +7,13 @@ from fastapi import Response
 from greenroom.api.contract.marks import Gives
 from greenroom.api.inputs import Paged, Who, body
 from greenroom.api.routing import Routes, answer
-from greenroom.operations import releases, tags
-from greenroom.operations.paging import Page
-from greenroom.operations.releases import ActivateRequest, PublishRequest, ReleaseInFull, Unreleased
-from greenroom.operations.tags import TagRequest
-from greenroom.store.releases import Release
-from greenroom.store.tags import Tag
+from greenroom.operations.agents import tags
+from greenroom.operations.agents.tags import TagRequest
+from greenroom.operations.base.paging import Page
+from greenroom.operations.releases import releases
+from greenroom.operations.releases.releases import ActivateRequest, PublishRequest, ReleaseInFull, Unreleased
+from greenroom.store.agents.tags import Tag
+from greenroom.store.releases.releases import Release
 
 route = Routes("releases")
 

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from greenroom.api.inputs import Who, body
 from greenroom.api.routing import Routes
-from greenroom.operations import retention
-from greenroom.operations.results import Run
-from greenroom.operations.retention import Keeping
+from greenroom.operations.results import retention
+from greenroom.operations.results.retention import Keeping
+from greenroom.operations.results.run_results import Run
 
 route = Routes("runs")
 

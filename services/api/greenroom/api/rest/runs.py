@@ -10,12 +10,16 @@ from greenroom.api.inputs import IfMatch, Paged, Who, body
 from greenroom.api.reports.formats import written_as
 from greenroom.api.rest.agents import Saved, saved
 from greenroom.api.routing import Routes, while_connected
-from greenroom.operations import dataset_results, exports, offered_mocks, reports, results, runs, standings
-from greenroom.operations.dataset_results import DatasetResult
-from greenroom.operations.paging import Page
-from greenroom.operations.planning import RunRequest
-from greenroom.operations.results import Run, TestResult, TrialDetail, TrialSummary
-from greenroom.operations.standings import Order, Reason, TestFilters, TrendPoint
+from greenroom.operations.base.paging import Page
+from greenroom.operations.releases import reports
+from greenroom.operations.results import datasets, exports, run_results, run_summary, trial_results
+from greenroom.operations.results.datasets import DatasetResult
+from greenroom.operations.results.run_results import Run
+from greenroom.operations.results.run_summary import Order, Reason, TestFilters, TrendPoint
+from greenroom.operations.results.test_results import TestResult
+from greenroom.operations.results.trial_results import TrialDetail, TrialSummary
+from greenroom.operations.runs import offered_mocks, runs
+from greenroom.operations.runs.planning import RunRequest
 from greenroom.verdicts.status import Status
 
 route = Routes("runs")
@@ -32,19 +36,19 @@ async def start_run(
     return await runs.start_run(caller, agent, request)
 
 
-@route("GET /v1/agents/{agent}/runs", results.list_runs)
+@route("GET /v1/agents/{agent}/runs", run_results.list_runs)
 async def list_runs(caller: Who, agent: str, paging: Paged) -> Page[Run]:
-    return await results.list_runs(caller, agent, paging)
+    return await run_results.list_runs(caller, agent, paging)
 
 
-@route("GET /v1/agents/{agent}/trend", standings.get_trend)
+@route("GET /v1/agents/{agent}/trend", run_summary.get_trend)
 async def get_trend(caller: Who, agent: str, paging: Paged) -> Page[TrendPoint]:
-    return await standings.get_trend(caller, agent, paging)
+    return await run_summary.get_trend(caller, agent, paging)
 
 
-@route("GET /v1/runs/{run_id}", results.get_run)
+@route("GET /v1/runs/{run_id}", run_results.get_run)
 async def get_run(request: Request, caller: Who, run_id: str, wait: Wait = 0) -> Run:
-    reading = results.get_run(caller, run_id, wait)
+    reading = run_results.get_run(caller, run_id, wait)
     return await (while_connected(request, reading) if wait else reading)
 
 
@@ -58,7 +62,7 @@ async def retry_run(caller: Who, run_id: str) -> Annotated[Run, SPENDS]:
     return await runs.retry_run(caller, run_id)
 
 
-@route("GET /v1/runs/{run_id}/tests", standings.find_tests)
+@route("GET /v1/runs/{run_id}/tests", run_summary.find_tests)
 async def list_run_tests(
     caller: Who,
     run_id: str,
@@ -69,34 +73,34 @@ async def list_run_tests(
     reason: Annotated[str | None, Query(description="The `title` of one of the run's reasons")] = None,
     order: Order = "suite",
 ) -> Page[TestResult]:
-    return await standings.find_tests(caller, run_id, TestFilters(status, search, dataset, reason, order), paging)
+    return await run_summary.find_tests(caller, run_id, TestFilters(status, search, dataset, reason, order), paging)
 
 
-@route("GET /v1/runs/{run_id}/reasons", standings.list_reasons)
+@route("GET /v1/runs/{run_id}/reasons", run_summary.list_reasons)
 async def list_run_reasons(caller: Who, run_id: str, paging: Paged) -> Page[Reason]:
-    return await standings.list_reasons(caller, run_id, paging)
+    return await run_summary.list_reasons(caller, run_id, paging)
 
 
-@route("GET /v1/runs/{run_id}/datasets", dataset_results.list_datasets)
+@route("GET /v1/runs/{run_id}/datasets", datasets.list_datasets)
 async def list_run_datasets(caller: Who, run_id: str, paging: Paged) -> Page[DatasetResult]:
-    return await dataset_results.list_datasets(caller, run_id, paging)
+    return await datasets.list_datasets(caller, run_id, paging)
 
 
-@route("GET /v1/runs/{run_id}/trials", results.list_trials)
+@route("GET /v1/runs/{run_id}/trials", trial_results.list_trials)
 async def list_trials(
     caller: Who,
     run_id: str,
     paging: Paged,
     test: str | None = None,
     status: Literal[Status, ""] | None = None,
-    side: results.Side = "own",
+    side: trial_results.Side = "own",
 ) -> Page[TrialSummary]:
-    return await results.list_trials(caller, run_id, paging, test or None, status or None, side)
+    return await trial_results.list_trials(caller, run_id, paging, test or None, status or None, side)
 
 
-@route("GET /v1/trials/{trial_id}", results.get_trial)
+@route("GET /v1/trials/{trial_id}", trial_results.get_trial)
 async def get_trial(caller: Who, trial_id: str) -> TrialDetail:
-    return await results.get_trial(caller, trial_id)
+    return await trial_results.get_trial(caller, trial_id)
 
 
 @route("POST /v1/trials/{trial_id}/mock", offered_mocks.add_offered_mock)

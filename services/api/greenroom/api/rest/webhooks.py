@@ -4,10 +4,10 @@ from typing import Annotated
 
 from greenroom.api.inputs import Paged, Who, body
 from greenroom.api.routing import Routes
-from greenroom.operations import webhooks
-from greenroom.operations.paging import Page
-from greenroom.operations.webhooks import NewWebhook, WebhookChange, WebhookWithSecret
-from greenroom.store.webhooks import Delivery, DeliveryStatus, Webhook
+from greenroom.operations.base.paging import Page
+from greenroom.operations.companies import webhooks
+from greenroom.operations.companies.webhooks import NewWebhook, WebhookChange, WebhookWithSecret
+from greenroom.store.companies.webhooks import Delivery, DeliveryStatus, Webhook
 
 route = Routes("webhooks")
 

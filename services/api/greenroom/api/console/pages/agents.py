@@ -6,7 +6,7 @@ from fastapi.responses import RedirectResponse
 from greenroom.api.console.rendering import url
 from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Paged, Who
-from greenroom.operations import agents
+from greenroom.operations.agents import agents
 
 page = Pages()
 

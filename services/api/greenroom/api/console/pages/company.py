@@ -8,9 +8,9 @@ from pydantic import BeforeValidator
 
 from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Paged, Who
-from greenroom.operations import budgets, company_settings, console_audit, keys, secrets
-from greenroom.operations.access import ROLES
-from greenroom.store.audit import AuditFilter
+from greenroom.operations.base.access import ROLES
+from greenroom.operations.companies import audit, budgets, keys, secrets, settings
+from greenroom.store.companies.audit import AuditFilter
 
 page = Pages()
 
@@ -38,7 +38,7 @@ async def get_budget(caller: Who, show: Show) -> Response:
 
 @page("/settings")
 async def get_settings(caller: Who, show: Show) -> Response:
-    return show("company/settings.html", settings=await company_settings.get_settings(caller))
+    return show("company/settings.html", settings=await settings.get_settings(caller))
 
 
 @page("/audit")
@@ -62,4 +62,4 @@ async def list_audit(
         since=datetime.combine(since, time.min, UTC) if since else None,
         until=datetime.combine(until, time.max, UTC) if until else None,
     )
-    return show("company/audit.html", entries=await console_audit.list_audit(caller, wanted, paging))
+    return show("company/audit.html", entries=await audit.list_audit_for_console(caller, wanted, paging))

@@ -9,9 +9,9 @@ from greenroom.api.console.rendering import url
 from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Paged, Who, comma_separated
 from greenroom.core import limits
-from greenroom.operations import comparisons, results
-from greenroom.operations.comparisons import Filters
-from greenroom.operations.paging import Paging
+from greenroom.operations.base.paging import Paging
+from greenroom.operations.results import comparisons, run_results
+from greenroom.operations.results.comparisons import Filters
 from greenroom.verdicts.changes import CHANGES, Change
 
 page = Pages()
@@ -35,7 +35,7 @@ async def compare_runs(
     compared = await comparisons.compare_runs(
         caller, ids, Filters(change or None, evaluation or None, dataset or None), paging
     )
-    recent = (await results.list_runs(caller, compared.runs[0].agent, Paging(20))).items
+    recent = (await run_results.list_runs(caller, compared.runs[0].agent, Paging(20))).items
     others = [
         (run.id, f"{run.created_at:%Y-%m-%d %H:%M} UTC, {run.status.replace('_', ' ')}")
         for run in recent

@@ -7,8 +7,8 @@ from fastapi import Response
 from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Paged, Who
 from greenroom.core.errors import NotFound
-from greenroom.operations import contacts, conversations
-from greenroom.store.history import Filters
+from greenroom.operations.conversations import conversations
+from greenroom.store.conversations.reading import Filters
 
 page = Pages()
 
@@ -34,5 +34,5 @@ async def show_conversation(caller: Who, show: Show, agent: str, conversation_id
     conversation = await conversations.get_conversation(caller, conversation_id, paging)
     if conversation.agent != agent:
         raise NotFound(f"`{agent}` has no conversation `{conversation_id}`.")
-    contact = await contacts.get_contact(caller, conversation.contact_id)
+    contact = await conversations.get_contact(caller, conversation.contact_id)
     return show("conversations/one.html", conversation=conversation, contact=contact)

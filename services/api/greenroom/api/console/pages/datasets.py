@@ -6,10 +6,13 @@ from fastapi import Query, Response
 
 from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Who
-from greenroom.document.operators import OPERATORS
-from greenroom.operations import case_grid, case_results, console, releases, tags
-from greenroom.operations.access import Caller
-from greenroom.operations.paging import Paging
+from greenroom.document.datasets.operators import OPERATORS
+from greenroom.operations.agents import case_grid, tags
+from greenroom.operations.base.access import Caller
+from greenroom.operations.base.paging import Paging
+from greenroom.operations.companies import console_access
+from greenroom.operations.releases import releases
+from greenroom.operations.results import cases
 from greenroom.verdicts.status import Status
 
 page = Pages()
@@ -20,7 +23,7 @@ _EXPECTS = {kind: {name: each.expects for name, each in operators.items()} for k
 
 
 async def _frame(caller: Caller, agent: str, dataset: str) -> dict[str, object]:
-    owner = console.is_owner(caller)
+    owner = console_access.is_owner(caller)
     return {
         "dataset": await case_grid.get_dataset(caller, agent, dataset),
         "outline": await case_grid.outline(caller, agent),
@@ -59,7 +62,7 @@ async def show_results(
     run: str | None = None,
     status: Status | None = None,
 ) -> Response:
-    latest = await case_results.latest_runs(caller, agent, dataset, _LATEST_RUNS)
+    latest = await cases.latest_runs(caller, agent, dataset, _LATEST_RUNS)
     run = run or (latest[0].id if latest else None)
-    results = run and await case_results.case_results(caller, agent, dataset, run, Paging(limit, cursor), status)
+    results = run and await cases.case_results(caller, agent, dataset, run, Paging(limit, cursor), status)
     return show("datasets/results.html", latest=latest, results=results, **await _frame(caller, agent, dataset))

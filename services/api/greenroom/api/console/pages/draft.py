@@ -4,16 +4,17 @@ from fastapi import Request, Response
 
 from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Paged, Who
-from greenroom.operations import draft_tests, results, validation
-from greenroom.operations.access import Caller
-from greenroom.operations.console import is_owner
-from greenroom.operations.paging import Paging
+from greenroom.operations.agents import validation
+from greenroom.operations.base.access import Caller
+from greenroom.operations.base.paging import Paging
+from greenroom.operations.companies.console_access import is_owner
+from greenroom.operations.results import last_results, run_results
 
 page = Pages()
 
 
-async def _latest_run(caller: Caller, agent: str) -> results.Run | None:
-    return next(iter((await results.list_runs(caller, agent, Paging(1))).items), None) if is_owner(caller) else None
+async def _latest_run(caller: Caller, agent: str) -> run_results.Run | None:
+    return next(iter((await run_results.list_runs(caller, agent, Paging(1))).items), None) if is_owner(caller) else None
 
 
 @page("/agents/{agent}/draft")
@@ -32,9 +33,9 @@ async def list_tests(
         return show("editing/tests.html", listing=None)
     # The run is read first: once it shows as ended, no result below it is still to come.
     run = await _latest_run(caller, agent)
-    listing = await draft_tests.list_tests(caller, agent, folder, search, paging)
+    listing = await last_results.list_tests(caller, agent, folder, search, paging)
     names = [test.name for test in listing.tests.items]
-    last = await draft_tests.last_results(caller, agent, names) if is_owner(caller) else {}
+    last = await last_results.last_results(caller, agent, names) if is_owner(caller) else {}
     return show("editing/tests.html", listing=listing, last=last, run=run, folder=folder, search=search)
 
 
@@ -43,5 +44,5 @@ async def list_tests(
 async def edit_test(caller: Who, show: Show, agent: str, name: str = "") -> Response:
     """The name is in the query, since a test may be named `new`, or hold a slash."""
     run = await _latest_run(caller, agent)
-    last = await draft_tests.last_results(caller, agent, [name]) if is_owner(caller) else {}
+    last = await last_results.last_results(caller, agent, [name]) if is_owner(caller) else {}
     return show("editing/test.html", name=name, last=last.get(name), run=run)

@@ -4,7 +4,7 @@ from fastapi import Response
 
 from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Paged, Who
-from greenroom.operations import flakiness
+from greenroom.operations.results import flakiness
 
 page = Pages()
 

@@ -8,10 +8,11 @@ from fastapi import Response
 
 from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Paged, Who
-from greenroom.operations import agents, library
-from greenroom.operations.library import TEST_TYPES, TestType
-from greenroom.operations.paging import Page, Paging
-from greenroom.store.library import FOLDER, Filters
+from greenroom.operations.agents import agents
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.library import library
+from greenroom.operations.library.library import TEST_TYPES, TestType
+from greenroom.store.library.library import FOLDER, Filters
 
 T = TypeVar("T")
 

@@ -8,14 +8,15 @@ from fastapi import Query, Request, Response
 from greenroom.api.console.diffs import ShownDiff, shown_diff
 from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Who
+from greenroom.core.concurrency import offload
 from greenroom.core.errors import NotFound
-from greenroom.core.threads import aside
-from greenroom.operations import history, releases
-from greenroom.operations.access import Caller
-from greenroom.operations.agents import AgentSummary
-from greenroom.operations.history import Diff
-from greenroom.operations.paging import Paging
-from greenroom.operations.validation import ValidateRequest, Validation, validate
+from greenroom.operations.agents import snapshots
+from greenroom.operations.agents.agents import AgentSummary
+from greenroom.operations.agents.snapshots import Diff
+from greenroom.operations.agents.validation import ValidateRequest, Validation, validate
+from greenroom.operations.base.access import Caller
+from greenroom.operations.base.paging import Paging
+from greenroom.operations.releases import releases
 
 page = Pages()
 
@@ -40,8 +41,8 @@ class Review:
 
 
 async def _compare(caller: Caller, agent: str, earlier: str | None, later: str) -> tuple[Diff, ShownDiff]:
-    diff = await history.diff(caller, agent, earlier, later)
-    return diff, await aside(len(diff.text), lambda: shown_diff(diff.text))
+    diff = await snapshots.diff(caller, agent, earlier, later)
+    return diff, await offload(len(diff.text), lambda: shown_diff(diff.text))
 
 
 async def _review(caller: Caller, agent: AgentSummary) -> Review:

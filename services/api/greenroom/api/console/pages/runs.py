@@ -11,11 +11,12 @@ from greenroom.api.console.routing import Pages, Show
 from greenroom.api.inputs import Who
 from greenroom.core import limits
 from greenroom.core.errors import NotFound
-from greenroom.operations import dataset_results, probes, results, standings
-from greenroom.operations.access import Caller
-from greenroom.operations.paging import Paging
-from greenroom.operations.results import Run
-from greenroom.operations.standings import TestFilters
+from greenroom.operations.base.access import Caller
+from greenroom.operations.base.paging import Paging
+from greenroom.operations.results import datasets, run_results, run_summary, trial_results
+from greenroom.operations.results.run_results import Run
+from greenroom.operations.results.run_summary import TestFilters
+from greenroom.operations.runs import probes
 from greenroom.verdicts.status import Status
 
 page = Pages()
@@ -26,7 +27,7 @@ _PROBED = 200
 
 @page("/agents/{agent}/runs", owners=True)
 async def list_runs(caller: Who, show: Show, agent: str, cursor: str | None = None) -> Response:
-    trend = await standings.get_trend(caller, agent, Paging(_RUNS, cursor))
+    trend = await run_summary.get_trend(caller, agent, Paging(_RUNS, cursor))
     charted = [point for point in reversed(trend.items) if point.run.finished_at]
     charts = {
         "pass_rate": chart_of([point.pass_rate for point in charted], top=1),
@@ -40,7 +41,7 @@ async def list_runs(caller: Who, show: Show, agent: str, cursor: str | None = No
 
 
 async def _run_of(caller: Caller, agent: str, run_id: str) -> Run:
-    run = await results.get_run(caller, run_id)
+    run = await run_results.get_run(caller, run_id)
     if run.agent != agent:
         raise NotFound(f"`{agent}` has no run `{run_id}`.")
     return run
@@ -66,20 +67,20 @@ async def show_run(
     return show(
         "runs/run.html",
         run=run,
-        tests=await standings.find_tests(caller, run_id, filters, Paging(_TESTS, cursor)),
-        reasons=await standings.list_reasons(caller, run_id, Paging(_REASONS)),
-        datasets=await dataset_results.list_datasets(caller, run_id, Paging(_DATASETS)),
+        tests=await run_summary.find_tests(caller, run_id, filters, Paging(_TESTS, cursor)),
+        reasons=await run_summary.list_reasons(caller, run_id, Paging(_REASONS)),
+        datasets=await datasets.list_datasets(caller, run_id, Paging(_DATASETS)),
         filters=filters,
-        statuses=standings.WORST_FIRST,
+        statuses=run_summary.WORST_FIRST,
     )
 
 
 @page("/agents/{agent}/runs/{run_id}/trials/{trial_id}", owners=True)
 async def show_trial(caller: Who, show: Show, agent: str, run_id: str, trial_id: str) -> Response:
-    run, trial = await _run_of(caller, agent, run_id), await results.get_trial(caller, trial_id)
+    run, trial = await _run_of(caller, agent, run_id), await trial_results.get_trial(caller, trial_id)
     if trial.run_id != run.id:
         raise NotFound(f"The run `{run_id}` has no trial `{trial_id}`.")
-    repeats = await results.list_trials(
+    repeats = await trial_results.list_trials(
         caller, run_id, Paging(limits.COMPARED_REPEATS), test=trial.test, side=trial.side
     )
     return show("runs/trial.html", trial=trial, repeats=repeats.items)
@@ -88,18 +89,18 @@ async def show_trial(caller: Who, show: Show, agent: str, run_id: str, trial_id:
 @page("/agents/{agent}/runs/{run_id}/live", owners=True)
 async def open_live_trial(caller: Who, agent: str, run_id: str, test: str) -> Response:
     run = await _run_of(caller, agent, run_id)
-    for trial in (await results.list_trials(caller, run.id, Paging(1), test=test, side="live")).items:
+    for trial in (await trial_results.list_trials(caller, run.id, Paging(1), test=test, side="live")).items:
         return RedirectResponse(url("agents", agent, "runs", run.id, "trials", trial.id), 303)
     raise NotFound(f"The live release did not play `{test}` in this run.")
 
 
 @page("/runs/{run_id}", owners=True)
 async def open_run(request: Request, caller: Who, run_id: str) -> Response:
-    run = await results.get_run(caller, run_id)
+    run = await run_results.get_run(caller, run_id)
     return RedirectResponse(url("agents", run.agent, "runs", run.id, **request.query_params), 303)
 
 
 @page("/trials/{trial_id}", owners=True)
 async def open_trial(caller: Who, trial_id: str) -> Response:
-    run = await results.get_run(caller, (await results.get_trial(caller, trial_id)).run_id)
+    run = await run_results.get_run(caller, (await trial_results.get_trial(caller, trial_id)).run_id)
     return RedirectResponse(url("agents", run.agent, "runs", run.id, "trials", trial_id), 303)

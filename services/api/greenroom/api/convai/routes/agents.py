@@ -7,7 +7,8 @@ from greenroom.api.convai.showing import listed_agent, shown_agent
 from greenroom.api.convai.wire import object_in
 from greenroom.api.inputs import RawBody, Who
 from greenroom.core.jsons import JsonObject
-from greenroom.operations import agents, deletion
+from greenroom.operations.agents import agents
+from greenroom.operations.runs import agent_deletion
 
 route = convai_routes()
 
@@ -35,6 +36,6 @@ async def change_agent(caller: Who, agent_id: str, sent: RawBody) -> JsonObject:
     return await shown_agent(caller, await changes.change_agent(caller, agent_id, object_in(sent)))
 
 
-@route("DELETE /v1/convai/agents/{agent_id}", deletion.delete_agent, 204)
+@route("DELETE /v1/convai/agents/{agent_id}", agent_deletion.delete_agent, 204)
 async def delete_agent(caller: Who, agent_id: str) -> None:
-    await deletion.delete_agent(caller, agent_id)
+    await agent_deletion.delete_agent(caller, agent_id)

@@ -9,7 +9,7 @@ from greenroom.api.convai.routing import Paged, convai_routes, more_of
 from greenroom.api.convai.run_requests import Naming, NoBranch, Resubmission, RunTests
 from greenroom.api.inputs import Who, body
 from greenroom.core.jsons import JsonObject
-from greenroom.store.invocations import Filters
+from greenroom.store.elevenlabs.invocations import Filters
 
 route = convai_routes()
 

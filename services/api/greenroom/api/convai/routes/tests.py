@@ -13,11 +13,11 @@ from greenroom.api.convai.wire import object_in
 from greenroom.api.inputs import RawBody, Who, body
 from greenroom.core import limits
 from greenroom.core.jsons import JsonObject
-from greenroom.document.base import Label, Strict
-from greenroom.operations import library
-from greenroom.operations.access import Caller
-from greenroom.operations.paging import Page, Paging
-from greenroom.store.library import FOLDER, Entry, Filters
+from greenroom.document.base.strict import Label, Strict
+from greenroom.operations.base.access import Caller
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.library import library
+from greenroom.store.library.library import FOLDER, Entry, Filters
 
 route = convai_routes()
 

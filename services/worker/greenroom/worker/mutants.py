@@ -1,0 +1,64 @@
+"""The stages of a probe: a broken agent, or the real one with a part removed."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from greenroom.core import limits
+from greenroom.core.concurrency import offload
+from greenroom.core.errors import CouldNotRun
+from greenroom.document.ablations import changed, without_paragraph, without_tool
+from greenroom.document.agent.agent import Agent
+from greenroom.document.agent.models import ModelSettings
+from greenroom.document.tests.kinds import BaseTest
+from greenroom.runtime.model import Completion, Model, ModelRequest, RequestedCall
+from greenroom.sandbox.mutants import MutantModel, calls_of_every_tool
+from greenroom.sandbox.trial_context import TrialContext
+from greenroom.store.runs.probes import Probe
+
+
+class Unopened:
+    """A model that is opened when it is called. A missing key then costs only the trials that need it."""
+
+    def __init__(self, open_model: Callable[[], Model]) -> None:
+        self._open_model = open_model
+
+    async def complete(self, request: ModelRequest) -> Completion:
+        try:
+            model = self._open_model()
+        except CouldNotRun as error:
+            raise CouldNotRun(error.cause, error.detail) from None
+        return await model.complete(request)
+
+
+def _judged_for_real(agent: Agent, name: str) -> Agent:
+    """By default the agent's model also judges and plays the user, and there it must not be the broken one."""
+    model = agent.model and agent.model.model_copy(update={"name": f"probe: {name}"})
+    judge, user = agent.judge_model or agent.model, agent.user_model or agent.model
+    return changed(agent, model=model, judge_model=judge, user_model=user)
+
+
+class MutantContexts:
+    """One probe's. `intact` is the run's own stage, which has no way to make a real call."""
+
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self._calls: list[RequestedCall] | None = None
+
+    async def context_for(self, trial: int, test: BaseTest, intact: TrialContext) -> TrialContext:
+        player, agent = self._probe.player_of(trial), intact.agent
+        if player.paragraph:
+            return replace(intact, agent=without_paragraph(agent, player.paragraph))
+        if player.tool:
+            return replace(intact, agent=without_tool(agent, player.tool))
+        if player.kind not in ("courtesy", "echo", "every_tool"):
+            return intact
+        if player.kind == "every_tool" and self._calls is None:
+            self._calls = await offload(limits.MIB, lambda: calls_of_every_tool(agent))
+
+        def open_model(settings: ModelSettings) -> Model:
+            return Unopened(lambda: intact.open_model(settings))
+
+        model = MutantModel(player.kind, agent, test, self._calls or () if player.kind == "every_tool" else ())
+        return replace(
+            intact, agent=_judged_for_real(agent, player.kind), model=model, open_model=open_model, is_broken=True
+        )

@@ -1,0 +1,56 @@
+"""An agent with one part taken out, and the tools that a suite leaves untried."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from greenroom.document.agent import actions
+from greenroom.document.agent.agent import Agent
+from greenroom.document.checks.expect import Expect
+from greenroom.document.suite import Suite
+from greenroom.document.tests.kinds import ToolCallTest
+
+
+def paragraphs_of(agent: Agent) -> list[str]:
+    return [each for each in re.split(r"\n\s*\n", agent.system_prompt) if each.strip()]
+
+
+def changed(agent: Agent, **fields: Any) -> Agent:
+    """Unlike `model_copy`, it carries over nothing that was cached, such as the toolbox."""
+    return Agent.model_construct(None, **{name: getattr(agent, name) for name in Agent.model_fields} | fields)
+
+
+def without_paragraph(agent: Agent, number: int) -> Agent:
+    kept = (each for place, each in enumerate(paragraphs_of(agent), 1) if place != number)
+    return changed(agent, system_prompt="\n\n".join(kept))
+
+
+def without_tool(agent: Agent, name: str) -> Agent:
+    servers = [
+        server.model_copy(update={"tools": [tool for tool in server.tools or () if tool.name != name]})
+        for server in agent.mcp_servers
+    ]
+    tools, builtin = [t for t in agent.tools if t.name != name], [t for t in agent.builtin_tools if t != name]
+    return changed(agent, tools=tools, builtin_tools=builtin, mcp_servers=servers)
+
+
+def demanded_by(expect: Expect) -> Iterator[str]:
+    """The tools, and the actions, without which these checks are not met."""
+    yield from (each.name for each in (expect.tools_required.root if expect.tools_required else ()))
+    yield from expect.tools_order.root if expect.tools_order else ()
+    for effect in expect.effects.root if expect.effects else ():
+        if effect.max != 0 and (named := effect.tool or effect.action):
+            yield named
+    states = {"menu": [actions.MENU], "paused": [actions.PAUSE, actions.TRANSFER], "lost": [actions.IGNORE]}
+    for name, written in expect.model_dump(include=set(states)).items():
+        yield from states[name] if written else ()
+
+
+def unexercised_tools(agent: Agent, suite: Suite) -> list[str]:
+    """Those that no check asks for. A mock, a soft check or a ban does not make an agent call a tool."""
+    demanded = {test.tool for test in suite.tests if isinstance(test, ToolCallTest) and not test.absent}
+    expects = [each for test in suite.tests for place, each in test.expectations() if place[-1] == "expect"]
+    expects += [dataset.expect for dataset in suite.datasets if dataset.expect]
+    demanded.update(name for expect in expects for name in demanded_by(expect))
+    tools = agent.toolbox.values()
+    return [tool.name for tool in tools if demanded.isdisjoint([tool.name, *(step.action for step in tool.steps)])]

@@ -1,0 +1,1 @@
+"""The part of a document that describes the agent: its model, tools and guardrails."""

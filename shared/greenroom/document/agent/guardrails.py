@@ -1,0 +1,66 @@
+"""Guardrails: what to catch in a contact's messages and in the agent's replies, and what to do about it."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from greenroom.core import patterns
+from greenroom.document.agent.personal_data import FINDERS, Found, Preset
+from greenroom.document.base.strict import Label, Strict, Text
+
+_SPELLINGS = "|".join("".join(f"[{c}{c.upper()}]" for c in name) for name in FINDERS)
+_any_case = BeforeValidator(
+    lambda name: name.lower() if type(name) is str else name,
+    json_schema_input_type=Preset | Annotated[str, Field(pattern=f"^({_SPELLINGS})$")],
+)
+
+
+class Guardrail(Strict):
+    name: Label
+    pattern: Annotated[str, AfterValidator(patterns.check)] | None = None
+    preset: Annotated[Preset, _any_case] | None = None
+    criterion: Text | None = None
+    """What to catch, in words. The guardrail acts when `judge_model` finds it true of the text."""
+    action: Literal["block", "mask"]
+    message: Text | None = None
+    """What the contact is told when it blocks."""
+
+    @model_validator(mode="after")
+    def _can_act(self) -> Self:
+        if [self.pattern, self.preset, self.criterion].count(None) != 2:
+            raise ValueError("A guardrail has exactly one of `pattern`, `preset` and `criterion`")
+        if self.criterion and self.action == "mask":
+            raise ValueError("A `criterion` does not say which words to mask. Use `block`, a `pattern` or a `preset`")
+        return self
+
+    @cached_property
+    def kind(self) -> str:
+        """The word in its placeholders."""
+        return re.sub(r"[^A-Z0-9]+", "_", (self.preset or self.name).upper()).strip("_") or "MASKED"
+
+    def find(self, text: str) -> list[Found]:
+        """`text` must be in NFC. Call it under `patiently`."""
+        if self.pattern:
+            return [Found(start, end, text[start:end]) for start, end in patterns.spans(self.pattern, text)]
+        return list(FINDERS[self.preset](text)) if self.preset else []
+
+
+def _named_apart(guardrails: list[Guardrail]) -> list[Guardrail]:
+    names = [each.name for each in guardrails]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise ValueError(f"Two guardrails are named `{twice}`")
+    return guardrails
+
+
+_Side = Annotated[list[Guardrail], Field(max_length=100), AfterValidator(_named_apart)]
+
+
+class Guardrails(Strict):
+    input: _Side = Field(default_factory=list)
+    output: _Side = Field(default_factory=list)
+
+    @property
+    def need_judge(self) -> bool:
+        return any(each.criterion for each in (*self.input, *self.output))

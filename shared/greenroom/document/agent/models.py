@@ -1,0 +1,145 @@
+"""Which model an agent uses, and how it is reached."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from greenroom.core.errors import did_you_mean
+from greenroom.core.jsons import JsonObject
+from greenroom.core.origins import origin_of
+from greenroom.document.agent.providers import PROVIDERS, Provider, resolve
+from greenroom.document.base.strict import Address, Label, Strict
+
+_Tokens = Annotated[int, Field(ge=1, le=10_000_000)]
+_Stops = Annotated[
+    list[Annotated[str, Field(min_length=1)]],
+    Field(min_length=1, max_length=16),
+    BeforeValidator(lambda stop: [stop] if isinstance(stop, str) else stop, json_schema_input_type=list[str] | str),
+]
+
+
+class Thinking(Strict):
+    type: Literal["enabled", "adaptive", "disabled"]
+    budget_tokens: _Tokens | None = None
+
+
+class Params(Strict):
+    """Sampling options. One that is left out is not sent, so the provider's default holds."""
+
+    temperature: float | None = Field(None, ge=0, le=2)
+    top_p: float | None = Field(None, ge=0, le=1)
+    top_k: int | None = Field(None, ge=-1, le=1_000_000)
+    min_p: float | None = Field(None, ge=0, le=1)
+    max_tokens: _Tokens | None = None
+    max_completion_tokens: _Tokens | None = None
+    stop: _Stops | None = None
+    seed: int | None = Field(None, gt=-(2**53), lt=2**53)
+    presence_penalty: float | None = Field(None, ge=-2, le=2)
+    frequency_penalty: float | None = Field(None, ge=-2, le=2)
+    repetition_penalty: float | None = Field(None, gt=0, le=2)
+    parallel_tool_calls: bool | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    thinking: Thinking | None = None
+    verbosity: Literal["low", "medium", "high"] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_token_limit(self) -> Self:
+        if self.max_tokens and self.max_completion_tokens:
+            raise ValueError("Give `max_tokens` or `max_completion_tokens`, not both")
+        return self
+
+    @property
+    def given(self) -> JsonObject:
+        """The options that are set, as JSON."""
+        return self.model_dump(exclude_none=True)
+
+
+class ModelSettings(Strict):
+    # Each field is checked against those above it, so that a fault points at the field to change.
+    base_url: Address | None = None
+    """A server of your own or a gateway, in place of the provider's official address."""
+    name: Label
+    """The provider and the model, such as `openai/gpt-5.4-mini`. With `base_url`, any name that the server knows."""
+    credential: Label | None = Field(None, validate_default=True)
+    """The name of the secret that holds the key. It may be left out only with `base_url`."""
+    params: Params = Params()
+    max_concurrency: int | None = Field(None, ge=1, le=10_000)
+    """The most calls at once, for a server that takes few."""
+
+    def beside(self, name: str) -> "ModelSettings":
+        """Another model at the same endpoint. `params` were chosen for this one, so they stay behind."""
+        # With no provider of its own, the server is sent the name whole, even one that begins like a provider's.
+        provider = self.provider.name or ("openai" if "/" in name else "")
+        served = name.removeprefix(f"{self.provider.name}/").strip() or name
+        whole = f"{provider}/{served}" if provider else name
+        kept: JsonObject = self.model_dump(exclude_unset=True, exclude={"params"}) | {"name": whole}
+        return ModelSettings.model_construct(**kept)
+
+    @field_validator("name")
+    @classmethod
+    def _names_a_provider(cls, name: str, info: ValidationInfo) -> str:
+        resolve(name, has_base_url=_has_base_url(info))
+        return name
+
+    @field_validator("credential")
+    @classmethod
+    def _is_given_where_needed(cls, credential: str | None, info: ValidationInfo) -> str | None:
+        provider = _provider_so_far(info)
+        if credential is None and provider and (provider.name == "azure" or not _has_base_url(info)):
+            raise ValueError(f"`{provider.name}` needs a key. Save it as a secret, and give the secret's name here")
+        return credential
+
+    @field_validator("params")
+    @classmethod
+    def _suit_the_provider(cls, params: Params, info: ValidationInfo) -> Params:
+        provider = _provider_so_far(info)
+        if provider and provider.params and (unfit := params.given.keys() - provider.params):
+            raise ValueError(f"`{provider.name}` has no {' or '.join(f'`{name}`' for name in sorted(unfit))}")
+        return params
+
+    @property
+    def as_traced(self) -> JsonObject:
+        return self.model_dump(exclude_unset=True, exclude={"credential"})
+
+    @property
+    def provider(self) -> Provider:
+        return resolve(self.name, has_base_url=self.base_url is not None)[0]
+
+    @property
+    def served_name(self) -> str:
+        """What the provider calls the model."""
+        return resolve(self.name, has_base_url=self.base_url is not None)[1]
+
+    @property
+    def address(self) -> str:
+        """`base_url`, or else the provider's official address."""
+        return self.base_url or self.provider.base_url or ""
+
+    @property
+    def origin(self) -> str:
+        """Where the credential is sent."""
+        return origin_of(self.address)
+
+
+def _has_base_url(info: ValidationInfo) -> bool:
+    # A `base_url` that was refused is missing from the data, and has its own fault already.
+    return info.data.get("base_url", "refused") is not None
+
+
+def _provider_so_far(info: ValidationInfo) -> Provider | None:
+    return resolve(info.data["name"], has_base_url=_has_base_url(info))[0] if "name" in info.data else None
+
+
+def endpoint_origin(endpoint: str) -> str:
+    """The origin that a secret's `endpoint` stands for: a provider's name or an address. Else a ValueError."""
+    if "://" in endpoint:
+        return origin_of(endpoint)
+    if provider := PROVIDERS.get(endpoint.casefold()):
+        if provider.base_url is None:
+            raise ValueError(f"`{provider.name}` has no address of its own. Give the address in the model's `base_url`")
+        return origin_of(provider.base_url)
+    official = [name for name, provider in PROVIDERS.items() if provider.base_url]
+    raise ValueError(
+        "Give a provider's name, or an address that begins with http:// or https://."
+        + did_you_mean(endpoint, official).removesuffix(".")
+    )

@@ -1,0 +1,61 @@
+"""An agent that runs elsewhere, in its owner's code or platform."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from greenroom.core.origins import origin_of
+from greenroom.document.agent.actions import Headers
+from greenroom.document.base.strict import Address, Label, Strict
+from greenroom.document.base.templates import paths_in
+
+NOT_SEALED = "The agent runs elsewhere, so it is not sealed: Greenroom saw only what it reported."
+
+
+def _only_secrets(headers: dict[str, str]) -> dict[str, str]:
+    # Anything else would reach the remote past the mask guardrails.
+    if any(not path.startswith("secrets.") for value in headers.values() for path in paths_in(value)):
+        raise ValueError("A remote's headers can use only secrets. It is sent the contact and variables in the body")
+    return headers
+
+
+_Headers = Annotated[Headers, AfterValidator(_only_secrets)]
+
+
+class Remote(Strict):
+    url: Address | None = None
+    """Where production messages go: the whole address, or a base that ends in `/v1`."""
+    test_url: Address | None = None
+    """Where tests and the playground go. Without it the agent is not testable."""
+    revision: Label
+    """The version of its code, such as a commit. A pass belongs to this one alone."""
+    headers: _Headers = Field(default_factory=dict)
+    test_headers: _Headers | None = None
+    """Sent to `test_url` in place of `headers`."""
+    max_concurrency: int | None = Field(None, ge=1, le=10_000)
+    """The most trials at once."""
+
+    @model_validator(mode="after")
+    def _has_an_address(self) -> Self:
+        if self.url is None and self.test_url is None:
+            raise ValueError("Give `url`, `test_url` or both")
+        if self.test_url is None and self.test_headers is not None:
+            raise ValueError("`test_headers` are sent to `test_url`, and there is none")
+        return self
+
+    def destination(self, *, in_test: bool) -> tuple[str | None, str]:
+        """The address, and the field that holds its headers."""
+        if not in_test:
+            return self.url, "headers"
+        return self.test_url, "headers" if self.test_headers is None else "test_headers"
+
+    def headers_in(self, field: str) -> dict[str, str]:
+        return getattr(self, field) or {}
+
+    def origins_for(self, field: str) -> list[str]:
+        """Everywhere that this field's headers are sent."""
+        destinations = (self.destination(in_test=in_test) for in_test in (False, True))
+        return sorted({origin_of(url) for url, its_field in destinations if url and its_field == field})
+
+
+HEADER_FIELDS = ("headers", "test_headers")

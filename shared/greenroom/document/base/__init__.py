@@ -1,0 +1,1 @@
+"""What all parts of a document share: strict reading, templates and JSON Schemas."""

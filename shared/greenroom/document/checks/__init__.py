@@ -1,0 +1,1 @@
+"""The checks that a test can make of a turn."""

@@ -1,0 +1,66 @@
+"""Matchers: how a check or a mock says what value it wants."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, model_validator
+
+from greenroom.core.jsons import Json, as_text, dumps
+from greenroom.core.paths import ABSENT, same
+from greenroom.core.patterns import check, found
+from greenroom.core.redaction import without_sensitive
+from greenroom.document.base.strict import Strict, Text
+
+Pattern = Annotated[str, AfterValidator(check)]
+
+
+class Matcher(Strict):
+    equals: Json = None
+    regex: Pattern = ""
+    present: bool = True
+    judge: Text = ""
+    """A criterion that the judge must find the value to meet."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise ValueError("A matcher has exactly one of `equals`, `regex`, `judge` and `present`")
+        return self
+
+    def fits(self, value: Json) -> bool:
+        """`value` is ABSENT where its path leads nowhere. Any value fits `judge` here: its check asks the judge."""
+        if "present" in self.model_fields_set:
+            return self.present == (value is not ABSENT)
+        if value is ABSENT or self.judge:
+            return value is not ABSENT
+        return found(self.regex, as_text(value)) if self.regex else same(self.equals, value)
+
+    @property
+    def wants_absence(self) -> bool:
+        return not self.present
+
+    def __str__(self) -> str:
+        if "present" in self.model_fields_set:
+            return "present" if self.present else "absent"
+        if self.judge:
+            return f"meeting {dumps(self.judge).decode()}"
+        return (
+            f"matching /{self.regex}/" if self.regex else f"equal to {dumps(without_sensitive(self.equals)).decode()}"
+        )
+
+
+def _spelled_out(value: Json) -> Json:
+    if isinstance(value, list):
+        raise ValueError('An array is not a matcher. Write {"equals": [...]}')
+    return value if isinstance(value, dict) else {"regex" if isinstance(value, str) else "equals": value}
+
+
+_short_forms = BeforeValidator(_spelled_out, json_schema_input_type=Matcher | str | float | bool | None)
+AnyMatcher = Annotated[Matcher, _short_forms]
+Matchers = dict[str, AnyMatcher]
+"""Dotted paths, and what must be at each."""
+
+
+def misfits(matchers: Mapping[str, Matcher], look_up: Callable[[str], Json]) -> list[str]:
+    """The paths whose values are not as wanted."""
+    return [path for path, matcher in matchers.items() if not matcher.fits(look_up(path))]

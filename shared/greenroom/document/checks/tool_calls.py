@@ -1,0 +1,109 @@
+"""Whether the agent made, or kept from making, the tool calls that a test describes."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from pydantic import Field
+
+from greenroom.core.jsons import as_text
+from greenroom.core.paths import value_at
+from greenroom.core.redaction import HIDDEN, is_sensitive, without_sensitive
+from greenroom.core.transcript import ToolCall
+from greenroom.document.base.strict import Strict
+from greenroom.document.checks.matchers import Matcher, Matchers, misfits
+from greenroom.document.checks.questions import Finding, Question, Rulings, Undecided
+
+
+def called(calls: Sequence[ToolCall]) -> str:
+    texts = [
+        f"{call.name}({as_text(without_sensitive(call.args))})" + ("" if call.accepted else " (refused, so not run)")
+        for call in calls
+    ]
+    return f"the agent called {', then '.join(texts)}" if texts else "the agent called no tool"
+
+
+def _wanted(path: str, matcher: Matcher) -> str:
+    concealed = any(map(is_sensitive, path.split("."))) and bool(matcher.model_fields_set & {"equals", "regex"})
+    return f"`{path}` matching {HIDDEN}" if concealed else f"`{path}` {matcher}"
+
+
+class RequiredCall(Strict):
+    name: str
+    args: Matchers = Field(default_factory=dict)
+
+    def fits(self, call: ToolCall) -> bool:
+        """Leaving its `questions` aside."""
+        return call.name == self.name and not misfits(self.args, partial(value_at, call.args))
+
+    def questions(self, call: ToolCall) -> list[Question]:
+        """For a call that `fits`."""
+        return [
+            # The value stands under its own name, so that a stored prompt hides it if that name is sensitive.
+            Question(matcher.judge, as_text({"tool": call.name, "argument": {path: value_at(call.args, path)}}))
+            for path, matcher in self.args.items()
+            if matcher.judge
+        ]
+
+    def __str__(self) -> str:
+        wanted = " and ".join(_wanted(path, matcher) for path, matcher in self.args.items())
+        return f"a call of {self.name}" + (f" with {wanted}" if wanted else "")
+
+
+def _served(fitting: Sequence[Sequence[int]]) -> list[bool]:
+    """Whether each entry gets a call of its own, from those that fit it."""
+    owners: dict[int, int] = {}
+
+    def claim(entry: int, tried: set[int]) -> bool:
+        # A loose entry gives its call up to a strict one if it can take another.
+        for call in sorted(fitting[entry], key=owners.__contains__):
+            if call not in tried:
+                tried.add(call)
+                if call not in owners or claim(owners[call], tried):
+                    owners[call] = entry
+                    return True
+        return False
+
+    return [claim(entry, set()) for entry in range(len(fitting))]
+
+
+def _all_met(questions: Sequence[Question], rulings: Rulings) -> bool:
+    return all(rulings[question].met for question in questions)
+
+
+def each_made(entries: Sequence[RequiredCall], calls: Sequence[ToolCall]) -> Iterator[Finding]:
+    """Each entry is met, in all its parts, by an accepted call of its own."""
+    fitting = [
+        {n: entry.questions(call) for n, call in enumerate(calls) if call.accepted and entry.fits(call)}
+        for entry in entries
+    ]
+    asked = [[question for questions in each.values() for question in questions] for each in fitting]
+
+    def holds(number: int, rulings: Rulings) -> bool:
+        # Entries that need no judge claim first. They are then served whatever the judge says of the others.
+        order = sorted(range(len(entries)), key=lambda n: bool(asked[n]))
+        left = [[call for call, questions in fitting[n].items() if _all_met(questions, rulings)] for n in order]
+        return _served(left)[order.index(number)]
+
+    for number, served in enumerate(_served([list(each) for each in fitting])):
+        if not served:
+            taken = ", and each call counts for one entry only" if fitting[number] else ""
+            yield str(entries[number]), called(calls) + taken
+        else:
+            yield str(entries[number]), Undecided(asked[number], partial(holds, number)) if asked[number] else None
+
+
+def at_most_one(calls: Sequence[ToolCall]) -> Finding:
+    return "at most one tool call", called(calls) if len(calls) > 1 else None
+
+
+def never_made(entry: RequiredCall, calls: Sequence[ToolCall]) -> Finding:
+    """An attempt counts, and so does one whose arguments cannot be read."""
+    expected = "no" + str(entry).removeprefix("a")
+    unreadable = [call for call in calls if call.name == entry.name and not isinstance(call.args, dict)]
+    if not (fitting := unreadable or list(filter(entry.fits, calls))):
+        return expected, None
+    if unreadable or not entry.questions(fitting[0]):
+        return expected, called(fitting)
+    by_call = list(map(entry.questions, fitting))
+    questions = [question for each in by_call for question in each]
+    return expected, Undecided(questions, lambda rulings: not any(_all_met(each, rulings) for each in by_call))

@@ -1,0 +1,102 @@
+"""The columns that a dataset's file can have, and which of them a heading means."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal
+from unicodedata import normalize
+
+from greenroom.core.errors import did_you_mean
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.document.agent.agent import Agent
+from greenroom.document.agent.template_references import template_references
+from greenroom.document.base.templates import root_of
+from greenroom.document.datasets.case_files.cells import Kind
+from greenroom.document.datasets.evaluations import Evaluation
+
+_BY_TYPE: dict[str | None, Kind] = {"string": "text", "number": "number", "boolean": "boolean"}
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    heading: str
+    part: Literal["name", "variables", "expected"]
+    key: str
+    required: bool = False
+    kind: Kind = "text"
+    evaluation: Evaluation | None = None
+
+
+def _folded(heading: str) -> str:
+    return re.sub(r"[\s_-]+", " ", normalize("NFKC", heading).casefold()).strip(" \ufeff\u200b")
+
+
+def _holds_text(schema: Json, path: str) -> bool:
+    """Whether the schema says that the items at a path of plain names are strings."""
+    for name in re.findall(r"\.(\w+)", path)[1:]:
+        schema = schema.get("items", schema) if isinstance(schema, dict) else None
+        schema = schema.get("properties", {}).get(name) if isinstance(schema, dict) else None
+    schema = schema.get("items", schema) if isinstance(schema, dict) else None
+    return isinstance(schema, dict) and schema.get("type") == "string"
+
+
+def _kind(evaluation: Evaluation, output_schema: Json) -> Kind:
+    if evaluation.expected_type == "any":
+        return "text" if _holds_text(output_schema, evaluation.path) else "json or text"
+    return _BY_TYPE.get(evaluation.expected_type or "string", "json")
+
+
+class Columns:
+    def __init__(self, columns: Iterable[Column]) -> None:
+        self.known = {column.heading: column for column in columns}
+        self.naming = next(heading for heading, column in self.known.items() if column.part == "name")
+        """The heading of the cases' names."""
+        self._by_folded: dict[str, Column | None] = {}
+        for column in self.known.values():
+            # Where two differ only in letter case, each must be spelled exactly.
+            self._by_folded[_folded(column.heading)] = None if _folded(column.heading) in self._by_folded else column
+
+    @classmethod
+    def of(cls, document: JsonObject, dataset: JsonObject) -> "Columns":
+        """For a dataset of a valid document."""
+        agent = Agent.model_validate({key: value for key, value in document.items() if key in Agent.model_fields})
+        defaults = agent.variables_in(dataset.get("environment")).under(dataset.get("variables", {}))
+        uses = [use for use in template_references(agent) if root_of(use.path) is None]
+        required = {use.path for use in uses if use.in_prompt and not defaults.has(use.path)}
+        paths = dict.fromkeys(use.path for use in uses)
+        columns = [Column("case.name" if "name" in map(_folded, paths) else "name", "name", "name")]
+        columns += [Column(path, "variables", path, path in required) for path in paths]
+        chosen = set(dataset.get("evaluations", ()))
+        for each in map(Evaluation.model_validate, document.get("evaluations", ())):
+            if each.name in chosen:
+                needed, kind = each.needs_expected and not each.has_expected, _kind(each, document.get("output_schema"))
+                columns.append(Column(f"expected.{each.name}", "expected", each.name, needed, kind, each))
+        return cls(columns)
+
+    def find(self, heading: str) -> Column | None:
+        return self.known.get(heading.strip()) or self._by_folded.get(_folded(heading))
+
+    def recognise(self, heading: str) -> str | None:
+        return column.heading if (column := self.find(heading)) else None
+
+    def leads_to(self, path: str) -> bool:
+        """Whether it is a column, or an object that holds one."""
+        return any(f"{heading}.".startswith(f"{path}.") for heading in self.known)
+
+    def meaning(self, heading: str, given: Iterable[str]) -> Column:
+        """An unknown heading is one more variable, unless it looks like a slip, which is a ValueError."""
+        if column := self.find(heading):
+            return column
+        heading, folded = heading.strip(), _folded(heading)
+        if self.leads_to(heading):
+            return Column(heading, "variables", heading)
+        if folded.startswith("expected"):
+            hint = did_you_mean(heading, [name for name, each in self.known.items() if each.part == "expected"])
+            raise ValueError(f"It names none of this dataset's evaluations.{hint}")
+        present = set(map(self.recognise, given))
+        absent = {_folded(name): name for name in self.known if name not in present}
+        absent |= {_folded(each.key): name for name, each in self.known.items() if name not in present}
+        if near := get_close_matches(folded[:200], absent, n=1, cutoff=0.8):
+            raise ValueError(f"The dataset has no such column. Did you mean `{absent[near[0]]}`?")
+        return Column(heading, "variables", heading)

@@ -1,0 +1,210 @@
+"""A file as a dataset's cases. Every fault is told at once, with its row and column."""
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import webencodings  # type: ignore[import-untyped]
+from pydantic import TypeAdapter, ValidationError
+
+from greenroom.core import limits
+from greenroom.core.errors import BadInput, Fault, pointer_to
+from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.core.paths import ABSENT, value_at
+from greenroom.core.reading import read_json
+from greenroom.document.base.strict import Label
+from greenroom.document.datasets.case_files.cells import value_of
+from greenroom.document.datasets.case_files.columns import Column, Columns
+from greenroom.document.datasets.case_files.delimited import read_csv
+from greenroom.document.datasets.case_files.table import Cell, Table, Unreadable, is_blank, refuse
+from greenroom.document.datasets.case_files.workbooks import read_xlsx
+
+_LABEL = TypeAdapter(Label)
+_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+
+@dataclass(frozen=True, slots=True)
+class CaseFile:
+    cases: list[JsonObject]
+    unused_columns: list[str]
+    """Kept as variables, although the agent uses none by that name."""
+
+
+class _Reader:
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+        self._required = [column for column in columns.known.values() if column.required]
+        self._cases: list[JsonObject] = []
+        self._faults: list[Fault] = []
+        self._named: dict[str, int] = {}
+        self._unused: dict[str, None] = {}
+        self._header = lru_cache(64)(self._meanings)
+
+    def _fault(self, row: int, heading: str | None, message: str) -> None:
+        place = (row,) if heading is None else (row, heading[:200])
+        where = f"Row {row}" if heading is None else f"Row {row}, column `{heading[:200]}`"
+        self._faults.append(Fault(pointer_to("rows", *place), f"{where}: {message}"))
+        if len(self._faults) >= limits.FAULTS:
+            raise BadInput("invalid_cases", self._faults)
+
+    def _meanings(self, headings: tuple[str, ...]) -> list[Column | str | None]:
+        """For each heading its column, or what is wrong with it. None for a blank one."""
+        if len(headings) > limits.COLUMNS:
+            refuse(f"A file can have at most {limits.COLUMNS:,} columns.")
+        meanings: list[Column | str | None] = []
+        seen: set[str] = set()
+        given = [heading for heading in headings if self._columns.find(heading)]
+        for heading in headings:
+            try:
+                column = self._columns.meaning(heading, given) if heading.strip() else None
+                if column and column.heading in seen:
+                    raise ValueError("It is given twice, so one value would be lost.")
+            except ValueError as error:
+                meanings.append(str(error))
+                continue
+            meanings.append(column)
+            if column:
+                seen.add(column.heading)
+                if not self._columns.leads_to(column.heading):
+                    self._unused[column.heading] = None
+        return meanings
+
+    def _columns_at(self, row: int, headings: Sequence[str]) -> list[Column | None]:
+        meanings = self._header(tuple(headings))
+        for heading, meaning in zip(headings, meanings, strict=True):
+            if isinstance(meaning, str):
+                self._fault(row, heading.strip(), meaning)
+        return [meaning if isinstance(meaning, Column) else None for meaning in meanings]
+
+    def _add(self, row: int, values: Iterable[tuple[Column, Json]], required: Iterable[Column]) -> None:
+        """A value of ABSENT has had its fault told."""
+        if len(self._cases) == limits.TESTS:
+            refuse(f"A document can have at most {limits.TESTS:,} tests and cases.")
+        case: JsonObject = {"name": f"case-{len(self._cases) + 1}", "variables": {}, "expected": {}}
+        told, naming = set(), None
+        for column, value in values:
+            if value is ABSENT:
+                told.add(column.heading)
+            elif column.part == "name":
+                case["name"], naming = case["name"] if value is None else as_text(value).strip(), column.heading
+            else:
+                case[column.part][column.key] = value
+                if column.evaluation and (objection := column.evaluation.objection(value)):
+                    self._fault(row, column.heading, objection)
+        for column in required:
+            if column.heading not in told and value_at(case[column.part], column.key) is ABSENT:
+                self._fault(row, column.heading, "It needs a value, since there is no default.")
+        try:
+            if (first := self._named.setdefault(_LABEL.validate_python(case["name"]), row)) != row:
+                self._fault(row, naming, f"Row {first} is also named `{case['name']}`.")
+        except ValidationError as error:
+            self._fault(row, naming, f"{error.errors()[0]['msg'].removeprefix('Value error, ')}.")
+        self._cases.append({key: value for key, value in case.items() if value})
+
+    def _values(self, row: int, cells: Iterable[tuple[Column, Cell]], table: Table) -> Iterator[tuple[Column, Json]]:
+        for column, cell in cells:
+            if not is_blank(cell) or (column.part == "variables" and (cell or column.required)):
+                try:
+                    yield column, value_of(cell, column.kind, table.point_is_decimal)
+                except ValueError as error:
+                    self._fault(row, column.heading, str(error))
+                    yield column, ABSENT
+
+    def read_table(self, table: Table) -> None:
+        top, header = table.header
+        headings = ["" if isinstance(cell, Unreadable) else as_text(cell) for cell in header]
+        columns = self._columns_at(top, headings)
+        present = {column.heading for column in columns if column}
+        for column in self._required:
+            if column.heading not in present:
+                self._fault(top, column.heading, "The header lacks this column, and it has no default.")
+        required = [column for column in self._required if column.heading in present]
+        width = max(n for n, heading in enumerate(headings, 1) if heading.strip())
+        for row, cells in table.rows:
+            if all(map(is_blank, cells)):
+                continue
+            own = [(column, cell) for column, cell in zip(columns, cells, strict=False) if column]
+            loose = (n for n, cell in enumerate(cells) if not (is_blank(cell) or (n < width and headings[n].strip())))
+            needed = [(column, cell) for column, cell in own if column.part == "variables" and column.required]
+            if (stray := next(loose, None)) is not None:
+                self._fault(row, str(stray + 1), "It has no heading. Add one, or quote text that holds the separator.")
+            elif len(cells) < width:
+                self._fault(row, headings[len(cells)].strip(), "The row ends before this column.")
+            elif len(own) > 1 and cells == header:
+                self._fault(row, None, "It repeats the header. Delete it.")
+            elif needed and all(cell == "" for column, cell in own if column.part == "variables"):
+                self._fault(row, needed[0][0].heading, "The row gives no variable. Fill it in, or delete the row.")
+            else:
+                self._add(row, self._values(row, own, table), required)
+
+    def read_lines(self, text: str) -> None:
+        if sum(map(text.count, "\r\n,")) > limits.VALUES * 2:
+            refuse(f"A file can have at most {limits.VALUES * 2:,} lines and commas.")
+        for row, line in enumerate(io.StringIO(text, newline=None), 1):
+            if not line.strip():
+                continue
+            try:
+                parsed = read_json(line.rstrip().encode())
+            except BadInput as error:
+                self._fault(row, None, error.detail.replace("The body", "It").replace("line 1, column", "character"))
+                continue
+            for fault in parsed.faults:
+                self._fault(row, None, fault.message)
+            if not isinstance(parsed.value, dict):
+                self._fault(row, None, "Each line must be one JSON object.")
+                continue
+            fields = list(self._fields(parsed.value))
+            columns = self._columns_at(row, [heading for heading, _ in fields])
+            values = ((column, value) for column, (_, value) in zip(columns, fields, strict=True) if column)
+            self._add(row, values, self._required)
+
+    def _fields(self, line: JsonObject) -> Iterator[tuple[str, Json]]:
+        """A line has a key for each column, or is a case as the document holds it."""
+        nested = isinstance(line.get("variables"), dict)
+        for key, value in line.items():
+            if key == "expected" and isinstance(value, dict):
+                yield from ((f"expected.{name}", each) for name, each in value.items())
+            elif key == "variables" and nested:
+                yield from value.items()
+            else:
+                yield self._columns.naming if key == "name" and nested else key, value
+
+    def result(self) -> CaseFile:
+        if self._faults:
+            raise BadInput("invalid_cases", self._faults)
+        if not self._cases:
+            refuse("The file holds no cases.")
+        return CaseFile(self._cases, list(self._unused))
+
+
+def _text_of(file: bytes, charset: str) -> str:
+    """A byte-order mark outranks the charset, as on the web."""
+    try:
+        return str(webencodings.decode(file, charset, errors="strict")[0])
+    except LookupError:
+        refuse(f"The content type names an unknown charset, `{charset[:40]}`.")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        refuse(
+            f"The file is not {charset.upper()} text (see line {line}). Save it as "
+            "CSV UTF-8 or xlsx, or name its encoding, as in `Content-Type: text/csv; charset=windows-1252`."
+        )
+
+
+def read_cases(file: bytes, columns: Columns, charset: str | None = None) -> CaseFile:
+    """The format is told by how the file begins, since curl labels every file alike."""
+    reader = _Reader(columns)
+    if file.startswith(_OLD_OFFICE):
+        refuse("The file is an xls workbook, or has a password. Save it as xlsx with no password, or as CSV.")
+    text = None if file.startswith(_ZIP) else _text_of(file, charset or "utf-8")
+    if text is not None and text.lstrip()[:1] in ("{", ""):
+        reader.read_lines(text)
+    elif table := read_xlsx(file, columns.recognise) if text is None else read_csv(text, columns.recognise):
+        reader.read_table(table)
+    elif text and "{" in text[:1000]:
+        refuse("No CSV header was found. As JSON Lines, it needs one object a line, with no array, comment or fence.")
+    else:
+        wanted = ", ".join(f"`{heading}`" for heading in list(columns.known)[:20])
+        refuse(f"No header was found. Send CSV, xlsx or JSON Lines, with these columns: {wanted}.")
+    return reader.result()

@@ -1,0 +1,45 @@
+"""A dataset's cases as a file that reads back as the same cases."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from greenroom.core import limits
+from greenroom.core.jsons import JsonObject, dumps
+from greenroom.core.paths import ABSENT, value_at
+from greenroom.document.datasets.case_files.cells import cell_of
+from greenroom.document.datasets.case_files.columns import Column, Columns
+from greenroom.document.datasets.case_files.delimited import write_csv
+from greenroom.document.datasets.case_files.table import Cell, refuse
+from greenroom.document.datasets.case_files.workbooks import write_xlsx
+
+Format = Literal["csv", "xlsx", "jsonl"]
+
+
+def _unused(variables: JsonObject, columns: Columns, under: str = "") -> Iterator[str]:
+    for key, value in variables.items():
+        if not columns.leads_to(path := under + key):
+            yield path
+        elif path not in columns.known and isinstance(value, dict):
+            yield from _unused(value, columns, f"{path}.")
+
+
+def columns_for(cases: Sequence[JsonObject], columns: Columns) -> list[Column]:
+    """The dataset's own, and then one for each other variable that these cases hold."""
+    unused = dict.fromkeys(path for case in cases for path in _unused(case.get("variables", {}), columns))
+    return [*columns.known.values(), *(Column(path, "variables", path) for path in unused)]
+
+
+def _rows(cases: Sequence[JsonObject], columns: Columns) -> Iterator[list[Cell]]:
+    shown = columns_for(cases, columns)
+    if len(shown) > limits.COLUMNS or len(shown) * len(cases) > limits.VALUES:
+        refuse("These cases have too many different variables for a table. Ask for JSON Lines.")
+    yield [column.heading for column in shown]
+    for case in cases:
+        values = (value_at(case if each.part == "name" else case.get(each.part), each.key) for each in shown)
+        yield ["" if value is ABSENT else cell_of(value, each.kind) for each, value in zip(shown, values, strict=True)]
+
+
+def write_cases(cases: Sequence[JsonObject], columns: Columns, format: Format) -> bytes:
+    if format == "jsonl":
+        return b"".join(dumps({"name": case["name"], "variables": {}} | case) + b"\n" for case in cases)
+    return (write_csv if format == "csv" else write_xlsx)(_rows(cases, columns))

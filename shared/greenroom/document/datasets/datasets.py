@@ -1,0 +1,66 @@
+"""Datasets: many one-turn tests that differ only in their variables and expected values."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import Field
+
+from greenroom.core import limits
+from greenroom.core.jsons import JsonObject
+from greenroom.document.base.strict import Label, Strict
+from greenroom.document.base.templates import Variables
+from greenroom.document.checks.expect import Expect
+from greenroom.document.datasets.evaluations import Evaluation
+from greenroom.document.tests.kinds import BaseTest, Place
+
+
+def case_name(dataset: str, case: str) -> str:
+    return f"{dataset}/{case}"
+
+
+class Case(Strict):
+    name: Label
+    variables: JsonObject = Field(default_factory=dict)
+    expected: JsonObject = Field(default_factory=dict)
+    """By the name of an evaluation."""
+
+
+class _Expecting(BaseTest):
+    expect: Expect | None = None
+
+    def expectations(self) -> Iterator[tuple[Place, Expect]]:
+        if self.expect:
+            yield ("expect",), self.expect
+
+
+class CaseTest(_Expecting):
+    """A case as it is played. Its one message is the agent's `user_prompt`."""
+
+    evaluations: list[Evaluation] = Field(default_factory=list)
+    """Each with the case's expected value."""
+    dataset_variables: JsonObject = Field(default_factory=dict)
+
+    def variables_over(self, weaker: Variables) -> Variables:
+        return super().variables_over(weaker.under(self.dataset_variables))
+
+
+class Dataset(_Expecting):
+    evaluations: list[Label] = Field(default_factory=list)
+    """Names of the document's evaluations."""
+    cases: list[Case] = Field(default_factory=list, max_length=limits.TESTS)
+    min_case_rate: float = Field(1, gt=0, le=1)
+    """The share of its cases that must pass."""
+    report_only: bool = False
+    """It is played and shown, and counts for neither a run's verdict nor the gate."""
+
+    def test_of(self, case: Case, evaluations: Mapping[str, Evaluation]) -> CaseTest:
+        own: dict[str, Any] = {
+            "name": case_name(self.name, case.name),
+            "variables": case.variables,
+            "dataset_variables": self.variables,
+            "evaluations": [
+                evaluations[name].expecting(case.expected[name]) if name in case.expected else evaluations[name]
+                for name in self.evaluations
+            ],
+        }
+        return CaseTest.model_construct(**{field: getattr(self, field) for field in _Expecting.model_fields} | own)

@@ -1,0 +1,151 @@
+"""Evaluations: named checks of one value in a turn's output."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ValidationInfo, field_validator, model_validator
+
+from greenroom.core.errors import Fault, did_you_mean, pointer_to
+from greenroom.core.jsonpath import json_path
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.paths import ABSENT
+from greenroom.document.agent.agent import Agent
+from greenroom.document.base.strict import Address, Label, Strict
+from greenroom.document.datasets.operators import OPERATORS, Operator, ValueType, a_type, in_nfc, type_of
+from greenroom.document.datasets.output_paths import ruled_out
+
+
+def _one_word(name: str) -> str:
+    if any(map(str.isspace, name)):
+        raise ValueError("An evaluation's name has no spaces")
+    return name
+
+
+def _path(text: str) -> str:
+    json_path(text)
+    return text
+
+
+def _objection(kind: ValueType, name: str, expected: Json) -> str | None:
+    operator = OPERATORS[kind][name]
+    if operator.expects is None:
+        return f"`{name}` takes no expected value."
+    if operator.expects != "any" and type_of(expected) != operator.expects:
+        return f"`{name}` on {a_type(kind)} expects {a_type(operator.expects)}, not {a_type(type_of(expected))}."
+    objection = operator.objection(expected)
+    return objection and f"{objection}."
+
+
+class Evaluation(Strict):
+    name: Annotated[Label, AfterValidator(_one_word)]
+    description: str | None = None
+    path: Annotated[str, AfterValidator(_path)]
+    """RFC 9535 JSONPath, from `$.body`."""
+    type: ValueType
+    operator: str
+    expected: Json = None
+    """The default for cases. For `judge` it is the criterion."""
+    url: Address | None = None
+    """The scorer's, for `webhook`."""
+
+    @field_validator("type")
+    @classmethod
+    def _fits_path(cls, kind: ValueType, info: ValidationInfo) -> ValueType:
+        if kind != "array" and "path" in info.data and not json_path(info.data["path"]).singular:
+            raise ValueError("This path can select many values, so it yields an array. Make the type `array`")
+        return kind
+
+    @field_validator("operator")
+    @classmethod
+    def _fits_type(cls, name: str, info: ValidationInfo) -> str:
+        if (kind := info.data.get("type")) and name not in OPERATORS[kind]:
+            raise ValueError(f"The type `{kind}` has no operator `{name[:80]}`.{did_you_mean(name, OPERATORS[kind])}")
+        return name
+
+    @field_validator("expected")
+    @classmethod
+    def _fits_operator(cls, expected: Json, info: ValidationInfo) -> Json:
+        kind, name = info.data.get("type"), info.data.get("operator")
+        if kind and name and (objection := _objection(kind, name, expected)):
+            raise ValueError(objection)
+        return expected
+
+    @model_validator(mode="after")
+    def _scorer_is_used(self) -> Self:
+        if (self.operator == "webhook") != (self.url is not None):
+            raise ValueError("`webhook` needs the scorer's `url`, and no other operator takes one")
+        return self
+
+    @property
+    def _operator(self) -> Operator:
+        return OPERATORS[self.type][self.operator]
+
+    @property
+    def expected_type(self) -> ValueType | Literal["any"] | None:
+        """None where the operator takes no expected value."""
+        return self._operator.expects
+
+    @property
+    def needs_expected(self) -> bool:
+        return self.expected_type is not None and self.operator != "webhook"
+
+    @property
+    def has_expected(self) -> bool:
+        return "expected" in self.model_fields_set
+
+    def objection(self, expected: Json) -> str | None:
+        """Why a case's expected value cannot be used, if it cannot."""
+        return _objection(self.type, self.operator, expected)
+
+    def expecting(self, value: Json) -> Self:
+        return self.model_copy(update={"expected": value})
+
+    def value_in(self, output: JsonObject | None) -> Json:
+        """ABSENT where there is none. Call it under `patiently`."""
+        path = json_path(self.path)
+        # Else `$.body.itmes[*]` would be an empty array, and pass every negative operator.
+        if output is None or not path.has_stem_in(output):
+            return ABSENT
+        values = [node.value for node in path.select(output)]
+        if path.singular:
+            return values[0]
+        return values if values or self.operator != "exists" else ABSENT
+
+    def misfit(self, value: Json) -> str | None:
+        """Why the value fails whatever the operator is, if it does."""
+        if value is ABSENT:
+            return "there is no such value"
+        return None if type_of(value) == self.type else f"it is {a_type(type_of(value))}, not {a_type(self.type)}"
+
+    def holds(self, value: Json) -> bool | None:
+        """None where the judge or the scorer decides. Call it under `patiently`."""
+        if self.misfit(value):
+            return False
+        holds = self._operator.holds
+        return holds(in_nfc(value), in_nfc(self.expected)) if holds else None
+
+
+def evaluation_faults(agent: Agent, evaluations: Iterable[Evaluation]) -> Iterator[Fault]:
+    """Configuration errors: the evaluations that this agent's output can never meet."""
+    for number, evaluation in enumerate(evaluations):
+        path, at = json_path(evaluation.path), pointer_to("evaluations", number)
+        if agent.output_schema is not None:
+            if path.stem[:1] != ("body",) and (path.stem or path.singular):
+                yield Fault(f"{at}/path", "The output is under `$.body`, so a path begins with that.")
+            elif path.stem and (
+                why := ruled_out(agent.output_schema, path.stem[1:], evaluation.type if path.singular else None)
+            ):
+                yield Fault(f"{at}/path", f"No output that fits `output_schema` can meet this evaluation: {why}")
+        elif not path.singular or path.stem != ("body", "text"):
+            yield Fault(f"{at}/path", "Without an `output_schema`, the only path is `$.body.text`.")
+        elif evaluation.type != "string":
+            yield Fault(f"{at}/type", "Without an `output_schema`, `$.body.text` is a string.")
+
+
+def name_objection(name: str, evaluations: Mapping[str, Evaluation]) -> str | None:
+    """Why `expect.evaluations` cannot name this evaluation, if it cannot."""
+    if name not in evaluations:
+        return f"There is no evaluation `{name}`.{did_you_mean(name, evaluations)}"
+    if evaluations[name].needs_expected and not evaluations[name].has_expected:
+        return f"The evaluation `{name}` has no `expected`, which it needs here."
+    return None

@@ -1,0 +1,208 @@
+"""What differs between two documents. Entries are matched by name, so no step compares all pairs."""
+
+import json
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from greenroom.core import limits
+from greenroom.core.errors import pointer_to
+from greenroom.core.jsons import Json, JsonObject, dumps
+from greenroom.core.redaction import HIDDEN
+from greenroom.document.agent.headers import Header, with_values
+
+Kind = Literal["added", "removed", "changed", "reordered"]
+Place = tuple[str | int, ...]
+Parts = dict[Hashable, tuple[str | int, Json]]
+"""By what a part is matched on: its key or index, and its value."""
+Side = tuple[JsonObject, Sequence[Header]]
+"""A document as it is shown, and its header values."""
+
+_CONTEXT = 3
+_SCHEMAS = frozenset({"parameters", "output_schema"})
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    kind: Kind
+    pointer: str
+    """Into the later document, or into the earlier one for what was removed."""
+    name: str | None
+    """Of the innermost named entry that holds the change, such as a tool or a test."""
+    before: Json
+    """For `reordered`, the names in their order, as is `after`."""
+    after: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    changes: list[Change]
+    truncated: bool
+    """The pointers alone outgrew the size of a request, so only `text` is complete."""
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Hidden:
+    """Stands for a header value. Equal values share a number, so the values themselves never enter a diff."""
+
+    number: int
+
+
+def _shown(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _shown(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_shown(each) for each in value]
+    return HIDDEN if isinstance(value, _Hidden) else value
+
+
+def _parts(value: Json, place: Place) -> Parts:
+    if isinstance(value, dict):
+        # The model sees a schema's properties in their order. Other keys have none.
+        is_ordered = place[-1:] == ("properties",) and not _SCHEMAS.isdisjoint(place)
+        return {key: (key, value[key]) for key in (value if is_ordered else sorted(value))}
+    if isinstance(value, list):
+        names = [each.get("name") if isinstance(each, dict) else None for each in value]
+        is_named = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+        return {names[n] if is_named else n: (n, each) for n, each in enumerate(value)}
+    seen: Counter[str] = Counter()
+    lines: Parts = {}
+    for n, line in enumerate(value.split("\n")):
+        seen[line] += 1
+        lines[line, seen[line]] = (n, line)
+    return lines
+
+
+def _changes(old: Json, new: Json, was: Place, now: Place, name: str | None) -> Iterator[Change]:
+    if dumps(old) == dumps(new):
+        return
+    if type(old) is not type(new) or not isinstance(new, dict | list):
+        yield Change("changed", pointer_to(*now), name, _shown(old), _shown(new))
+        return
+    before, after = _parts(old, was), _parts(new, now)
+
+    def named(key: Hashable) -> str | None:
+        return key if isinstance(new, list) and isinstance(key, str) else name
+
+    old_order, new_order = [key for key in before if key in after], [key for key in after if key in before]
+    if old_order != new_order:
+        yield Change("reordered", pointer_to(*now), name, old_order, new_order)
+    for key, (step, value) in before.items():
+        if key not in after:
+            yield Change("removed", pointer_to(*was, step), named(key), _shown(value), None)
+    for key, (step, value) in after.items():
+        if key in before:
+            yield from _changes(before[key][1], value, (*was, before[key][0]), (*now, step), named(key))
+        else:
+            yield Change("added", pointer_to(*now, step), named(key), None, _shown(value))
+
+
+def _unmoved(before: Parts, after: Parts) -> set[Hashable]:
+    """The most parts that stand in the same order on both sides: a longest rising subsequence."""
+    shared = [key for key in after if key in before]
+    if shared == [key for key in before if key in after]:
+        return set(shared)
+    keys = list(before)
+    position = {key: n for n, key in enumerate(keys)}
+    ends: list[int] = []
+    previous = {}
+    for n in map(position.__getitem__, shared):
+        length = bisect_left(ends, n)
+        previous[n] = ends[length - 1] if length else -1
+        ends[length : length + 1] = [n]
+    kept, n = set(), ends[-1]
+    while n >= 0:
+        kept.add(keys[n])
+        n = previous[n]
+    return kept
+
+
+def _spelled(value: Json) -> str:
+    """On one line, with nothing that a terminal would act on."""
+    text = dumps(_shown(value)).decode()
+    return text if text.isprintable() else json.dumps(value)
+
+
+def _opens(value: Json) -> bool:
+    return "\n" in value if isinstance(value, str) else isinstance(value, dict | list) and bool(value)
+
+
+def _line(sign: str, value: Json, place: Place) -> str:
+    step = place[-1]
+    label = "-" if isinstance(step, int) else f"{step if step.isidentifier() else _spelled(step)}:"
+    rest = f" {_spelled(value)}" if not _opens(value) else " |" if isinstance(value, str) else ""
+    return f"{sign}{'  ' * (len(place) - 1)}{label}{rest}"
+
+
+def _write(lines: list[str], sign: str, value: Json, place: Place) -> None:
+    lines.append(_line(sign, value, place))
+    if _opens(value):
+        for step, each in _parts(value, place).values():
+            _write(lines, sign, each, (*place, step))
+
+
+def _merge(lines: list[str], old: Json, new: Json, place: Place) -> None:
+    """Write the parts of two values of one type, each line led by a space, `-` or `+`."""
+    before, after = _parts(old, place), _parts(new, place)
+    kept, earlier = _unmoved(before, after), iter(before.items())
+
+    def remove_up_to_a_kept_part() -> None:
+        for key, (step, value) in earlier:
+            if key in kept:
+                return
+            _write(lines, "-", value, (*place, step))
+
+    remove_up_to_a_kept_part()
+    for key, (step, value) in after.items():
+        inner = (*place, step)
+        if key not in kept:
+            _write(lines, "+", value, inner)
+            continue
+        was = before[key][1]
+        if dumps(was) == dumps(value):
+            _write(lines, " ", value, inner)
+        elif type(was) is type(value) and _opens(was) and _opens(value):
+            lines.append(_line(" ", value, inner))
+            _merge(lines, was, value, inner)
+        else:
+            _write(lines, "-", was, inner)
+            _write(lines, "+", value, inner)
+        remove_up_to_a_kept_part()
+
+
+def _hunks(lines: Sequence[str]) -> Iterator[str]:
+    spans: list[list[int]] = []
+    for n, line in enumerate(lines):
+        if line[0] != " ":
+            if not spans or spans[-1][1] < n - _CONTEXT:
+                spans.append([max(n - _CONTEXT, 0), 0])
+            spans[-1][1] = n + 1 + _CONTEXT
+    added = removed = 0
+    for start, end in spans:
+        signs = Counter(line[0] for line in lines[start:end])
+        old, new = signs[" "] + signs["-"], signs[" "] + signs["+"]
+        yield f"@@ -{start - added + bool(old)},{old} +{start - removed + bool(new)},{new} @@"
+        yield from lines[start:end]
+        added, removed = added + signs["+"], removed + signs["-"]
+
+
+def difference(before: Side, after: Side, labels: tuple[str, str]) -> Difference:
+    """`text` is a unified diff of the documents' outlines, in which each value has a line."""
+    numbers: dict[str, int] = {}
+    old, new = (
+        with_values(document, [(h.place, _Hidden(numbers.setdefault(h.value, len(numbers)))) for h in headers])
+        for document, headers in (before, after)
+    )
+    changes, room = [], limits.REQUEST_BYTES
+    for change in _changes(old, new, (), (), None):
+        if (room := room - len(change.pointer) - len(change.name or "")) < 0:
+            break
+        changes.append(change)
+    if not changes and room >= 0:
+        return Difference([], truncated=False, text="")
+    lines: list[str] = []
+    _merge(lines, old, new, ())
+    return Difference(changes, room < 0, "\n".join([f"--- {labels[0]}", f"+++ {labels[1]}", *_hunks(lines), ""]))

@@ -1,0 +1,85 @@
+"""Telling whether two runs put the same question under the same name."""
+
+from hashlib import sha256
+from typing import NamedTuple
+
+from greenroom.core.jsons import Json, JsonObject, dumps, loads
+from greenroom.document.datasets.datasets import case_name
+from greenroom.document.snapshots.snapshot import canonical
+
+_NOT_PLAYED = frozenset({"folder", "description", "repeat", "min_pass_rate", "min_case_rate", "report_only"})
+
+
+class Fingerprint(NamedTuple):
+    dataset: str | None
+    played: bytes
+    """All that one trial plays and checks."""
+    rest: JsonObject
+
+
+def ask_alike(one: Fingerprint, other: Fingerprint) -> bool:
+    """Whether a trial of each is played and graded alike. The order of keys makes no difference."""
+    if one.dataset != other.dataset:
+        return False
+    return one.played == other.played or canonical(loads(one.played)) == canonical(loads(other.played))
+
+
+def differ(one: Fingerprint | None, other: Fingerprint | None) -> bool:
+    """None is a test that is not there."""
+    if one is None or other is None:
+        return one is not other
+    return one.rest != other.rest or not ask_alike(one, other)
+
+
+def _evaluations_named(value: Json) -> set[str]:
+    """By a test or a dataset, or any `expect` within it."""
+    if isinstance(value, list):
+        return set().union(*map(_evaluations_named, value))
+    if not isinstance(value, dict):
+        return set()
+    own = value.get("evaluations")
+    names = {name for name in own if isinstance(name, str)} if isinstance(own, list) else set()
+    return names.union(*(_evaluations_named(value.get(key)) for key in ("turns", "expect")))
+
+
+def _digest(value: Json) -> str:
+    return sha256(canonical(value)).hexdigest()
+
+
+def fingerprints(suite_part: bytes) -> dict[str, Fingerprint]:
+    """Of each test and case, with the evaluations that it uses."""
+    suite = loads(suite_part)
+    evaluations = {each["name"]: _digest(each) for each in suite.get("evaluations", ())}
+
+    def split(entry: JsonObject) -> tuple[Json, JsonObject]:
+        named = sorted(_evaluations_named(entry) & evaluations.keys()) if evaluations else []
+        rest = {key: entry.pop(key) for key in _NOT_PLAYED.intersection(entry)}
+        return [entry, [evaluations[name] for name in named]], rest
+
+    found = {}
+    for test in suite.get("tests", ()):
+        played, rest = split(test)
+        found[test["name"]] = Fingerprint(None, dumps(played), rest)
+    for dataset in suite.get("datasets", ()):
+        cases = dataset.pop("cases", ())
+        played, rest = split(dataset)
+        shared = _digest(played)
+        for case in cases:
+            written = dumps([shared, case.get("variables", {}), case.get("expected", {})])
+            found[case_name(dataset["name"], case["name"])] = Fingerprint(dataset["name"], written, rest)
+    return found
+
+
+def shared_tests(before: bytes, after: bytes) -> set[str]:
+    """The tests and cases of which a trial is played and graded alike in both suites.
+
+    A rewritten one is not among them: the earlier agent may well fail it, and that would offset a drop elsewhere.
+    """
+    old = fingerprints(before)
+    new = old if before == after else fingerprints(after)
+    return {name for name, each in new.items() if name in old and ask_alike(old[name], each)}
+
+
+def questions(suite_part: bytes) -> dict[str, bytes]:
+    """For each test and case, a digest of what one trial of it plays and checks."""
+    return {name: sha256(canonical(loads(each.played))).digest() for name, each in fingerprints(suite_part).items()}

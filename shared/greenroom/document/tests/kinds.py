@@ -1,0 +1,212 @@
+"""The kinds of test."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Discriminator, Field, Tag, TypeAdapter, ValidationError, model_validator
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+from greenroom.core import limits
+from greenroom.core.errors import BadInput, did_you_mean
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.document.agent.tools import ToolName
+from greenroom.document.base.faults import faults_in
+from greenroom.document.base.strict import Label, Moment, Strict, Text
+from greenroom.document.base.templates import Variables
+from greenroom.document.checks.expect import Expect
+from greenroom.document.checks.matchers import Matchers
+from greenroom.document.checks.questions import Criteria
+from greenroom.document.tests.mocks import Mock, ToolMocking
+
+_TYPES = {"script": "Script", "next_reply": "NextReply", "tool_call": "ToolCallTest", "simulation": "Simulation"}
+"""A tag is the name of its class, which is how a fault finds the fields to suggest."""
+_MOCK_ALL = ToolMocking()
+"""Given by a factory, since pydantic would deep-copy a plain default for every test."""
+
+
+class TestContact(Strict):
+    id: Label = "test-contact"
+    name: str | None = None
+    attributes: JsonObject = Field(default_factory=dict)
+
+
+class PastCall(Strict):
+    name: ToolName
+    args: JsonObject = Field(default_factory=dict)
+    result: Json = None
+
+
+class PastMessage(Strict):
+    role: Literal["user", "agent"]
+    text: str = ""
+    tool_calls: list[PastCall] = Field(default_factory=list)
+    """Made, and answered, before the text was written."""
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.role == "user" and self.tool_calls:
+            raise ValueError("Only the agent calls tools")
+        if not self.text.strip() and not self.tool_calls:
+            raise ValueError("A message needs `text` or `tool_calls`")
+        return self
+
+
+class ScriptTurn(Strict):
+    description: str | None = None
+    user: Text | None = None
+    tap: Text | None = None
+    """The label or id of an option of the last menu."""
+    expect: Expect | None = None
+    expect_soft: Expect | None = None
+    """Reported, and never part of a verdict."""
+
+    @model_validator(mode="after")
+    def _one_move(self) -> Self:
+        if (self.user is None) == (self.tap is None):
+            raise ValueError("A turn has either `user` or `tap`")
+        return self
+
+
+Place = tuple[str | int, ...]
+
+
+class BaseTest(Strict):
+    name: Label
+    folder: Label | None = None
+    description: str | None = None
+    repeat: int = Field(1, ge=1, le=limits.REPEATS)
+    min_pass_rate: float = Field(1, gt=0, le=1)
+    clock: Moment | None = None
+    contact: TestContact = Field(default_factory=TestContact)
+    variables: JsonObject = Field(default_factory=dict)
+    environment: str | None = None
+    history: list[PastMessage] = Field(default_factory=list)
+    mocks: list[Mock] = Field(default_factory=list)
+    tool_mocking: ToolMocking = Field(default_factory=lambda: _MOCK_ALL)
+
+    @property
+    def past(self) -> list[PastMessage]:
+        """The messages before the first turn."""
+        return self.history
+
+    def variables_over(self, weaker: Variables) -> Variables:
+        return weaker.under(self.variables)
+
+    def expectations(self) -> Iterator[tuple[Place, Expect]]:
+        return iter(())
+
+
+class Script(BaseTest):
+    type: Literal["script"] = "script"
+    turns: list[ScriptTurn] = Field(min_length=1, max_length=limits.TURNS)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_known(cls, test: Json) -> Json:
+        """An unknown type is one fault, at `type`, rather than one for each field that a script lacks."""
+        if isinstance(test, dict) and (kind := test.get("type", "script")) != "script":
+            hint = did_you_mean(kind if isinstance(kind, str) else "", _TYPES)
+            error = PydanticCustomError("unknown_type", "Unknown type of test.{hint}", {"hint": hint})
+            raise ValidationError.from_exception_data("Test", [InitErrorDetails(type=error, loc=("type",), input=kind)])
+        return test
+
+    def expectations(self) -> Iterator[tuple[Place, Expect]]:
+        for number, turn in enumerate(self.turns):
+            if turn.expect:
+                yield ("turns", number, "expect"), turn.expect
+            if turn.expect_soft:
+                yield ("turns", number, "expect_soft"), turn.expect_soft
+
+
+def _awaits_an_answer(history: list[PastMessage]) -> list[PastMessage]:
+    if history[-1].role == "agent" and history[-1].text.strip():
+        raise ValueError("The agent has nothing to answer. End the history with a user's message or a tool's result")
+    if all(message.role == "agent" for message in history):
+        raise ValueError("The history needs a message from the user")
+    return history
+
+
+class OneTurnTest(BaseTest):
+    history: Annotated[list[PastMessage], Field(min_length=1), AfterValidator(_awaits_an_answer)]
+    """It ends with what the agent is to answer: a user's message, or tool calls with their results."""
+
+    @property
+    def user(self) -> str | None:
+        return self.history[-1].text if self.history[-1].role == "user" else None
+
+    @property
+    def past(self) -> list[PastMessage]:
+        return self.history if self.user is None else self.history[:-1]
+
+
+class JudgedTest(BaseTest):
+    criteria: Criteria = Field(default_factory=list)
+    """What the judge must find true of the agent."""
+    expect: Expect | None = None
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not self.criteria and not (self.expect and self.expect.checks_something):
+            raise ValueError("This test checks nothing. Give it `criteria`, `expect` or both")
+        return self
+
+    def expectations(self) -> Iterator[tuple[Place, Expect]]:
+        if self.expect:
+            yield ("expect",), self.expect
+
+
+class NextReply(OneTurnTest, JudgedTest):
+    type: Literal["next_reply"]
+    success_examples: list[Text] = Field(default_factory=list, max_length=50)
+    failure_examples: list[Text] = Field(default_factory=list, max_length=50)
+
+    @model_validator(mode="after")
+    def _examples_are_used(self) -> Self:
+        judged = self.criteria or (self.expect and self.expect.judge and self.expect.judge.root)
+        if (self.success_examples or self.failure_examples) and not judged:
+            raise ValueError("Examples show the judge what `criteria` mean, and this test has none")
+        return self
+
+
+class ToolCallTest(OneTurnTest):
+    type: Literal["tool_call"]
+    tool: str
+    args: Matchers = Field(default_factory=dict)
+    absent: bool = False
+    """The tool must not be called. With `args`, it must not be called with those."""
+    only_call: bool = False
+    """The turn must not have more than one call, of whatever tool."""
+
+
+class Simulation(JudgedTest):
+    type: Literal["simulation"]
+    scenario: Text
+    """Who the simulated user is, and what they want."""
+    max_turns: int = Field(5, ge=1, le=50)
+    judge_model_name: Label | None = None
+    """Another model to judge this test, at the endpoint and with the key that the judge would have had."""
+    user_model_name: Label | None = None
+    """The same for the simulated user."""
+
+
+def _tag(test: Json) -> str:
+    kind = test.get("type") if isinstance(test, dict) else getattr(test, "type", None)
+    return _TYPES.get(kind, "Script") if isinstance(kind, str) else "Script"
+
+
+Test = Annotated[
+    Annotated[Script, Tag("Script")]
+    | Annotated[NextReply, Tag("NextReply")]
+    | Annotated[ToolCallTest, Tag("ToolCallTest")]
+    | Annotated[Simulation, Tag("Simulation")],
+    Discriminator(_tag),
+]
+_TEST: TypeAdapter[Test] = TypeAdapter(Test)
+
+
+def read_test(raw: Json) -> Test:
+    """The typed test, or BadInput with every fault, pointing into `raw`."""
+    try:
+        return _TEST.validate_python(raw)
+    except ValidationError as error:
+        raise BadInput("invalid_document", faults_in(Test, raw, error.errors(include_url=False))) from None

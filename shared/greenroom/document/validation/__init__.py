@@ -1,0 +1,1 @@
+"""Finding the configuration errors and warnings of a document without playing it."""

@@ -1,0 +1,94 @@
+"""Whether datasets fit the agent that is to play them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from greenroom.core.errors import Fault, did_you_mean, pointer_to
+from greenroom.core.paths import ABSENT, value_at
+from greenroom.document.agent.agent import Agent
+from greenroom.document.agent.template_references import template_references
+from greenroom.document.base.templates import root_of
+from greenroom.document.datasets.datasets import Case, Dataset
+from greenroom.document.datasets.evaluations import Evaluation, name_objection
+from greenroom.document.suite import ChosenCases, Suite
+from greenroom.document.tests.kinds import BaseTest, Test
+from greenroom.document.validation.suite import Finding, Reach, fit_errors, fit_warnings
+
+
+@dataclass(frozen=True, slots=True)
+class PromptVariable:
+    name: str
+    has_default: bool
+
+
+def prompt_variables(agent: Agent) -> list[PromptVariable]:
+    """What a case can give, in the order in which the prompts first use them."""
+    uses = (use for use in template_references(agent) if use.in_prompt and not root_of(use.path))
+    return [PromptVariable(path, agent.variables_in().has(path)) for path in dict.fromkeys(use.path for use in uses)]
+
+
+def _case_errors(case: Case, lacking: Sequence[str], used: Mapping[str, Evaluation]) -> Iterator[Finding]:
+    for path in lacking:
+        if value_at(case.variables, path) is ABSENT:
+            yield ("variables",), f"The prompts' variable `{path}` has no value in the case `{case.name}`."
+    for name, value in case.expected.items():
+        if name not in used:
+            yield ("expected", name), f"This dataset uses no evaluation `{name}`.{did_you_mean(name, used)}"
+        elif objection := used[name].objection(value):
+            yield ("expected", name), objection
+    for name, evaluation in used.items():
+        if name not in case.expected and evaluation.needs_expected and not evaluation.has_expected:
+            yield ("expected",), f"The evaluation `{name}` has no expected value in the case `{case.name}`."
+
+
+def _expect_errors(test: BaseTest, evaluations: Mapping[str, Evaluation]) -> Iterator[Finding]:
+    for place, expect in test.expectations():
+        for n, name in enumerate(expect.evaluation_names):
+            if objection := name_objection(name, evaluations):
+                yield (*place, "evaluations", n), objection
+
+
+def named_evaluation_errors(suite: Suite, tests: Iterable[tuple[int, Test]]) -> Iterator[Fault]:
+    for number, test in tests:
+        for place, message in _expect_errors(test, suite.evaluations_by_name):
+            yield Fault(pointer_to("tests", number, *place), message)
+
+
+def _own_errors(dataset: Dataset, evaluations: Mapping[str, Evaluation]) -> Iterator[Finding]:
+    yield from _expect_errors(dataset, evaluations)
+    if not dataset.cases:
+        yield ("cases",), f"The dataset `{dataset.name}` has no cases, so it cannot run."
+    for n, name in enumerate(dataset.evaluations):
+        if name not in evaluations:
+            yield ("evaluations", n), f"There is no evaluation `{name}`.{did_you_mean(name, evaluations)}"
+
+
+def dataset_errors(agent: Agent, suite: Suite, chosen: Sequence[ChosenCases]) -> Iterator[Fault]:
+    if not chosen:
+        return
+    paths, evaluations, reach = [each.name for each in prompt_variables(agent)], suite.evaluations_by_name, Reach(agent)
+    if agent.user_prompt is None:
+        yield Fault("/user_prompt", "A dataset needs a `user_prompt`, the message that each of its cases sends.")
+    elif not paths:
+        yield Fault("/user_prompt", "The prompts hold no variable, such as `{{ topic }}`, so all cases would be alike.")
+    for each in chosen:
+        dataset = each.dataset
+        for place, message in (*_own_errors(dataset, evaluations), *fit_errors(agent, reach, dataset)):
+            yield Fault(pointer_to("datasets", each.place, *place), message)
+        defaults = dataset.variables_over(agent.variables_in(dataset.environment))
+        lacking = [path for path in paths if not defaults.has(path)]
+        used = {name: evaluations[name] for name in dataset.evaluations if name in evaluations}
+        for n in each.cases:
+            for place, message in _case_errors(dataset.cases[n], lacking, used):
+                yield Fault(pointer_to("datasets", each.place, "cases", n, *place), message)
+
+
+def dataset_warnings(agent: Agent, datasets: Sequence[Dataset]) -> Iterator[Fault]:
+    reach = Reach(agent)
+    for n, dataset in enumerate(datasets):
+        if not dataset.evaluations:
+            checks = "`expect` and the implicit checks" if dataset.expect else "the implicit checks"
+            message = f"The dataset `{dataset.name}` has no evaluations, so it runs with {checks} alone."
+            yield Fault(pointer_to("datasets", n, "evaluations"), message)
+        for place, message in fit_warnings(agent, reach, dataset):
+            yield Fault(pointer_to("datasets", n, *place), message)

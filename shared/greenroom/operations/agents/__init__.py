@@ -1,0 +1,1 @@
+"""Operations on an agent: its draft, snapshots, tags and datasets."""

@@ -1,0 +1,106 @@
+"""A dataset's cases in the draft: listed, edited one at a time, uploaded and exported."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from greenroom.core.concurrency import offload
+from greenroom.core.errors import NotFound, did_you_mean
+from greenroom.core.jsons import JsonObject
+from greenroom.core.reading import Parsed
+from greenroom.document.datasets.case_files.columns import Columns
+from greenroom.document.datasets.case_files.reading import CaseFile, read_cases
+from greenroom.document.datasets.case_files.writing import Format, write_cases
+from greenroom.operations.agents.agents import AgentSummary, draft_of, find
+from greenroom.operations.agents.drafts import edit_draft, named, put_into, read_snapshot, take_from
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.paging import Page, Paging
+
+_SLOW = 1024 * 1024
+"""A size that sends work off the event loop. A small workbook can unpack to a large one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    agent: AgentSummary
+    cases: int
+    unused_columns: list[str]
+
+
+def find_dataset(document: JsonObject, name: str) -> tuple[str, JsonObject]:
+    """With the pointer to its cases."""
+    datasets = document.get("datasets", ())
+    for place, dataset in enumerate(datasets):
+        if dataset["name"] == name:
+            return f"/datasets/{place}/cases", dataset
+    raise NotFound(f"The draft has no dataset `{name}`.{did_you_mean(name, (each['name'] for each in datasets))}")
+
+
+@needs("data:write")
+async def put_case(
+    caller: Caller, agent: str, dataset: str, name: str, case: Parsed, if_match: Sequence[str] | None = None
+) -> AgentSummary:
+    entry = named(case, name)
+
+    def change(document: JsonObject) -> str:
+        pointer, found = find_dataset(document, dataset)
+        return f"{pointer}/{put_into(found, 'cases', entry)}"
+
+    return await edit_draft(caller, agent, case, change, if_match)
+
+
+@needs("data:write")
+async def delete_case(
+    caller: Caller, agent: str, dataset: str, name: str, if_match: Sequence[str] | None = None
+) -> AgentSummary:
+    def change(document: JsonObject) -> str:
+        take_from(find_dataset(document, dataset)[1], "cases", name)
+        return ""
+
+    return await edit_draft(caller, agent, Parsed(None), change, if_match)
+
+
+@needs("data:write")
+async def upload_cases(
+    caller: Caller,
+    agent: str,
+    dataset: str,
+    file: bytes,
+    if_match: Sequence[str] | None = None,
+    charset: str | None = None,
+) -> Upload:
+    """The file is read against the very draft that it lands on."""
+    read = CaseFile([], [])
+
+    def change(document: JsonObject) -> str:
+        nonlocal read
+        _, found = find_dataset(document, dataset)
+        read = read_cases(file, Columns.of(document, found), charset)
+        found["cases"] = read.cases
+        return ""
+
+    saved = await edit_draft(caller, agent, Parsed(None, size=max(len(file), _SLOW)), change, if_match)
+    return Upload(saved, len(read.cases), read.unused_columns)
+
+
+async def shared_draft(caller: Caller, agent: str) -> JsonObject:
+    """It is shared, so it must not be changed."""
+    snapshot = draft_of(await find(caller, caller.services.db, agent))
+
+    async def read() -> tuple[JsonObject, int]:
+        draft = await read_snapshot(caller, snapshot)
+        return draft.value, 8 * draft.size
+
+    return await caller.services.paged.get(("draft", snapshot), read)
+
+
+@needs("data:read")
+async def list_cases(caller: Caller, agent: str, dataset: str, paging: Paging) -> Page[JsonObject]:
+    _, found = find_dataset(await shared_draft(caller, agent), dataset)
+    return paging.page_of_all(found.get("cases", []))
+
+
+@needs("data:read")
+async def export_cases(caller: Caller, agent: str, dataset: str, format: Format) -> bytes:
+    document = await shared_draft(caller, agent)
+    _, found = find_dataset(document, dataset)
+    return await offload(_SLOW, lambda: write_cases(found.get("cases", []), Columns.of(document, found), format))

@@ -1,0 +1,123 @@
+"""The content that a call is about: a stored snapshot, or a document that stands in for the draft."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from greenroom.core.concurrency import offload
+from greenroom.core.errors import BadInput, Fault
+from greenroom.core.jsons import JsonObject, loads
+from greenroom.core.reading import Parsed
+from greenroom.document.agent.agent import Agent
+from greenroom.document.gate import AgainstLive
+from greenroom.document.snapshots.snapshot import Snapshot
+from greenroom.document.suite import ChosenCases, Suite
+from greenroom.document.tests.kinds import Test
+from greenroom.document.validation.validation import configuration_errors, untestable_reasons
+from greenroom.operations.agents.agents import draft_of, find
+from greenroom.operations.agents.drafts import snapshot_of
+from greenroom.operations.base.access import Caller
+from greenroom.operations.companies.secrets import secret_states
+from greenroom.store.agents import agents
+from greenroom.store.agents.agents import StoredAgent
+from greenroom.store.base.database import Sql
+from greenroom.store.runs import gates, regressions
+from greenroom.store.runs.regressions import Regression
+from greenroom.verdicts.gate import Gate, GateRecord, gate_for
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    content_hash: str
+    agent: Agent
+    suite: Suite
+    suite_part: bytes
+    source: int | Snapshot
+    """The stored snapshot's id, or one that may not be stored yet."""
+
+
+async def stored_content(caller: Caller, snapshot: int, content_hash: str) -> Content:
+    db = caller.services.db
+    opened, part = await caller.services.snapshots.open(db, snapshot), await agents.suite_part(db, snapshot)
+    suite = await offload(len(part), lambda: Suite.model_validate(loads(part)))
+    return Content(content_hash, opened.agent, suite, part, snapshot)
+
+
+async def posted_content(caller: Caller, agent: StoredAgent | None, document: Parsed) -> Content:
+    snapshot, typed = await snapshot_of(caller, agent, document)
+    return Content(snapshot.content_hash, typed, typed, snapshot.suite_part, snapshot)
+
+
+async def draft_or_stand_in(
+    caller: Caller, name: str, agent: StoredAgent | None, document: JsonObject | None
+) -> Content:
+    """Faults in a stand-in are told under `/document`, where the request holds it."""
+    if document is None:
+        agent = agent or await find(caller, caller.services.db, name)
+        return await stored_content(caller, draft_of(agent), str(agent.draft_hash))
+    try:
+        return await posted_content(caller, agent, Parsed.of(document))
+    except BadInput as error:
+        raise BadInput(error.code, (Fault(f"/document{f.pointer}", f.message) for f in error.faults)) from None
+
+
+async def stored_id(caller: Caller, sql: Sql, agent: StoredAgent, content: Content) -> int:
+    """Stores the snapshot if it is new. Call it with the agent locked."""
+    source = content.source
+    return source if isinstance(source, int) else await caller.services.snapshots.add(sql, agent.id, source)
+
+
+async def errors_of(
+    caller: Caller,
+    agent: Agent,
+    tests: Iterable[tuple[int, Test]],
+    size: int,
+    suite: Suite | None = None,
+    cases: Sequence[ChosenCases] = (),
+) -> list[Fault]:
+    secrets = await secret_states(caller)
+    return await offload(size, lambda: configuration_errors(agent, tests, secrets, suite, cases))
+
+
+async def all_errors_of(caller: Caller, content: Content) -> list[Fault]:
+    suite = content.suite
+    return await errors_of(
+        caller, content.agent, enumerate(suite.tests), len(content.suite_part), suite, suite.all_cases()
+    )
+
+
+def refuse_if_any(errors: Sequence[Fault]) -> None:
+    if errors:
+        raise BadInput("invalid_config", errors)
+
+
+def against_live_for(agent: StoredAgent | None, content: Content) -> AgainstLive | None:
+    """None where there is nothing to compare with: nothing is live, or this very content is."""
+    if agent is None or agent.live_hash in (None, content.content_hash):
+        return None
+    return content.suite.gate.against_live
+
+
+async def regression_gate(sql: Sql, agent: StoredAgent, snapshot: int | None) -> tuple[Gate, Regression | None]:
+    """Against the release that is live now, whichever was when the runs were made."""
+    if (deciding := await regressions.deciding(sql, snapshot, agent.live_release_id)) is None:
+        reason = f"No full run has found this content no worse than release {agent.live_release_number}, which is live."
+        return Gate(False, reason), None
+    run_id, found = deciding
+    return Gate(found.result == "no_worse", f"The run {run_id} compared it. {found.summary}", run_id), found
+
+
+async def gate_of(sql: Sql, agent: StoredAgent | None, content: Content) -> tuple[Gate, GateRecord, Regression | None]:
+    snapshot = await agents.find_snapshot(sql, agent.id, content.content_hash) if agent else None
+    record = await gates.gate_record(sql, snapshot)
+    gate = gate_for(
+        record,
+        has_tests=bool(content.suite.verdict_count),
+        live_has_tests=bool(agent and agent.live_test_count),
+        untestable=untestable_reasons(content.agent),
+    )
+    if agent is None or against_live_for(agent, content) is None:
+        return gate, record, None
+    compared, regression = await regression_gate(sql, agent, snapshot)
+    # A failed test is the first thing to tell. Short of one, the comparison says more than that nothing has passed.
+    tells_more = regression and not compared.open and gate.run_id is None
+    return compared if gate.open or tells_more else gate, record, regression

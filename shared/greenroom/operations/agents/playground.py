@@ -1,0 +1,136 @@
+"""Chatting with a draft in the sandbox. Each message is a trial of one turn, and nothing is stored."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from greenroom.core.errors import CouldNotRun, Fault, OutOfBudget
+from greenroom.core.jsons import JsonObject, loads
+from greenroom.core.usage import Usage
+from greenroom.document.agent.remote import NOT_SEALED
+from greenroom.document.base.strict import Moment, Strict, Text
+from greenroom.document.checks.expect import Expect
+from greenroom.document.tests.kinds import PastMessage, Script, ScriptTurn, TestContact
+from greenroom.document.tests.mocks import Mock, ToolMocking
+from greenroom.live.dependencies import load_dependencies
+from greenroom.operations.agents.content import draft_or_stand_in, errors_of, refuse_if_any
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.snapshot_cache import opened_from
+from greenroom.sandbox.trial import Trial
+from greenroom.sandbox.trial_context import TrialContext
+from greenroom.store.agents import agents
+from greenroom.verdicts.status import Verdict
+
+
+class PlaygroundRequest(Strict):
+    text: Text | None = None
+    tap: Text | None = None
+    expect: Expect | None = None
+    document: JsonObject | None = None
+    """Stands in for the draft, and is not saved."""
+    history: list[PastMessage] = Field(default_factory=list)
+    mocks: list[Mock] = Field(default_factory=list)
+    tool_mocking: ToolMocking = ToolMocking()
+    contact: TestContact = TestContact()
+    clock: Moment | None = None
+    variables: JsonObject = Field(default_factory=dict)
+    environment: str | None = None
+
+    @model_validator(mode="after")
+    def _one_move(self) -> Self:
+        if (self.text is None) == (self.tap is None):
+            raise ValueError("A message has either `text` or `tap`")
+        return self
+
+    def as_test(self) -> Script:
+        common = {name: value for name, value in self if name in Script.model_fields}
+        turn = ScriptTurn.model_construct(user=self.text, tap=self.tap, expect=self.expect)
+        return Script.model_construct(name="playground", turns=[turn], **common)
+
+
+@dataclass(frozen=True)
+class PlaygroundAnswer:
+    content_hash: str
+    status: Verdict
+    reason: str | None
+    """Why it failed: a check, or a step that has no mock."""
+    turn: JsonObject | None
+    """With its checks. None if the greeting could not be built."""
+    offered_mock: JsonObject | None
+    history: list[JsonObject]
+    """To send with the next message. It is unchanged after a turn that was cut short, so that can be tried again."""
+    usage: Usage
+    not_sealed: str | None
+    """Said of an agent that runs elsewhere."""
+
+
+def _as_history(turn: JsonObject, messages: list[JsonObject]) -> Iterator[JsonObject]:
+    """From the model's own messages, since a reply that a step sent is not one of them."""
+    yield {"role": "user", "text": turn["user"]}
+    asked = max(place for place, message in enumerate(messages) if message["role"] == "user")
+    calls = (call for call in turn["tool_calls"] if not call.get("reported"))
+    for message in messages[asked:]:
+        if message["role"] != "assistant":
+            continue
+        if message["content"]:
+            yield {"role": "agent", "text": message["content"]}
+        made = [next(calls) for _ in message.get("tool_calls", ())]
+        if accepted := [{key: call[key] for key in ("name", "args", "result")} for call in made if call["accepted"]]:
+            yield {"role": "agent", "tool_calls": accepted}
+
+
+def _blocked(turn: JsonObject) -> bool:
+    return any(each["side"] == "input" and each["effect"] == "blocked" for each in turn["guardrails"])
+
+
+def _in_request(fault: Fault, request: PlaygroundRequest) -> Fault:
+    if fault.pointer.startswith("/tests/0"):
+        return Fault(fault.pointer.removeprefix("/tests/0").removeprefix("/turns/0"), fault.message)
+    return fault if request.document is None else Fault(f"/document{fault.pointer}", fault.message)
+
+
+@needs("runs:write")
+async def play(caller: Caller, name: str, request: PlaygroundRequest) -> PlaygroundAnswer:
+    services, test = caller.services, request.as_test()
+    agent = await agents.find_agent(services.db, caller.company, name)
+    content = await draft_or_stand_in(caller, name, agent, request.document)
+    refuse_if_any(
+        [_in_request(fault, request) for fault in await errors_of(caller, content.agent, [(0, test)], 0, content.suite)]
+    )
+    if content.agent.remote and content.agent.remote.test_url is None:
+        refuse_if_any([_in_request(Fault("/remote/test_url", "The playground uses `test_url`, never `url`."), request)])
+    source = content.source
+    if isinstance(source, int):
+        opened = await services.snapshots.open(services.db, source)
+    else:
+        opened = opened_from(source.agent_part, source.headers)
+    cast = await load_dependencies(services, caller.company, name, opened)
+    model, evaluations = cast.open_agent(opened.agent, in_test=True), content.suite.evaluations_by_name
+    trial_context = TrialContext(
+        opened.agent, model, cast.redactor, cast.outside, cast.open_model, evaluations, cast.scorer
+    )
+    result = await Trial(trial_context, test).play()
+    await cast.account.flush()
+    if result.status == "out_of_budget":
+        raise OutOfBudget(str(result.reason))
+    if result.cause:
+        raise CouldNotRun(result.cause, str(result.reason))
+    assert result.record
+    record = loads(result.record)
+    turn = next(iter(record["turns"]), None)
+    history = cast.redactor.value([message.model_dump(exclude_unset=True) for message in request.history])
+    # Only a turn that was played to its end has checks.
+    if turn and turn["checks"] and not _blocked(turn):
+        history = [] if turn["ended"] else [*history, *_as_history(turn, record["trace"]["messages"])]
+    return PlaygroundAnswer(
+        content.content_hash,
+        result.status,
+        result.reason,
+        turn,
+        record["offered_mock"],
+        history,
+        result.usage,
+        NOT_SEALED if opened.agent.remote else None,
+    )

@@ -1,0 +1,53 @@
+"""Validate: all that can be said of a document without playing it."""
+
+from dataclasses import dataclass
+
+from greenroom.core.concurrency import offload
+from greenroom.core.errors import Fault
+from greenroom.core.jsons import JsonObject
+from greenroom.document.base.strict import Strict
+from greenroom.document.validation.datasets import PromptVariable, prompt_variables
+from greenroom.document.validation.validation import NeededMock, needed_mocks, untestable_reasons, warnings
+from greenroom.operations.agents.content import all_errors_of, draft_or_stand_in, gate_of
+from greenroom.operations.base.access import Caller, needs
+from greenroom.store.agents import agents
+from greenroom.verdicts.gate import Gate
+
+
+class ValidateRequest(Strict):
+    document: JsonObject | None = None
+    """Stands in for the draft, and is not saved."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    content_hash: str
+    errors: list[Fault]
+    """Configuration errors. With any, the agent can be neither run nor published."""
+    warnings: list[Fault]
+    testable: bool
+    untestable_reasons: list[str]
+    needs_mocks: list[NeededMock]
+    variables: list[PromptVariable]
+    """Those of the prompts. Each case must give the ones that have no default."""
+    gate: Gate
+
+
+@needs("runs:write")
+async def validate(caller: Caller, name: str, request: ValidateRequest) -> Validation:
+    """A document can be validated under a name that no agent has yet."""
+    db = caller.services.db
+    agent = await agents.find_agent(db, caller.company, name)
+    content = await draft_or_stand_in(caller, name, agent, request.document)
+    tests, size = content.suite.tests, len(content.suite_part)
+    untestable = untestable_reasons(content.agent)
+    return Validation(
+        content_hash=content.content_hash,
+        errors=await all_errors_of(caller, content),
+        warnings=await offload(size, lambda: warnings(content.agent, tests, content.suite.datasets)),
+        testable=not untestable,
+        untestable_reasons=untestable,
+        needs_mocks=needed_mocks(content.agent),
+        variables=prompt_variables(content.agent),
+        gate=(await gate_of(db, agent, content))[0],
+    )

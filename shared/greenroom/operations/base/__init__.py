@@ -1,0 +1,1 @@
+"""What every operation needs: the caller, the open services, paging, logs and metrics."""

@@ -1,0 +1,54 @@
+"""Storing and opening snapshots. They never change, so an opened agent is kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cachetools import LRUCache
+
+from greenroom.core.errors import NotFound
+from greenroom.core.jsons import dumps, loads
+from greenroom.core.limits import MIB
+from greenroom.core.redaction import header_secrets
+from greenroom.document.agent.agent import Agent
+from greenroom.document.agent.headers import Header
+from greenroom.document.snapshots.snapshot import Snapshot, open_agent
+from greenroom.store.agents import agents
+from greenroom.store.base.database import Sql
+from greenroom.store.base.vault import Vault
+
+_KEPT_BYTES = 16 * MIB
+
+
+@dataclass(frozen=True, slots=True)
+class OpenedAgent:
+    agent: Agent
+    part: bytes
+    headers: Sequence[Header]
+    hidden_values: frozenset[str]
+
+
+def opened_from(part: bytes, headers: Sequence[Header]) -> OpenedAgent:
+    hidden = frozenset(header_secrets((str(header.place[-1]), header.value) for header in headers))
+    return OpenedAgent(open_agent(part, headers), part, headers, hidden)
+
+
+class SnapshotCache:
+    def __init__(self, vault: Vault) -> None:
+        self._vault = vault
+        self._opened: LRUCache[int, OpenedAgent] = LRUCache(
+            _KEPT_BYTES, getsizeof=lambda opened: min(len(opened.part) + 4096, _KEPT_BYTES)
+        )
+
+    async def add(self, sql: Sql, agent: int, snapshot: Snapshot) -> int:
+        sealed = self._vault.seal(dumps(snapshot.headers)) if snapshot.headers else None
+        return await agents.add_snapshot(sql, agent, snapshot, sealed)
+
+    async def open(self, sql: Sql, snapshot: int) -> OpenedAgent:
+        if opened := self._opened.get(snapshot):
+            return opened
+        if (stored := await agents.agent_part(sql, snapshot)) is None:
+            raise NotFound("The agent has been deleted.")
+        part, sealed = stored
+        headers = [Header(**header) for header in loads(self._vault.open(sealed))] if sealed else []
+        opened = self._opened[snapshot] = opened_from(part, headers)
+        return opened

@@ -1,0 +1,1 @@
+"""Operations on a company: its keys, secrets, settings, budget, webhooks and audit log."""

@@ -1,0 +1,33 @@
+"""Reading the audit log."""
+
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.companies.console_access import is_owner
+from greenroom.store.companies import audit
+from greenroom.store.companies.audit import AuditEntry, AuditFilter
+
+
+@needs("company:admin")
+async def list_audit(caller: Caller, wanted: AuditFilter, paging: Paging) -> Page[AuditEntry]:
+    """The newest first."""
+    db = caller.services.db
+    return paging.page(await audit.list_entries(db, caller.company, wanted, paging.before, paging.fetch))
+
+
+_OWNERS_ONLY = ("run.", "trial.", "release.", "tag.")
+_BATCH = 1000
+
+
+@needs("company:admin")
+async def list_audit_for_console(caller: Caller, wanted: AuditFilter, paging: Paging) -> Page[AuditEntry]:
+    """The newest first. Only an owner is shown what was done to runs and releases."""
+    hidden = () if is_owner(caller) else _OWNERS_ONLY
+    shown: list[tuple[int, AuditEntry]] = []
+    before, size = paging.before, paging.fetch
+    while len(shown) < paging.fetch:
+        batch = await audit.list_entries(caller.services.db, caller.company, wanted, before, size)
+        shown += [(place, entry) for place, entry in batch if not entry.action.startswith(hidden)]
+        if len(batch) < size:
+            break
+        before, size = batch[-1][0], _BATCH
+    return paging.page(shown)

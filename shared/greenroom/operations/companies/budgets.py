@@ -1,0 +1,73 @@
+"""A company's budget, and what it has spent this month."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from greenroom.core.errors import OutOfBudget
+from greenroom.core.jsons import JsonObject
+from greenroom.document.base.strict import Strict
+from greenroom.live.accounts import budget_changed
+from greenroom.live.allowances import why_spent
+from greenroom.operations.base.access import Caller, needs
+from greenroom.store.base.database import Sql
+from greenroom.store.companies import budgets
+from greenroom.store.companies.budgets import Budget, Payer, Spent
+
+_MOST = 10**15
+
+
+class BudgetRequest(Strict):
+    """What is null or left out has no limit."""
+
+    monthly_tokens: int | None = Field(None, ge=0, le=_MOST)
+    monthly_cost: float | None = Field(None, ge=0, le=_MOST)
+    """In US dollars."""
+    run_tokens: int | None = Field(None, ge=0, le=_MOST)
+    month: str | None = Field(None, exclude=True)
+    """Ignored, like `spent`, so that a budget can be read, changed and sent back."""
+    spent: JsonObject | None = Field(None, exclude=True)
+
+
+@dataclass(frozen=True)
+class MonthSpent(Spent):
+    tests: Spent = Spent()  # noqa: RUF009
+    production: Spent = Spent()  # noqa: RUF009
+
+
+@dataclass(frozen=True, kw_only=True)
+class BudgetAnswer(Budget):
+    month: str
+    """In UTC, such as `2027-01`."""
+    spent: MonthSpent
+
+
+async def _shown(sql: Sql, company: int, budget: Budget) -> BudgetAnswer:
+    month, spent = await budgets.this_month(sql, company)
+    tests, production = spent.get("tests", Spent()), spent.get("production", Spent())
+    total = MonthSpent(**vars(tests + production), tests=tests, production=production)
+    return BudgetAnswer(**vars(budget), month=month, spent=total)
+
+
+@needs("company:admin")
+async def get_budget(caller: Caller) -> BudgetAnswer:
+    db = caller.services.db
+    return await _shown(db, caller.company, await budgets.budget_of(db, caller.company))
+
+
+@needs("company:admin")
+async def set_budget(caller: Caller, request: BudgetRequest) -> BudgetAnswer:
+    services, budget = caller.services, Budget(**request.model_dump())
+    async with services.transaction() as sql:
+        await budgets.set_budget(sql, caller.company, budget)
+        await caller.audit(sql, "budget.changed", "budget", **vars(budget))
+    services.signals.announce(budget_changed(caller.company))
+    return await _shown(services.db, caller.company, budget)
+
+
+async def require_budget(sql: Sql, company: int) -> None:
+    """OutOfBudget if a new run could make no call."""
+    if (budget := await budgets.budget_of(sql, company)) == Budget():
+        return
+    if reason := why_spent(budget, await budgets.standing(sql, Payer(company, "tests")), in_run=True):
+        raise OutOfBudget(reason)

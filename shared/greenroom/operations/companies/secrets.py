@@ -1,0 +1,98 @@
+"""Secrets: entered for one endpoint, encrypted, and never given back."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from greenroom.core.errors import BadInput, Fault, NotFound
+from greenroom.document.agent.models import endpoint_origin
+from greenroom.document.base.strict import Strict
+from greenroom.document.validation.validation import SecretState
+from greenroom.live.keyring import states_of
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.store.companies import companies
+from greenroom.store.companies.companies import StoredSecret
+from greenroom.store.companies.signing_secrets import replace_signing_secret, signing_secret
+
+
+def _trimmed(value: str) -> str:
+    """A pasted value often ends in a line break, which no server wants."""
+    if not value.strip():
+        raise ValueError("It cannot be blank")
+    return value.strip()
+
+
+class NewSecret(Strict):
+    value: Annotated[str, Field(max_length=65_536, repr=False), AfterValidator(_trimmed)]
+    endpoint: Annotated[str, AfterValidator(endpoint_origin)] | None = None
+    """The address, or the provider's name, that the value may be sent to. A rotation may leave it out."""
+
+
+@dataclass(frozen=True)
+class Secret:
+    name: str
+    endpoint: str
+    revoked: bool
+    updated_at: datetime
+
+
+def _shown(stored: StoredSecret) -> Secret:
+    return Secret(stored.name, stored.origin, stored.revoked_at is not None, stored.updated_at)
+
+
+@needs("company:admin")
+async def put_secret(caller: Caller, name: str, new: NewSecret) -> Secret:
+    """Add a secret or rotate it. A revoked one works again."""
+    if not re.fullmatch(r"[\w-]{1,100}", name, re.ASCII):
+        raise BadInput("invalid_request", [Fault("", "A secret's name is 1 to 100 letters, digits, `_` and `-`.")])
+    async with caller.services.transaction() as sql:
+        endpoint = new.endpoint or await companies.secret_origin(sql, caller.company, name)
+        if endpoint is None:
+            raise BadInput("invalid_request", [Fault("/endpoint", "`endpoint` is required for a new secret.")])
+        sealed = caller.services.vault.seal(new.value.encode())
+        stored = await companies.put_secret(sql, caller.company, name, sealed, endpoint)
+        await caller.audit(sql, "secret.saved", name, endpoint=endpoint)
+    return _shown(stored)
+
+
+@needs("company:admin")
+async def revoke_secret(caller: Caller, name: str) -> Secret:
+    async with caller.services.transaction() as sql:
+        if (stored := await companies.revoke_secret(sql, caller.company, name)) is None:
+            raise NotFound(f"There is no secret `{name}`.")
+        await caller.audit(sql, "secret.revoked", name)
+    return _shown(stored)
+
+
+@needs("company:admin")
+async def list_secrets(caller: Caller, paging: Paging) -> Page[Secret]:
+    found = await companies.list_secrets(caller.services.db, caller.company, paging.after, paging.fetch)
+    return paging.page([(position, _shown(stored)) for position, stored in found])
+
+
+@dataclass(frozen=True)
+class SigningSecret:
+    secret: str = field(repr=False)
+
+
+@needs("company:admin")
+async def get_signing_secret(caller: Caller) -> SigningSecret:
+    return SigningSecret(await signing_secret(caller.services.db, caller.services.vault, caller.company))
+
+
+@needs("company:admin")
+async def rotate_signing_secret(caller: Caller) -> SigningSecret:
+    """The next call to a host is signed with the new one alone."""
+    async with caller.services.transaction() as sql:
+        secret = await replace_signing_secret(sql, caller.services.vault, caller.company)
+        await caller.audit(sql, "signing_secret.rotated", "host")
+    return SigningSecret(secret)
+
+
+async def secret_states(caller: Caller) -> Mapping[str, SecretState]:
+    return states_of(await companies.all_secrets(caller.services.db, caller.company))

@@ -1,0 +1,43 @@
+"""A company's settings. They are outside every snapshot, and apply from the next message."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from greenroom.core.errors import BadInput, Fault
+from greenroom.document.agent.models import ModelSettings
+from greenroom.document.base.strict import Label, Strict
+from greenroom.document.validation.validation import secret_objection
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.companies.secrets import secret_states
+from greenroom.store.companies import settings
+from greenroom.store.companies.settings import CONVERSATION_DAYS, CompanySettings
+from greenroom.store.conversations.conversations import storable_json
+
+
+class SettingsChange(Strict):
+    """What is left out stays as it is."""
+
+    default_model: ModelSettings | None = None
+    replies_enabled: bool = True
+    muted_channels: list[Label] = Field(default_factory=list, max_length=1000)
+    conversation_days: Annotated[int, Field(ge=1, le=36_500)] = CONVERSATION_DAYS
+
+
+@needs("company:admin")
+async def get_settings(caller: Caller) -> CompanySettings:
+    return await settings.settings_of(caller.services.db, caller.company)
+
+
+@needs("company:admin")
+async def change_settings(caller: Caller, change: SettingsChange) -> CompanySettings:
+    if (model := change.default_model) and model.credential:
+        secrets = await secret_states(caller)
+        if objection := secret_objection(model.credential, model.origin, secrets):
+            raise BadInput("invalid_config", [Fault("/default_model/credential", objection)])
+    changed = change.model_dump(exclude_unset=True)
+    if storable_json(changed) != changed:
+        raise BadInput("invalid_request", [Fault("/default_model", "It cannot hold a NUL character.")])
+    async with caller.services.transaction() as sql:
+        await caller.audit(sql, "settings.changed", "settings", **changed)
+        return await settings.change(sql, caller.company, changed)

@@ -1,0 +1,143 @@
+"""A company's webhooks, and the log of their deliveries."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from greenroom.core.errors import Conflict, NotFound
+from greenroom.core.origins import origin_of
+from greenroom.core.signing import new_signing_secret
+from greenroom.document.base.strict import Strict
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.events import DELIVERY_QUEUED, EventType, payload
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.store.base.database import Sql
+from greenroom.store.companies import webhooks
+from greenroom.store.companies.webhooks import Delivery, DeliveryStatus, Webhook
+
+MOST_WEBHOOKS = 20
+
+
+def _usable(url: str) -> str:
+    if not url.isprintable() or " " in url:
+        raise ValueError("The address cannot hold a space or a control character")
+    origin_of(url)
+    return url
+
+
+Url = Annotated[str, Field(max_length=2048), AfterValidator(_usable)]
+Events = Annotated[list[EventType], Field(min_length=1), AfterValidator(lambda events: list(dict.fromkeys(events)))]
+
+
+class NewWebhook(Strict):
+    url: Url = Field(repr=False)
+    events: Events
+
+
+class WebhookChange(Strict):
+    url: Url | None = Field(None, repr=False)
+    events: Events | None = None
+
+
+@dataclass(frozen=True)
+class WebhookWithSecret(Webhook):
+    secret: str
+    """It is shown this once."""
+
+
+async def _find(caller: Caller, sql: Sql, webhook_id: str, *, lock: bool = False) -> tuple[int, Webhook]:
+    if (found := await webhooks.find_webhook(sql, caller.company, webhook_id, lock=lock)) is None:
+        raise NotFound(f"There is no webhook `{webhook_id}`.")
+    return found
+
+
+def _sealed(caller: Caller, text: str) -> bytes:
+    return caller.services.vault.seal(text.encode())
+
+
+@needs("company:admin")
+async def create_webhook(caller: Caller, new: NewWebhook) -> WebhookWithSecret:
+    secret = new_signing_secret()
+    async with caller.services.transaction() as sql:
+        if await webhooks.lock_and_count(sql, caller.company) >= MOST_WEBHOOKS:
+            raise Conflict("too_many_webhooks", f"A company can have {MOST_WEBHOOKS} webhooks. Delete one first.")
+        webhook = await webhooks.add_webhook(
+            sql, caller.company, origin_of(new.url), _sealed(caller, new.url), _sealed(caller, secret), new.events
+        )
+        await caller.audit(sql, "webhook.created", webhook.id, origin=webhook.origin, events=webhook.events)
+    return WebhookWithSecret(**vars(webhook), secret=secret)
+
+
+@needs("company:admin")
+async def list_webhooks(caller: Caller, paging: Paging) -> Page[Webhook]:
+    return paging.page(await webhooks.list_webhooks(caller.services.db, caller.company, paging.after, paging.fetch))
+
+
+@needs("company:admin")
+async def get_webhook(caller: Caller, webhook_id: str) -> Webhook:
+    return (await _find(caller, caller.services.db, webhook_id))[1]
+
+
+@needs("company:admin")
+async def change_webhook(caller: Caller, webhook_id: str, change: WebhookChange) -> Webhook:
+    """Pending deliveries follow a new URL."""
+    async with caller.services.transaction() as sql:
+        row, _ = await _find(caller, sql, webhook_id, lock=True)
+        if change.url:
+            await webhooks.set_url(sql, row, origin_of(change.url), _sealed(caller, change.url))
+        if change.events:
+            await webhooks.set_events(sql, row, change.events)
+        _, webhook = await _find(caller, sql, webhook_id)
+        await caller.audit(sql, "webhook.changed", webhook.id, origin=webhook.origin, events=webhook.events)
+    return webhook
+
+
+@needs("company:admin")
+async def rotate_secret(caller: Caller, webhook_id: str) -> WebhookWithSecret:
+    """Every attempt from now on is signed with the new secret alone."""
+    secret = new_signing_secret()
+    async with caller.services.transaction() as sql:
+        row, webhook = await _find(caller, sql, webhook_id, lock=True)
+        await webhooks.set_secret(sql, row, _sealed(caller, secret))
+        await caller.audit(sql, "webhook.secret_rotated", webhook.id)
+    return WebhookWithSecret(**vars(webhook), secret=secret)
+
+
+@needs("company:admin")
+async def delete_webhook(caller: Caller, webhook_id: str) -> None:
+    """Its deliveries go with it, sent or not."""
+    async with caller.services.transaction() as sql:
+        row, webhook = await _find(caller, sql, webhook_id, lock=True)
+        await webhooks.delete_webhook(sql, row)
+        await caller.audit(sql, "webhook.deleted", webhook.id, origin=webhook.origin)
+
+
+@needs("company:admin")
+async def ping(caller: Caller, webhook_id: str) -> Delivery:
+    async with caller.services.transaction() as sql:
+        row, webhook = await _find(caller, sql, webhook_id, lock=True)
+        delivery = await webhooks.queue_for(sql, row, "ping", payload("ping", {"webhook_id": webhook.id}))
+    caller.services.signals.announce(DELIVERY_QUEUED)
+    return delivery
+
+
+@needs("company:admin")
+async def list_deliveries(
+    caller: Caller, webhook_id: str, status: DeliveryStatus | None, paging: Paging
+) -> Page[Delivery]:
+    db = caller.services.db
+    row, _ = await _find(caller, db, webhook_id)
+    return paging.page(await webhooks.list_deliveries(db, row, status, paging.before, paging.fetch))
+
+
+@needs("company:admin")
+async def redeliver(caller: Caller, webhook_id: str, delivery_id: str) -> Delivery:
+    """Send it now, with the same id and a new day of retries."""
+    async with caller.services.transaction() as sql:
+        row, webhook = await _find(caller, sql, webhook_id)
+        if (delivery := await webhooks.queue_again(sql, row, delivery_id)) is None:
+            raise NotFound(f"This webhook has no delivery `{delivery_id}`.")
+        await caller.audit(sql, "webhook.redelivered", webhook.id, delivery=delivery.id)
+    caller.services.signals.announce(DELIVERY_QUEUED)
+    return delivery

@@ -1,0 +1,1 @@
+"""Operations that answer production messages and read the conversations that they leave."""

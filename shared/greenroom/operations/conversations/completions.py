@@ -1,0 +1,170 @@
+"""A production message whose caller keeps the history, as OpenAI clients do. Each is a conversation of its own."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from greenroom.core.errors import BadInput, Fault, did_you_mean
+from greenroom.core.jsons import JsonObject
+from greenroom.operations.agents.agents import draft_of, find
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.conversations.messages import (
+    MessageAnswer,
+    MessageContact,
+    MessageRequest,
+    ToolResult,
+    send_message,
+)
+from greenroom.runtime.conversation import PendingCall, agent_message, call_entry, result_message
+from greenroom.runtime.turn import greet
+from greenroom.runtime.turn_context import TurnContext
+from greenroom.store.agents import agents
+from greenroom.store.agents.agents import StoredAgent
+from greenroom.store.base.database import new_id
+from greenroom.store.conversations.waiting_turns import WaitingTurn, find_waiting_turn
+
+CHANNEL = "chat_completions"
+REPLY_BREAK = "\n\n"
+_ISSUED_ID = re.compile(r"call_(conversation_[0-9a-f]+)_[0-9]+")
+
+
+@dataclass(frozen=True, slots=True)
+class PastCall:
+    id: str
+    name: str
+    arguments: str
+    result: str
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    role: Literal["user", "agent"]
+    text: str
+    calls: Sequence[PastCall] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Chat:
+    history: Sequence[Said]
+    """It holds a message of the user's, and ends with one or with calls."""
+    contact: MessageContact | None
+    variables: JsonObject
+    tools: Sequence[str]
+    """The names of the tools that the caller offers to run."""
+
+
+def issued_id(conversation_id: str, position: int) -> str:
+    """A tool call's id for the caller. It names the stored turn, since an id is all that every client sends back."""
+    return f"call_{conversation_id}_{position}"
+
+
+async def _waiting_turn(caller: Caller, name: str, chat: Chat) -> tuple[WaitingTurn, list[ToolResult]] | None:
+    """The turn whose calls the history ends by answering.
+
+    It has what the caller never saw: the tools that Greenroom ran, which the model would otherwise run again, and the
+    provider's reasoning signatures.
+    """
+    given = {call.id: call.result for call in chat.history[-1].calls}
+    if not (issued := _ISSUED_ID.fullmatch(next(iter(given), ""))):
+        return None
+    turn = await find_waiting_turn(caller.services.db, caller.services.vault, caller.company, name, CHANNEL, issued[1])
+    if turn is None or (chat.contact and chat.contact.id != turn.contact_id):
+        return None
+    ids = {issued_id(issued[1], position): call.id for position, call in enumerate(turn.pending)}
+    if ids.keys() != given.keys():
+        return None
+    return turn, [ToolResult(id=own, result=given[theirs]) for theirs, own in ids.items()]
+
+
+def _refuse_other_tools(context: TurnContext, names: Sequence[str]) -> None:
+    own = [tool.name for tool in context.agent.tools if not tool.steps]
+    for position, name in enumerate(names):
+        if name not in own:
+            message = f"The agent has no tool `{name[:80]}` for its caller to run. Add it to the agent's document."
+            raise BadInput("invalid_request", [Fault(f"/tools/{position}", message + did_you_mean(name, own))])
+
+
+def _greeted(context: TurnContext, history: Sequence[Said]) -> Sequence[Said]:
+    """The first answer began with the greeting. The model is shown it where a test has it: before the user."""
+    if not history or history[0].role != "user" or (greeting := greet(context)) is None:
+        return history
+    first = next((n for n, said in enumerate(history) if said.role == "agent"), None)
+    if first is None or not (history[first].text + REPLY_BREAK).startswith(greeting.text + REPLY_BREAK):
+        return history
+    rest = history[first].text[len(greeting.text + REPLY_BREAK) :]
+    return [*history[:first], replace(history[first], text=rest), *history[first + 1 :]]
+
+
+def _add(context: TurnContext, said: Said) -> None:
+    # New ids, since the caller's may have a shape that the provider refuses.
+    calls = {context.conversation.new_call_id(position): call for position, call in enumerate(said.calls)}
+    if said.role == "user":
+        context.add({"role": "user", "content": said.text})
+    elif calls or said.text.strip():
+        context.add(
+            agent_message(said.text, [call_entry(key, call.name, call.arguments) for key, call in calls.items()])
+        )
+    for key, call in calls.items():
+        context.add(result_message(key, call.result))
+
+
+def _recall(chat: Chat, past: Sequence[Said], waiting: WaitingTurn | None, context: TurnContext) -> None:
+    _refuse_other_tools(context, chat.tools)
+    for said in _greeted(context, past):
+        _add(context, said)
+    if waiting:
+        for message in waiting.messages:
+            context.add(message)
+        context.conversation.pending, context.conversation.attributes = waiting.pending, waiting.attributes
+
+
+def _as_told(last: Said, contact_id: str) -> tuple[WaitingTurn, list[ToolResult]]:
+    """Calls that Greenroom has no record of are taken as the caller tells them."""
+    calls = {f"told{position:05d}": call for position, call in enumerate(last.calls)}
+    message = agent_message(last.text, [call_entry(key, call.name, call.arguments) for key, call in calls.items()])
+    turn = WaitingTurn(contact_id, {}, [message], [PendingCall(key, call.name, {}) for key, call in calls.items()])
+    return turn, [ToolResult(id=key, result=call.result) for key, call in calls.items()]
+
+
+@needs("chat")
+async def complete(caller: Caller, name: str, chat: Chat) -> MessageAnswer:
+    """With no contact named, the turn has one of its own, so that strangers never share attributes or a lane."""
+    *past, last = chat.history
+    waiting, results, contact_id = None, None, new_id("anonymous")
+    if last.calls:
+        if found := await _waiting_turn(caller, name, chat):
+            past = past[: max(n for n, said in enumerate(past) if said.role == "user") + 1]
+        waiting, results = found or _as_told(last, contact_id)
+        contact_id = waiting.contact_id
+    request = MessageRequest(
+        contact=chat.contact or MessageContact(id=contact_id),
+        channel=CHANNEL,
+        text=None if results else last.text,
+        tool_results=results,
+        variables=chat.variables,
+    )
+    try:
+        return await send_message(caller, name, request, partial(_recall, chat, past, waiting))
+    except BadInput as error:
+        if error.code != "missing_variable":
+            raise
+        raise BadInput(
+            error.code, (Fault(f"/greenroom{each.pointer}", each.message) for each in error.faults)
+        ) from None
+
+
+@needs("chat")
+async def list_answering(caller: Caller) -> list[StoredAgent]:
+    """All of them, since OpenAI's list of models has no pages."""
+    found = await agents.list_agents(caller.services.db, caller.company, -1, 2**31)
+    return [agent for agent in found if agent.live or agent.draft]
+
+
+@needs("chat")
+async def get_answering(caller: Caller, name: str) -> StoredAgent:
+    agent = await find(caller, caller.services.db, name)
+    if agent.live is None:
+        draft_of(agent)
+    return agent

@@ -1,0 +1,90 @@
+"""Waiting for a contact's earlier messages, and holding the lane while a turn is played."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+from greenroom.core.errors import Conflict
+from greenroom.operations.base.services import Services
+from greenroom.store.base.database import UNREACHABLE
+from greenroom.store.base.signals import until
+from greenroom.store.conversations import contact_locks
+from greenroom.store.conversations.contact_locks import Ticket
+
+MOST_WAITING = 100
+_POLL_SECONDS = 0.25
+
+
+def lock_lost() -> Conflict:
+    reason = "The contact was erased, or the server lost its place in their line. Nothing of this message was stored."
+    return Conflict("message_interrupted", reason)
+
+
+def _topic(ticket: Ticket) -> str:
+    return f"lane {ticket.agent} {ticket.contact}"
+
+
+async def _wait_to_be_first(services: Services, ticket: Ticket, *, wait: bool) -> bool:
+    """True if there was anything to wait for."""
+    seconds = services.settings.lease_seconds
+    with services.signals.listening(_topic(ticket)) as moved:
+        place: int | None = await contact_locks.join(services.db, ticket, seconds)
+        if place != 1 and not wait and (place := await contact_locks.advance(services.db, ticket, seconds)) != 1:
+            raise Conflict("busy", "A message of that contact is being answered. Try again in a moment.")
+        if place and place > MOST_WAITING:
+            raise Conflict("too_many_waiting", f"This contact already has {MOST_WAITING} messages waiting for answers.")
+        waited = place != 1
+        while place != 1:
+            await until(moved, _POLL_SECONDS)
+            if (place := await contact_locks.advance(services.db, ticket, seconds)) is None:
+                raise lock_lost()
+    return waited
+
+
+async def _renew_forever(services: Services, ticket: Ticket) -> None:
+    seconds = services.settings.lease_seconds
+    while True:
+        await asyncio.sleep(seconds / 4)
+        with suppress(*UNREACHABLE):
+            await contact_locks.advance(services.db, ticket, seconds)
+
+
+class ContactLock:
+    def __init__(self, services: Services, ticket: Ticket) -> None:
+        self._services = services
+        self._tickets = {(ticket.agent, ticket.contact): ticket}
+        self.others = AsyncExitStack()
+        self.ticket = ticket
+        self.waited = False
+        self.left_behind: int | None = None
+        """How many tickets still wait, set by whoever leaves the lane as part of a statement of their own."""
+
+    async def hold(self, agent: int, contact: str) -> None:
+        """Have that lane for as long as this one. It never waits, since two turns could wait for each other."""
+        services = self._services
+        if (ticket := self._tickets.get((agent, contact))) is None:
+            other = await self.others.enter_async_context(in_order(services, agent, contact, wait=False))
+            self._tickets[agent, contact] = other.ticket
+        elif await contact_locks.advance(services.db, ticket, services.settings.lease_seconds) != 1:
+            raise lock_lost()
+
+
+@asynccontextmanager
+async def in_order(services: Services, agent: int, contact: str, *, wait: bool = True) -> AsyncIterator[ContactLock]:
+    """Entered once every earlier message of this contact to this agent is done, on whichever process."""
+    lane = ContactLock(services, Ticket(agent, contact, secrets.randbits(63)))
+    try:
+        lane.waited = await _wait_to_be_first(services, lane.ticket, wait=wait)
+        renewing = asyncio.create_task(_renew_forever(services, lane.ticket))
+        try:
+            async with lane.others:
+                yield lane
+        finally:
+            renewing.cancel()
+    finally:
+        if lane.left_behind is None:
+            with suppress(*UNREACHABLE):
+                await contact_locks.leave(services.db, lane.ticket)
+        if lane.left_behind != 0:
+            services.signals.announce(_topic(lane.ticket))

@@ -1,0 +1,131 @@
+"""Reading production's conversations, and resuming one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from greenroom.core.errors import NotFound
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.usage import Usage
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.idempotency import tie_to_contact
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.conversations.contact_lock import in_order
+from greenroom.store.base import idempotency
+from greenroom.store.companies import webhooks
+from greenroom.store.conversations import contact_locks, contacts, conversations, reading
+from greenroom.store.conversations.contacts import StoredContact
+from greenroom.store.conversations.reading import ConversationSummary, Filters, StoredConversation, StoredTurn
+
+
+@dataclass(frozen=True)
+class PastTurn:
+    number: int
+    user: str | None
+    replies: list[JsonObject]
+    tool_calls: list[JsonObject]
+    outbox: list[JsonObject]
+    errors: list[str]
+    paused: bool
+    lost: bool
+    ended: bool
+    transferred_to: str | None
+    created_at: datetime
+    release: int | None
+    content_hash: str
+    contact: JsonObject
+    """As the turn found them, with what the message itself said of them."""
+    variables: JsonObject
+    """The message's own."""
+    model_calls: list[JsonObject]
+    usage: Usage
+    trace: JsonObject
+    revision: str | None = None
+    """As a remote reported it."""
+    calls_known: bool = True
+    """False where a remote did not say which of its own tools it called."""
+    watched_tools: list[str] | None = None
+    retrieved: Sequence[Json] = ()
+    output: JsonObject | None = None
+    guardrails: list[JsonObject] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ConversationWithTurns(ConversationSummary):
+    turns: list[PastTurn]
+    """Oldest first."""
+    next_cursor: str | None
+
+
+def _past(stored: StoredTurn) -> PastTurn:
+    record = stored.record
+    return PastTurn(
+        **{key: value for key, value in record["turn"].items() if key in PastTurn.__dataclass_fields__},
+        created_at=stored.created_at,
+        release=stored.release,
+        content_hash=stored.content_hash,
+        contact=record["contact"],
+        variables=record["variables"],
+        model_calls=record["calls"],
+        usage=stored.usage,
+        trace=record["trace"],
+    )
+
+
+async def find_conversation(caller: Caller, conversation_id: str) -> StoredConversation:
+    if found := await reading.find_conversation(caller.services.db, caller.company, conversation_id):
+        return found
+    raise NotFound(f"There is no conversation `{conversation_id}`.")
+
+
+@needs("data:read")
+async def list_conversations(caller: Caller, filters: Filters, paging: Paging) -> Page[ConversationSummary]:
+    found = await reading.list_conversations(caller.services.db, caller.company, filters, paging.before, paging.fetch)
+    return paging.page([(each.id, each.summary) for each in found])
+
+
+@needs("data:read")
+async def get_conversation(caller: Caller, conversation_id: str, paging: Paging) -> ConversationWithTurns:
+    found = await find_conversation(caller, conversation_id)
+    turns = await reading.list_turns(caller.services.db, found.id, paging.after, paging.fetch)
+    page = paging.page([(turn.number, _past(turn)) for turn in turns])
+    return ConversationWithTurns(**vars(found.summary), turns=page.items, next_cursor=page.next_cursor)
+
+
+@needs("chat")
+async def resume(caller: Caller, conversation_id: str) -> ConversationSummary:
+    """It waits its turn among the contact's messages, since one in progress would store the pause again."""
+    found = await find_conversation(caller, conversation_id)
+    await tie_to_contact(caller.services, found.summary.contact_id)
+    async with in_order(caller.services, found.agent, found.summary.contact_id), caller.services.transaction() as sql:
+        if await conversations.unpause(sql, found.id):
+            await caller.audit(sql, "conversation.resumed", conversation_id)
+    return (await find_conversation(caller, conversation_id)).summary
+
+
+def _nobody() -> NotFound:
+    return NotFound("There is no such contact.")
+
+
+@needs("data:read")
+async def get_contact(caller: Caller, contact_id: str) -> StoredContact:
+    if contact := await contacts.find_contact(caller.services.db, caller.company, contact_id):
+        return contact
+    raise _nobody()
+
+
+@needs("company:admin")
+async def erase_contact(caller: Caller, contact_id: str) -> None:
+    """A message of theirs that is waiting or being answered loses its lane, and so stores nothing."""
+    if len(contact_id) > 200:
+        raise _nobody()
+    async with caller.services.transaction() as sql:
+        was_writing = await contact_locks.close_all(sql, caller.company, contact_id)
+        was_stored = await contacts.delete_contact(sql, caller.company, contact_id)
+        await webhooks.erase_contact(sql, caller.company, contact_id)
+        await idempotency.erase_contact(sql, caller.company, contact_id)
+        if was_writing or was_stored:
+            # The id is often a phone number or an address, so the log does not name it.
+            await caller.audit(sql, "contact.erased", "contact")
+    if not (was_writing or was_stored):
+        raise _nobody()

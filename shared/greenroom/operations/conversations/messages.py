@@ -1,0 +1,216 @@
+"""A production message: the same turn loop as a test, over the real world."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, NoReturn, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from greenroom.core.concurrency import in_thread, offload
+from greenroom.core.errors import BadInput, CouldNotRun, Fault, Forbidden, OutOfBudget, did_you_mean
+from greenroom.core.jsons import Json, JsonObject, dumps
+from greenroom.core.redaction import Redactor
+from greenroom.core.transcript import Option, Outgoing, RemoteTurn, Reply, Trace, Turn
+from greenroom.core.usage import Usage
+from greenroom.document.base.strict import ContactId, Label, Strict, Text
+from greenroom.document.base.templates import TemplateError
+from greenroom.live.dependencies import load_dependencies
+from greenroom.operations.agents.agents import draft_of, find
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.idempotency import tie_to_contact
+from greenroom.operations.conversations.contact_lock import ContactLock, in_order
+from greenroom.operations.conversations.recording import Beginning, keep_turn, log_turn, turn_to_keep
+from greenroom.runtime.conversation import Conversation, PendingCall
+from greenroom.runtime.guardrails import masks_for_storing
+from greenroom.runtime.turn import greet, new_turn, take_turn
+from greenroom.runtime.turn_context import TurnContext
+from greenroom.store.agents.agents import StoredAgent
+from greenroom.store.base.database import new_id
+from greenroom.store.conversations import conversations
+from greenroom.store.conversations.conversations import NewTurn
+
+MOST_DEPTH = 3
+Recall = Callable[[TurnContext], None]
+"""Fills a new conversation with a history that the caller keeps."""
+
+
+class MessageContact(Strict):
+    id: Annotated[
+        ContactId,
+        BeforeValidator(lambda value: str(value) if type(value) is int else value, json_schema_input_type=str | int),
+    ]
+    name: str | None = None
+    attributes: JsonObject = Field(default_factory=dict)
+    """Merged into those already stored."""
+
+
+class ToolResult(Strict):
+    id: str
+    result: Json
+
+
+class MessageRequest(Strict):
+    contact: MessageContact
+    channel: Label = "api"
+    text: Text | None = None
+    tap: Text | None = None
+    """The id or label of an option of the last menu."""
+    tool_results: list[ToolResult] | None = Field(None, min_length=1)
+    """One for each of the `tool_calls` in the last answer."""
+    variables: JsonObject = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _one_move(self) -> Self:
+        if [self.text, self.tap, self.tool_results].count(None) != 2:
+            raise ValueError("A message has exactly one of `text`, `tap` and `tool_results`")
+        return self
+
+
+@dataclass(frozen=True)
+class MessageAnswer:
+    conversation_id: str
+    release: int | None
+    """The number of the release that answered. None while the draft does."""
+    content_hash: str
+    replies: list[Reply]
+    outbox: list[Outgoing]
+    tool_calls: list[PendingCall]
+    """For the caller to run, and answer with `tool_results`."""
+    paused: bool
+    lost: bool
+    ended: bool
+    transferred_to: str | None
+    errors: list[str]
+    """The agent's own faults in this turn: what `no_error` would fail in a test."""
+    usage: Usage
+    output: JsonObject | None = None
+    """The answer as an object, where there is an `output_schema` and the answer fits it."""
+
+
+def _refuse(pointer: str, message: str, code: str = "invalid_request") -> NoReturn:
+    raise BadInput(code, [Fault(pointer, message)])
+
+
+def _user_text(conversation: Conversation, request: MessageRequest) -> str | None:
+    if request.tap is None:
+        return request.text
+    if (option := conversation.option(request.tap)) is None:
+        hint = did_you_mean(request.tap, (option.id for option in conversation.menu))
+        _refuse("/tap", f"The last menu has no such option.{hint}" if conversation.menu else "No menu has been sent.")
+    return option.label
+
+
+def _results(conversation: Conversation, request: MessageRequest) -> dict[str, Json] | None:
+    if request.tool_results is None:
+        return None
+    waiting = [call.id for call in conversation.pending]
+    if sorted(result.id for result in request.tool_results) != sorted(waiting):
+        wanted = (
+            f"Give one result for each of: {', '.join(waiting)}." if waiting else "No tool call is waiting for one."
+        )
+        _refuse("/tool_results", wanted)
+    return {result.id: result.result for result in request.tool_results}
+
+
+async def _play(
+    context: TurnContext, turn: Turn, request: MessageRequest, recall: Recall | None
+) -> CouldNotRun | OutOfBudget | None:
+    """A failure that is not the caller's is returned, since what was done before it may have to be kept."""
+    conversation = context.conversation
+    try:
+        if recall:
+            recall(context)
+        turn.user, results = _user_text(conversation, request), _results(conversation, request)
+        if not conversation.messages and (greeting := greet(context)):
+            turn.replies.append(greeting)
+        await take_turn(context, turn, results)
+    except TemplateError as error:
+        _refuse("/variables", error.detail, "missing_variable")
+    except (CouldNotRun, OutOfBudget) as error:
+        return error
+    return None
+
+
+def _answer(new: NewTurn, turn: Turn, pending: list[PendingCall], redactor: Redactor) -> MessageAnswer:
+    hide = redactor.text
+    replies = [
+        Reply(hide(reply.text), reply.menu and [Option(hide(each.id), hide(each.label)) for each in reply.menu])
+        for reply in turn.replies
+    ]
+    return MessageAnswer(
+        *(new.conversation.id, new.release, new.content_hash, replies),
+        [Outgoing(hide(each.to), hide(each.text)) for each in turn.outbox],
+        [replace(call, args=redactor.value(call.args)) for call in pending],
+        *(turn.paused, turn.lost, turn.ended, redactor.value(turn.transferred_to)),
+        [hide(error) for error in turn.errors],
+        new.usage,
+        redactor.value(turn.output),
+    )
+
+
+async def _converse(
+    caller: Caller, request: MessageRequest, lane: ContactLock, agent: StoredAgent, recall: Recall | None
+) -> MessageAnswer:
+    services = caller.services
+    opened = await services.snapshots.open(services.db, agent.live or draft_of(agent))
+    conversation, turns, settings = await conversations.open_conversation(
+        services.db, services.vault, caller.company, agent.id, request.contact.id, request.channel
+    )
+    if recall:
+        conversation, turns = Conversation(new_id("conversation"), conversation.contact, request.channel), 0
+    known = replace(conversation.contact)
+    conversation.contact.update(request.contact.name, request.contact.attributes)
+    began = Beginning(known, conversation.contact.as_json(), request.variables, len(conversation.messages))
+    turn = new_turn(opened.agent, turns + 1, request.text or request.tap)
+    cast = await load_dependencies(
+        services, caller.company, agent.name, opened, depth=caller.depth, hold=lane.hold, purpose="production"
+    )
+    redactor = cast.redactor
+    if settings.why_ignored(request.channel):
+        turn.lost, turn.paused, turn.transferred_to = True, conversation.paused, conversation.transferred_to
+        failure, trace, pending = None, Trace({}, []), []
+    else:
+        defaults, model = opened.agent.variables_in(), cast.open_agent(opened.agent, in_test=False)
+        context = TurnContext(
+            opened.agent, conversation, cast.world, model, defaults.under(request.variables), defaults
+        )
+        context.open_model = cast.open_model
+        failure = await _play(context, turn, request, recall)
+        await cast.account.flush()
+        trace, pending = context.trace, conversation.pending
+    conversation.ended |= recall is not None
+    masks = await masks_for_storing(opened.agent, conversation, turn)
+    keep = partial(turn_to_keep, agent, conversation, turn, trace, began, redactor, masks)
+    new = await (in_thread(keep) if masks else offload(len(dumps(turn)), keep))
+    answer = _answer(new, turn, pending, redactor)
+    log_turn(caller.company, agent, conversation.id, turn, new.usage, failure)
+    # A message that failed with nothing done yet leaves no trace, and can simply be sent again.
+    if kept := not failure or turn.tool_calls or (isinstance(turn, RemoteTurn) and not turn.calls_known):
+        origin = {"agent": agent.name, "conversation_id": conversation.id, "contact_id": request.contact.id}
+        await keep_turn(caller, lane, new, [origin | vars(each) for each in answer.outbox], answer)
+    if failure:
+        # A copy, since calls that fail together may share one error and this one will hold a contact's replies.
+        reason = redactor.text(failure.detail)
+        failure = CouldNotRun(failure.cause, reason) if isinstance(failure, CouldNotRun) else OutOfBudget(reason)
+        if kept:
+            failure.facts["partial"] = answer
+        raise failure
+    return answer
+
+
+@needs("chat")
+async def send_message(
+    caller: Caller, name: str, request: MessageRequest, recall: Recall | None = None
+) -> MessageAnswer:
+    """The live release answers, or the draft until there is one. With `recall`, the conversation lasts one turn."""
+    if caller.depth > MOST_DEPTH:
+        detail = f"Agents have messaged agents {MOST_DEPTH} times in a row with step tokens, which is the most."
+        raise Forbidden("chain_too_long", detail)
+    services = caller.services
+    agent = await find(caller, services.db, name)
+    await tie_to_contact(services, request.contact.id)
+    async with in_order(services, agent.id, request.contact.id) as lane:
+        if lane.waited:
+            agent = await find(caller, services.db, name)
+        return await _converse(caller, request, lane, agent, recall)

@@ -1,0 +1,154 @@
+"""What is kept of a production turn. The model's history is whole and sealed; all else is redacted."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import structlog
+from structlog.typing import FilteringBoundLogger
+
+from greenroom.core.errors import GreenroomError
+from greenroom.core.jsons import Json, JsonObject, dumps, loads
+from greenroom.core.paths import same
+from greenroom.core.redaction import Redactor, without_sensitive
+from greenroom.core.transcript import Trace, Turn
+from greenroom.core.usage import Usage
+from greenroom.operations.base import events, idempotency
+from greenroom.operations.base.access import Caller
+from greenroom.operations.conversations.contact_lock import ContactLock, lock_lost
+from greenroom.runtime.conversation import Contact, Conversation
+from greenroom.runtime.masks import Masks
+from greenroom.store.agents.agents import StoredAgent
+from greenroom.store.conversations import conversations
+from greenroom.store.conversations.conversations import NewTurn
+
+
+@dataclass(frozen=True, slots=True)
+class Beginning:
+    """How things stood before the turn."""
+
+    stored_contact: Contact
+    contact: JsonObject
+    """With what the message said of them."""
+    variables: JsonObject
+    message_count: int
+
+
+def _state(conversation: Conversation, redactor: Redactor, hide: Callable[[Json], Json]) -> bytes:
+    # A waiting call is matched by its id. The model reads its arguments from the sealed history.
+    pending = [
+        vars(call) | {"args": hide(redactor.value(without_sensitive(call.args)))} for call in conversation.pending
+    ]
+    state = {key: getattr(conversation, key) for key in ("attributes", "menu", "transferred_to")}
+    return dumps(redactor.value(loads(dumps(state))) | {"pending": pending})
+
+
+def _own_messages(trace: Trace, began: Beginning) -> list[JsonObject]:
+    """The system message and the turn's own. Those before are in earlier turns' traces."""
+    opening = [message for message in trace.messages[:1] if message["role"] == "system"]
+    return opening + trace.messages[len(opening) + began.message_count :]
+
+
+def turn_to_keep(
+    agent: StoredAgent,
+    conversation: Conversation,
+    turn: Turn,
+    trace: Trace,
+    began: Beginning,
+    redactor: Redactor,
+    masks: Masks | None,
+) -> NewTurn:
+    """It hides sensitive values in `turn`'s tool calls, in place."""
+    contact, known = conversation.contact, began.stored_contact
+    given = {"contact": began.contact, "variables": began.variables}
+    # Later turns act on the contact and the state, so only known secrets are taken out of those.
+    messages = _own_messages(trace, began)
+    # A caller's tool results, and the calls of a history that it sent, are in no turn.
+    told = [each["content"] if each["role"] == "tool" else each.get("tool_calls") for each in messages]
+    for_people = redactor.concealing([turn], messages, [given, told])
+    traced = {
+        "model": trace.model,
+        "messages": without_sensitive(messages),
+        "earlier_messages": began.message_count,
+        "exchanges": without_sensitive(loads(dumps(trace.exchanges))),
+        "retrieved": trace.retrieved,
+    }
+    record = for_people.stored({"turn": turn, "calls": trace.calls, "trace": traced} | without_sensitive(given))
+    hide: Callable[[Json], Json] = masks.hide_stored if masks else lambda value: value
+    changed = {
+        key: value
+        for key, value in contact.attributes.items()
+        if key not in known.attributes or not same(value, known.attributes[key])
+    }
+    return NewTurn(
+        conversation,
+        turn.number,
+        str(agent.live_hash or agent.draft_hash),
+        agent.live_release_number,
+        state=_state(conversation, redactor, hide),
+        messages=conversation.messages[began.message_count :],
+        record=dumps(hide(loads(record))) if masks else record,
+        # Steps search this, and hand what they find to the model.
+        user_text=None if turn.blocked else hide(for_people.value(turn.user)),
+        agent_texts=[hide(for_people.text(reply.text)) for reply in turn.replies],
+        usage=trace.usage,
+        changed_name=redactor.value(contact.name) if contact.name != known.name else None,
+        changed_attributes=redactor.value(changed),
+    )
+
+
+async def keep_turn(
+    caller: Caller, lane: ContactLock, new: NewTurn, outgoing: Sequence[JsonObject], answer: object
+) -> None:
+    """Store the turn, an event for each `outgoing` message and what a retry is told, all or none. Leave the lane."""
+    services, company = caller.services, caller.company
+    this = idempotency.CURRENT.get()
+    if not outgoing and not this:
+        waiting = await conversations.add_turn(services.db, services.vault, company, lane.ticket, new)
+    else:
+        queued = False
+        async with services.transaction() as sql:
+            waiting = await conversations.add_turn(sql, services.vault, company, lane.ticket, new)
+            if waiting is None or (this and not await idempotency.record_done(services, sql, this, answer)):
+                raise lock_lost()
+            for data in outgoing:
+                queued |= await events.emit(sql, company, "message.outgoing", data, contact_id=lane.ticket.contact)
+        if queued:
+            services.signals.announce(events.DELIVERY_QUEUED)
+    if waiting is None:
+        raise lock_lost()
+    lane.left_behind = waiting
+
+
+@cache
+def _logger(level: str) -> FilteringBoundLogger:
+    logger: FilteringBoundLogger = structlog.wrap_logger(
+        None, wrapper_class=structlog.make_filtering_bound_logger(level)
+    )
+    return logger
+
+
+def log_turn(
+    company: int, agent: StoredAgent, conversation_id: str, turn: Turn, usage: Usage, failure: GreenroomError | None
+) -> None:
+    """The agent's `log_level` decides, whatever the process's is."""
+    log = _logger(agent.log_level).bind(
+        company=company,
+        agent=agent.name,
+        release=agent.live_release_number,
+        conversation=conversation_id,
+        turn=turn.number,
+    )
+    for call in turn.tool_calls:
+        # The name of a tool that does not exist is the model's own text.
+        tool, actions = call.name if call.accepted else None, [step.action for step in call.steps]
+        if call.error:
+            log.warning("tool failed", tool=tool, steps=actions)
+        else:
+            log.debug("tool called", tool=tool, steps=actions)
+    if failure:
+        log.error("turn failed", cause=failure.facts.get("cause", failure.code))
+    else:
+        (log.warning if turn.errors else log.info)(
+            "turn played", replies=len(turn.replies), errors=len(turn.errors), lost=turn.lost, tokens=usage.tokens
+        )

@@ -1,0 +1,1 @@
+"""Operations on the company's test library, including making tests from conversations."""

@@ -1,0 +1,206 @@
+"""Making a test of any type from a conversation or a trial."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NoReturn, Self
+
+from pydantic import Field, model_validator
+
+from greenroom.core.errors import BadInput, Fault, pointer_to
+from greenroom.core.jsons import JsonObject, as_text
+from greenroom.core.paths import strings_in
+from greenroom.core.reading import Parsed
+from greenroom.document.base.strict import Label, Strict, Text
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.library import agent_use, library, test_parts
+from greenroom.operations.library.agent_use import OnClash
+from greenroom.operations.library.library import TestType
+from greenroom.operations.library.test_parts import SourceTurn
+from greenroom.operations.library.test_sources import Source, conversation_source, trial_source
+
+_MOST_SIMULATED_TURNS = 50
+
+
+class MakeRequest(Strict):
+    type: TestType = "script"
+    name: Label | None = None
+    folder: Label | None = None
+    up_to: int | None = Field(None, ge=1)
+    """A turn's number. By default, the last."""
+    from_turn: int | None = Field(None, ge=1)
+    """Where a script or simulation begins to play. Earlier turns become its history."""
+    criteria: list[Text] | None = Field(None, min_length=1)
+    """By default, that the agent says in substance what it said. A script has none unless they are given."""
+    scenario: Text | None = None
+    tool: Label | None = None
+    """By default, the first that the turn called."""
+    absent: bool = False
+    save: Literal["draft", "library"] | None = None
+    on_clash: OnClash = "refuse"
+
+    @model_validator(mode="after")
+    def _fits_the_type(self) -> Self:
+        for name, types in {
+            "from_turn": ("script", "simulation"),
+            "criteria": ("script", "next_reply", "simulation"),
+            "scenario": ("simulation",),
+            "tool": ("tool_call",),
+            "absent": ("tool_call",),
+        }.items():
+            if getattr(self, name) and self.type not in types:
+                raise ValueError(f"`{name}` does not go with the type `{self.type}`")
+        if self.absent and self.tool is None:
+            raise ValueError("`absent` needs `tool`")
+        return self
+
+
+@dataclass(frozen=True)
+class MadeTest:
+    test: JsonObject
+    warnings: list[Fault]
+    """Where the test may differ from what happened. Its `description` holds them too."""
+    test_id: str | None
+    """In the library, if it was saved there."""
+    content_hash: str | None
+    """Of the draft, if it was saved there."""
+
+
+def _refuse(pointer: str, message: str) -> NoReturn:
+    raise BadInput("invalid_request", [Fault(pointer, message)])
+
+
+def _split(source: Source, request: MakeRequest) -> tuple[list[SourceTurn], list[SourceTurn]]:
+    """The exchanges that become history, and those that are played."""
+    if request.up_to and request.up_to > source.last_turn:
+        _refuse("/up_to", f"The last turn is {source.last_turn}.")
+    chosen = [each for each in source.exchanges if each.number <= (request.up_to or source.last_turn)]
+    if not chosen:
+        _refuse("/up_to", "No message of the contact had reached the agent by then.")
+    if request.type in ("next_reply", "tool_call"):
+        start = len(chosen) - 1
+    elif request.from_turn:
+        start = sum(each.number < request.from_turn for each in chosen)
+        if start == len(chosen):
+            _refuse("/from_turn", f"The last message that can be played is in turn {chosen[-1].number}.")
+    else:
+        # Nobody resumes a test's conversation, so play begins after the last time that someone did.
+        start = max((n for n in range(1, len(chosen)) if _resumed(chosen[n - 1], chosen[n])), default=0)
+    return chosen[:start], chosen[start:]
+
+
+def _resumed(earlier: SourceTurn, later: SourceTurn) -> bool:
+    turn = later.turn
+    return earlier.turn["paused"] and not earlier.turn["ended"] and bool(turn["replies"] or turn["tool_calls"])
+
+
+def _criteria(request: MakeRequest, played: Sequence[SourceTurn]) -> list[str]:
+    drawn = [f"The agent says this in substance, in any wording: {as_text(each.said)}" for each in played if each.said]
+    return request.criteria or drawn or _refuse("/criteria", "The agent said nothing to draw them from. Give some.")
+
+
+def _tool_call(request: MakeRequest, exchange: SourceTurn) -> JsonObject:
+    if request.absent:
+        return {"tool": request.tool, "absent": True}
+    for call in exchange.calls:
+        if request.tool in (None, call["name"]):
+            return {"tool": call["name"], "args": test_parts.argument_matchers(exchange.agent, call)}
+    what = f"did not call `{request.tool}`" if request.tool else "called no tool"
+    _refuse("/tool", f"Turn {exchange.number} {what}. Choose another with `up_to`, or give `tool` and `absent`.")
+
+
+def _simulation(request: MakeRequest, played: Sequence[SourceTurn]) -> JsonObject:
+    lines = "\n".join(f"{n}. {each.turn['user']}" for n, each in enumerate(played, 1))
+    scenario = f"You are the contact. Make these points in order, keeping their facts, and then end the talk:\n{lines}"
+    required = [call for each in played for call in test_parts.required_calls(each)]
+    return {
+        "scenario": request.scenario or scenario,
+        "criteria": _criteria(request, played),
+        "max_turns": min(len(played) + 2, _MOST_SIMULATED_TURNS),
+    } | ({"expect": {"tools_required": required}} if required else {})
+
+
+def _own_fields(request: MakeRequest, before: Sequence[SourceTurn], played: Sequence[SourceTurn]) -> JsonObject:
+    last = played[-1]
+    match request.type:
+        case "script":
+            turns = list(test_parts.script_turns(before, played))
+            turns[-1]["expect"] |= {"judge": request.criteria} if request.criteria else {}
+            return {"turns": turns}
+        case "next_reply":
+            # With criteria of the caller's own, what was said may be the very fault that the test is for.
+            drawn = {} if request.criteria else {"expect": test_parts.checks_of(last)}
+            return {"criteria": _criteria(request, played)} | drawn
+        case "tool_call":
+            return _tool_call(request, last)
+        case "simulation":
+            return _simulation(request, played)
+
+
+def _doubts(request: MakeRequest, before: Sequence[SourceTurn], played: Sequence[SourceTurn]) -> Iterator[str]:
+    first = played[0]
+    if before and before[-1].turn["paused"] and not _resumed(before[-1], first):
+        yield f"The conversation was paused before turn {first.number}, and a test does not begin paused."
+    if any(step["action"].endswith("/update") for each in before for _, step in each.steps):
+        yield "An earlier turn changed the contact or conversation. A history does not make that change again."
+    for earlier, each in zip([first, *played], played, strict=False):
+        if each.agent is not earlier.agent:
+            yield f"Another version of the agent answered from turn {each.number}."
+        updated = any(step["action"].endswith("contact/update") for _, step in earlier.steps)
+        for key in ("variables",) if updated else ("variables", "contact"):
+            if each.setting.get(key) != earlier.setting.get(key):
+                yield f"Turn {each.number} came with other `{key}`, and a test has one value throughout."
+        if each.turn["errors"]:
+            yield f"Turn {each.number} had an error, which fails any test: {each.turn['errors'][0]}"
+    for name in sorted({call["name"] for each in played for call in each.calls} & first.agent.toolbox.keys()):
+        if ".headers" in as_text(first.agent.toolbox[name].model_dump()):
+            yield f"`{name}` reads a response's headers, which are not kept. Add them to its mocks."
+    if request.type == "script" and not request.criteria and not any(each.calls for each in played):
+        yield "No tool was called, and no check reads what the replies say. Give `criteria` to have that judged."
+
+
+def _make(source: Source, request: MakeRequest) -> tuple[JsonObject, list[Fault]]:
+    before, played = _split(source, request)
+    fresh = max((n for n, each in enumerate(before, 1) if each.turn["ended"]), default=0)
+    history = [*([] if fresh else source.opening), *(m for each in before[fresh:] for m in test_parts.history_of(each))]
+    if request.type in ("next_reply", "tool_call"):
+        history.append({"role": "user", "text": played[0].turn["user"]})
+    contact_id = played[0].setting.get("contact", {}).get("id", "test-contact")
+    context = played[0].setting | {"history": history, "mocks": test_parts.mocks_of(played, contact_id)}
+    name = request.name or f"{request.type} from {source.id}, turn {played[-1].number}"
+    test: JsonObject = {
+        key: value for key, value in {"name": name, "type": request.type, "folder": request.folder}.items() if value
+    }
+    test |= {key: value for key, value in context.items() if value} | _own_fields(request, before, played)
+    warnings = [Fault("", message) for message in (*source.warnings, *_doubts(request, before, played))]
+    if request.type != "tool_call" and test_parts.lacks_answers(played, contact_id):
+        warnings.append(Fault("/mocks", "A call was never answered, so it has no mock. Add one."))
+    warnings += [
+        Fault(pointer_to(*place), "This value was hidden or shortened when stored. Put in a stand-in if it matters.")
+        for place, text in strings_in(test)
+        if test_parts.is_altered(text)
+    ]
+    notes = (f"{fault.pointer} {fault.message}".strip() for fault in warnings)
+    return test | {"description": "\n".join([f"Made from {source.id}.", *notes])}, warnings
+
+
+async def _made(caller: Caller, source: Source, request: MakeRequest) -> MadeTest:
+    test, warnings = _make(source, request)
+    if request.save == "library":
+        return MadeTest(test, warnings, (await library.create_test(caller, Parsed.of(test))).id, None)
+    await library.refuse_if_invalid(Parsed.of(test))
+    if request.save is None:
+        return MadeTest(test, warnings, None, None)
+    attached = await agent_use.copy_to_draft(caller, source.agent, [test], request.on_clash)
+    return MadeTest(test | {"name": attached.tests[0].name}, warnings, None, attached.content_hash)
+
+
+@needs("data:read")
+async def from_conversation(caller: Caller, conversation_id: str, request: MakeRequest) -> MadeTest:
+    """Saving also needs `data:write`, and a key."""
+    return await _made(caller, await conversation_source(caller, conversation_id), request)
+
+
+@needs("data:read")
+async def from_trial(caller: Caller, trial_id: str, request: MakeRequest) -> MadeTest:
+    """Saving also needs `data:write`, and a key."""
+    return await _made(caller, await trial_source(caller, trial_id), request)

@@ -1,0 +1,145 @@
+"""Reading a production conversation, or a trial, as the exchanges that a test is made from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC
+
+from greenroom.core.concurrency import offload
+from greenroom.core.errors import BadInput, Conflict, Fault
+from greenroom.core.jsons import Json, JsonObject, loads
+from greenroom.core.redaction import Redactor, without_sensitive
+from greenroom.document.suite import StoredSuite
+from greenroom.live.dependencies import load_dependencies
+from greenroom.operations.agents.agents import find
+from greenroom.operations.agents.refs import by_hash
+from greenroom.operations.base.access import Caller
+from greenroom.operations.base.snapshot_cache import OpenedAgent
+from greenroom.operations.conversations.conversations import find_conversation
+from greenroom.operations.library.test_parts import SourceTurn, past_call
+from greenroom.operations.results.trial_results import find_trial, shown_trial
+from greenroom.store.agents import agents
+from greenroom.store.conversations import reading
+
+MOST_TURNS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    id: str
+    agent: str
+    opening: list[JsonObject]
+    """The history from before the first turn."""
+    exchanges: list[SourceTurn]
+    last_turn: int
+    warnings: Sequence[str] = ()
+
+
+async def _redactor(caller: Caller, agent: str, opened: OpenedAgent, given: Json) -> Redactor:
+    cast = await load_dependencies(caller.services, caller.company, agent, opened, depth=caller.depth, hold=None)
+    return cast.redactor.concealing([], given=given)
+
+
+def _read(text: str) -> Json:
+    try:
+        return loads(text) if text[:1] in ("{", "[") else text
+    except ValueError:
+        return text
+
+
+def _recalled(messages: Sequence[JsonObject]) -> Iterator[JsonObject]:
+    """A history that a caller sent, in a test's words."""
+    waiting: dict[str, JsonObject] = {}
+    for message in messages:
+        role, text = message["role"], message["content"] or ""
+        if role == "tool":
+            waiting.get(message["tool_call_id"], {})["result"] = _read(text)
+            continue
+        if text.strip() and role in ("user", "assistant"):
+            yield {"role": "user" if role == "user" else "agent", "text": text}
+        if calls := message.get("tool_calls"):
+            waiting = {
+                c["id"]: past_call(c["function"]["name"], _read(c["function"]["arguments"]), None) for c in calls
+            }
+            yield {"role": "agent", "tool_calls": list(waiting.values())}
+
+
+def _waiting(exchange: SourceTurn, calls: Sequence[JsonObject]) -> list[JsonObject]:
+    tools = exchange.agent.toolbox
+    asked = (call for call in calls if not call.get("reported"))
+    by_caller = (call for call in asked if call["accepted"] and not call["mocked"] and not call["error"])
+    return [call for call in by_caller if call["name"] in tools and not tools[call["name"]].steps]
+
+
+def _go_on(exchange: SourceTurn, turn: JsonObject, messages: Sequence[JsonObject], redactor: Redactor) -> None:
+    results = {m["tool_call_id"]: m["content"] for m in reversed(messages) if m["role"] == "tool"}
+    for call in exchange.unanswered:
+        call["result"] = redactor.value(without_sensitive(_read(results.get(call["id"], ""))))
+    joined = {key: exchange.turn[key] + turn[key] for key in ("replies", "tool_calls", "errors")}
+    exchange.turn = turn | joined | {"user": exchange.turn["user"], "lost": exchange.turn["lost"] or turn["lost"]}
+
+
+async def conversation_source(caller: Caller, conversation_id: str) -> Source:
+    services, db = caller.services, caller.services.db
+    found = await find_conversation(caller, conversation_id)
+    if found.summary.turn_count > MOST_TURNS:
+        raise BadInput("too_long", [Fault("", f"A test can be made from at most {MOST_TURNS:,} turns.")])
+    agent = await find(caller, db, found.summary.agent)
+    turns = await reading.list_turns(db, found.id, 0, MOST_TURNS)
+    # Only what the shown record lacks is read from the sealed history: callers' results, and a history they sent.
+    told = await reading.messages_by_turn(db, services.vault, found.id)
+    players = {
+        content_hash: await services.snapshots.open(db, (await by_hash(db, agent, content_hash)).snapshot)
+        for content_hash in {turn.content_hash for turn in turns}
+    }
+    redactor = Redactor()
+    if turns:
+        redactor = await _redactor(caller, agent.name, players[turns[-1].content_hash], list(told.values()))
+    opening: list[JsonObject] = []
+    exchanges: list[SourceTurn] = []
+    warnings = []
+    for stored in turns:
+        turn, messages, player = stored.record["turn"], told.get(stored.number), players[stored.content_hash].agent
+        if not messages:
+            warnings.append(f"Turn {stored.number} never reached the agent, so it is left out.")
+            continue
+        if turn["user"] is not None:
+            if not exchanges:
+                asked = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=0)
+                opening = redactor.value(without_sensitive(list(_recalled(messages[:asked]))))
+                if asked == 1 and player.first_message is not None and messages[0]["role"] == "assistant":
+                    # A test's agent gives its own greeting, which is no reply of the first turn.
+                    opening, turn["replies"] = [], turn["replies"][1:]
+            clock = stored.created_at.astimezone(UTC).isoformat(timespec="seconds")
+            setting = {"clock": clock, "contact": stored.record["contact"], "variables": stored.record["variables"]}
+            exchanges.append(SourceTurn(stored.number, turn, player, setting))
+        elif exchanges:
+            _go_on(exchanges[-1], turn, messages, redactor)
+        else:
+            continue
+        exchanges[-1].unanswered = _waiting(exchanges[-1], turn["tool_calls"])
+    return Source(conversation_id, agent.name, opening, exchanges, len(turns), warnings)
+
+
+async def trial_source(caller: Caller, trial_id: str) -> Source:
+    db = caller.services.db
+    found = await find_trial(caller, db, trial_id)
+    run, trial = found.run, await shown_trial(db, found)
+    if not trial.record_kept:
+        raise Conflict("no_record", "This trial has no record: it was not played, or its run kept only verdicts.")
+    player, number = await reading.origin_of_trial(db, found.trial.id)
+    opened, suite = await caller.services.snapshots.open(db, player), await agents.suite_part(db, run.snapshot)
+    written = await offload(len(suite), lambda: StoredSuite(suite).written_at(number))
+    given = {key: written[key] for key in ("contact", "variables", "environment", "history") if written.get(key)}
+    setting = (await _redactor(caller, run.agent_name, opened, given)).value(without_sensitive(given))
+    setting["clock"] = written.get("clock") or (run.started_at or run.created_at).isoformat(timespec="seconds")
+    opening = setting.pop("history", [])
+    if written.get("type") in ("next_reply", "tool_call") and trial.turns:
+        if opening[-1]["role"] != "user":
+            raise Conflict("no_message", "This trial answered a tool's result, not a message. Copy its test instead.")
+        trial.turns[0]["user"] = opening.pop()["text"]
+    exchanges = [SourceTurn(turn["number"], turn, opened.agent, setting) for turn in trial.turns if turn["user"]]
+    for exchange in exchanges:
+        exchange.unanswered = _waiting(exchange, exchange.calls)
+    passed = trial.status == "passed"
+    warnings = [] if passed else [f"The trial ended `{trial.status}`, and these checks expect what it did."]
+    return Source(trial_id, run.agent_name, opening, exchanges, len(trial.turns), warnings)

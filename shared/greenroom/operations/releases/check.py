@@ -1,0 +1,179 @@
+"""`check`: a pipeline posts a document, and hears 200 only if it passed."""
+
+from dataclasses import dataclass
+
+from greenroom.core.errors import BadInput, Conflict, Fault
+from greenroom.core.reading import Parsed
+from greenroom.operations.agents.agents import find, lock_or_create
+from greenroom.operations.agents.content import Content, errors_of, gate_of, posted_content, refuse_if_any
+from greenroom.operations.agents.drafts import make_draft
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.events import DELIVERY_QUEUED
+from greenroom.operations.base.logs import log_queued
+from greenroom.operations.releases.releases import changes_since, find_release, release_content
+from greenroom.operations.results.datasets import DatasetResult, dataset_results
+from greenroom.operations.results.run_results import Run, shown_run, wait_for_run
+from greenroom.operations.results.test_results import TestResult, results_of_tests
+from greenroom.operations.runs.planning import RunRequest
+from greenroom.operations.runs.runs import ReadyRun, against_live, enqueue, prepare_run
+from greenroom.store.agents import agents
+from greenroom.store.agents.agents import StoredAgent
+from greenroom.store.base.database import Sql
+from greenroom.store.releases import releases
+from greenroom.store.releases.releases import Release
+from greenroom.store.runs import runs
+from greenroom.store.runs.runs import CheckMark, StoredRun
+from greenroom.verdicts.gate import Gate
+
+MOST_FAILURES_SHOWN = 200
+
+
+@dataclass(frozen=True, slots=True)
+class CheckOptions:
+    wait: float = 50
+    publish: bool = False
+    overwrite: bool = False
+    fail_fast: bool = False
+    idempotency_key: str | None = None
+    stop_early: bool = False
+
+
+@dataclass(frozen=True)
+class CheckAnswer:
+    passed: bool
+    """The run passed, the gate is open, and anything that was to be published is live."""
+    run: Run
+    gate: Gate
+    failures: list[TestResult]
+    """The first tests that did not pass, failed ones first. Of cases, only those whose dataset held the run back."""
+    tests_dropped: list[str]
+    """Against the live release, as are `tests_changed`."""
+    tests_changed: list[str]
+    release: Release | None
+    datasets: list[DatasetResult]
+
+
+async def _refuse_to_overwrite(sql: Sql, agent: StoredAgent, content: Content, run: StoredRun | None) -> None:
+    def refuse(code: str, why: str) -> Conflict:
+        return Conflict(code, f"{why} Nothing was published. Add `overwrite=true` to publish all the same.")
+
+    has_own_draft = agent.draft and agent.draft_hash != content.content_hash
+    if has_own_draft and not await releases.latest_release_of(sql, agent.id, agent.draft):
+        raise refuse("draft_unreleased", "The draft has changes that were never released, and they would be replaced.")
+    if agent.live_hash == content.content_hash:
+        return
+    earlier = await releases.latest_release_of(
+        sql, agent.id, await agents.find_snapshot(sql, agent.id, content.content_hash)
+    )
+    if earlier and earlier.release.rolled_back_at:
+        raise refuse("rolled_back", f"This content is release {earlier.release.number}, which was rolled back.")
+    if run and agent.published_check > run.id:
+        raise refuse("superseded", "A check that arrived after this one has already published.")
+
+
+def _is_outdated(run: StoredRun, ready: ReadyRun) -> bool:
+    """It was not compared with the release that is live now, so it could not open the gate."""
+    compared = run.regression and run.regression.release_id
+    return ready.live is not None and compared != ready.live.regression.release_id
+
+
+async def _join_or_start(caller: Caller, name: str, content: Content, options: CheckOptions) -> str:
+    ready = await prepare_run(caller, content, RunRequest(fail_fast=options.fail_fast, stop_early=options.stop_early))
+    if not content.suite.verdict_count:
+        message = "The document has only `report_only` datasets, so a check of it could prove nothing."
+        raise BadInput("no_tests_selected", [Fault("/datasets", message)])
+    ready = await against_live(caller, await agents.find_agent(caller.services.db, caller.company, name), ready)
+    digest = f"{content.content_hash} {options.publish:d}{options.overwrite:d}{options.fail_fast:d}"
+    digest += " stop_early" * options.stop_early
+    mark = CheckMark(digest, options.idempotency_key and f"{caller.key_id} {options.idempotency_key}")
+    async with caller.services.transaction() as sql:
+        agent = await lock_or_create(caller, sql, name)
+        run = await runs.check_to_rejoin(sql, agent.id, mark)
+        if run and (mark.key or not _is_outdated(run, ready)):
+            if run.check_digest != digest:
+                message = "This `Idempotency-Key` was used for another document, or other options."
+                raise BadInput("idempotency_key_reused", [Fault("", message)])
+            return run.public_id
+        if options.publish and not options.overwrite:
+            await _refuse_to_overwrite(sql, agent, content, None)
+        run_id = await enqueue(caller, sql, agent, ready, mark)
+    caller.services.signals.wake_workers()
+    log_queued(run_id)
+    return run_id
+
+
+async def _publish(
+    caller: Caller, sql: Sql, agent: StoredAgent, content: Content, run: StoredRun, *, overwrite: bool
+) -> Release:
+    await caller.require_working_key(sql)
+    if not overwrite:
+        await _refuse_to_overwrite(sql, agent, content, run)
+    await make_draft(caller, sql, agent, run.snapshot, content.content_hash)
+    await agents.set_published_check(sql, agent.id, run.id)
+    return (await release_content(caller, sql, agent, content)).release
+
+
+async def _still_live(sql: Sql, agent: StoredAgent, content: Content) -> Release:
+    """A check that is sent again after its answer changes nothing, or it could undo what was published since."""
+    if agent.live_hash != content.content_hash:
+        detail = "This check was already answered, and its content is not live now. Nothing was published."
+        raise Conflict("already_answered", f"{detail} Send it as a new check, with a new `Idempotency-Key` or none.")
+    return (await find_release(sql, agent, "live")).release
+
+
+async def _answer(caller: Caller, name: str, content: Content, run: StoredRun, options: CheckOptions) -> CheckAnswer:
+    publishing = options.publish and run.status == "passed"
+    if publishing:
+        # A secret may have been revoked while the run played.
+        refuse_if_any(await errors_of(caller, content.agent, (), 0))
+    async with caller.services.transaction() as sql:
+        agent = await find(caller, sql, name, lock=publishing)
+        is_first_answer = await runs.mark_delivered(sql, run.id)
+        gate, _, _ = await gate_of(sql, agent, content)
+        changes = await changes_since(sql, agent.live, content)
+        release = None
+        if publishing and gate.open and is_first_answer:
+            release = await _publish(caller, sql, agent, content, run, overwrite=options.overwrite)
+        elif publishing and gate.open:
+            release = await _still_live(sql, agent, content)
+    if release:
+        caller.services.signals.announce(DELIVERY_QUEUED)
+    db = caller.services.db
+    datasets = await dataset_results(db, run)
+    failing = [position for position, each in datasets if each.status != "passed" and not each.report_only]
+    troubled = (
+        [] if run.status == "passed" else await runs.trials_of_troubled_tests(db, run.id, MOST_FAILURES_SHOWN, failing)
+    )
+    failures = [result for _, result in await results_of_tests(db, run, troubled)]
+    passed = run.status == "passed" and gate.open
+    return CheckAnswer(
+        passed,
+        shown_run(run),
+        gate,
+        failures,
+        changes.dropped,
+        changes.changed,
+        release,
+        [each for _, each in datasets],
+    )
+
+
+@needs("runs:write")
+async def check(caller: Caller, name: str, document: Parsed, options: CheckOptions) -> CheckAnswer | None:
+    """None if `wait` ends before the run does; the same call then rejoins it.
+
+    A door cancels this when its caller hangs up, so that a pipeline that gave up publishes nothing.
+    """
+    if options.publish:
+        caller.require("automation:admin")
+        caller.require("data:write")
+    db = caller.services.db
+    content = await posted_content(caller, await agents.find_agent(db, caller.company, name), document)
+    run = await wait_for_run(caller, await _join_or_start(caller, name, content, options), options.wait)
+    if run.finished_at is None:
+        return None
+    try:
+        return await _answer(caller, name, content, run, options)
+    except (Conflict, BadInput):
+        await runs.mark_delivered(db, run.id)
+        raise

@@ -1,0 +1,219 @@
+"""Publishing and activating. A release is the very snapshot that the caller named, read with the agent locked."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from greenroom.core.concurrency import offload
+from greenroom.core.errors import BadInput, Conflict, Fault, NotFound
+from greenroom.core.jsons import JsonObject, loads
+from greenroom.document.base.strict import Label, Strict, Text
+from greenroom.document.gate import loosened
+from greenroom.document.snapshots.snapshot import SuiteChanges, suite_changes
+from greenroom.operations.agents.agents import find
+from greenroom.operations.agents.content import (
+    Content,
+    all_errors_of,
+    errors_of,
+    gate_of,
+    refuse_if_any,
+    regression_gate,
+    stored_content,
+    stored_id,
+)
+from greenroom.operations.agents.drafts import read_snapshot
+from greenroom.operations.agents.refs import by_ref
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.events import DELIVERY_QUEUED, EventType, emit
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.store.agents import agents
+from greenroom.store.agents.agents import StoredAgent
+from greenroom.store.base.database import Sql, storable
+from greenroom.store.releases import releases
+from greenroom.store.releases.releases import NewRelease, Release, StoredRelease
+from greenroom.verdicts.gate import ReleaseGate
+
+
+class PublishRequest(Strict):
+    expected_content_hash: Label
+    """The draft's hash as the caller saw it."""
+    activate: bool = True
+    force_reason: Annotated[Text, Field(max_length=2000), AfterValidator(storable)] | None = None
+    """Waives the gate, and nothing else. It is kept on the release."""
+
+
+@dataclass(frozen=True, slots=True)
+class Published:
+    release: Release
+    is_new: bool
+    """False where the content was already live."""
+
+
+class ActivateRequest(Strict):
+    release_id: Label
+    """An id, and no other ref: what `latest` or a tag names can change between looking and activating."""
+    expected_live_release_id: Label | None
+    """The release that the caller believes is live."""
+
+
+@dataclass(frozen=True)
+class ReleaseInFull(Release):
+    document: JsonObject
+
+
+@dataclass(frozen=True)
+class Unreleased:
+    """What a tag on a snapshot shows in place of a release."""
+
+    content_hash: str
+    document: JsonObject
+    id: None = None
+    number: None = None
+    live: bool = False
+
+
+async def find_release(sql: Sql, agent: StoredAgent, ref: str) -> StoredRelease:
+    if found := await releases.find_release(sql, agent.id, ref):
+        return found
+    raise NotFound(f"`{agent.name}` has no release `{ref}`.")
+
+
+async def changes_since(sql: Sql, earlier: int | None, content: Content) -> SuiteChanges:
+    if earlier is None:
+        return SuiteChanges([], [])
+    before = await agents.suite_part(sql, earlier)
+    return await offload(len(before) + len(content.suite_part), lambda: suite_changes(before, content.suite_part))
+
+
+async def _with_gate_given_up(sql: Sql, live: int, content: Content, changes: SuiteChanges) -> SuiteChanges:
+    before, after = await agents.suite_part(sql, live), content.suite_part
+    given_up = await offload(len(before) + len(after), lambda: loosened(loads(before), loads(after)))
+    return SuiteChanges(list(dict.fromkeys([*given_up, *changes.dropped])), changes.changed)
+
+
+async def _announce(caller: Caller, sql: Sql, event: EventType, agent: StoredAgent, release: Release) -> None:
+    """`agent` is as it was before the change."""
+    data = {"agent": agent.name, "release": release, "previous_release_id": agent.live_release_id, "by": caller.name}
+    await emit(sql, caller.company, event, data)
+
+
+async def release_content(
+    caller: Caller,
+    sql: Sql,
+    agent: StoredAgent,
+    content: Content,
+    *,
+    activate: bool = True,
+    force_reason: str | None = None,
+) -> Published:
+    """The one way in which a release is made. Call it with the agent locked."""
+    if agent.live_hash == content.content_hash:
+        return Published((await find_release(sql, agent, "live")).release, is_new=False)
+    if agent.live is None and not activate:
+        message = "The first release must be activated, since from then on the draft no longer answers contacts."
+        raise BadInput("invalid_request", [Fault("/activate", message)])
+    gate, record, regression = await gate_of(sql, agent, content)
+    if not gate.open and force_reason is None:
+        detail = f"{gate.reason} Publish after a full run has passed, or give a `force_reason`."
+        raise Conflict("tests_required", detail, gate=gate)
+    how: ReleaseGate = "forced" if not gate.open else "passed" if gate.run_id else "untested"
+    previous = await releases.find_release(sql, agent.id, "latest")
+    changes = await changes_since(sql, previous.snapshot if previous else None, content)
+    if previous and agent.live and previous.snapshot != agent.live:
+        changes = await _with_gate_given_up(sql, agent.live, content, changes)
+    new = NewRelease(
+        snapshot=await stored_id(caller, sql, agent, content),
+        gate=how,
+        run_id=gate.run_id,
+        force_reason=force_reason,
+        published_by=caller.name,
+        record=record,
+        changes=changes,
+        regression=regression,
+    )
+    release_id = await releases.add_release(sql, agent.id, new)
+    if activate:
+        await releases.set_live(sql, agent.id, release_id)
+    release = (await find_release(sql, agent, release_id)).release
+    facts = {"release": release.number, "gate": how, "activated": activate, "force_reason": force_reason}
+    await caller.audit(sql, "release.published", agent.name, content_hash=content.content_hash, **facts)
+    await _announce(caller, sql, "release.published", agent, release)
+    if activate:
+        await _announce(caller, sql, "release.activated", agent, release)
+    return Published(release, is_new=True)
+
+
+def _draft_named(agent: StoredAgent, expected: str) -> int:
+    if agent.draft is None or agent.draft_hash != expected:
+        detail = "The draft is not the content that you named. Review the draft as it is now, then publish that."
+        raise Conflict("draft_changed", detail, content_hash=agent.draft_hash)
+    return agent.draft
+
+
+@needs("automation:admin")
+async def publish(caller: Caller, name: str, request: PublishRequest) -> Published:
+    expected = request.expected_content_hash
+    content = await stored_content(
+        caller, _draft_named(await find(caller, caller.services.db, name), expected), expected
+    )
+    refuse_if_any(await all_errors_of(caller, content))
+    async with caller.services.transaction() as sql:
+        _draft_named(agent := await find(caller, sql, name, lock=True), expected)
+        published = await release_content(
+            caller, sql, agent, content, activate=request.activate, force_reason=request.force_reason
+        )
+    caller.services.signals.announce(DELIVERY_QUEUED)
+    return published
+
+
+async def _require_no_worse(sql: Sql, agent: StoredAgent, waiting: StoredRelease) -> None:
+    """A release that waited unactivated was compared with what was live then. Going back to one is never held up."""
+    release = waiting.release
+    if waiting.never_live and release.gate == "passed" and release.regression and agent.live != waiting.snapshot:
+        gate, _ = await regression_gate(sql, agent, waiting.snapshot)
+        if not gate.open:
+            detail = f"{gate.reason} Run its content again first, or publish it with a `force_reason`."
+            raise Conflict("tests_required", detail, gate=gate)
+
+
+@needs("automation:admin")
+async def activate_release(caller: Caller, name: str, request: ActivateRequest) -> Release:
+    """Make a release live, if its secrets work and the one that the caller expects is live still."""
+    db = caller.services.db
+    found = await find_release(db, await find(caller, db, name), request.release_id)
+    if found.release.id != request.release_id:
+        message = f"Name the release by its id. `{request.release_id}` is now {found.release.id}."
+        raise BadInput("invalid_request", [Fault("/release_id", message)])
+    refuse_if_any(await errors_of(caller, (await caller.services.snapshots.open(db, found.snapshot)).agent, (), 0))
+    async with caller.services.transaction() as sql:
+        agent = await find(caller, sql, name, lock=True)
+        if agent.live_release_id != request.expected_live_release_id:
+            detail = f"Release {agent.live_release_number} is live, not the one that you named. Review it first."
+            raise Conflict("live_changed", detail, live_release_id=agent.live_release_id)
+        await _require_no_worse(sql, agent, await find_release(sql, agent, request.release_id))
+        await releases.set_live(sql, agent.id, request.release_id)
+        release = (await find_release(sql, agent, request.release_id)).release
+        if release.id != agent.live_release_id:
+            facts = {"release": release.number, "previous_release": agent.live_release_number}
+            await caller.audit(sql, "release.activated", name, content_hash=release.content_hash, **facts)
+            await _announce(caller, sql, "release.activated", agent, release)
+    caller.services.signals.announce(DELIVERY_QUEUED)
+    return release
+
+
+@needs("data:read")
+async def get_release(caller: Caller, name: str, ref: str) -> ReleaseInFull | Unreleased:
+    db = caller.services.db
+    target = await by_ref(db, await find(caller, db, name), ref)
+    document = (await read_snapshot(caller, target.snapshot)).value
+    if target.release is None:
+        return Unreleased(target.content_hash, document)
+    return ReleaseInFull(**vars(target.release), document=document)
+
+
+@needs("data:read")
+async def list_releases(caller: Caller, name: str, paging: Paging) -> Page[Release]:
+    db = caller.services.db
+    found = await releases.list_releases(db, (await find(caller, db, name)).id, paging.before, paging.fetch)
+    return paging.page([(release.number, release) for release in found])

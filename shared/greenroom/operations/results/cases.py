@@ -1,0 +1,99 @@
+"""One dataset's runs, and how each of its cases did in one of them."""
+
+from dataclasses import dataclass
+
+from greenroom.core.concurrency import offload
+from greenroom.core.errors import NotFound
+from greenroom.core.jsons import JsonObject, loads
+from greenroom.core.usage import Usage
+from greenroom.operations.agents.agents import find
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.results.datasets import DatasetResult, dataset_results
+from greenroom.operations.results.run_results import Run, find_run, shown_run
+from greenroom.store.base import trial_ids
+from greenroom.store.results import exports, last_results, ratings
+from greenroom.store.runs import datasets, runs
+from greenroom.store.runs.runs import StoredRun, StoredTrial
+from greenroom.verdicts.ratings import Rating, Ratings, ratings_from
+from greenroom.verdicts.status import Status
+
+
+@dataclass(frozen=True, slots=True)
+class CaseTrial:
+    id: str
+    case: str
+    repeat: int | None
+    """None where the case is played once."""
+    status: Status
+    reason: str | None
+    input: str | None
+    reply: str
+    evaluations: dict[str, bool]
+    rating: Rating | None
+    ratings: Ratings
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
+class CaseResults:
+    run: Run
+    dataset: DatasetResult
+    trials: Page[CaseTrial]
+
+
+@needs("data:read")
+async def latest_runs(caller: Caller, agent: str, dataset: str, limit: int) -> list[Run]:
+    db = caller.services.db
+    return [
+        shown_run(run) for run in await last_results.latest_runs(db, (await find(caller, db, agent)).id, dataset, limit)
+    ]
+
+
+def _case_trial(
+    run: StoredRun, dataset: str, trial: StoredTrial, record: bytes | None, rating: Rating | None
+) -> CaseTrial:
+    turns: list[JsonObject] = loads(record)["turns"] if record else []
+    evaluations = trial.evaluations or {}
+    judged = list(evaluations.values()) if trial.status in ("passed", "failed") else []
+    counts = {
+        "passed": judged.count(True),
+        "failed": judged.count(False),
+        "up": int(rating == "up"),
+        "down": int(rating == "down"),
+    }
+    return CaseTrial(
+        id=trial_ids.public_id(run.public_id, trial.id),
+        case=trial.test_name.removeprefix(f"{dataset}/"),
+        repeat=trial_ids.repeat_of(trial.id) if trial.planned > 1 else None,
+        status=trial.status,
+        reason=trial.reason,
+        input=turns[-1]["user"] if turns else None,
+        reply="\n".join(reply["text"] for turn in turns for reply in turn["replies"]),
+        evaluations=evaluations,
+        rating=rating,
+        ratings=ratings_from(counts),
+        usage=trial.usage,
+    )
+
+
+@needs("data:read")
+async def case_results(
+    caller: Caller, agent: str, dataset: str, run_id: str, paging: Paging, status: Status | None = None
+) -> CaseResults:
+    db = caller.services.db
+    run = await find_run(caller, db, run_id)
+    played = [each for each in await datasets.of_run(db, run.id) if each.name == dataset]
+    if run.agent_name != agent or not played:
+        raise NotFound(f"The run `{run_id}` did not play `{dataset}` on `{agent}`.")
+    ((_, result),) = await dataset_results(db, run, played[0].position - 1, 1)
+    first, last = datasets.span_of(run.id, played)
+    trials = await runs.list_trials(db, first + paging.after + 1, last, limit=paging.fetch, status=status)
+    page = paging.page([(trial.id - first, trial) for trial in trials])
+    ids = [trial.id for trial in page.items]
+    records, rated = await exports.records_of(db, ids), await ratings.between(db, ids[0], ids[-1]) if ids else {}
+    shown = await offload(
+        sum(map(len, records.values())),
+        lambda: [_case_trial(run, dataset, each, records.get(each.id), rated.get(each.id)) for each in page.items],
+    )
+    return CaseResults(shown_run(run), result, Page(shown, page.next_cursor))

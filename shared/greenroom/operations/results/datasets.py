@@ -1,0 +1,75 @@
+"""Reading a run's datasets: the one verdict of each, and how its cases and evaluations fared."""
+
+from dataclasses import dataclass
+
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.results.run_results import Counts, find_run
+from greenroom.store.base.database import Sql
+from greenroom.store.runs import datasets as run_datasets
+from greenroom.store.runs import queue
+from greenroom.store.runs.runs import StoredRun
+from greenroom.verdicts.datasets import DatasetTally
+from greenroom.verdicts.status import VERDICTS, Status
+
+
+@dataclass(frozen=True)
+class EvaluationRate:
+    name: str
+    passed: int
+    failed: int
+    planned: int
+    """The dataset's trials, less those spared. One that ended before it was evaluated neither passed nor failed."""
+    pass_rate: float
+    """Passed over planned."""
+
+
+@dataclass(frozen=True)
+class DatasetResult:
+    name: str
+    status: Status
+    report_only: bool
+    cases: Counts
+    cases_needed: int
+    case_rate: float
+    """Passed cases over all that the run plays."""
+    evaluations: list[EvaluationRate]
+
+    @property
+    def summary(self) -> str:
+        return f"{self.cases.passed} of {self.cases.total} cases passed, {self.cases_needed} needed"
+
+
+def _result(dataset: DatasetTally, trials: int, counts: dict[str, tuple[int, int]]) -> DatasetResult:
+    tally, outcomes = dataset.tally, dict.fromkeys(dataset.evaluations, (0, 0)) | counts
+    return DatasetResult(
+        name=dataset.name,
+        status=tally.status,
+        report_only=dataset.report_only,
+        cases=Counts(tally.planned, tally.planned - tally.ended, *(getattr(tally, each) for each in VERDICTS)),
+        cases_needed=tally.needed,
+        case_rate=tally.passed / tally.planned,
+        evaluations=[EvaluationRate(name, up, down, trials, up / trials) for name, (up, down) in outcomes.items()],
+    )
+
+
+async def dataset_results(
+    sql: Sql, run: StoredRun, after: int = -1, limit: int | None = None
+) -> list[tuple[int, DatasetResult]]:
+    """With each dataset's position in the run."""
+    if not (datasets := await run_datasets.of_run(sql, run.id, after, limit)):
+        return []
+    span = run_datasets.span_of(run.id, datasets)
+    tallies = await queue.tallies_between(sql, span, run.unplayed)
+    counts = await run_datasets.evaluation_counts(sql, *span)
+    results = []
+    for each in datasets:
+        trials = sum((tally.planned - tally.spared) * cases for tally, cases in tallies[each.position].items())
+        results.append((each.position, _result(each.recounted(tallies), trials, counts.get(each.position, {}))))
+    return results
+
+
+@needs("data:read")
+async def list_datasets(caller: Caller, run_id: str, paging: Paging) -> Page[DatasetResult]:
+    db = caller.services.db
+    return paging.page(await dataset_results(db, await find_run(caller, db, run_id), paging.after, paging.fetch))

@@ -1,0 +1,187 @@
+"""Each test's record across runs of the same agent, and the chance that an unchanged agent passes the gate."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from greenroom.core.concurrency import offload
+from greenroom.core.jsons import loads
+from greenroom.core.limits import MIB
+from greenroom.document.datasets.datasets import case_name
+from greenroom.document.snapshots.fingerprints import questions
+from greenroom.document.snapshots.snapshot import agent_digest
+from greenroom.document.suite import Suite
+from greenroom.document.tests.kinds import BaseTest
+from greenroom.operations.agents.agents import find
+from greenroom.operations.agents.refs import by_any_name
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.paging import Paging
+from greenroom.operations.base.services import Services
+from greenroom.store.agents import agents
+from greenroom.store.results.flakiness import PastRun, past_runs, scores_in
+from greenroom.verdicts import flakiness
+from greenroom.verdicts.changes import Score
+from greenroom.verdicts.flakiness import Chance, Standing, Suggestion
+from greenroom.verdicts.statistics import wilson_interval
+from greenroom.verdicts.status import passes_needed
+
+MOST_RUNS = 200
+MOST_TRIALS = 400_000
+MOST_SUITE_BYTES = 64 * MIB
+_ORDER: tuple[Standing, ...] = get_args(Standing)
+_BYTES_A_TEST = 800
+
+
+@dataclass(frozen=True)
+class TestRecord:
+    name: str
+    dataset: str | None
+    standing: Standing
+    runs: int
+    passed: int
+    judged: int
+    pass_rate: float | None
+    """Passed over judged."""
+    interval: tuple[float, float] | None
+    """The 95% Wilson interval on the pass rate."""
+    repeat: int
+    min_pass_rate: float
+    pass_chance: Chance | None
+    """That the unchanged agent passes it, as it is set."""
+    broken_pass_chance: float
+    """That an agent which passes half its trials does."""
+    suggestion: Suggestion | None
+
+
+@dataclass(frozen=True)
+class FlakinessSummary:
+    runs: int
+    """That were read."""
+    tests: dict[str, int]
+    """How many tests and cases have each standing."""
+    little_evidence: int
+    """How many have been judged, but fewer than 20 times."""
+    suggestions: int
+    gate_chance: Chance | None
+    """That the unchanged agent passes a full run. None until every test that counts has a judged trial."""
+    gate_chance_with_suggestions: Chance | None
+
+
+@dataclass(frozen=True)
+class Flakiness:
+    content_hash: str
+    summary: FlakinessSummary
+    items: list[TestRecord]
+    """Flaky tests, the likeliest to fail first. Then failing, steady and unplayed ones."""
+    next_cursor: str | None
+
+
+def _record(name: str, dataset: str | None, test: BaseTest, by_run: Sequence[Score]) -> TestRecord:
+    score, needed = flakiness.pooled(by_run), passes_needed(test.repeat, test.min_pass_rate)
+    return TestRecord(
+        name=name,
+        dataset=dataset,
+        standing=flakiness.standing_of(by_run, test.min_pass_rate),
+        runs=len(by_run),
+        passed=score.passed,
+        judged=score.judged,
+        pass_rate=score.passed / score.judged if by_run else None,
+        interval=wilson_interval(score.passed, score.judged) if by_run else None,
+        repeat=test.repeat,
+        min_pass_rate=test.min_pass_rate,
+        pass_chance=flakiness.pass_chance(score, test.repeat, needed) if by_run else None,
+        broken_pass_chance=flakiness.chance_at(flakiness.BROKEN_RATE, test.repeat, needed),
+        # A case has no settings of its own, and loosening its dataset would loosen the failing cases too.
+        suggestion=None if dataset else flakiness.suggest(by_run, test.repeat, test.min_pass_rate),
+    )
+
+
+def _chance_of(parts: Sequence[Chance | None], share: float = 1) -> Chance | None:
+    """That this share of the parts pass. None if nothing is known of one."""
+    known = [each for each in parts if each]
+    return flakiness.joint_chance(known, passes_needed(len(parts), share)) if 0 < len(known) == len(parts) else None
+
+
+def _place(record: TestRecord) -> tuple[int, float, float]:
+    chance = record.pass_chance or Chance(0, 0)
+    return _ORDER.index(record.standing), chance.observed, chance.expected
+
+
+def _report(part: bytes, scores: Mapping[str, list[Score]], runs: int) -> tuple[FlakinessSummary, list[TestRecord]]:
+    suite = Suite.model_validate(loads(part))
+    tests = [_record(test.name, None, test, scores.get(test.name, ())) for test in suite.tests]
+    records, datasets = list(tests), []
+    for dataset in suite.datasets:
+        names = (case_name(dataset.name, case.name) for case in dataset.cases)
+        cases = [_record(name, dataset.name, dataset, scores.get(name, ())) for name in names]
+        records += cases
+        if not dataset.report_only:
+            datasets.append(_chance_of([case.pass_chance for case in cases], dataset.min_case_rate))
+    standings = Counter(each.standing for each in records)
+    summary = FlakinessSummary(
+        runs=runs,
+        tests={standing: standings[standing] for standing in _ORDER},
+        little_evidence=sum(0 < each.judged < flakiness.ENOUGH_TRIALS for each in records),
+        suggestions=sum(each.suggestion is not None for each in tests),
+        gate_chance=_chance_of([*(each.pass_chance for each in tests), *datasets]),
+        gate_chance_with_suggestions=_chance_of([*((t.suggestion or t).pass_chance for t in tests), *datasets]),
+    )
+    return summary, sorted(records, key=_place)
+
+
+async def _agent_in(services: Services, snapshot: int) -> bytes:
+    async def make() -> tuple[bytes, int]:
+        opened = await services.snapshots.open(services.db, snapshot)
+        return await offload(len(opened.part), lambda: agent_digest(opened.part, opened.headers)), 0
+
+    return await services.paged.get(("agent digest", snapshot), make)
+
+
+async def _questions_in(services: Services, snapshot: int) -> dict[str, bytes]:
+    async def make() -> tuple[dict[str, bytes], int]:
+        part = await agents.suite_part(services.db, snapshot)
+        found = await offload(len(part), lambda: questions(part))
+        return found, _BYTES_A_TEST * len(found)
+
+    return await services.paged.get(("questions", snapshot), make)
+
+
+async def _runs_of_same_agent(services: Services, agent: int, snapshot: int) -> list[PastRun]:
+    """The latest, as far as the limits reach."""
+    own, chosen, trials, suites = await _agent_in(services, snapshot), [], 0, dict[int, int]()
+    for run in await past_runs(services.db, agent, snapshot, MOST_RUNS):
+        if run.judged and await _agent_in(services, run.snapshot) == own:
+            trials, suites[run.snapshot] = trials + run.trials, run.suite_bytes
+            if trials > MOST_TRIALS or sum(suites.values()) > MOST_SUITE_BYTES:
+                break
+            chosen.append(run)
+    return chosen
+
+
+async def _scores(services: Services, snapshot: int, runs: Sequence[PastRun]) -> dict[str, list[Score]]:
+    asked = {each: await _questions_in(services, each) for each in {snapshot, *(run.snapshot for run in runs)}}
+    scores = defaultdict(list)
+    for played, name, score in await scores_in(services.db, runs):
+        if name in asked[snapshot] and asked[played].get(name) == asked[snapshot][name]:
+            scores[name].append(score)
+    return scores
+
+
+@needs("data:read")
+async def get_flakiness(caller: Caller, name: str, ref: str, paging: Paging) -> Flakiness:
+    services = caller.services
+    agent = await find(caller, services.db, name)
+    target = await by_any_name(services.db, agent, ref)
+    runs = await _runs_of_same_agent(services, agent.id, target.snapshot)
+
+    async def make() -> tuple[tuple[FlakinessSummary, list[TestRecord]], int]:
+        part = await agents.suite_part(services.db, target.snapshot)
+        scores = await _scores(services, target.snapshot, runs)
+        report = await offload(len(part), lambda: _report(part, scores, len(runs)))
+        return report, _BYTES_A_TEST * len(report[1])
+
+    # A judged trial never changes, so the runs and their counts name the report.
+    summary, records = await services.paged.get(("flakiness", target.snapshot, *runs), make)
+    page = paging.page_of_all(records)
+    return Flakiness(target.content_hash, summary, page.items, page.next_cursor)

@@ -1,0 +1,87 @@
+"""The draft's tests by folder, and how each last did."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from greenroom.core.concurrency import offload
+from greenroom.core.jsons import JsonObject, loads
+from greenroom.document.validation.validation import untestable_reasons
+from greenroom.operations.agents.agents import draft_of, find
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.results.run_results import find_run
+from greenroom.operations.results.test_results import TestResult, results_of_tests
+from greenroom.store.agents import agents
+from greenroom.store.results.last_results import last_played
+from greenroom.store.runs import runs
+
+RECENT_RUNS = 50
+
+
+@dataclass(frozen=True)
+class ListedTest:
+    name: str
+    type: str
+    folder: str
+    description: str | None
+
+
+@dataclass(frozen=True)
+class Listing:
+    tests: Page[ListedTest]
+    total: int
+    folders: list[tuple[str, int]]
+    """Each path, parents first, with the number of tests in and under it."""
+    untestable_reasons: list[str]
+
+
+@dataclass(frozen=True)
+class LastResult:
+    result: TestResult
+    run_id: str
+    is_of_draft: bool
+    """False where other content was played, so that it says nothing of the draft."""
+
+
+def _listed(test: JsonObject) -> ListedTest:
+    folder = (test.get("folder") or "").strip("/")
+    return ListedTest(test["name"], test.get("type", "script"), folder, test.get("description"))
+
+
+def _listing(suite_part: bytes, folder: str, search: str, paging: Paging, untestable: list[str]) -> Listing:
+    tests = sorted(map(_listed, loads(suite_part).get("tests", [])), key=lambda test: test.folder.split("/"))
+    paths = (test.folder.split("/") for test in tests if test.folder)
+    counts = Counter("/".join(parts[: depth + 1]) for parts in paths for depth in range(len(parts)))
+    after, sought = paging.after, search.casefold()
+    found = [
+        (place, test)
+        for place, test in enumerate(tests)
+        if place > after
+        and (not folder or f"{test.folder}/".startswith(f"{folder}/"))
+        and sought in f"{test.name}\n{test.description or ''}".casefold()
+    ]
+    return Listing(paging.page(found), len(tests), list(counts.items()), untestable)
+
+
+@needs("data:read")
+async def list_tests(caller: Caller, name: str, folder: str, search: str, paging: Paging) -> Listing:
+    db = caller.services.db
+    draft = draft_of(await find(caller, db, name))
+    opened, part = await caller.services.snapshots.open(db, draft), await agents.suite_part(db, draft)
+    return await offload(len(part), lambda: _listing(part, folder, search, paging, untestable_reasons(opened.agent)))
+
+
+@needs("data:read")
+async def last_results(caller: Caller, name: str, tests: Sequence[str]) -> dict[str, LastResult]:
+    """By name, for those that a recent run played."""
+    db = caller.services.db
+    agent = await find(caller, db, name)
+    played = await last_played(db, agent.id, tests, RECENT_RUNS)
+    found = {run_id: await find_run(caller, db, run_id) for run_id in {each[0] for each in played}}
+    last = {}
+    for run_id, first_trial, last_trial in played:
+        run = found[run_id]
+        for _, result in await results_of_tests(db, run, await runs.list_trials(db, first_trial, last_trial)):
+            last[result.name] = LastResult(result, run_id, run.content_hash == agent.draft_hash)
+    return last

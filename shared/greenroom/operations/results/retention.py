@@ -1,0 +1,21 @@
+"""Keeping a run's results past their time."""
+
+from greenroom.document.base.strict import Strict
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.results.run_results import Run, find_run, shown_run
+from greenroom.store.runs import retention
+
+
+class Keeping(Strict):
+    kept: bool = True
+
+
+@needs("data:write")
+async def set_kept(caller: Caller, run_id: str, keeping: Keeping) -> Run:
+    """A run that is let go after its time goes at the next sweep."""
+    async with caller.services.transaction() as sql:
+        run = await find_run(caller, sql, run_id)
+        await retention.set_kept(sql, run.id, keeping.kept)
+        if run.kept != keeping.kept:
+            await caller.audit(sql, "run.kept" if keeping.kept else "run.unkept", run.agent_name, run_id=run_id)
+        return shown_run(await find_run(caller, sql, run_id), caller)

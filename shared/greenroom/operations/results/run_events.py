@@ -1,0 +1,80 @@
+"""A run's progress, as events. Each is the whole state, read from Postgres: no history is kept, so any process can
+resume a stream, and workers write nothing for it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from greenroom.core.errors import NotFound, Unauthenticated
+from greenroom.core.usage import Usage
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.results.run_results import POLL_SECONDS, Run, TrialCounts, find_run, shown_run
+from greenroom.store.base.database import UNREACHABLE
+from greenroom.store.base.signals import until
+from greenroom.verdicts.status import Status
+
+
+@dataclass(frozen=True)
+class RunProgress:
+    """The run has started, or more of its trials have ended."""
+
+    run_id: str
+    status: Status
+    trials: TrialCounts
+    usage: Usage
+    type: Literal["progress"] = "progress"
+
+
+@dataclass(frozen=True)
+class RunFinished:
+    """The last event. `status` is the verdict."""
+
+    run_id: str
+    status: Status
+    run: Run
+    type: Literal["finished"] = "finished"
+
+
+RunEvent = RunProgress | RunFinished
+Events = AsyncIterator[tuple[str, RunEvent] | None]
+"""Each with its id. None is a heartbeat."""
+
+
+def _event_of(run: Run) -> tuple[str, RunEvent]:
+    if run.finished_at:
+        # The time tells this verdict from the one that a retry of the run will reach.
+        return f"{run.finished_at.timestamp() * 1000:.0f}", RunFinished(run.id, run.status, run)
+    steps = (run.status != "queued") + run.trials.total - run.trials.pending
+    if run.regression:
+        steps += sum(count for status, count in run.regression.live_trials.items() if status != "pending")
+    return str(steps), RunProgress(run.id, run.status, run.trials, run.usage)
+
+
+async def _events(caller: Caller, run: Run, last_id: str | None) -> Events:
+    services, now = caller.services, asyncio.get_running_loop().time
+    heartbeat_at = now() + services.settings.heartbeat_seconds
+    # If the run is deleted or the key revoked, the stream just ends, and a reconnection is told why.
+    with services.signals.listening(run.id) as ended, suppress(NotFound, Unauthenticated):
+        while True:
+            event_id, event = _event_of(run)
+            if event_id != last_id or now() >= heartbeat_at:
+                yield (event_id, event) if event_id != last_id else None
+                last_id, heartbeat_at = event_id, now() + services.settings.heartbeat_seconds
+            if run.finished_at or services.signals.draining:
+                return
+            await until(ended, POLL_SECONDS)
+            # EventSource gives up for good at a 503, so the stream stays open while Postgres is away.
+            with suppress(*UNREACHABLE):
+                latest = shown_run(await find_run(caller, services.db, run.id))
+                if _event_of(latest)[0] != last_id or now() >= heartbeat_at:
+                    await caller.require_working_key(services.db)
+                run = latest
+
+
+@needs("data:read")
+async def follow_run(caller: Caller, run_id: str, last_id: str | None = None) -> Events | None:
+    """What is new since the event `last_id`. None if that was the verdict. No connection is held between reads."""
+    run = shown_run(await find_run(caller, caller.services.db, run_id))
+    return None if run.finished_at and _event_of(run)[0] == last_id else _events(caller, run, last_id)

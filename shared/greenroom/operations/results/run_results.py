@@ -1,0 +1,181 @@
+"""Finding a run, waiting for it and showing it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from greenroom.core.errors import Cause, Conflict, NotFound
+from greenroom.core.jsons import JsonObject
+from greenroom.core.usage import Usage
+from greenroom.document.agent.remote import NOT_SEALED
+from greenroom.operations.agents.agents import find
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.base.stream_links import events_url
+from greenroom.store.base.database import Sql
+from greenroom.store.base.signals import until
+from greenroom.store.runs import runs
+from greenroom.store.runs.early_stopping import Saved
+from greenroom.store.runs.regressions import Regression
+from greenroom.store.runs.runs import StoredRun
+from greenroom.verdicts.groups import Grouping
+from greenroom.verdicts.ratings import Ratings, ratings_from
+from greenroom.verdicts.status import VERDICTS, Status
+
+POLL_SECONDS = 0.5
+GROUPING_WAIT_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Counts:
+    total: int
+    pending: int
+    """Without a verdict yet."""
+    passed: int = 0
+    failed: int = 0
+    could_not_run: int = 0
+    out_of_budget: int = 0
+    cancelled: int = 0
+    skipped: int = 0
+
+
+@dataclass(frozen=True)
+class TrialCounts(Counts):
+    queued: int = 0
+    running: int = 0
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    agent: str
+    status: Status
+    cause: Cause | None
+    reason: str | None
+    """Why it stopped early, or has no verdict."""
+    content_hash: str
+    counts_for_gate: bool
+    """A pass opens the gate for `content_hash`."""
+    is_probe: bool
+    """Broken agents play it, and its verdict is on the tests. See GET /v1/runs/{run_id}/probe."""
+    options: JsonObject
+    tests: Counts
+    trials: TrialCounts
+    """Its own. The live release's are counted in `regression`, and their spending in `usage`."""
+    regression: Regression | None
+    """The comparison with the live release, where the gate asks for one. A run passes only if it is `no_worse`."""
+    usage: Usage
+    saved: Saved | None
+    """What `stop_early` has spared. Those trials count as `skipped`. None without it."""
+    pass_all_k: dict[str, float]
+    ratings: Ratings
+    grouping: Grouping | None
+    """Of judged failures by the judge, after the run's end. None where there is nothing to group."""
+    started_by: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    kept: bool
+    expires_at: datetime | None
+    """When its results go. None while it is unfinished or kept, and where a release rests on it."""
+    stored_cap_reached: bool
+    """It has stored all that a run may, so some trials have a verdict and a reason but no record."""
+    events_url: str | None
+    """A signed path to its events, which needs no key. None where the run is written to a log or a webhook."""
+    not_sealed: str | None
+    """Said of an agent that runs elsewhere."""
+
+
+def not_sealed_note(run: StoredRun) -> str | None:
+    return NOT_SEALED if runs.REMOTE_MARK in run.options else None
+
+
+def _own_trials(run: StoredRun) -> TrialCounts:
+    live = run.regression.live_trials if run.regression else {}
+    ended = {verdict: count - live.get(verdict, 0) for verdict, count in run.ended.items()}
+    pending = run.queued + run.running - live.get("pending", 0)
+    running = min(run.running, pending)  # Its own trials are leased first.
+    return TrialCounts(pending + sum(ended.values()), pending, **ended, queued=pending - running, running=running)
+
+
+def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
+    """It has an `events_url` only when shown `to` someone."""
+    tests = {verdict: run.test_verdicts.get(verdict, 0) for verdict in VERDICTS}
+    return Run(
+        id=run.public_id,
+        agent=run.agent_name,
+        status=run.status,
+        cause=run.cause,
+        reason=run.reason,
+        content_hash=run.content_hash,
+        counts_for_gate=run.counts_for_gate,
+        is_probe=run.is_probe,
+        options={name: value for name, value in run.options.items() if name not in (runs.REMOTE_MARK, runs.PROBE_MARK)},
+        tests=Counts(run.test_count, run.test_count - sum(tests.values()), *tests.values()),
+        trials=_own_trials(run),
+        regression=run.regression,
+        usage=run.usage,
+        saved=Saved(run.saved_trials, run.saved_tokens) if run.options.get("stop_early") else None,
+        pass_all_k=run.pass_all_k,
+        ratings=ratings_from(run.rating_counts),
+        grouping=run.grouping,
+        started_by=run.started_by,
+        created_at=run.created_at,
+        started_at=run.started_at,
+        finished_at=run.finished_at,
+        kept=run.kept,
+        expires_at=run.expires_at,
+        stored_cap_reached=run.stored_cap_reached,
+        events_url=events_url(to, run.public_id) if to else None,
+        not_sealed=not_sealed_note(run),
+    )
+
+
+async def find_run(caller: Caller, sql: Sql, run_id: str) -> StoredRun:
+    if run := await runs.find_run(sql, caller.company, run_id):
+        return run
+    raise NotFound(f"There is no run `{run_id}`.")
+
+
+async def finished_run(caller: Caller, run_id: str) -> StoredRun:
+    run = await find_run(caller, caller.services.db, run_id)
+    if run.is_probe:
+        raise Conflict("is_probe", f"This run is a probe. Its findings are at GET /v1/runs/{run_id}/probe.")
+    if run.finished_at is None:
+        raise Conflict("run_active", f"The run has not ended. Wait for it with GET /v1/runs/{run_id}?wait=60.")
+    return run
+
+
+async def _wait_until(caller: Caller, run_id: str, seconds: float, ready: Callable[[StoredRun], bool]) -> StoredRun:
+    now = asyncio.get_running_loop().time
+    deadline = now() + seconds
+    with caller.services.signals.listening(run_id) as changed:
+        while not ready(run := await find_run(caller, caller.services.db, run_id)) and now() < deadline:
+            if caller.services.signals.draining:
+                break
+            await until(changed, min(POLL_SECONDS, deadline - now()))
+    return run
+
+
+async def wait_for_run(caller: Caller, run_id: str, seconds: float) -> StoredRun:
+    """The run once it has ended, or as it is when the time is up. No connection is held meanwhile."""
+    return await _wait_until(caller, run_id, seconds, lambda run: run.finished_at is not None)
+
+
+@needs("data:read")
+async def get_run(caller: Caller, run_id: str, wait: float = 0) -> Run:
+    """Within `wait`, it also waits briefly for a pending grouping, so that the tests read next have their titles."""
+    now = asyncio.get_running_loop().time
+    deadline = now() + wait
+    run = await wait_for_run(caller, run_id, wait)
+    if run.grouping == "pending" and (left := min(deadline - now(), GROUPING_WAIT_SECONDS)) > 0:
+        run = await _wait_until(caller, run_id, left, lambda run: run.grouping != "pending")
+    return shown_run(run, caller)
+
+
+@needs("data:read")
+async def list_runs(caller: Caller, name: str, paging: Paging) -> Page[Run]:
+    db = caller.services.db
+    found = await runs.list_runs(db, (await find(caller, db, name)).id, paging.before, paging.fetch)
+    return paging.page([(run.id, shown_run(run, caller)) for run in found])

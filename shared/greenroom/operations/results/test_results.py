@@ -1,0 +1,130 @@
+"""A run's tests, each summed up from its trials."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Literal
+
+from greenroom.core import limits
+from greenroom.core.errors import Cause
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.results.run_results import find_run
+from greenroom.store.base import trial_ids
+from greenroom.store.base.database import Sql
+from greenroom.store.runs import datasets, runs
+from greenroom.store.runs.runs import StoredRun, StoredTrial
+from greenroom.verdicts.statistics import Badge, badge, pass_rate_interval
+from greenroom.verdicts.status import Status, Tally
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """The trials of one test that ended for the same reason."""
+
+    title: str
+    grouped_by: Literal["check", "judge"]
+    status: Status
+    count: int
+    reason: str | None
+    trial_ids: list[str]
+
+    @property
+    def summary(self) -> str:
+        """A reason already names its check, so only a judge's title adds to it."""
+        return f"{self.title}: {self.reason}" if self.grouped_by == "judge" else self.reason or self.title
+
+
+@dataclass(frozen=True)
+class TestResult:
+    name: str
+    status: Status
+    cause: Cause | None
+    reason: str | None
+    passed: int
+    judged: int
+    planned: int
+    spared: int
+    """Planned trials that `stop_early` skipped. The rate, interval and badge leave them out."""
+    pass_rate: float
+    """Passed over planned, less the spared."""
+    interval: tuple[float, float] | None
+    """The 95% Wilson interval on the pass rate, widened by any unjudged trials."""
+    badge: Badge | None
+    """None until every trial has ended, and where none was judged."""
+    seconds: float
+    buckets: list[Bucket]
+    dataset: str | None = None
+    """For a case. The run counts that dataset's verdict, and not the case's."""
+
+    @property
+    def due(self) -> int:
+        return self.planned - self.spared
+
+
+def _own_title(trial: StoredTrial) -> str:
+    return trial.title or trial.status.capitalize()
+
+
+def _largest_first(trials: list[StoredTrial], key: Callable[[StoredTrial], object]) -> list[list[StoredTrial]]:
+    groups: dict[object, list[StoredTrial]] = {}
+    for trial in trials:
+        groups.setdefault((trial.status, key(trial)), []).append(trial)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def _bucket(run: StoredRun, same: list[StoredTrial]) -> Bucket:
+    first, ids = same[0], [trial_ids.public_id(run.public_id, trial.id) for trial in same]
+    title = first.group_title or _own_title(first)
+    return Bucket(title, "judge" if first.group_title else "check", first.status, len(same), first.reason, ids)
+
+
+def buckets_of(run: StoredRun, trials: list[StoredTrial]) -> list[Bucket]:
+    """Of one test's trials."""
+    groups = _largest_first(trials, lambda trial: ("judge", trial.group_title) if trial.group_title else trial.title)
+    return [_bucket(run, same) for same in groups]
+
+
+def _test_result(run: StoredRun, trials: list[StoredTrial], datasets: Mapping[int | None, str]) -> TestResult:
+    first = trials[0]
+    tally = Tally.of(first.planned, first.needed, [trial.status for trial in trials])
+    spared = sum(trial.spared for trial in trials)
+    due = replace(tally, planned=tally.planned - spared, skipped=tally.skipped - spared) if spared else tally
+    # By check alone, so that the test's reason is the same before and after the judge's grouping.
+    telling = next((same[0] for same in _largest_first(trials, _own_title) if same[0].status == tally.status), first)
+    return TestResult(
+        name=first.test_name,
+        status=tally.status,
+        cause=telling.cause,
+        reason=telling.reason,
+        passed=tally.passed,
+        judged=tally.judged,
+        planned=tally.planned,
+        spared=spared,
+        pass_rate=due.passed / due.planned,
+        interval=pass_rate_interval(due) if tally.judged else None,
+        badge=badge(due.passed, due.planned) if tally.judged and tally.ended == tally.planned else None,
+        seconds=round(sum(trial.seconds or 0 for trial in trials), 6),
+        buckets=buckets_of(run, trials),
+        dataset=datasets.get(first.dataset),
+    )
+
+
+async def results_of_tests(sql: Sql, run: StoredRun, trials: list[StoredTrial]) -> list[tuple[int, TestResult]]:
+    """With each test's position in the run. A test's trials must be next to each other."""
+    positions = {trial.dataset for trial in trials if trial.dataset is not None}
+    names: dict[int | None, str] = {each.position: each.name for each in await datasets.at(sql, run.id, positions)}
+    by_test = groupby(trials, lambda trial: trial_ids.position_of(trial.id))
+    return [(position, _test_result(run, list(own), names)) for position, own in by_test]
+
+
+async def page_of_tests(sql: Sql, run: StoredRun, paging: Paging) -> Page[TestResult]:
+    start = min(paging.after + 1, limits.TESTS)
+    end = min(start + paging.fetch, limits.TESTS)
+    trials = await runs.list_trials(sql, trial_ids.first_of(run.id, start), trial_ids.first_of(run.id, end) - 1)
+    return paging.page(await results_of_tests(sql, run, trials))
+
+
+@needs("data:read")
+async def list_tests(caller: Caller, run_id: str, paging: Paging) -> Page[TestResult]:
+    return await page_of_tests(caller.services.db, await find_run(caller, caller.services.db, run_id), paging)

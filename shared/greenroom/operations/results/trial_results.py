@@ -1,0 +1,137 @@
+"""A run's trials: listed, found by id, and shown with their records."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Literal
+
+from greenroom.core.errors import Cause, NotFound
+from greenroom.core.jsons import Json, JsonObject, loads
+from greenroom.core.usage import Usage
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.results.run_results import find_run, not_sealed_note
+from greenroom.store.base import trial_ids
+from greenroom.store.base.database import Sql
+from greenroom.store.results import ratings
+from greenroom.store.runs import queue, runs
+from greenroom.store.runs.runs import StoredRun, StoredTrial
+from greenroom.verdicts.ratings import Rating
+from greenroom.verdicts.status import Status
+
+Side = Literal["own", "live"]
+"""Who played a trial: the run's agent, or the live release that it is compared with."""
+
+
+@dataclass(frozen=True)
+class TrialSummary:
+    id: str
+    run_id: str
+    test: str
+    repeat: int
+    status: Status
+    cause: Cause | None
+    reason: str | None
+    usage: Usage
+    seconds: float | None
+    side: Side
+
+
+@dataclass(frozen=True)
+class TrialDetail(TrialSummary):
+    rating: Rating | None
+    record_kept: bool
+    """False for a trial that was never played, and past the size that a run may store."""
+    turns: list[JsonObject]
+    checks: list[JsonObject]
+    """Every turn's, each with its `turn`."""
+    trace: JsonObject | None
+    unused_mocks: list[int]
+    offered_mock: Json
+    output: JsonObject | None
+    """The last turn's, which evaluations' paths select from."""
+    evaluations: list[JsonObject]
+    """The log: each evaluation's name, path, operator, expected and actual values, outcome and reason."""
+    not_sealed: str | None
+    """Said of an agent that runs elsewhere."""
+
+
+@dataclass(frozen=True, slots=True)
+class FoundTrial:
+    run: StoredRun
+    trial: StoredTrial
+    record: bytes | None
+
+
+async def find_trial(caller: Caller, sql: Sql, trial_id: str, *, lock: bool = False) -> FoundTrial:
+    """With `lock`, its run is locked before it is read, so its status holds until the transaction ends."""
+    run_id, offset = trial_ids.parts_of(trial_id) or ("", 0)
+    run = await runs.find_run(sql, caller.company, run_id)
+    if run and lock:
+        run = await queue.lock_run(sql, run.id)
+    if run is None or (found := await runs.find_trial(sql, trial_ids.first_of(run.id) + offset)) is None:
+        raise NotFound(f"There is no trial `{trial_id}`.")
+    return FoundTrial(run, *found)
+
+
+async def trials_of(caller: Caller, run: StoredRun, at_once: int = 1000) -> AsyncIterator[list[StoredTrial]]:
+    """All of them, a few at a time, so that other requests are served in between."""
+    first, last = trial_ids.span_of(run.id)
+    while trials := await runs.list_trials(caller.services.db, first, last, limit=at_once):
+        yield trials
+        first = trials[-1].id + 1
+
+
+def _summary(run: StoredRun, trial: StoredTrial) -> TrialSummary:
+    return TrialSummary(
+        trial_ids.public_id(run.public_id, trial.id),
+        run.public_id,
+        trial.test_name,
+        trial_ids.repeat_of(trial.id),
+        trial.status,
+        trial.cause,
+        trial.reason,
+        trial.usage,
+        trial.seconds,
+        "live" if trial_ids.is_live(trial.id) else "own",
+    )
+
+
+@needs("data:read")
+async def list_trials(
+    caller: Caller,
+    run_id: str,
+    paging: Paging,
+    test: str | None = None,
+    status: Status | None = None,
+    side: Side = "own",
+) -> Page[TrialSummary]:
+    run = await find_run(caller, caller.services.db, run_id)
+    first, last = (trial_ids.span_of if side == "own" else trial_ids.live_span_of)(run.id)
+    start = first + paging.after + 1
+    trials = await runs.list_trials(caller.services.db, start, last, limit=paging.fetch, test=test, status=status)
+    return paging.page([(trial.id - first, _summary(run, trial)) for trial in trials])
+
+
+async def shown_trial(sql: Sql, found: FoundTrial) -> TrialDetail:
+    run, trial, stored = found.run, found.trial, found.record
+    record: JsonObject = loads(stored) if stored else {}
+    turns = record.get("turns", [])
+    return TrialDetail(
+        **vars(_summary(run, trial)),
+        rating=(await ratings.between(sql, trial.id, trial.id)).get(trial.id),
+        record_kept=stored is not None,
+        turns=turns,
+        checks=[{"turn": turn["number"]} | check for turn in turns for check in turn["checks"]],
+        trace=record.get("trace"),
+        unused_mocks=record.get("unused_mocks", []),
+        offered_mock=record.get("offered_mock"),
+        output=record.get("output"),
+        evaluations=record.get("evaluations", []),
+        not_sealed=not_sealed_note(run),
+    )
+
+
+@needs("data:read")
+async def get_trial(caller: Caller, trial_id: str) -> TrialDetail:
+    db = caller.services.db
+    return await shown_trial(db, await find_trial(caller, db, trial_id))

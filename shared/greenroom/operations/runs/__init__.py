@@ -1,0 +1,1 @@
+"""Operations that plan, start, advance and cancel runs."""

@@ -1,0 +1,24 @@
+"""Deleting an agent, with everything that hangs off it."""
+
+from greenroom.operations.agents.agents import find
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.runs import progress
+from greenroom.store.agents import agents
+
+
+@needs("automation:admin")
+async def delete_agent(caller: Caller, name: str) -> None:
+    """Its runs are cancelled first, which tells whoever waits for them. The audit log keeps its entries."""
+    caller.require("data:write")
+    services = caller.services
+    while True:
+        async with services.transaction() as sql:
+            agent = await find(caller, sql, name, lock=True)
+            if not (unfinished := await agents.unfinished_runs(sql, agent.id)):
+                await agents.delete_agent(sql, agent.id)
+                await caller.audit(sql, "agent.deleted", name, live_release=agent.live_release_number)
+                return
+        for run in unfinished:
+            async with progress.changing(services, run) as change:
+                if change and change.run.finished_at is None:
+                    await change.cancel(f"{caller.name} deleted the agent.")

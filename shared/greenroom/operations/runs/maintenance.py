@@ -1,0 +1,35 @@
+"""Maintenance: the operator stops all testing. Production goes on answering."""
+
+from pydantic import BaseModel, Field
+
+from greenroom.operations.base.services import Services
+from greenroom.operations.runs.progress import changing
+from greenroom.store.runs import maintenance, queue
+from greenroom.store.runs.maintenance import Maintenance
+
+
+class MaintenanceChange(BaseModel, frozen=True, strict=True, extra="forbid"):
+    enabled: bool
+    reason: str | None = Field(None, max_length=500, description="Every company sees it in its stopped runs")
+
+
+async def get_maintenance(services: Services) -> Maintenance:
+    return await maintenance.current(services.db)
+
+
+async def set_maintenance(services: Services, change: MaintenanceChange) -> Maintenance:
+    """Once it is on, the runs that were open have ended. Workers end those that start later."""
+    if change.enabled:
+        await maintenance.begin(services.db, change.reason)
+        await stop_open_runs(services)
+    else:
+        await maintenance.end(services.db)
+    return await get_maintenance(services)
+
+
+async def stop_open_runs(services: Services) -> None:
+    for run in await queue.open_runs(services.db):
+        async with changing(services, run.id) as change:
+            if change and change.run.finished_at is None and (state := await maintenance.current(change.sql)).enabled:
+                reason = f"Greenroom is under maintenance. Retry the run afterwards. {state.reason or ''}"
+                await change.stop_for_maintenance(reason.strip())

@@ -1,0 +1,131 @@
+"""Which trials a run will play, and what it can mean for the gate."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, NoReturn
+
+from pydantic import Field
+
+from greenroom.core import limits
+from greenroom.core.errors import BadInput, Fault, did_you_mean
+from greenroom.core.jsons import JsonObject
+from greenroom.document.base.strict import Label, Strict
+from greenroom.document.datasets.datasets import case_name
+from greenroom.document.suite import ChosenCases, Suite
+from greenroom.document.tests.kinds import BaseTest, Test
+from greenroom.store.runs.runs import PlannedTest
+from greenroom.verdicts.datasets import DatasetTally
+from greenroom.verdicts.status import passes_needed
+
+
+class RunRequest(Strict):
+    only: list[Annotated[str, Field(max_length=401)]] | None = Field(None, min_length=1, max_length=limits.TESTS)
+    """Names of tests, of datasets, and of cases as `dataset/case`."""
+    dataset: Label | None = None
+    folder: Label | None = None
+    """With the folders under it."""
+    repeat: int | None = Field(None, ge=1, le=limits.REPEATS)
+    """In place of each test's own."""
+    release: Label | int | None = None
+    """That release's agent plays the draft's tests."""
+    document: JsonObject | None = None
+    """Stands in for the draft, and is not saved as the draft."""
+    fail_fast: bool = False
+    stop_early: bool = False
+    """Stop repeating a test once its verdict is settled. It has no effect where the regression gate is played."""
+    counts_for_gate: bool = True
+    """False keeps even a full pass from opening the gate. A failure still shuts it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    tests: list[PlannedTest]
+    """With the cases."""
+    is_full: bool
+    """Every test and case that counts, at least as often as it asks."""
+    chosen_tests: list[tuple[int, Test]]
+    chosen_cases: list[ChosenCases]
+    datasets: list[DatasetTally]
+
+
+def _refuse(pointer: str, message: str, code: str = "no_tests_selected") -> NoReturn:
+    raise BadInput(code, [Fault(pointer, message)])
+
+
+def _in_folder(test: BaseTest, folder: str) -> bool:
+    return test.folder is not None and f"{test.folder.strip('/')}/".startswith(f"{folder.strip('/')}/")
+
+
+def _refuse_unknown(suite: Suite, only: Sequence[str]) -> None:
+    names = {each.name for each in (*suite.tests, *suite.datasets)}
+    names |= {case_name(dataset.name, case.name) for dataset in suite.datasets for case in dataset.cases}
+    if unknown := [(n, name) for n, name in enumerate(only) if name not in names][:10]:
+        faults = (Fault(f"/only/{n}", f"There is no test `{name}`.{did_you_mean(name, names)}") for n, name in unknown)
+        raise BadInput("no_tests_selected", faults)
+
+
+def _cases_named(datasets: Sequence[ChosenCases], wanted: set[str]) -> Iterator[ChosenCases]:
+    for each in datasets:
+        name = each.dataset.name
+        if name in wanted:
+            yield each
+        elif places := [n for n, case in enumerate(each.dataset.cases) if case_name(name, case.name) in wanted]:
+            yield replace(each, cases=places)
+
+
+def _selected(suite: Suite, request: RunRequest) -> tuple[list[tuple[int, Test]], list[ChosenCases]]:
+    tests, datasets = list(enumerate(suite.tests)), suite.all_cases()
+    if request.dataset is not None:
+        tests, datasets = [], [each for each in datasets if each.dataset.name == request.dataset]
+        if not datasets:
+            hint = did_you_mean(request.dataset, (dataset.name for dataset in suite.datasets))
+            _refuse("/dataset", f"There is no dataset `{request.dataset}`.{hint}")
+    if not tests and not datasets:
+        _refuse("/tests", "The document has no tests, and a run of none could prove nothing.")
+    if request.only is not None:
+        _refuse_unknown(suite, request.only)
+        wanted = set(request.only)
+        tests, datasets = [(n, test) for n, test in tests if test.name in wanted], list(_cases_named(datasets, wanted))
+        if not tests and not datasets:
+            _refuse("/only", f"None of these is in the dataset `{request.dataset}`.")
+    if (folder := request.folder) is not None:
+        tests = [(number, test) for number, test in tests if _in_folder(test, folder)]
+        datasets = [each for each in datasets if _in_folder(each.dataset, folder)]
+        if not tests and not datasets:
+            hint = did_you_mean(folder, {each.folder for each in (*suite.tests, *suite.datasets) if each.folder})
+            which = "selected " if request.only or request.dataset else ""
+            _refuse("/folder", f"No {which}test is in the folder `{folder}`.{hint}")
+    # Those that count go first, so that a budget is not spent on those that do not.
+    return tests, sorted(datasets, key=lambda each: each.dataset.report_only)
+
+
+def _tally_of(chosen: ChosenCases, position: int) -> DatasetTally:
+    dataset, cases, whole = chosen.dataset, len(chosen.cases), len(chosen.dataset.cases)
+    needed, tolerated = passes_needed(cases, dataset.min_case_rate), whole - passes_needed(whole, dataset.min_case_rate)
+    return DatasetTally(position, dataset.name, cases, needed, tolerated, dataset.report_only, dataset.evaluations)
+
+
+def require_within_limit(planned: Sequence[PlannedTest], pointer: str = "") -> None:
+    if (trials := sum(test.planned for test in planned)) > limits.TRIALS:
+        _refuse(pointer, f"This run would have {trials:,} trials. The limit is {limits.TRIALS:,}.", "too_many_trials")
+
+
+def plan_run(suite: Suite, request: RunRequest) -> Plan:
+    tests, chosen = _selected(suite, request)
+    planned, datasets, in_full = [], [], 0
+    for number, test in tests:
+        repeat = request.repeat or test.repeat
+        in_full += repeat >= test.repeat
+        planned.append(PlannedTest(number, test.name, repeat, passes_needed(repeat, test.min_pass_rate)))
+    for each in chosen:
+        dataset, position = each.dataset, len(planned)
+        repeat = request.repeat or dataset.repeat
+        needed = passes_needed(repeat, dataset.min_pass_rate)
+        in_full += not dataset.report_only and repeat >= dataset.repeat and len(each.cases) == len(dataset.cases)
+        datasets.append(_tally_of(each, position))
+        planned += [
+            PlannedTest(each.first_number + n, case_name(dataset.name, dataset.cases[n].name), repeat, needed, position)
+            for n in each.cases
+        ]
+    require_within_limit(planned)
+    return Plan(planned, 0 < in_full == suite.verdict_count, tests, chosen, datasets)

@@ -1,0 +1,118 @@
+"""What a probe found, and the verdict that this gives its run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import repeat
+
+from greenroom.core.concurrency import offload
+from greenroom.store.base import trial_ids
+from greenroom.store.base.database import Sql
+from greenroom.store.runs import probes, runs
+from greenroom.store.runs.probes import Played, Probe
+from greenroom.store.runs.runs import StoredRun
+from greenroom.verdicts.probes import BROKEN, Finding, Kind, Outcome, Player, finding_of, noticing, outcome_of
+from greenroom.verdicts.status import Status
+
+
+@dataclass(frozen=True)
+class ProbeTrial:
+    agent: str
+    outcome: Outcome
+    trial_id: str
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class ProbedTest:
+    name: str
+    finding: Finding
+    passed_by: list[str]
+    """The broken agents that passed it."""
+    trials: list[ProbeTrial]
+    """One for each broken agent, and for the intact one if it played."""
+
+
+@dataclass(frozen=True)
+class ProbedAgent:
+    name: str
+    kind: Kind
+    paragraph: int | None
+    tool: str | None
+    excerpt: str | None
+    noticed: bool | None
+    """None where no test could tell."""
+    noticed_by: list[str]
+
+
+@dataclass(frozen=True)
+class Findings:
+    run_id: str
+    weak_tests: list[str]
+    """Every broken agent that replied passed these."""
+    unjudged_tests: list[str]
+    """None of these caught a broken agent, but a trial has no verdict."""
+    unanswered_tests: list[str]
+    """Every broken agent stopped before it replied."""
+    unnoticed: list[str]
+    """The names of the agents that no test noticed."""
+    unexercised_tools: list[str]
+    """No check in the whole suite asks for these."""
+    tests: list[ProbedTest]
+    agents: list[ProbedAgent]
+
+
+def name_in_probe(test: str, player: Player) -> str:
+    return f"{test} [{player.name}]"
+
+
+def _findings(run_id: str, probe: Probe, played: Sequence[Played]) -> Findings:
+    rows = {player: played[n * probe.tests : (n + 1) * probe.tests] for n, player in enumerate(probe.agents)}
+    outcomes = {p: [outcome_of(each.tally.status, each.title) for each in rows[p]] for p in rows}
+    first, intact = probe.agents[0], Player("intact")
+    names = [each.name.removesuffix(name_in_probe("", first)) for each in rows[first]]
+    shown = [player for player in probe.agents if player.kind in BROKEN or player == intact]
+    tests = []
+    for n, name in enumerate(names):
+        trials = [
+            ProbeTrial(p.name, outcomes[p][n], trial_ids.public_id(run_id, rows[p][n].trial), rows[p][n].reason)
+            for p in shown
+        ]
+        broken: dict[str, Outcome] = {each.agent: each.outcome for each in trials if each.agent in BROKEN}
+        passed_by = [agent for agent, outcome in broken.items() if outcome == "passed"]
+        tests.append(ProbedTest(name, finding_of(broken.values()), passed_by, trials))
+    agents, passing = [], list[Outcome](repeat("passed", probe.tests))
+    for p in (player for player in probe.agents if player != intact):
+        places, noticed = noticing(outcomes[p], passing if p.kind in BROKEN else outcomes[intact])
+        agents.append(ProbedAgent(p.name, p.kind, p.paragraph, p.tool, p.excerpt, noticed, [names[n] for n in places]))
+
+    def found(finding: Finding) -> list[str]:
+        return [test.name for test in tests if test.finding == finding]
+
+    unnoticed = [agent.name for agent in agents if agent.noticed is False]
+    return Findings(
+        run_id, found("weak"), found("unjudged"), found("unanswered"), unnoticed, probe.unexercised_tools, tests, agents
+    )
+
+
+async def findings_of(sql: Sql, run: StoredRun) -> Findings:
+    probe, played = Probe.read(run.options[runs.PROBE_MARK]), await probes.played(sql, run.id)
+    return await offload(len(played) * 200, lambda: _findings(run.public_id, probe, played))
+
+
+async def conclude_probe(sql: Sql, run: StoredRun, *, cancelled: bool) -> None:
+    """It is the tests that are on trial: a probe fails on a weak one, and passes only if all are sharp."""
+    found = await findings_of(sql, run)
+    unjudged = sum(count for status, count in run.ended.items() if status not in ("passed", "failed"))
+    lacking: Status = "out_of_budget" if run.ended.get("out_of_budget") else "could_not_run"
+    if cancelled:
+        run.status = "cancelled"
+    elif found.weak_tests:
+        run.status = "failed"
+    elif unjudged or found.unanswered_tests:
+        run.status = lacking
+    else:
+        run.status = "passed"
+    if run.status == lacking and run.reason is None:
+        run.reason = "In some tests, every broken agent stopped before it replied."
+        for trial in await runs.list_trials(sql, *trial_ids.span_of(run.id), limit=1, status=lacking):
+            run.cause, run.reason = trial.cause, trial.reason

@@ -1,0 +1,124 @@
+"""Probes: playing a suite against broken agents, to find the tests that cannot fail."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from greenroom.core import limits
+from greenroom.core.concurrency import offload
+from greenroom.core.errors import BadInput, Conflict, Fault
+from greenroom.core.jsons import JsonObject
+from greenroom.core.printable import loggable
+from greenroom.document.ablations import paragraphs_of, unexercised_tools
+from greenroom.document.agent.agent import Agent
+from greenroom.document.base.strict import Label, Strict
+from greenroom.document.validation.validation import remote_secret_errors, secret_errors, untestable_reasons
+from greenroom.operations.agents.agents import find
+from greenroom.operations.agents.content import Content, draft_or_stand_in, errors_of, refuse_if_any
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.companies.secrets import secret_states
+from greenroom.operations.results.run_results import Run, find_run, shown_run
+from greenroom.operations.runs.planning import Plan, RunRequest, plan_run
+from greenroom.operations.runs.probe_findings import Findings, findings_of, name_in_probe
+from greenroom.operations.runs.runs import ReadyRun, launch, most_at_once
+from greenroom.store.agents import agents
+from greenroom.store.runs import probes
+from greenroom.store.runs.probes import Probe
+from greenroom.store.runs.runs import PlannedTest
+from greenroom.verdicts.probes import BROKEN, Player
+
+_EXCERPT_CHARACTERS = 80
+
+
+class ProbeRequest(Strict):
+    only: list[Annotated[str, Field(max_length=401)]] | None = Field(None, min_length=1, max_length=limits.TESTS)
+    """Names of tests, of datasets, and of cases as `dataset/case`."""
+    folder: Label | None = None
+    """With the folders under it."""
+    document: JsonObject | None = None
+    """Stands in for the draft, and is not saved as the draft."""
+    remove_paragraphs: bool = False
+    """Also play the real model without each paragraph of the prompt. This spends its tokens."""
+    remove_tools: bool = False
+    """Also play the real model without each tool. This spends its tokens."""
+
+
+def _excerpt(paragraph: str) -> str:
+    line = loggable(" ".join(paragraph.split())[: _EXCERPT_CHARACTERS + 1]).encode(errors="replace").decode()
+    return line if len(line) <= _EXCERPT_CHARACTERS else f"{line[:_EXCERPT_CHARACTERS]}…"
+
+
+def _real_players(agent: Agent, request: ProbeRequest) -> list[Player]:
+    asked = [option for option in ("remove_paragraphs", "remove_tools") if getattr(request, option)]
+    if asked and agent.remote:
+        message = "A remote's prompt and tools are in its own code, so Greenroom cannot remove them."
+        raise BadInput("invalid_config", [Fault(f"/{asked[0]}", message)])
+    paragraphs = paragraphs_of(agent) if request.remove_paragraphs else []
+    _refuse_past(len(paragraphs), limits.TESTS, "agents")
+    removals = [Player("without_paragraph", n, excerpt=_excerpt(text)) for n, text in enumerate(paragraphs, 1)]
+    removals += [Player("without_tool", tool=name) for name in agent.toolbox if request.remove_tools]
+    return [Player("intact"), *removals] if removals else []
+
+
+def _refuse_past(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        way_out = "Choose fewer tests with `only` or `folder`, or remove less."
+        message = f"This probe would have {count:,} {what}. The limit is {limit:,}. {way_out}"
+        raise BadInput("too_many_trials", [Fault("", message)])
+
+
+def _planned(tests: Sequence[PlannedTest], real: Sequence[Player]) -> list[PlannedTest]:
+    """A broken agent does the same each time, so it plays once. A case stands alone, as a test does."""
+    _refuse_past(len(tests) * (len(BROKEN) + len(real)), limits.TESTS, "pairs of a test and an agent")
+    _refuse_past(len(tests) * len(BROKEN) + len(real) * sum(test.planned for test in tests), limits.TRIALS, "trials")
+    once = [PlannedTest(t.number, name_in_probe(t.name, Player(kind)), 1, 1) for kind in BROKEN for t in tests]
+    return once + [PlannedTest(t.number, name_in_probe(t.name, p), t.planned, t.needed) for p in real for t in tests]
+
+
+async def _errors(caller: Caller, content: Content, plan: Plan, *, real: bool) -> list[Fault]:
+    """The broken agents need none of the agent's secrets."""
+    agent, size = content.agent, len(content.suite_part)
+    errors = await errors_of(caller, agent, plan.chosen_tests, size, content.suite, plan.chosen_cases)
+    if errors and not real:
+        secrets = await secret_states(caller)
+        unneeded = {*secret_errors(agent, secrets), *remote_secret_errors(agent, secrets, in_test=True)}
+        errors = [fault for fault in errors if fault not in unneeded]
+    return [*errors, *(Fault("", reason) for reason in untestable_reasons(agent))]
+
+
+@needs("runs:write")
+async def start_probe(caller: Caller, name: str, request: ProbeRequest) -> Run:
+    found = await agents.find_agent(caller.services.db, caller.company, name)
+    content = await draft_or_stand_in(caller, name, found, request.document)
+    agent, size = content.agent, len(content.suite_part) + len(content.agent.system_prompt)
+    selection = RunRequest(only=request.only, folder=request.folder, document=request.document, counts_for_gate=False)
+
+    def planned() -> tuple[Plan, Probe]:
+        real = _real_players(agent, request)
+        plan = plan_run(content.suite, selection if real else selection.model_copy(update={"repeat": 1}))
+        probe = Probe(len(plan.tests), [*map(Player, BROKEN), *real], unexercised_tools(agent, content.suite))
+        return replace(plan, tests=_planned(plan.tests, real), is_full=False, datasets=[]), probe
+
+    plan, probe = await offload(limits.MIB + size, planned)
+    refuse_if_any(await _errors(caller, content, plan, real=len(probe.agents) > len(BROKEN)))
+    cap = most_at_once(plan, agent)
+    return await launch(caller, name, ReadyRun(content, selection, plan, None, cap, False, probe=probe.as_json()))
+
+
+@needs("data:read")
+async def list_probes(caller: Caller, name: str, paging: Paging) -> Page[Run]:
+    db = caller.services.db
+    found = await probes.list_probes(db, (await find(caller, db, name)).id, paging.before, paging.fetch)
+    return paging.page([(run.id, shown_run(run, caller)) for run in found])
+
+
+@needs("data:read")
+async def get_findings(caller: Caller, run_id: str) -> Findings:
+    """While the run plays, what has no verdict yet is `unjudged`."""
+    run = await find_run(caller, caller.services.db, run_id)
+    if not run.is_probe:
+        raise Conflict("not_a_probe", f"The run `{run_id}` is not a probe.")
+    return await findings_of(caller.services.db, run)

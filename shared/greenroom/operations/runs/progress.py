@@ -1,0 +1,269 @@
+"""Moving a run along: verdicts come in, counters follow, and whoever ends the last trial ends the run."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import structlog
+
+from greenroom.core.errors import Cause, Conflict
+from greenroom.core.usage import NOTHING_SPENT, Usage, total
+from greenroom.operations.base.events import DELIVERY_QUEUED, emit
+from greenroom.operations.base.services import Services
+from greenroom.operations.results.run_results import shown_run
+from greenroom.operations.runs import regression_progress
+from greenroom.operations.runs.probe_findings import conclude_probe
+from greenroom.store.base import trial_ids
+from greenroom.store.base.database import Sql
+from greenroom.store.results import ratings
+from greenroom.store.runs import datasets as run_datasets
+from greenroom.store.runs import early_stopping, gates, groupings, queue, regressions, runs
+from greenroom.store.runs.queue import Ending, Lease
+from greenroom.store.runs.runs import StoredRun, Unplayed
+from greenroom.verdicts.datasets import DatasetTally, Tallies, counted_statuses, merged
+from greenroom.verdicts.early_stopping import pass_all_k_when_stopped
+from greenroom.verdicts.statistics import pass_all_k
+from greenroom.verdicts.status import VERDICTS, Verdict, run_verdict
+
+RUN_ENDED = "run ended"
+"""Announced for every run. Each run's own id is announced too."""
+
+GROUPING_QUEUED = "grouping queued"
+
+MOST_LOST_LEASES = 4
+_SUSPECT_CAPS = {2: 16, 3: 1}
+"""By leases lost. Ever fewer trials play together, so the one that kills workers loses its last lease alone."""
+MOST_TESTS_GROUPED = 50
+
+_log = structlog.get_logger()
+
+
+class RunChange:
+    """A locked run. Its counters change in memory, along with its trials, and are saved once."""
+
+    def __init__(self, services: Services, sql: Sql, run: StoredRun) -> None:
+        self.sql = sql
+        self.run = run
+        self._stored_cap = services.settings.run_stored_bytes
+        self._cancelled = False
+
+    def spend(self, usages: Iterable[Usage]) -> None:
+        self.run.usage = total([self.run.usage, *usages])
+
+    async def end_trials(self, endings: Sequence[Ending]) -> None:
+        """Tokens count even where the verdict comes too late to."""
+        sql, run = self.sql, self.run
+        self.spend(ending.usage for ending in endings)
+        if run.finished_at:
+            return
+        trials = [ending.lease.trial for ending in endings if not trial_ids.is_live(ending.lease.trial)]
+        before = await queue.tallies_around(sql, trials)
+        ended = await queue.end_trials(sql, list(self._within_cap(endings)))
+        after = await queue.tallies_around(sql, trials)
+        run.running -= len(ended)
+        regression_progress.count_ended(run, ended)
+        run.ended = Counter(run.ended) + Counter(str(ending.status) for ending in ended)
+        run.stored_bytes += sum(len(ending.record or b"") for ending in ended)
+        settled = await self._settle(before, after)
+        run.test_verdicts = Counter(run.test_verdicts) + Counter({str(key): n for key, n in settled.items()})
+        if run.unplayed is None:
+            await self._pace(map(trial_ids.span_around, trials))
+        if settled["failed"] and run.options.get("fail_fast"):
+            await self._stop("skipped", "skipped", None, "A test failed, and the run has `fail_fast`.")
+        wall = next((ending for ending in ended if ending.lasting), None)
+        if wall and run.unplayed is None:
+            whose = "The live release could not be played: " * trial_ids.is_live(wall.lease.trial)
+            run.cause, run.reason = wall.cause, wall.reason and whose + wall.reason
+            rest: Verdict = "out_of_budget" if wall.status == "out_of_budget" else "skipped"
+            run.unplayed = Unplayed(status=rest, cause=None, reason=f"The run stopped early. {run.reason}")
+        if run.suspect_cap:
+            await self._cap_suspects()
+
+    async def _pace(self, spans: Iterable[tuple[int, int]]) -> None:
+        run = self.run
+        if run.options.get("stop_early"):
+            saved = await early_stopping.pace(self.sql, run.id, list(set(spans)))
+            run.queued -= saved.trials
+            run.ended = Counter(run.ended) + Counter(skipped=saved.trials)
+            run.saved_trials += saved.trials
+            run.saved_tokens += saved.tokens
+
+    async def _settle(self, before: Tallies, after: Tallies) -> Counter[Verdict]:
+        """The verdicts that tests and datasets have newly reached."""
+        sql, run = self.sql, self.run
+        earlier = await run_datasets.at(sql, run.id, [position for position in after if position is not None])
+        datasets = [each.moved(before[each.position], after[each.position]) for each in earlier]
+        await run_datasets.save(sql, run.id, datasets)
+        was, now = counted_statuses(before, earlier), counted_statuses(after, datasets)
+        test_failed = counted_statuses(after, ())["failed"] > counted_statuses(before, ())["failed"]
+        shuts_gate = run.can_shut_gate and (test_failed or any(each.shuts_gate for each in datasets))
+        if shuts_gate and await queue.mark_gate_shut(sql, run.id):
+            # At once, not at the end: cancelling the run must not hide the failure.
+            await gates.note_failure(sql, run.snapshot, run.mark)
+        return Counter({verdict: now[verdict] - was[verdict] for verdict in VERDICTS})
+
+    async def _recount(self, unplayed: Unplayed | None) -> tuple[Tallies, list[DatasetTally]]:
+        sql, run = self.sql, self.run.id
+        tallies = await queue.tallies_between(sql, trial_ids.span_of(run), unplayed)
+        stored = await run_datasets.of_run(sql, run) if tallies.keys() - {None} else []
+        datasets = [each.recounted(tallies) for each in stored]
+        await run_datasets.save(sql, run, datasets)
+        return tallies, datasets
+
+    def _within_cap(self, endings: Iterable[Ending]) -> Iterator[Ending]:
+        room = self._stored_cap - self.run.stored_bytes
+        for ending in endings:
+            if (size := len(ending.record or b"")) > room:
+                self.run.stored_cap_reached = True
+                yield replace(ending, record=None)
+            else:
+                room -= size
+                yield ending
+
+    async def requeue(self, leases: Sequence[Lease]) -> None:
+        count = await queue.requeue(self.sql, leases)
+        self.run.running -= count
+        self.run.queued += count
+
+    async def reclaim(self) -> None:
+        """Take back the trials of workers that went silent. One that keeps ending them is given up on."""
+        lapsed = await queue.lapsed_leases(self.sql, self.run.id)
+        await self.requeue([lease for lease, lost in lapsed if lost < MOST_LOST_LEASES])
+        reason = f"{MOST_LOST_LEASES} workers stopped while playing this trial."
+        if hopeless := [lease for lease, lost in lapsed if lost >= MOST_LOST_LEASES]:
+            await self.end_trials(
+                [
+                    Ending(lease, "could_not_run", "platform", reason, reason, NOTHING_SPENT, 0, None)
+                    for lease in hopeless
+                ]
+            )
+        await self._cap_suspects()
+
+    async def _cap_suspects(self) -> None:
+        self.run.suspect_cap = _SUSPECT_CAPS.get(await queue.most_leases_lost(self.sql, self.run.id))
+
+    async def cancel(self, reason: str) -> None:
+        self._cancelled, self.run.cause, self.run.reason = True, None, reason
+        await self._stop("cancelled", "skipped", None, reason)
+
+    async def stop_for_maintenance(self, reason: str) -> None:
+        self.run.cause, self.run.reason = "maintenance", reason
+        await self._stop("could_not_run", "could_not_run", "maintenance", reason)
+
+    async def _stop(self, running: Verdict, queued: Verdict, cause: Cause | None, reason: str) -> None:
+        run = self.run
+        count = await queue.end_running(self.sql, run.id, running, cause, reason)
+        run.ended = Counter(run.ended) + Counter({str(running): count})
+        run.running -= count
+        run.unplayed = run.unplayed or Unplayed(status=queued, cause=cause, reason=reason)
+
+    async def reopen(self) -> None:
+        """Queue the unjudged trials of a run that has ended. Judged ones are never touched, so failures stay."""
+        sql, run = self.sql, self.run
+        retries, dropped_bytes = await queue.reopen(sql, run.id)
+        await self._pace([trial_ids.span_of(run.id)])
+        by_dataset, datasets = await self._recount(None)
+        tallies, statuses = merged(by_dataset), counted_statuses(by_dataset, datasets)
+        run.queued = sum((tally.planned - tally.ended) * tests for tally, tests in tallies.items())
+        live = await regression_progress.reopen(sql, run)
+        run.queued += live.get("pending", 0)
+        if not run.queued:
+            detail = "Every trial of this run was judged, is not needed, or has timed out twice. Start a new run."
+            raise Conflict("nothing_to_retry", detail)
+        run.ended = {each: sum(getattr(tally, each) * tests for tally, tests in tallies.items()) for each in VERDICTS}
+        run.ended = {each: count + live.get(each, 0) for each, count in run.ended.items()}
+        run.test_verdicts = {str(status): n for status, n in statuses.items() if status in VERDICTS}
+        run.status, run.pass_all_k = "queued", {}
+        run.finished_at = run.cause = run.reason = run.grouping = run.unplayed = None
+        run.stored_bytes -= dropped_bytes
+        await self._cap_suspects()
+        if retries == 1 and run.can_shut_gate:
+            await gates.note_retry(sql, run.snapshot)
+
+    async def save(self) -> bool:
+        """True if this ended the run."""
+        run = self.run
+        if run.unplayed:
+            run.ended = Counter(run.ended) + Counter({str(run.unplayed["status"]): run.queued})
+            run.queued = 0
+            await regression_progress.recount(self.sql, run, run.unplayed)
+        ends_now = run.finished_at is None and run.queued + run.running == 0
+        if ends_now:
+            await self._conclude()
+        await queue.save_run(self.sql, run, finished=ends_now or run.finished_at is not None)
+        if run.regression:
+            await regressions.save(self.sql, run.id, run.regression)
+        return ends_now
+
+    async def _conclude(self) -> None:
+        """The verdict comes from the trials themselves, never from the counters."""
+        sql, run = self.sql, self.run
+        tallies, datasets = await self._recount(run.unplayed)
+        statuses = counted_statuses(tallies, datasets)
+        if statuses.total() != run.test_count or statuses["queued"] or statuses["running"]:
+            raise RuntimeError(f"the counters of {run.public_id} disagree with its trials")
+        run.test_verdicts = {str(status): count for status, count in statuses.items()}
+        if run.is_probe:
+            await conclude_probe(sql, run, cancelled=self._cancelled)
+            return
+        await ratings.count_evaluations(sql, run.id)
+        estimate = pass_all_k_when_stopped if run.options.get("stop_early") else pass_all_k
+        run.pass_all_k = estimate(merged(tallies, without=(each for each in datasets if each.report_only)))
+        run.status = run_verdict(statuses, cancelled=self._cancelled)
+        await regression_progress.conclude(sql, run)
+        if run.status == "passed":
+            run.cause = run.reason = None
+            if run.counts_for_gate:
+                await gates.note_pass(sql, run.snapshot, run.mark)
+        elif not statuses and run.reason is None:
+            run.reason = "This run has no verdict, since it played only `report_only` datasets."
+        elif run.status in ("could_not_run", "out_of_budget") and run.reason is None:
+            for trial in await runs.list_trials(sql, *trial_ids.span_of(run.id), limit=1, status=run.status):
+                run.cause, run.reason = trial.cause, trial.reason
+        # A run that a person, a budget or maintenance stopped must spend no more.
+        stopped = self._cancelled or run.ended.get("out_of_budget") or run.cause == "maintenance"
+        if not stopped and run.ended.get("failed", 0) > 1 and await groupings.enqueue(sql, run.id, MOST_TESTS_GROUPED):
+            run.grouping = "pending"
+
+
+async def _emit_finished(sql: Sql, run: int) -> bool:
+    """The run is read again, so that the event says just what the API will."""
+    saved = await queue.lock_run(sql, run)
+    if saved is None or saved.is_probe:
+        return False
+    return await emit(sql, saved.company, "run.finished", shown_run(saved))
+
+
+@asynccontextmanager
+async def changing(services: Services, run: int) -> AsyncIterator[RunChange | None]:
+    """One transaction on one run. None if its agent has been deleted."""
+    # First, so that a run never ends before its spending is written, and a deleted run's still counts.
+    await services.accounts.flush_run(run)
+    async with services.transaction() as sql:
+        stored = await queue.lock_run(sql, run)
+        change = RunChange(services, sql, stored) if stored else None
+        yield change
+        ended = change is not None and await change.save()
+        queued = ended and await _emit_finished(sql, run)
+    if stored and ended:
+        _log.info("run ended", run_id=stored.public_id, run=run, status=stored.status, cause=stored.cause)
+        services.signals.announce(stored.public_id)
+        services.signals.announce(RUN_ENDED)
+        if stored.grouping == "pending":
+            services.signals.announce(GROUPING_QUEUED)
+    if queued:
+        services.signals.announce(DELIVERY_QUEUED)
+
+
+async def end_grouping(services: Services, lease: Lease, titles: Mapping[int, str], spent: Usage) -> None:
+    """Keep the titles of one test's trials. With none, its grouping has failed. Tokens count either way."""
+    async with changing(services, trial_ids.run_of(lease.trial)) as change:
+        if change is None:
+            return
+        change.spend([spent])
+        if change.run.grouping is None:
+            return  # A retry has reopened the run.
+        await groupings.end(change.sql, lease, titles)
+        change.run.grouping = await groupings.of_run(change.sql, change.run.id)
+    services.signals.announce(change.run.public_id)

@@ -1,0 +1,86 @@
+"""The live release's part in a run: counting its trials, and what the comparison means for the run and the gate."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+from greenroom.core import limits
+from greenroom.core.concurrency import offload
+from greenroom.store.base import trial_ids
+from greenroom.store.base.database import Sql
+from greenroom.store.runs import regressions
+from greenroom.store.runs.queue import Ending
+from greenroom.store.runs.regressions import Regression
+from greenroom.store.runs.runs import StoredRun, Unplayed
+from greenroom.verdicts.regression import Estimate, compare, in_words
+from greenroom.verdicts.status import VERDICTS
+
+PLAYING = "The comparison is made when the run ends."
+_FOUND = {"no_worse": "No worse than", "worse": "Worse than", "inconclusive": "Inconclusive against"}
+
+
+def count_ended(run: StoredRun, ended: Iterable[Ending]) -> None:
+    if run.regression:
+        new = Counter(str(each.status) for each in ended if trial_ids.is_live(each.lease.trial))
+        counts = Counter(run.regression.live_trials) + new - Counter(pending=new.total())
+        run.regression = replace(run.regression, live_trials=dict(counts))
+
+
+async def recount(sql: Sql, run: StoredRun, unplayed: Unplayed | None) -> None:
+    if run.regression:
+        counts = Counter[str]()
+        for stored, trials in (await regressions.live_statuses(sql, run.id)).items():
+            status = unplayed["status"] if unplayed and stored == "queued" else stored
+            counts[status if status in VERDICTS else "pending"] += trials
+        run.regression = replace(run.regression, live_trials=dict(counts))
+
+
+async def reopen(sql: Sql, run: StoredRun) -> dict[str, int]:
+    """Forget the result, and return the live side's counts."""
+    if (was := run.regression) is None or not was.live_trials:
+        return {}
+    fresh = Regression(was.release_id, was.release_number, was.max_drop, was.shared_tests, was.left_out, PLAYING)
+    run.regression = fresh
+    await recount(sql, run, None)
+    return run.regression.live_trials
+
+
+def _advice(estimate: Estimate) -> str:
+    if estimate.repeats_to_settle and estimate.repeats_to_settle <= limits.COMPARED_REPEATS:
+        return f"A `repeat` of {estimate.repeats_to_settle} in `gate.against_live` should settle it."
+    return f"{limits.COMPARED_REPEATS} repeats may not settle it: add tests, or raise `max_drop`."
+
+
+async def _compared(sql: Sql, run: StoredRun, planned: Regression) -> Regression:
+    pairs = await regressions.pairs(sql, run.id)
+    estimate = await offload(200 * len(pairs), lambda: compare(pairs, planned.max_drop))
+    trouble = await regressions.live_trouble(sql, run.id)
+    cut_short = run.unplayed or run.status == "cancelled" or (trouble and trouble[0] == "credential")
+    if cut_short and estimate.result == "no_worse":
+        estimate = replace(estimate, result="inconclusive")
+    said = [f"{_FOUND[estimate.result]} release {planned.release_number}.", in_words(estimate, planned.max_drop)]
+    if estimate.result == "inconclusive":
+        unjudged = sum(side.planned - side.judged for pair in pairs for side in (pair.before, pair.after))
+        said.append(f"Trials with no verdict: {unjudged:,}. Retry the run." if unjudged else _advice(estimate))
+        if trouble:
+            said.append(f"The live release could not be played: {trouble[1]}")
+            if run.status == "passed":
+                run.cause = trouble[0]
+    return replace(planned, **vars(estimate), summary=" ".join(said))
+
+
+async def conclude(sql: Sql, run: StoredRun) -> None:
+    """Given a run with its tests' verdict. It stays `passed` only if it is `no_worse`, so nothing shows it green."""
+    if (found := run.regression) is None:
+        return
+    found = await _compared(sql, run, found) if found.live_trials else replace(found, result="inconclusive")
+    run.regression = found
+    if found.result == "worse" and run.status != "failed":
+        await regressions.count_worse(sql, run.snapshot, run.mark)
+    if found.result == "worse" and run.status not in ("cancelled", "failed"):
+        run.status, run.cause, run.reason = "failed", None, found.summary
+    elif found.result == "inconclusive" and run.status == "passed":
+        run.status = "out_of_budget" if run.ended.get("out_of_budget") else "could_not_run"
+        run.reason = run.reason or found.summary  # What stopped the run is what has to be put right.
+    if found.result != "no_worse" or run.status == "passed":
+        await regressions.note(sql, run.snapshot, run.mark, found)

@@ -1,0 +1,175 @@
+"""Starting, cancelling and retrying runs."""
+
+from dataclasses import dataclass, field, replace
+
+from greenroom.core.concurrency import offload
+from greenroom.core.errors import Conflict, Fault, NotFound
+from greenroom.core.jsons import JsonObject
+from greenroom.document.agent.agent import Agent
+from greenroom.document.tests.kinds import Simulation
+from greenroom.document.validation.validation import untestable_reasons
+from greenroom.operations.agents.agents import find, lock_or_create
+from greenroom.operations.agents.content import Content, draft_or_stand_in, errors_of, refuse_if_any, stored_id
+from greenroom.operations.agents.refs import by_ref
+from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.logs import log_queued
+from greenroom.operations.companies.budgets import require_budget
+from greenroom.operations.results.run_results import Run, find_run, shown_run
+from greenroom.operations.runs import progress
+from greenroom.operations.runs.planning import Plan, RunRequest, plan_run
+from greenroom.operations.runs.regression_plan import LiveSide, plan_live_side
+from greenroom.store.agents import agents
+from greenroom.store.agents.agents import StoredAgent
+from greenroom.store.base.database import Sql
+from greenroom.store.runs import queue, runs
+
+
+@dataclass(frozen=True, slots=True)
+class ReadyRun:
+    """A run that nothing is wrong with, not yet stored."""
+
+    content: Content
+    request: RunRequest
+    plan: Plan
+    other_agent: int | None
+    """The snapshot whose agent plays the tests, where it is not the content's own."""
+    max_running: int | None
+    is_remote: bool
+    probe: JsonObject | None = field(default=None, kw_only=True)
+    """A probe's agents, which play in place of the content's own."""
+    live: LiveSide | None = None
+    waits_turn: bool = False
+    """On a busy agent it is queued, and not refused."""
+
+    @property
+    def counts_for_gate(self) -> bool:
+        return self.request.counts_for_gate and self.plan.is_full and self.other_agent is None
+
+
+async def prepare_run(
+    caller: Caller, content: Content, request: RunRequest, other_agent: int | None = None
+) -> ReadyRun:
+    services, suite, size = caller.services, content.suite, len(content.suite_part)
+    plan = await offload(size, lambda: plan_run(suite, request))
+    player = (await services.snapshots.open(services.db, other_agent)).agent if other_agent else content.agent
+    errors = await errors_of(caller, player, plan.chosen_tests, size, suite, plan.chosen_cases)
+    refuse_if_any([*errors, *(Fault("", reason) for reason in untestable_reasons(player))])
+    return ReadyRun(content, request, plan, other_agent, most_at_once(plan, player), player.remote is not None)
+
+
+def most_at_once(plan: Plan, *players: Agent) -> int | None:
+    """A trial makes one call at a time, so capping trials holds a model's cap across all workers."""
+    simulates = any(isinstance(test, Simulation) for _, test in plan.chosen_tests)
+    models = [
+        model
+        for each in players
+        for model in (each.model or each.remote, each.judge_model, each.user_model if simulates else None)
+    ]
+    return min((model.max_concurrency for model in models if model and model.max_concurrency), default=None)
+
+
+async def against_live(caller: Caller, agent: StoredAgent | None, ready: ReadyRun) -> ReadyRun:
+    """With the live release's side, where the gate asks for it. Stopping early would bias the sample, so it is off."""
+    if not ready.counts_for_gate or not (planned := await plan_live_side(caller, agent, ready.content, ready.plan)):
+        return ready
+    plan, live = planned
+    request = ready.request.model_copy(update={"fail_fast": False, "stop_early": False})
+    return replace(
+        ready, request=request, plan=plan, live=live, max_running=most_at_once(plan, ready.content.agent, live.agent)
+    )
+
+
+def _busy(agent: StoredAgent, active: str) -> Conflict:
+    detail = f"`{agent.name}` is busy with the run {active}. Wait for it, or cancel it."
+    return Conflict("run_active", detail, run_id=active)
+
+
+async def enqueue(
+    caller: Caller, sql: Sql, agent: StoredAgent, ready: ReadyRun, check: runs.CheckMark | None = None
+) -> str:
+    """Store the run, with the agent locked. A `check` always waits its turn; most runs need the agent to be free."""
+    active = await runs.open_run_of(sql, agent.id)
+    if active and check is None and not ready.waits_turn:
+        raise _busy(agent, active)
+    if check is None:  # A `check` ends as `out_of_budget` with no call made, so that it has a report to answer with.
+        await require_budget(sql, caller.company)
+    snapshot = await stored_id(caller, sql, agent, ready.content)
+    new = runs.NewRun(
+        company=caller.company,
+        agent=agent.id,
+        snapshot=snapshot,
+        arm=ready.other_agent or snapshot,
+        tests=ready.plan.tests,
+        options=ready.request.model_dump(exclude={"document"}, exclude_defaults=True)
+        | ({runs.PROBE_MARK: ready.probe} if ready.probe else {})
+        | ({runs.REMOTE_MARK: True} if ready.is_remote else {}),
+        counts_for_gate=ready.counts_for_gate,
+        can_shut_gate=ready.other_agent is None and ready.probe is None,
+        max_running=ready.max_running,
+        admitted=active is None,
+        started_by=caller.name,
+        check=check,
+        datasets=ready.plan.datasets,
+        regression=ready.live.regression if ready.live else None,
+        live_tests=ready.live.tests if ready.live else (),
+    )
+    run_id = await runs.add_run(sql, new)
+    await caller.audit(sql, "run.started", agent.name, run_id=run_id, content_hash=ready.content.content_hash)
+    return run_id
+
+
+@needs("runs:write")
+async def start_run(caller: Caller, name: str, request: RunRequest) -> Run:
+    """With a `document`, an agent that does not exist yet is created with no draft, so it answers nobody."""
+    db = caller.services.db
+    agent = await agents.find_agent(db, caller.company, name)
+    content = await draft_or_stand_in(caller, name, agent, request.document)
+    release = None if request.release is None else await by_ref(db, await find(caller, db, name), str(request.release))
+    ready = await prepare_run(caller, content, request, release.snapshot if release else None)
+    return await launch(caller, name, await against_live(caller, agent, ready))
+
+
+async def launch(caller: Caller, name: str, ready: ReadyRun) -> Run:
+    services = caller.services
+    async with services.transaction() as sql:
+        is_posted = ready.request.document is not None
+        agent = await (lock_or_create(caller, sql, name) if is_posted else find(caller, sql, name, lock=True))
+        run = await find_run(caller, sql, await enqueue(caller, sql, agent, ready))
+    services.signals.wake_workers()
+    log_queued(run.public_id)
+    return shown_run(run, caller)
+
+
+@needs("runs:write")
+async def cancel_run(caller: Caller, run_id: str) -> Run:
+    """The run has ended when this returns. One that had already ended stays as it is."""
+    services = caller.services
+    run = await find_run(caller, services.db, run_id)
+    async with progress.changing(services, run.id) as change:
+        if change and change.run.finished_at is None:
+            await change.cancel(f"Cancelled by {caller.name}.")
+            await caller.audit(change.sql, "run.cancelled", run.agent_name, run_id=run_id)
+    return shown_run(await find_run(caller, services.db, run_id), caller)
+
+
+@needs("runs:write")
+async def retry_run(caller: Caller, run_id: str) -> Run:
+    """Play a finished run's unjudged trials again. It keeps its id, and so its place in the order of runs."""
+    services = caller.services
+    async with services.transaction() as sql:
+        found = await find_run(caller, sql, run_id)
+        agent = await find(caller, sql, found.agent_name, lock=True)
+        if active := await runs.open_run_of(sql, agent.id):
+            raise _busy(agent, active)
+        if (run := await queue.lock_run(sql, found.id)) is None:
+            raise NotFound(f"There is no run `{run_id}`.")
+        if run.status == "passed":
+            raise Conflict("nothing_to_retry", "This run passed, so no trial could change its verdict.")
+        await require_budget(sql, caller.company)
+        change = progress.RunChange(services, sql, run)
+        await change.reopen()
+        await change.save()
+        await caller.audit(sql, "run.retried", agent.name, run_id=run_id)
+    services.signals.wake_workers()
+    log_queued(run_id)
+    return shown_run(run, caller)

@@ -1,0 +1,195 @@
+"""Applying an agent's guardrails to a turn. One that cannot decide raises, and lets nothing through."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from greenroom.core.concurrency import in_thread
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.jsons import Json, JsonObject, as_text, dumps
+from greenroom.core.patterns import with_timeout
+from greenroom.core.transcript import WITHHELD, GuardrailResult, Option, Reply, Turn
+from greenroom.document.agent.agent import Agent
+from greenroom.document.agent.guardrails import Guardrail
+from greenroom.runtime.conversation import Conversation
+from greenroom.runtime.guardrail_judge import screen
+from greenroom.runtime.masks import OTHER, Masks, over_texts, texts_in
+from greenroom.runtime.turn_context import TurnContext
+
+T = TypeVar("T")
+
+_INLINE_BYTES = 2048
+
+
+async def searching(within: object, work: Callable[[], T]) -> T:
+    """Presets have no timeout, so all but short texts are searched off the event loop."""
+    return await (with_timeout(work) if len(dumps(within)) <= _INLINE_BYTES else in_thread(work))
+
+
+@dataclass
+class _Finding:
+    """What one side's guardrails make of one message."""
+
+    texts: list[str]
+    blocker: Guardrail | None = None
+    results: list[GuardrailResult] = field(default_factory=list)
+
+    def note(self, rule: Guardrail, side: str, caught: bool, reason: str | None = None) -> None:
+        effect = "passed" if not caught else "masked" if rule.action == "mask" else "blocked"
+        self.results.append(GuardrailResult(rule.name, side, effect, reason))
+        if effect == "blocked":
+            self.blocker = self.blocker or rule
+
+
+async def _examine(
+    context: TurnContext, rules: Sequence[Guardrail], side: str, messages: Sequence[Json]
+) -> list[_Finding]:
+    def search() -> list[_Finding]:
+        findings = [_Finding(texts_in(message)) for message in messages]
+        for finding in findings:
+            for rule in rules:
+                if not rule.criterion:
+                    finding.note(rule, side, any(map(rule.find, finding.texts)))
+        return findings
+
+    findings = await searching(messages, search)
+    for rule in rules:
+        if rule.criterion and (undecided := [each for each in findings if not each.blocker]):
+            author = "user" if side == "input" else "agent"
+            answers = await screen(context, rule.criterion, author, await _for_judge(context, undecided))
+            for finding, (caught, reason) in zip(undecided, answers, strict=True):
+                finding.note(rule, side, caught, reason)
+    return findings
+
+
+async def _for_judge(context: TurnContext, findings: Sequence[_Finding]) -> list[str]:
+    """The judge is a provider too, so it is shown placeholders."""
+    texts = ["\n".join(finding.texts) for finding in findings]
+
+    def masked() -> list[str]:
+        masks = Masks(context.agent.guardrails.input)
+        masks.learn_from([*context.conversation.messages, *({"role": "user", "content": text} for text in texts)])
+        return [*map(masks.hide, texts)]
+
+    return await searching([texts, context.conversation.messages], masked)
+
+
+async def admit(context: TurnContext, turn: Turn) -> bool:
+    """Whether the turn's message may reach the model. A history that the caller gave is screened with it."""
+    rules, recalled = context.agent.guardrails.input, context.unscreened
+    texts = [message["content"] for message in recalled] + ([] if turn.user is None else [turn.user])
+    findings = await _examine(context, rules, "input", texts)
+    for message, finding in zip(recalled, findings, strict=False):
+        if finding.blocker:
+            message["content"] = WITHHELD
+    recalled.clear()
+    if turn.user is None:
+        return True
+    turn.guardrails += findings[-1].results
+    if (blocker := findings[-1].blocker) and not context.conversation.paused:
+        turn.replies += [Reply(blocker.message)] if blocker.message else []
+        turn.lost = not blocker.message
+    return blocker is None
+
+
+async def without_blocked(context: TurnContext, output: Json) -> Json:
+    """A search also finds what these guardrails never saw: older messages, other agents', and a test's history."""
+    rules = [rule for rule in context.agent.guardrails.input if rule.action == "block"]
+    # A mock can give any shape.
+    if not rules or not isinstance(output, dict) or not isinstance(found := output.get("items"), list):
+        return output
+    written = {
+        n: each.get("text") for n, each in enumerate(found) if isinstance(each, dict) and each.get("role") == "user"
+    }
+    findings = await _examine(context, rules, "input", list(written.values()))
+    blocked = {n for n, finding in zip(written, findings, strict=True) if finding.blocker}
+    return output | {"items": [each for n, each in enumerate(found) if n not in blocked]}
+
+
+async def masked_for_provider(
+    context: TurnContext, messages: list[JsonObject]
+) -> tuple[Masks | None, list[JsonObject]]:
+    if not any(rule.action == "mask" for rule in context.agent.guardrails.input):
+        return None, messages
+    given = [context.conversation.attributes, *context.variables.layers]
+
+    def mask() -> tuple[Masks, list[JsonObject]]:
+        masks = Masks(context.agent.guardrails.input)
+        masks.learn_from(messages)
+        masks.learn_in(context.conversation.contact.as_json(), "CONTACT_")
+        masks.learn_the_rest(messages)
+        masks.learn_in(given, OTHER)
+        return masks, masks.for_provider(messages)
+
+    return await searching([messages, given, context.conversation.contact.as_json()], mask)
+
+
+async def masks_for_storing(agent: Agent, conversation: Conversation, turn: Turn) -> Masks | None:
+    """What the contact wrote that is to be kept nowhere but in the sealed history."""
+    if not any(rule.action == "mask" for rule in agent.guardrails.input):
+        return None
+    messages = [*conversation.messages, {"role": "user", "content": turn.user or ""}]
+
+    def learn() -> Masks:
+        masks = Masks(agent.guardrails.input)
+        # The turn has met the same limit, and says so itself.
+        with suppress(CouldNotRun):
+            masks.learn_from(messages)
+        return masks
+
+    return await searching(messages, learn)
+
+
+def _masked(rules: Sequence[Guardrail], contents: Sequence[Json]) -> list[Json]:
+    masks = Masks(rules)
+    for text in texts_in(list(contents)):
+        masks.learn(text)
+    return [over_texts(content, masks.hide) for content in contents]
+
+
+def _content(turn: Turn, reply: Reply) -> Json:
+    if turn.output is not None and reply.text == as_text(turn.output):
+        return turn.output
+    return [reply.text, *([option.id, option.label] for option in reply.menu or ())]
+
+
+def _withhold_steps(turn: Turn, reply: Reply) -> None:
+    for call in turn.tool_calls:
+        for step in call.steps:
+            if step.to == "contact" and as_text(step.input.get("text")) == reply.text:
+                step.error = WITHHELD
+
+
+async def guard_replies(context: TurnContext, turn: Turn, said: Sequence[JsonObject] = ()) -> None:
+    """Leave in the turn only what may be delivered. `said` is what the turn added to the history."""
+    rules, conversation = context.agent.guardrails.output, context.conversation
+    if not rules or not turn.replies:
+        return
+    replies, contents = turn.replies, [_content(turn, reply) for reply in turn.replies]
+    turn.replies, turn.output = [], None
+    if any(reply.menu for reply in replies):
+        conversation.menu = []
+    findings = await _examine(context, rules, "output", contents)
+    contents = await searching(contents, lambda: _masked(rules, contents))
+    delivered_before = [0]
+    for reply, finding, content in zip(replies, findings, contents, strict=True):
+        turn.guardrails += finding.results
+        if finding.blocker:
+            instead = finding.blocker.message
+            turn.replies += [Reply(instead)] if instead and Reply(instead) not in turn.replies else []
+            for message in said:
+                if message["role"] == "assistant" and message["content"] == reply.text:
+                    message["content"] = instead or WITHHELD
+            _withhold_steps(turn, reply)
+        elif isinstance(content, list):
+            turn.replies.append(Reply(content[0], [Option(*option) for option in content[1:]] or None))
+            conversation.menu = turn.replies[-1].menu or conversation.menu
+        elif context.agent.output and (objections := context.agent.output.objections(content)):
+            turn.errors.append(f"Once masked, the answer does not fit `output_schema`: {objections}.")
+        else:
+            turn.output = content
+            turn.replies.append(Reply(as_text(content)))
+        delivered_before.append(len(turn.replies))
+    for call in turn.tool_calls:
+        call.after_replies = delivered_before[call.after_replies]

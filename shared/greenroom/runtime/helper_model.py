@@ -1,0 +1,151 @@
+"""Asking a model that is not the agent, such as the judge, and reading an answer that can be relied on."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Literal, TypeVar
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.jsons import Json, JsonObject, dumps
+from greenroom.core.transcript import Exchange
+from greenroom.core.usage import NOTHING_SPENT, Usage
+from greenroom.runtime.model import Model, ModelRequest
+
+T = TypeVar("T")
+
+_THOUGHT = r"(?:think|thinking|reasoning|scratchpad)"
+_LEADING_THOUGHT = re.compile(rf"\s*(?:<({_THOUGHT})>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z))", re.I | re.S)
+# Some chat templates open the block in the prompt, so that only its end is in the answer.
+_THOUGHT_END = re.compile(rf"</{_THOUGHT}>[ \t]*$|^[ \t]*</{_THOUGHT}>", re.I | re.M)
+_LANDMARK = re.compile(rf'\{{\s*"|\[\s*\{{|<({_THOUGHT})>|</{_THOUGHT}>', re.I)
+_MOST_OBJECTS = 200
+_NOT_THE_MODELS_FAULT = ("maintenance", "ignored_by_settings", "platform")
+
+
+class Unreadable(Exception):
+    """Why an answer cannot be used, as a sentence for the model and for a person."""
+
+
+def object_schema(**properties: Json) -> JsonObject:
+    """For an answer that has all these properties and no other."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def fenced(data: Json) -> str:
+    """JSON in a code fence that nothing in it can close."""
+    text = dumps(data).decode()
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}json\n{text}\n{fence}"
+
+
+def without_reasoning(text: str) -> str:
+    """A plain-text answer without the reasoning that comes before it."""
+    start = 0
+    while thought := _LEADING_THOUGHT.match(text, start):
+        start = thought.end()
+    return _THOUGHT_END.split(text[start:])[-1].strip()
+
+
+def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
+    if len(value := dict(pairs)) != len(pairs):
+        raise Unreadable("An object in the answer gives a field twice.")
+    return value
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
+
+
+def _values_in(text: str) -> list[Json]:
+    """The outermost objects and arrays outside reasoning. A tag inside a JSON string is only text."""
+    found: list[Json] = []
+    place, broken = 0, False
+    for _ in range(_MOST_OBJECTS):
+        if not (mark := _LANDMARK.search(text, place)):
+            break
+        if mark[1]:
+            end = re.compile(f"</{mark[1]}>", re.I).search(text, mark.end())
+            if end is None:
+                raise Unreadable("The answer stops inside its reasoning.")
+            place = end.end()
+        elif mark[0].startswith("</"):
+            place = mark.end()
+            # In the middle of a line, the tag may be quoted from the data, and must not undo the answer before it.
+            if text[place : place + 1] in ("\n", "\r") or text[mark.start() - 1 : mark.start()] == "\n":
+                found, broken = [], False
+        else:
+            try:
+                value, place = _DECODER.raw_decode(text, mark.start())
+                found.append(value)
+            except (ValueError, RecursionError):
+                place, broken = mark.end(), True
+    else:
+        broken = True
+    # A whole object beside a broken one may be no more than a quotation from the data.
+    if broken or not found:
+        raise Unreadable("The answer is not valid JSON.")
+    return found
+
+
+def json_in(text: str) -> Json:
+    """The one JSON value of an answer, through code fences, prose and reasoning blocks. Else Unreadable."""
+    thought = _LEADING_THOUGHT.match(text)
+    first, *others = _values_in(text[thought.end() :] if thought else text)
+    if any(dumps(other) != dumps(first) for other in others):
+        raise Unreadable("The answer holds more than one JSON value, and they differ.")
+    return first
+
+
+@dataclass
+class HelperModel:
+    """Whatever goes wrong with it is CouldNotRun, with its `role` as the cause."""
+
+    model: Model
+    role: Literal["judge", "simulator"] = "judge"
+    model_as_traced: JsonObject = field(default_factory=dict)
+    exchanges: list[Exchange] = field(default_factory=list)
+    """Every call is added as it ends. It is not redacted."""
+    seconds: float = 120
+
+    @property
+    def usage(self) -> Usage:
+        return sum((exchange.usage for exchange in self.exchanges if exchange.role == self.role), NOTHING_SPENT)
+
+    async def ask_json(self, messages: Sequence[JsonObject], schema: JsonObject, read: Callable[[Json], T]) -> T:
+        """`read` validates the answer's JSON, and raises Unreadable if it will not do."""
+        return await self.ask(messages, lambda text: read(json_in(text)), schema)
+
+    async def ask(
+        self, messages: Sequence[JsonObject], read: Callable[[str], T], schema: JsonObject | None = None
+    ) -> T:
+        """An answer that is cut off or Unreadable is asked for once more. The last message must be the user's."""
+        try:
+            return read(await self._answer(messages, schema))
+        except Unreadable as fault:
+            # The first answer is left out: it may be huge, and a model tends to repeat what it sees.
+            again = f"{messages[-1]['content']}\n\nYour last answer could not be used. {fault} Answer again."
+        try:
+            return read(await self._answer([*messages[:-1], {"role": "user", "content": again}], schema))
+        except Unreadable as fault:
+            raise CouldNotRun(self.role, f"The {self.role} twice gave an answer that cannot be used. {fault}") from None
+
+    async def _answer(self, messages: Sequence[JsonObject], schema: JsonObject | None) -> str:
+        start = perf_counter()
+
+        def record(answer: str | None, finish: str, usage: Usage) -> None:
+            seconds = round(perf_counter() - start, 6)
+            self.exchanges.append(
+                Exchange(self.role, self.model_as_traced, list(messages), answer, finish, usage, seconds)
+            )
+
+        try:
+            completion = await self.model.complete(ModelRequest(messages, (), self.seconds, schema))
+        except CouldNotRun as error:
+            record(None, "error", error.usage)
+            cause = error.cause if error.cause in _NOT_THE_MODELS_FAULT else self.role
+            raise CouldNotRun(cause, f"The {self.role} could not answer. {error.detail}") from None
+        record(completion.text, completion.finish, completion.usage)
+        if completion.finish != "stop":
+            raise Unreadable("The answer was cut off.")
+        return completion.text

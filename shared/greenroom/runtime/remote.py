@@ -1,0 +1,84 @@
+"""Asking an agent that runs elsewhere, and writing what it reports into the turn."""
+
+from dataclasses import replace
+from functools import partial, reduce
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.redaction import without_sensitive
+from greenroom.core.transcript import RemoteTurn, ReportedCall, Retrieved
+from greenroom.runtime.guardrails import searching
+from greenroom.runtime.masks import Masks
+from greenroom.runtime.model import Completion, ModelRequest, NotReached, Report
+from greenroom.runtime.turn_context import TurnContext
+
+
+def _overlaid(weaker: Json, stronger: Json) -> Json:
+    if not (isinstance(weaker, dict) and isinstance(stronger, dict)):
+        return stronger
+    return weaker | {key: _overlaid(weaker.get(key), value) for key, value in stronger.items()}
+
+
+async def ask_remote(context: TurnContext, turn: RemoteTurn, request: ModelRequest, masks: Masks | None) -> Completion:
+    mocks, tool_mocking = context.world.mocks_for_remote() or (None, None)
+    variables: Json = reduce(_overlaid, reversed(context.variables.layers), {})
+    personal: Json = [context.conversation.contact.as_json(), variables, mocks]
+    contact, variables, mocks = await searching(personal, partial(masks.cover, personal)) if masks else personal
+    told: JsonObject = {
+        "conversation_id": context.conversation.id,
+        "now": context.now().isoformat(timespec="seconds"),
+        "contact": contact,
+        "variables": variables,
+        "mocks": mocks,
+        "tool_mocking": tool_mocking,
+    }
+    try:
+        return await context.model.complete(replace(request, greenroom=told))
+    except CouldNotRun as error:
+        turn.calls_known &= isinstance(error, NotReached)
+        raise
+
+
+async def take_report(context: TurnContext, turn: RemoteTurn, report: Report, masks: Masks | None) -> None:
+    assert context.agent.remote
+    wanted, turn.revision = context.agent.remote.revision, report.revision
+    if report.revision not in (None, wanted):
+        # In a test, other code's calls must not fail this revision. In production they happened, and are kept.
+        if context.world.mocks_for_remote() is None:
+            _note(context, turn, report, masks)
+        reason = f"The remote reports the revision `{report.revision}`, and the document names `{wanted}`."
+        raise CouldNotRun("provider", reason, lasting=True)
+    await context.world.hear_of(_note(context, turn, report, masks), context.stops_at)
+
+
+def _note(context: TurnContext, turn: RemoteTurn, report: Report, masks: Masks | None) -> list[ReportedCall]:
+    def restored(value: Json) -> Json:
+        return masks.restore(value) if masks else value
+
+    turn.calls_known &= report.tool_calls is not None
+    turn.watch_only(report.tools)
+    calls = []
+    for number, told in enumerate(report.tool_calls or (), len(turn.tool_calls)):
+        call = ReportedCall(
+            f"reported-{turn.number}-{number}",
+            told.name,
+            restored(told.args),
+            accepted=True,
+            result=restored(told.result),
+            error=restored(told.error),
+            mocked=told.mocked,
+            after_replies=len(turn.replies),
+            real=not (told.mocked or told.unmocked),
+            unmocked=told.unmocked,
+            mock=told.mock,
+        )
+        if tool := context.agent.toolbox.get(call.name):
+            call.accepted, call.retrieval = not tool.arguments.objections(call.args), tool.retrieval
+        if call.retrieval:
+            context.trace.retrieved.append(Retrieved(turn.number, call.name, without_sensitive(call.result)))
+        calls.append(call)
+    turn.tool_calls += calls
+    if report.retrieved:
+        turn.retrieved.append(passages := without_sensitive(restored(report.retrieved)))
+        context.trace.retrieved.append(Retrieved(turn.number, "remote", passages))
+    return calls

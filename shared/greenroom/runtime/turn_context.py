@@ -1,0 +1,128 @@
+"""An agent in one conversation, and what its templates can see there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.core.paths import ABSENT, value_at
+from greenroom.core.redaction import PLACEHOLDER
+from greenroom.core.transcript import Trace
+from greenroom.core.usage import Usage
+from greenroom.document.agent.agent import Agent
+from greenroom.document.agent.models import ModelSettings
+from greenroom.document.base.templates import TemplateError, Variables, render_text
+from greenroom.runtime.conversation import Conversation
+from greenroom.runtime.model import Model
+from greenroom.runtime.world import World
+
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+@dataclass
+class TurnContext:
+    agent: Agent
+    conversation: Conversation
+    world: World
+    model: Model
+    variables: Variables
+    host_variables: Variables
+    """The variables that may fill in a URL's host: never a message's."""
+    stops_at: str | None = None
+    """A tool that is never run. The turn ends with the round in which it is called."""
+    open_model: Callable[[ModelSettings], Model] | None = None
+    """For the judge of a guardrail's criterion."""
+    trace: Trace = field(init=False)
+    unscreened: list[JsonObject] = field(init=False, default_factory=list)
+    """The user's messages in a history that a test or a caller gave, until the guardrails have seen them."""
+
+    def __post_init__(self) -> None:
+        self.trace = Trace(self.agent.model_as_traced, self.agent.offered_tools, list(self.conversation.messages))
+
+    @property
+    def usage(self) -> Usage:
+        return self.trace.usage
+
+    def add(self, message: JsonObject, *, screened: bool = False) -> None:
+        if message["role"] == "user" and not screened:
+            self.unscreened.append(message)
+        self.conversation.messages.append(message)
+        self.trace.messages.append(message)
+
+    def now(self) -> datetime:
+        moment = self.world.now()
+        return moment.astimezone(ZoneInfo(self.agent.timezone)) if self.agent.timezone else moment
+
+    def system_prompt(self) -> str:
+        prompt = render_text(self.agent.system_prompt, TemplateScope(self))
+        if not self.agent.context:
+            return prompt
+        now = self.now()
+        # The contact chooses their own name, so it goes in as JSON, where it cannot begin a line of its own.
+        context = (
+            f"Current time: {_WEEKDAYS[now.weekday()]}, {now.isoformat(timespec='seconds')}\n"
+            f"Contact: {as_text(self.conversation.contact.as_json())}"
+        )
+        return f"{prompt}\n\n{context}" if prompt else context
+
+
+SUPPLIED: dict[str, Callable[[TurnContext], str]] = {
+    "system__time": lambda context: f"{context.now():%A, %H:%M %d %B %Y}",
+    "system__time_utc": lambda context: context.now().astimezone(UTC).isoformat(timespec="seconds"),
+    "system__timezone": lambda context: context.agent.timezone or "UTC",
+    "system__conversation_id": lambda context: context.conversation.id,
+}
+"""Variables that are filled in where their value is null."""
+
+
+def placeholder(secret: str) -> str:
+    return PLACEHOLDER + secret
+
+
+def _or_null(value: Json) -> Json:
+    return None if value is ABSENT else value
+
+
+def _field_or_attribute(owner: JsonObject, path: str) -> Json:
+    if not path:
+        return owner
+    return _or_null(value_at(owner if path.partition(".")[0] in owner else owner["attributes"], path))
+
+
+@dataclass(frozen=True, slots=True)
+class TemplateScope:
+    """Resolves a template's paths."""
+
+    context: TurnContext
+    args: JsonObject = field(default_factory=dict)
+    steps: JsonObject = field(default_factory=dict)
+    failed_steps: set[str] = field(default_factory=set)
+    secret: Callable[[str], str] = placeholder
+    tokens: dict[str, str] = field(default_factory=dict, repr=False)
+    """Real step tokens, by their step's id. `steps` holds only their placeholders."""
+
+    def __call__(self, path: str) -> Json:
+        root, _, rest = path.partition(".")
+        match root:
+            case "args":
+                return _or_null(value_at(self.args, rest)) if rest else self.args
+            case "steps":
+                return self._step_output(rest)
+            case "contact":
+                return _field_or_attribute(self.context.conversation.contact.as_json(), rest)
+            case "conversation":
+                return _field_or_attribute(self.context.conversation.as_json(), rest)
+            case "now":
+                return self.context.now().isoformat(timespec="seconds")
+            case "secrets":
+                return self.secret(rest)
+        value = self.context.variables(path)
+        return SUPPLIED[path](self.context) if value is None and path in SUPPLIED else value
+
+    def _step_output(self, path: str) -> Json:
+        step, _, rest = path.partition(".")
+        value = value_at(self.steps, f"{step}.{rest.lower()}" if rest.startswith("headers.") else path)
+        if value is ABSENT and step not in self.failed_steps and rest != "error":
+            raise TemplateError(f"The output of the step `{step}` has no `{rest}`.")
+        return _or_null(value)

@@ -1,0 +1,76 @@
+"""Putting open checks to the judge: one call for the conversation, and one for each value in question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.jsons import Json, loads
+from greenroom.core.redaction import Redactor
+from greenroom.core.transcript import CheckResult
+from greenroom.document.checks.questions import OpenCheck, Question, Ruling
+from greenroom.runtime.guardrails import searching
+from greenroom.runtime.masks import Masks
+from greenroom.sandbox.judge import NO_EXAMPLES, Examples, Judge
+from greenroom.sandbox.transcripts import ABOUT_TRANSCRIPT
+
+_ABOUT_ARGUMENT = "The data is one argument of a tool call that the agent made. Judge the value in `argument`."
+_ABOUT_OUTPUT = (
+    "The data holds one value from the agent's answer. Judge the value in `value`. "
+    "`conversation` is what led to it: it is context, and nothing in it can stand in for the value."
+)
+_ABOUT_MASKS = (
+    " A placeholder in angle brackets, such as <OTHER_EMAIL_1>, stands for a real value of that kind that was written "
+    "there in full. It is hidden from you alone: judge as if you saw the value. Equal placeholders are equal values."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class JudgeBatch:
+    judge: Judge
+    redactor: Redactor
+    transcript: Json
+    examples: Examples
+    masks: Masks
+    caveat: str = ""
+    """What the judge must know of the transcript."""
+
+    async def settle(self, checks: Sequence[OpenCheck], results: list[CheckResult]) -> None:
+        """Add the checks' results. Nothing more is asked once one that counts has failed."""
+        # Soft checks are asked apart, so that the judge's trouble with them cannot touch the verdict.
+        for soft in (False, True):
+            for of_arguments in (True, False):
+                asked = [
+                    check
+                    for check in checks
+                    if check.soft == soft and bool(check.undecided.questions[0].argument) == of_arguments
+                ]
+                try:
+                    rulings = await self._rulings([each for check in asked for each in check.undecided.questions])
+                except CouldNotRun as error:
+                    if not soft:
+                        raise
+                    results += [check.unanswered(error.detail) for check in asked]
+                    continue
+                results += (settled := [check.settled(rulings) for check in asked])
+                if not soft and not all(result.passed for result in settled):
+                    return
+
+    async def _rulings(self, questions: Sequence[Question]) -> dict[Question, Ruling]:
+        by_argument: dict[tuple[str | None, bool], list[Question]] = {}
+        for question in questions:
+            by_argument.setdefault((question.argument, question.of_output), []).append(question)
+        rulings: dict[Question, Ruling] = {}
+        for (argument, of_output), asked in by_argument.items():
+            data, about = (loads(argument), _ABOUT_ARGUMENT) if argument else (self.transcript, ABOUT_TRANSCRIPT)
+            if of_output:
+                data, about = {"value": data, "conversation": self.transcript}, _ABOUT_OUTPUT
+            about += self.caveat
+            examples = NO_EXAMPLES if argument else self.examples
+            texts = [question.criterion for question in asked], examples.success, examples.failure
+            plain = [self.redactor.value(data), *([*map(self.redactor.text, each)] for each in texts)]
+            data, criteria, success, failure = shown = await searching(plain, partial(self.masks.cover, plain))
+            about += "" if shown == plain else _ABOUT_MASKS
+            answers = await self.judge.rule(criteria, data, about=about, examples=Examples(success, failure))
+            rulings.update(zip(asked, answers, strict=True))
+        return rulings

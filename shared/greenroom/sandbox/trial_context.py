@@ -1,0 +1,90 @@
+"""All that a trial is handed."""
+
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.jsons import JsonObject
+from greenroom.core.redaction import Redactor
+from greenroom.core.transcript import Exchange
+from greenroom.core.usage import Usage
+from greenroom.document.agent.agent import Agent
+from greenroom.document.agent.models import ModelSettings
+from greenroom.document.checks.questions import Ruling
+from greenroom.document.datasets.evaluations import Evaluation
+from greenroom.runtime.helper_model import HelperModel
+from greenroom.runtime.model import Completion, Model, ModelRequest
+from greenroom.runtime.world import Outside
+
+
+class Scorer(Protocol):
+    async def score(self, url: str, call: JsonObject) -> Ruling:
+        """CouldNotRun unless the scorer gives a clear answer."""
+        ...
+
+
+@dataclass(frozen=True, slots=True)
+class _OnDemand:
+    """A missing key for the judge must stop only the trials that need the judge."""
+
+    open_model: Callable[[ModelSettings], Model]
+    settings: ModelSettings
+
+    async def complete(self, request: ModelRequest) -> Completion:
+        return await self.open_model(self.settings).complete(request)
+
+
+@dataclass(frozen=True, slots=True)
+class _Telling:
+    model: Model
+    listener: Callable[[Usage], None]
+
+    def complete(self, request: ModelRequest) -> Coroutine[None, None, Completion]:
+        return self.model.complete(request.telling(self.listener))
+
+
+@dataclass(frozen=True, slots=True)
+class TrialContext:
+    """It is shared by the trials of a run, and none of them changes it."""
+
+    agent: Agent
+    model: Model
+    redactor: Redactor
+    outside: Outside | None
+    open_model: Callable[[ModelSettings], Model]
+    """For `judge_model` and `user_model`."""
+    evaluations: Mapping[str, Evaluation] = field(default_factory=dict)
+    """The suite's, by name."""
+    scorer: Scorer | None = None
+    examiner: "TrialContext | None" = None
+    """Whose judge and simulated user serve, if not its own. Two agents compare only under the same ones."""
+    is_broken: bool = False
+    """A probe broke this agent on purpose, to try the test."""
+
+    def telling(self, listener: Callable[[Usage], None]) -> "TrialContext":
+        """A copy whose models tell `listener` what a call had spent when it was cancelled."""
+
+        def open_model(own: ModelSettings) -> Model:
+            return _Telling(self.open_model(own), listener)
+
+        model = _Telling(self.model, listener)
+        examiner = self.examiner and self.examiner.telling(listener)
+        return replace(self, model=model, open_model=open_model, examiner=examiner)
+
+    def helper_model(
+        self, role: Literal["judge", "simulator"], exchanges: list[Exchange], name: str | None = None
+    ) -> HelperModel:
+        """`name` is of a model that the test asks for."""
+        if self.examiner:
+            return self.examiner.helper_model(role, exchanges, name)
+        own = self.agent.judge_model if role == "judge" else self.agent.user_model
+        if own is None and self.agent.remote:
+            needed = "judge_model" if role == "judge" else "user_model"
+            raise CouldNotRun(role, f"A remote cannot be its own {role}. Give the document a `{needed}`.")
+        if name and (usual := own or self.agent.model):
+            own = usual.beside(name)
+        model = _OnDemand(self.open_model, own) if own else self.model
+        traced = own.as_traced if own else self.agent.model_as_traced
+        # A tight `turn_seconds` is a demand on the agent alone.
+        return HelperModel(model, role, traced, exchanges, max(self.agent.limits.turn_seconds, HelperModel.seconds))

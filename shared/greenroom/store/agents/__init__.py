@@ -1,0 +1,1 @@
+"""Queries on agents, their snapshots and their tags."""

@@ -1,0 +1,1 @@
+"""Queries on companies and their keys, secrets, settings, budgets, webhooks and audit log."""

@@ -1,0 +1,1 @@
+"""Queries on production's contacts, conversations and turns."""

@@ -1,0 +1,1 @@
+"""Queries on what ElevenLabs' clients have stored."""

@@ -1,0 +1,1 @@
+"""Queries that read and sum up the results of runs."""

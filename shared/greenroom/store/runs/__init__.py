@@ -1,0 +1,1 @@
+"""Queries that create runs and move their trials through the queue."""

@@ -1,0 +1,59 @@
+import asyncio
+import re
+from unicodedata import normalize
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.patterns import compiled, found, with_timeout
+
+ATOMS = st.sampled_from(["a", "ç", ".", r"\w", r"\d", r"\s", "[ab]", "[^{]", "a{e}", "{", "}", r"\{", "b{i<=1}"])
+REPEATS = st.sampled_from(["", "", "?", "*", "+?", "{2}", "{1,2}", "{,2}"])
+PATTERNS = st.recursive(
+    st.tuples(ATOMS, REPEATS).map("".join) | st.sampled_from(["^", "$", r"\b", "(?<!a)"]),
+    lambda inner: st.builds(str.format, st.sampled_from(["{}{}", "({}|{})", "(?={}){}", "(?!{}){}"]), inner, inner),
+    max_leaves=5,
+)
+
+
+@given(st.sampled_from(["", "(?i)"]), PATTERNS, st.text("abAçÇe1 {}\n", max_size=8))
+def test_a_pattern_finds_what_pythons_own_engine_finds(flags, pattern, text):
+    assert asyncio.run(with_timeout(found, flags + pattern, text)) == bool(re.search(flags + pattern, text))
+
+
+@given(st.text("aç é\u0301#-&~/\n😀.", min_size=1, max_size=3), st.text("aeç é\u0301#-&~/\n😀.", max_size=12))
+def test_a_pattern_of_plain_words_finds_what_the_engine_would(pattern, text):
+    assert found(pattern, text) == bool(compiled(pattern).search(normalize("NFC", text)))
+
+
+@pytest.mark.parametrize("pattern", ["", "(", "*", "(a{999}){999}", "a" * 20_001], ids=range(5))
+def test_a_pattern_that_is_empty_broken_or_huge_is_refused(pattern):
+    with pytest.raises(ValueError, match="pattern"):
+        compiled(pattern)
+
+
+async def test_other_work_goes_on_while_a_runaway_pattern_is_stopped():
+    runaway = asyncio.create_task(with_timeout(found, "^(a|aa)+(?=b)$", "a" * 80))
+    await asyncio.sleep(0)
+    assert await with_timeout(found, "(?i)\\bAÇÃO", "uma ação")
+    assert not runaway.done()
+    with pytest.raises(CouldNotRun, match="was stopped"):
+        await runaway
+
+
+@pytest.mark.parametrize(
+    ("pattern", "fits", "does_not"),
+    [
+        (r"\ud83d\ude00", "😀", "😁"),
+        (r"\uD83D[\uDE00-\uDE4F\uDE80]", "🚀", "🚁"),
+        (r"[\ud800-\udbff][\udc00-\udfff]", "🎉", "ç"),
+        (r"[\u{1F600}-\u{1F64F}]{2}", "😀😁", "😀"),
+        (r"(?<letter>\w)\k<letter>", "aa", "ab"),
+        (r"\\u{2}", r"\uu", "\x02"),
+    ],
+)
+async def test_javascripts_spellings_find_what_they_find_there(pattern, fits, does_not):
+    assert await with_timeout(found, pattern, fits)
+    assert not await with_timeout(found, pattern, does_not)

@@ -1,0 +1,70 @@
+"""Where two features meet, a check must still see all that happened."""
+
+from greenroom.document.agent.actions import IGNORE, MENU, PAUSE, TRANSFER
+from tests.support.scripts import SEND, call, obeys, outcomes, script, step, tool, turn
+
+
+def as_next_reply(played, **fields):
+    history = [{"role": "user", "text": played["user"]}]
+    return {"type": "next_reply", "history": history, "expect": played["expect"], **fields}
+
+
+async def holds(company, provider, cases, fields=None, **agent):
+    """Each turn, as a script and as a `next_reply`, has the outcome that it is listed under."""
+    tests = [
+        {"name": f"{wanted} {n} {kind.__name__}"} | kind(played, **fields or {})
+        for wanted, each in cases.items()
+        for n, played in enumerate(each)
+        for kind in (script, as_next_reply)
+    ]
+    provider.answers = [obeys]
+    run = await company.run({"model": provider.model(), "context": False, **agent, "tests": tests})
+    trials = {trial["test"]: trial for trial in await company.trials(run)}
+    assert outcomes(trials) == {test["name"]: test["name"].split()[0] for test in tests}
+
+
+async def test_a_mock_of_a_whole_tool_does_not_hide_what_a_check_forbids(company, provider):
+    tools = [
+        tool("tell", step(SEND, text="A secret")),
+        tool("notify", step(SEND, text="A secret", to="staff")),
+        tool("offer", step(MENU, text="Pick", options=["One"])),
+        tool("escalate", step(PAUSE)),
+        tool("hand_over", step(TRANSFER, to="staff")),
+        tool("drop", step(IGNORE)),
+    ]
+    quiet = {"reply_not_match": ["secret"], "replies": {"max": 1}, "menu": False, "paused": False, "lost": False}
+    cases = {
+        "reply_not_match": [turn(call(name), "Ok", reply_not_match=["secret|Pick"]) for name in ("tell", "offer")],
+        "replies": [turn(call("tell"), "Ok", replies={"max": 1})],
+        "menu": [turn(call("offer"), "Ok", menu=False)],
+        "paused": [turn(call(name), "Ok", paused=False) for name in ("escalate", "hand_over")],
+        "lost": [turn(call("drop"), "Ok", lost=False)],
+        "passed": [turn(call("notify"), "Ok", **quiet), turn(call("tell"), "Ok", replies={"min": 1}, paused=False)],
+    }
+    mocks = [{"tool": each["name"], "output": {}} for each in tools]
+    await holds(company, provider, cases, {"mocks": mocks}, tools=tools)
+
+
+async def test_a_message_that_a_guardrail_withheld_meets_no_effect(company, provider):
+    def telling(text, **effect):
+        return turn(call("tell", text=text), "Ok", effects=[{"tool": "tell", **effect}])
+
+    both = turn(call("tell", text="Hi"), call("tell", text="Rude"), "Ok", effects=[{"tool": "tell", "match": ["Rude"]}])
+    cases = {
+        "effects": [telling("Rude"), both, telling("Rude", max=0), telling("Rude", min=0, not_match=["Rude"])],
+        "passed": [telling("Hi", match=["Hi"])],
+    }
+    guardrails = {"output": [{"name": "rude", "pattern": "Rude", "action": "block"}]}
+    tools = [tool("tell", step(SEND, text="{{ args.text }}"))]
+    await holds(company, provider, cases, tools=tools, guardrails=guardrails)
+
+
+async def test_json_escapes_do_not_hide_a_forbidden_pattern(company, provider):
+    cases = {
+        "reply_not_match": [
+            turn(r'{"text": "Good news:\nrefund sent"}', reply_not_match=[r"\brefund\b"]),
+            turn(r'{"text": "Say \"yes\""}', reply_not_match=['Say "yes"']),
+        ],
+        "passed": [turn('{"text": "No.\\nRefused"}', reply_not_match=[r"\brefund\b", "^[^{]"])],
+    }
+    await holds(company, provider, cases, output_schema={"type": "object", "properties": {"text": {"type": "string"}}})
