@@ -4,11 +4,18 @@ Each test puts the pinned bytes in place of a fresh row's, and reads them throug
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import asyncpg
 import pytest
 
+from greenroom.core.jsons import dumps, loads
+from greenroom.core.limits import STORED_VALUE_CHARACTERS
+from greenroom.core.redaction import Redactor
+from greenroom.core.transcript import RemoteTurn, Reply, ReportedCall
+from greenroom.operations.conversations.turn_record import read_turn_record
+from greenroom.sandbox.trial_record import TrialRecord, read_dialogue, read_trial_record
 from greenroom.store.base.vault import Vault
 
 RECORDS = json.loads(Path(__file__).with_name("format_1_records.json").read_bytes())
@@ -71,3 +78,29 @@ async def test_a_stored_turn_reads_back_whole_and_its_conversation_goes_on(compa
     assert provider.received[-1].body["messages"][1:] == [*messages, result]
     await company.say(tap=state["menu"][0]["id"])
     assert provider.received[-1].body["messages"][-1] == {"role": "user", "content": state["menu"][0]["label"]}
+
+
+@pytest.mark.parametrize("name", ["trial", "remote_trial"])
+def test_a_record_keeps_users_json_that_pydantic_cannot_write(name):
+    record = loads(dumps(read_trial_record(dumps(RECORDS[name]))))
+    awkward = {"\ud800\0": ["\udfff", 10**40, 1.0]}
+    record["output"] = record["turns"][0]["output"] = record["trace"]["model"] = awkward
+    record["turns"][0] |= {"user": "\ud800\0", "errors": ["\udfff"]}
+    read = loads(dumps(read_trial_record(dumps(record))))
+    assert dumps(read) == dumps(record)
+
+
+def test_a_record_opens_after_redaction_hid_a_count_and_shortened_a_list():
+    call = ReportedCall("1", "find", {}, after_replies=123_456, actions_not_played=["send"])
+    turn = RemoteTurn(1, "Hi", replies=[Reply("Hello")] * (STORED_VALUE_CHARACTERS + 1), tool_calls=[call])
+    stored = Redactor(["123456", "play"]).stored(TrialRecord([turn]))
+    (read,) = read_trial_record(stored).turns
+    assert read.tool_calls == [replace(call, after_replies=0)]
+    assert read.replies == read_dialogue(stored)[0].replies == turn.replies[:-1]
+
+
+def test_a_turn_opens_after_redaction_hid_part_of_a_field_name():
+    record = loads(dumps(RECORDS["turn"]["record"]))
+    del record["trace"]["earlier_messages"]
+    record["trace"]["earlier_[hidden]s"] = 7
+    assert read_turn_record(record).trace.earlier_messages == 7

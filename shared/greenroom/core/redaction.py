@@ -32,7 +32,7 @@ _NAMED_IN_TEXT = (
 )
 _URL = re.compile(r"(?P<scheme>[^:/?#]*)(?:://)?(?P<authority>[^/?#]*)/?(?P<path>[^?#]*)\??(?P<query>[^#]*)")
 _SCHEME = re.compile(r"(?i)^(bearer|basic|token)(\s+|$)")
-_FIELD_NAME = re.compile(r"[a-z_]{1,15}")
+_FIELD_NAME = re.compile(r"[a-z_]{1,15}|actions_not_played|earlier_messages")
 _PLAIN_HEADERS = frozenset({"accept", "accept-language", "content-type", "user-agent", "cache-control"})
 _KEPT_SEGMENT = re.compile(r"[a-z]{1,10}|v\d{1,2}(\.\d|[a-z]{1,5}\d?)?")
 # Hiding a shorter value wherever it shows up would blot out ordinary words and numbers.

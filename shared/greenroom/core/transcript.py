@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from pydantic import SkipValidation
+
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.usage import Usage, total
 
@@ -131,6 +133,7 @@ class Turn:
 class RemoteTurn(Turn):
     """A turn of an agent that runs elsewhere."""
 
+    tool_calls: list[ToolCall | ReportedCall] = field(default_factory=list)
     revision: str | None = None
     """As the remote reported it."""
     calls_known: bool = True
@@ -156,7 +159,8 @@ class ModelCall:
     system: str | None
     finish: str
     usage: Usage
-    seconds: float
+    # A probe's calls take exactly 0, which validation would read back as 0.0.
+    seconds: SkipValidation[float]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from greenroom.runtime.steps import play_steps
 from greenroom.runtime.turn_context import TemplateScope, TurnContext
 from greenroom.runtime.world import StepFailed
 
-CUT_OFF = {
+_CUT_OFF = {
     "length": "The model's answer was cut off at its token limit.",
     "content_filter": "The model's answer was cut off by the provider's content filter.",
 }
@@ -84,7 +84,7 @@ async def _answer(context: TurnContext, turn: Turn) -> None:
         if text and context.agent.output is None:
             turn.replies.append(Reply(text))
         if completion.finish != "stop":
-            turn.errors.append(CUT_OFF[completion.finish])
+            turn.errors.append(_CUT_OFF[completion.finish])
         elif context.agent.output and not completion.calls:
             text = _take_output(context, turn, text)
         calls, entries = _read_calls(context, completion)

@@ -11,7 +11,7 @@ from greenroom.core.errors import Cause, CouldNotRun, OutOfBudget
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.printable import sentence
 from greenroom.core.redaction import without_sensitive
-from greenroom.core.transcript import Exchange, Trace, Turn
+from greenroom.core.transcript import Exchange, Turn
 from greenroom.core.usage import NOTHING_SPENT, Usage, total
 from greenroom.document.base.templates import TemplateError, render_text
 from greenroom.document.checks.expect import Expect
@@ -22,27 +22,15 @@ from greenroom.runtime.guardrails import guard_replies
 from greenroom.runtime.masks import Masks
 from greenroom.runtime.turn import greet, new_turn, take_turn
 from greenroom.runtime.turn_context import TemplateScope
-from greenroom.sandbox.evaluator import LogEntry
 from greenroom.sandbox.grader import Grader, made_forbidden_call, stop_if_failed
 from greenroom.sandbox.history import new_conversation, recall, turn_context_for
 from greenroom.sandbox.simulator import Simulator
 from greenroom.sandbox.transcripts import seen_by_contact
 from greenroom.sandbox.trial_context import TrialContext
+from greenroom.sandbox.trial_record import TrialRecord
 from greenroom.sandbox.world import Sandbox, TrialFailed
 from greenroom.verdicts.probes import STOPPED
 from greenroom.verdicts.status import Verdict
-
-
-@dataclass(frozen=True)
-class TrialRecord:
-    turns: list[Turn]
-    trace: Trace
-    unused_mocks: list[int]
-    """Places in the test's `mocks`."""
-    offered_mock: JsonObject | None
-    output: JsonObject | None
-    """The last turn's."""
-    evaluations: list[LogEntry]
 
 
 @dataclass(slots=True)  # Made too often to be frozen, which triples the cost.

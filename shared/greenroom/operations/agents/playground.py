@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, GetPydanticSchema, model_validator
 
 from greenroom.core.errors import CouldNotRun, Fault, OutOfBudget
-from greenroom.core.jsons import JsonObject, loads
+from greenroom.core.jsons import JsonObject
+from greenroom.core.transcript import RemoteTurn, ReportedCall, Turn
 from greenroom.core.usage import Usage
 from greenroom.document.agent.remote import NOT_SEALED
 from greenroom.document.base.strict import Moment, Strict, Text
@@ -20,8 +21,13 @@ from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.snapshot_cache import opened_from
 from greenroom.sandbox.trial import Trial
 from greenroom.sandbox.trial_context import TrialContext
+from greenroom.sandbox.trial_record import read_trial_record
 from greenroom.store.agents import agents
 from greenroom.verdicts.status import Verdict
+
+# These are parts of a test, for the caller to send back. They stay JSON, so that no default is written into them.
+_MockJson = Annotated[JsonObject, GetPydanticSchema(lambda _, handler: handler.generate_schema(Mock))]
+_PastMessageJson = Annotated[JsonObject, GetPydanticSchema(lambda _, handler: handler.generate_schema(PastMessage))]
 
 
 class PlaygroundRequest(Strict):
@@ -56,33 +62,31 @@ class PlaygroundAnswer:
     status: Verdict
     reason: str | None
     """Why it failed: a check, or a step that has no mock."""
-    turn: JsonObject | None
+    turn: Turn | RemoteTurn | None
     """With its checks. None if the greeting could not be built."""
-    offered_mock: JsonObject | None
-    history: list[JsonObject]
+    offered_mock: _MockJson | None
+    history: list[_PastMessageJson]
     """To send with the next message. It is unchanged after a turn that was cut short, so that can be tried again."""
     usage: Usage
     not_sealed: str | None
     """Said of an agent that runs elsewhere."""
 
 
-def _as_history(turn: JsonObject, messages: list[JsonObject]) -> Iterator[JsonObject]:
+def _as_history(turn: Turn, messages: list[JsonObject]) -> Iterator[JsonObject]:
     """From the model's own messages, since a reply that a step sent is not one of them."""
-    yield {"role": "user", "text": turn["user"]}
+    yield {"role": "user", "text": turn.user}
     asked = max(place for place, message in enumerate(messages) if message["role"] == "user")
-    calls = (call for call in turn["tool_calls"] if not call.get("reported"))
+    calls = (call for call in turn.tool_calls if not isinstance(call, ReportedCall))
     for message in messages[asked:]:
         if message["role"] != "assistant":
             continue
         if message["content"]:
             yield {"role": "agent", "text": message["content"]}
         made = [next(calls) for _ in message.get("tool_calls", ())]
-        if accepted := [{key: call[key] for key in ("name", "args", "result")} for call in made if call["accepted"]]:
+        if accepted := [
+            {"name": call.name, "args": call.args, "result": call.result} for call in made if call.accepted
+        ]:
             yield {"role": "agent", "tool_calls": accepted}
-
-
-def _blocked(turn: JsonObject) -> bool:
-    return any(each["side"] == "input" and each["effect"] == "blocked" for each in turn["guardrails"])
 
 
 def _in_request(fault: Fault, request: PlaygroundRequest) -> Fault:
@@ -117,19 +121,18 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
         raise OutOfBudget(str(result.reason))
     if result.cause:
         raise CouldNotRun(result.cause, str(result.reason))
-    assert result.record
-    record = loads(result.record)
-    turn = next(iter(record["turns"]), None)
+    record = read_trial_record(result.record)
+    turn = next(iter(record.turns), None)
     history = cast.redactor.value([message.model_dump(exclude_unset=True) for message in request.history])
     # Only a turn that was played to its end has checks.
-    if turn and turn["checks"] and not _blocked(turn):
-        history = [] if turn["ended"] else [*history, *_as_history(turn, record["trace"]["messages"])]
+    if turn and turn.checks and not turn.blocked and record.trace:
+        history = [] if turn.ended else [*history, *_as_history(turn, record.trace.messages)]
     return PlaygroundAnswer(
         content.content_hash,
         result.status,
         result.reason,
         turn,
-        record["offered_mock"],
+        record.offered_mock,
         history,
         result.usage,
         NOT_SEALED if opened.agent.remote else None,

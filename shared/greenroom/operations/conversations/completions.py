@@ -11,11 +11,11 @@ from greenroom.core.jsons import JsonObject
 from greenroom.operations.agents.agents import draft_of, find
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.conversations.messages import (
-    MessageAnswer,
+    AnsweredMessage,
     MessageContact,
     MessageRequest,
     ToolResult,
-    send_message,
+    answer_message,
 )
 from greenroom.runtime.conversation import PendingCall, agent_message, call_entry, result_message
 from greenroom.runtime.turn import greet
@@ -129,7 +129,7 @@ def _as_told(last: Said, contact_id: str) -> tuple[WaitingTurn, list[ToolResult]
 
 
 @needs("chat")
-async def complete(caller: Caller, name: str, chat: Chat) -> MessageAnswer:
+async def complete(caller: Caller, name: str, chat: Chat) -> AnsweredMessage:
     """With no contact named, the turn has one of its own, so that strangers never share attributes or a lane."""
     *past, last = chat.history
     waiting, results, contact_id = None, None, new_id("anonymous")
@@ -146,7 +146,7 @@ async def complete(caller: Caller, name: str, chat: Chat) -> MessageAnswer:
         variables=chat.variables,
     )
     try:
-        return await send_message(caller, name, request, partial(_recall, chat, past, waiting))
+        return await answer_message(caller, name, request, partial(_recall, chat, past, waiting))
     except BadInput as error:
         if error.code != "missing_variable":
             raise

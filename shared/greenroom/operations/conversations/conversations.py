@@ -6,11 +6,13 @@ from datetime import datetime
 
 from greenroom.core.errors import NotFound
 from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.transcript import GuardrailResult, ModelCall, Outgoing, Reply, ReportedCall, ToolCall
 from greenroom.core.usage import Usage
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.idempotency import tie_to_contact
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.conversations.contact_lock import in_order
+from greenroom.operations.conversations.turn_record import TurnTrace, read_turn_record
 from greenroom.store.base import idempotency
 from greenroom.store.companies import webhooks
 from greenroom.store.conversations import contact_locks, contacts, conversations, reading
@@ -22,9 +24,9 @@ from greenroom.store.conversations.reading import ConversationSummary, Filters, 
 class PastTurn:
     number: int
     user: str | None
-    replies: list[JsonObject]
-    tool_calls: list[JsonObject]
-    outbox: list[JsonObject]
+    replies: list[Reply]
+    tool_calls: list[ToolCall | ReportedCall]
+    outbox: list[Outgoing]
     errors: list[str]
     paused: bool
     lost: bool
@@ -37,9 +39,9 @@ class PastTurn:
     """As the turn found them, with what the message itself said of them."""
     variables: JsonObject
     """The message's own."""
-    model_calls: list[JsonObject]
+    model_calls: list[ModelCall]
     usage: Usage
-    trace: JsonObject
+    trace: TurnTrace | None
     revision: str | None = None
     """As a remote reported it."""
     calls_known: bool = True
@@ -47,7 +49,7 @@ class PastTurn:
     watched_tools: list[str] | None = None
     retrieved: Sequence[Json] = ()
     output: JsonObject | None = None
-    guardrails: list[JsonObject] = field(default_factory=list)
+    guardrails: list[GuardrailResult] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -57,18 +59,18 @@ class ConversationWithTurns(ConversationSummary):
     next_cursor: str | None
 
 
-def _past(stored: StoredTurn) -> PastTurn:
-    record = stored.record
+def _past_turn(stored: StoredTurn) -> PastTurn:
+    record = read_turn_record(stored.record)
     return PastTurn(
-        **{key: value for key, value in record["turn"].items() if key in PastTurn.__dataclass_fields__},
+        **{key: value for key, value in vars(record.turn).items() if key in PastTurn.__dataclass_fields__},
         created_at=stored.created_at,
         release=stored.release,
         content_hash=stored.content_hash,
-        contact=record["contact"],
-        variables=record["variables"],
-        model_calls=record["calls"],
+        contact=record.contact,
+        variables=record.variables,
+        model_calls=record.calls,
         usage=stored.usage,
-        trace=record["trace"],
+        trace=record.trace,
     )
 
 
@@ -88,7 +90,7 @@ async def list_conversations(caller: Caller, filters: Filters, paging: Paging) -
 async def get_conversation(caller: Caller, conversation_id: str, paging: Paging) -> ConversationWithTurns:
     found = await find_conversation(caller, conversation_id)
     turns = await reading.list_turns(caller.services.db, found.id, paging.after, paging.fetch)
-    page = paging.page([(turn.number, _past(turn)) for turn in turns])
+    page = paging.page([(turn.number, _past_turn(turn)) for turn in turns])
     return ConversationWithTurns(**vars(found.summary), turns=page.items, next_cursor=page.next_cursor)
 
 

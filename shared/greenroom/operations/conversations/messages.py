@@ -20,7 +20,7 @@ from greenroom.operations.agents.agents import draft_of, find
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.idempotency import tie_to_contact
 from greenroom.operations.conversations.contact_lock import ContactLock, in_order
-from greenroom.operations.conversations.recording import Beginning, keep_turn, log_turn, turn_to_keep
+from greenroom.operations.conversations.recording import Beginning, OutgoingMessage, keep_turn, log_turn, turn_to_keep
 from greenroom.runtime.conversation import Conversation, PendingCall
 from greenroom.runtime.guardrails import masks_for_storing
 from greenroom.runtime.turn import greet, new_turn, take_turn
@@ -88,6 +88,15 @@ class MessageAnswer:
     """The answer as an object, where there is an `output_schema` and the answer fits it."""
 
 
+@dataclass(frozen=True, slots=True)
+class AnsweredMessage:
+    """The answer to a message, with the finish reason that only chat completions reports."""
+
+    answer: MessageAnswer
+    finish: str
+    """`length` or `content_filter` if one of the model's answers was cut off, and otherwise `stop`."""
+
+
 def _refuse(pointer: str, message: str, code: str = "invalid_request") -> NoReturn:
     raise BadInput(code, [Fault(pointer, message)])
 
@@ -139,19 +148,25 @@ def _answer(new: NewTurn, turn: Turn, pending: list[PendingCall], redactor: Reda
         for reply in turn.replies
     ]
     return MessageAnswer(
-        *(new.conversation.id, new.release, new.content_hash, replies),
-        [Outgoing(hide(each.to), hide(each.text)) for each in turn.outbox],
-        [replace(call, args=redactor.value(call.args)) for call in pending],
-        *(turn.paused, turn.lost, turn.ended, redactor.value(turn.transferred_to)),
-        [hide(error) for error in turn.errors],
-        new.usage,
-        redactor.value(turn.output),
+        conversation_id=new.conversation.id,
+        release=new.release,
+        content_hash=new.content_hash,
+        replies=replies,
+        outbox=[Outgoing(hide(each.to), hide(each.text)) for each in turn.outbox],
+        tool_calls=[replace(call, args=redactor.value(call.args)) for call in pending],
+        paused=turn.paused,
+        lost=turn.lost,
+        ended=turn.ended,
+        transferred_to=redactor.value(turn.transferred_to),
+        errors=[hide(error) for error in turn.errors],
+        usage=new.usage,
+        output=redactor.value(turn.output),
     )
 
 
 async def _converse(
     caller: Caller, request: MessageRequest, lane: ContactLock, agent: StoredAgent, recall: Recall | None
-) -> MessageAnswer:
+) -> AnsweredMessage:
     services = caller.services
     opened = await services.snapshots.open(services.db, agent.live or draft_of(agent))
     conversation, turns, settings = await conversations.open_conversation(
@@ -187,8 +202,17 @@ async def _converse(
     log_turn(caller.company, agent, conversation.id, turn, new.usage, failure)
     # A message that failed with nothing done yet leaves no trace, and can simply be sent again.
     if kept := not failure or turn.tool_calls or (isinstance(turn, RemoteTurn) and not turn.calls_known):
-        origin = {"agent": agent.name, "conversation_id": conversation.id, "contact_id": request.contact.id}
-        await keep_turn(caller, lane, new, [origin | vars(each) for each in answer.outbox], answer)
+        outgoing = [
+            OutgoingMessage(
+                to=each.to,
+                text=each.text,
+                agent=agent.name,
+                conversation_id=conversation.id,
+                contact_id=request.contact.id,
+            )
+            for each in answer.outbox
+        ]
+        await keep_turn(caller, lane, new, outgoing, answer)
     if failure:
         # A copy, since calls that fail together may share one error and this one will hold a contact's replies.
         reason = redactor.text(failure.detail)
@@ -196,14 +220,19 @@ async def _converse(
         if kept:
             failure.facts["partial"] = answer
         raise failure
-    return answer
+    return AnsweredMessage(answer, finish=next((call.finish for call in trace.calls if call.finish != "stop"), "stop"))
 
 
 @needs("chat")
-async def send_message(
+async def send_message(caller: Caller, name: str, request: MessageRequest) -> MessageAnswer:
+    """Answer a contact's message with the live release, or with the draft until there is one."""
+    return (await answer_message(caller, name, request)).answer
+
+
+async def answer_message(
     caller: Caller, name: str, request: MessageRequest, recall: Recall | None = None
-) -> MessageAnswer:
-    """The live release answers, or the draft until there is one. With `recall`, the conversation lasts one turn."""
+) -> AnsweredMessage:
+    """Play one production turn, in order with the contact's others. With `recall`, the conversation lasts one turn."""
     if caller.depth > MOST_DEPTH:
         detail = f"Agents have messaged agents {MOST_DEPTH} times in a row with step tokens, which is the most."
         raise Forbidden("chain_too_long", detail)

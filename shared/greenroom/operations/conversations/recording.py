@@ -1,7 +1,7 @@
 """What is kept of a production turn. The model's history is whole and sealed; all else is redacted."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import structlog
@@ -11,11 +11,12 @@ from greenroom.core.errors import GreenroomError
 from greenroom.core.jsons import Json, JsonObject, dumps, loads
 from greenroom.core.paths import same
 from greenroom.core.redaction import Redactor, without_sensitive
-from greenroom.core.transcript import Trace, Turn
+from greenroom.core.transcript import Exchange, Outgoing, Trace, Turn
 from greenroom.core.usage import Usage
 from greenroom.operations.base import events, idempotency
 from greenroom.operations.base.access import Caller
 from greenroom.operations.conversations.contact_lock import ContactLock, lock_lost
+from greenroom.operations.conversations.turn_record import TurnRecord, TurnTrace
 from greenroom.runtime.conversation import Contact, Conversation
 from greenroom.runtime.masks import Masks
 from greenroom.store.agents.agents import StoredAgent
@@ -34,6 +35,13 @@ class Beginning:
     message_count: int
 
 
+@dataclass(frozen=True)
+class OutgoingMessage(Outgoing):
+    agent: str
+    conversation_id: str
+    contact_id: str
+
+
 def _state(conversation: Conversation, redactor: Redactor, hide: Callable[[Json], Json]) -> bytes:
     # A waiting call is matched by its id. The model reads its arguments from the sealed history.
     pending = [
@@ -47,6 +55,11 @@ def _own_messages(trace: Trace, began: Beginning) -> list[JsonObject]:
     """The system message and the turn's own. Those before are in earlier turns' traces."""
     opening = [message for message in trace.messages[:1] if message["role"] == "system"]
     return opening + trace.messages[len(opening) + began.message_count :]
+
+
+def _redact_exchange(exchange: Exchange) -> Exchange:
+    model, messages, answer = without_sensitive([exchange.model, exchange.messages, exchange.answer])
+    return replace(exchange, model=model, messages=messages, answer=answer)
 
 
 def turn_to_keep(
@@ -66,14 +79,14 @@ def turn_to_keep(
     # A caller's tool results, and the calls of a history that it sent, are in no turn.
     told = [each["content"] if each["role"] == "tool" else each.get("tool_calls") for each in messages]
     for_people = redactor.concealing([turn], messages, [given, told])
-    traced = {
-        "model": trace.model,
-        "messages": without_sensitive(messages),
-        "earlier_messages": began.message_count,
-        "exchanges": without_sensitive(loads(dumps(trace.exchanges))),
-        "retrieved": trace.retrieved,
-    }
-    record = for_people.stored({"turn": turn, "calls": trace.calls, "trace": traced} | without_sensitive(given))
+    turn_trace = TurnTrace(
+        model=trace.model,
+        messages=without_sensitive(messages),
+        earlier_messages=began.message_count,
+        exchanges=[_redact_exchange(each) for each in trace.exchanges],
+        retrieved=trace.retrieved,
+    )
+    record = for_people.stored(TurnRecord(turn=turn, calls=trace.calls, trace=turn_trace, **without_sensitive(given)))
     hide: Callable[[Json], Json] = masks.hide_stored if masks else lambda value: value
     changed = {
         key: value
@@ -98,7 +111,7 @@ def turn_to_keep(
 
 
 async def keep_turn(
-    caller: Caller, lane: ContactLock, new: NewTurn, outgoing: Sequence[JsonObject], answer: object
+    caller: Caller, lane: ContactLock, new: NewTurn, outgoing: Sequence[OutgoingMessage], answer: object
 ) -> None:
     """Store the turn, an event for each `outgoing` message and what a retry is told, all or none. Leave the lane."""
     services, company = caller.services, caller.company

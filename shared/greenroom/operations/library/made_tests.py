@@ -90,7 +90,7 @@ def _split(source: Source, request: MakeRequest) -> tuple[list[SourceTurn], list
 
 def _resumed(earlier: SourceTurn, later: SourceTurn) -> bool:
     turn = later.turn
-    return earlier.turn["paused"] and not earlier.turn["ended"] and bool(turn["replies"] or turn["tool_calls"])
+    return earlier.turn.paused and not earlier.turn.ended and bool(turn.replies or turn.tool_calls)
 
 
 def _criteria(request: MakeRequest, played: Sequence[SourceTurn]) -> list[str]:
@@ -102,14 +102,14 @@ def _tool_call(request: MakeRequest, exchange: SourceTurn) -> JsonObject:
     if request.absent:
         return {"tool": request.tool, "absent": True}
     for call in exchange.calls:
-        if request.tool in (None, call["name"]):
-            return {"tool": call["name"], "args": test_parts.argument_matchers(exchange.agent, call)}
+        if request.tool in (None, call.name):
+            return {"tool": call.name, "args": test_parts.argument_matchers(exchange.agent, call)}
     what = f"did not call `{request.tool}`" if request.tool else "called no tool"
     _refuse("/tool", f"Turn {exchange.number} {what}. Choose another with `up_to`, or give `tool` and `absent`.")
 
 
 def _simulation(request: MakeRequest, played: Sequence[SourceTurn]) -> JsonObject:
-    lines = "\n".join(f"{n}. {each.turn['user']}" for n, each in enumerate(played, 1))
+    lines = "\n".join(f"{n}. {each.turn.user}" for n, each in enumerate(played, 1))
     scenario = f"You are the contact. Make these points in order, keeping their facts, and then end the talk:\n{lines}"
     required = [call for each in played for call in test_parts.required_calls(each)]
     return {
@@ -138,20 +138,20 @@ def _own_fields(request: MakeRequest, before: Sequence[SourceTurn], played: Sequ
 
 def _doubts(request: MakeRequest, before: Sequence[SourceTurn], played: Sequence[SourceTurn]) -> Iterator[str]:
     first = played[0]
-    if before and before[-1].turn["paused"] and not _resumed(before[-1], first):
+    if before and before[-1].turn.paused and not _resumed(before[-1], first):
         yield f"The conversation was paused before turn {first.number}, and a test does not begin paused."
-    if any(step["action"].endswith("/update") for each in before for _, step in each.steps):
+    if any(step.action.endswith("/update") for each in before for _, step in each.steps):
         yield "An earlier turn changed the contact or conversation. A history does not make that change again."
     for earlier, each in zip([first, *played], played, strict=False):
         if each.agent is not earlier.agent:
             yield f"Another version of the agent answered from turn {each.number}."
-        updated = any(step["action"].endswith("contact/update") for _, step in earlier.steps)
+        updated = any(step.action.endswith("contact/update") for _, step in earlier.steps)
         for key in ("variables",) if updated else ("variables", "contact"):
             if each.setting.get(key) != earlier.setting.get(key):
                 yield f"Turn {each.number} came with other `{key}`, and a test has one value throughout."
-        if each.turn["errors"]:
-            yield f"Turn {each.number} had an error, which fails any test: {each.turn['errors'][0]}"
-    for name in sorted({call["name"] for each in played for call in each.calls} & first.agent.toolbox.keys()):
+        if each.turn.errors:
+            yield f"Turn {each.number} had an error, which fails any test: {each.turn.errors[0]}"
+    for name in sorted({call.name for each in played for call in each.calls} & first.agent.toolbox.keys()):
         if ".headers" in as_text(first.agent.toolbox[name].model_dump()):
             yield f"`{name}` reads a response's headers, which are not kept. Add them to its mocks."
     if request.type == "script" and not request.criteria and not any(each.calls for each in played):
@@ -160,10 +160,10 @@ def _doubts(request: MakeRequest, before: Sequence[SourceTurn], played: Sequence
 
 def _make(source: Source, request: MakeRequest) -> tuple[JsonObject, list[Fault]]:
     before, played = _split(source, request)
-    fresh = max((n for n, each in enumerate(before, 1) if each.turn["ended"]), default=0)
+    fresh = max((n for n, each in enumerate(before, 1) if each.turn.ended), default=0)
     history = [*([] if fresh else source.opening), *(m for each in before[fresh:] for m in test_parts.history_of(each))]
     if request.type in ("next_reply", "tool_call"):
-        history.append({"role": "user", "text": played[0].turn["user"]})
+        history.append({"role": "user", "text": played[0].turn.user})
     contact_id = played[0].setting.get("contact", {}).get("id", "test-contact")
     context = played[0].setting | {"history": history, "mocks": test_parts.mocks_of(played, contact_id)}
     name = request.name or f"{request.type} from {source.id}, turn {played[-1].number}"

@@ -9,6 +9,7 @@ from itertools import groupby
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps
 from greenroom.core.paths import strings_in
 from greenroom.core.redaction import HIDDEN, PLACEHOLDER
+from greenroom.core.transcript import PlayedStep, ReportedCall, ToolCall, Turn
 from greenroom.document.agent import actions
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.tools import accepted_name
@@ -26,24 +27,24 @@ class SourceTurn:
     """A contact's message and all that answered it: one turn, and any that went on with a caller's tool results."""
 
     number: int
-    turn: JsonObject
+    turn: Turn
     agent: Agent
     setting: JsonObject
     """The test fields that say how things stood: `clock`, `contact`, `variables`, `environment`."""
-    unanswered: list[JsonObject] = field(default_factory=list)
+    unanswered: list[ToolCall] = field(default_factory=list)
     """The calls that were given no result."""
 
     @property
-    def calls(self) -> list[JsonObject]:
-        return [call for call in self.turn["tool_calls"] if call["accepted"]]
+    def calls(self) -> list[ToolCall]:
+        return [call for call in self.turn.tool_calls if call.accepted]
 
     @property
-    def steps(self) -> list[tuple[JsonObject, JsonObject]]:
-        return [(call, step) for call in self.calls for step in call["steps"]]
+    def steps(self) -> list[tuple[ToolCall, PlayedStep]]:
+        return [(call, step) for call in self.calls for step in call.steps]
 
     @property
     def said(self) -> str:
-        return "\n\n".join(reply["text"] for reply in self.turn["replies"])
+        return "\n\n".join(reply.text for reply in self.turn.replies)
 
 
 def is_altered(text: str) -> bool:
@@ -58,54 +59,55 @@ def past_call(name: str, args: Json, result: Json) -> JsonObject:
 def history_of(exchange: SourceTurn) -> Iterator[JsonObject]:
     """What a step sent reached the model as a tool's result, so it is not repeated as the agent's text."""
     turn = exchange.turn
-    yield {"role": "user", "text": turn["user"]}
-    if calls := [past_call(call["name"], call["args"], call["result"]) for call in turn["tool_calls"]]:
+    yield {"role": "user", "text": turn.user}
+    if calls := [past_call(call.name, call.args, call.result) for call in turn.tool_calls]:
         yield {"role": "agent", "tool_calls": calls}
-    by_steps = Counter(as_text(step["input"].get("text")) for _, step in exchange.steps if step["to"] == "contact")
-    for reply in turn["replies"]:
-        by_steps[reply["text"]] -= 1
-        if by_steps[reply["text"]] < 0 and not reply["menu"]:
-            yield {"role": "agent", "text": reply["text"]}
+    by_steps = Counter(as_text(step.input.get("text")) for _, step in exchange.steps if step.to == "contact")
+    for reply in turn.replies:
+        by_steps[reply.text] -= 1
+        if by_steps[reply.text] < 0 and not reply.menu:
+            yield {"role": "agent", "text": reply.text}
 
 
-def _reaches_out(step: JsonObject, contact_id: str) -> bool:
-    action, given = actions.action_named(step["action"]), step["input"]
-    if step["mocked"] or action.goes_to or (action.input and issubclass(action.input, actions.Search)):
+def _reaches_out(step: PlayedStep, contact_id: str) -> bool:
+    action, given = actions.action_named(step.action), step.input
+    if step.mocked or action.goes_to or (action.input and issubclass(action.input, actions.Search)):
         return True
-    if step["action"] in (actions.GET_CONTACT, actions.UPDATE_CONTACT):
+    if step.action in (actions.GET_CONTACT, actions.UPDATE_CONTACT):
         return given.get("id") is not None and as_text(given["id"]) != contact_id
-    if step["action"] in (actions.GET_CONVERSATION, actions.UPDATE_CONVERSATION):
+    if step.action in (actions.GET_CONVERSATION, actions.UPDATE_CONVERSATION):
         return any(given.get(key) is not None for key in ("id", "channel", "contact_id"))
     return False
 
 
-def _step_answer(step: JsonObject) -> JsonObject | None:
-    output = step["output"]
-    if step["action"] == actions.HTTP and isinstance(output, dict):
+def _step_answer(step: PlayedStep) -> JsonObject | None:
+    output = step.output
+    if step.action == actions.HTTP and isinstance(output, dict):
         return {"output": {"status": output["status"], "data": output.get("data")}}
-    if step["error"]:
-        return {"error": step["error"]}
-    return {"output": output} if output is not None or step["mocked"] or step["real"] else None
+    if step.error:
+        return {"error": step.error}
+    return {"output": output} if output is not None or step.mocked or step.real else None
 
 
 def _answers(exchanges: Sequence[SourceTurn], contact_id: str) -> Iterator[tuple[JsonObject, JsonObject | None]]:
     # A mock cannot tell apart a tool's steps of one action without ids, so all of them are mocked or none is.
     mocked = {
-        (call["name"], step["action"], step["id"])
+        (call.name, step.action, step.id)
         for each in exchanges
         for call, step in each.steps
         if _reaches_out(step, contact_id)
     }
     for each in exchanges:
         for call in each.calls:
-            tool = each.agent.toolbox.get(call["name"])
-            if call["mocked"] or call.get("real") or (tool and not tool.steps and not call.get("unmocked")):
-                answer = {"error": call["error"]} if call["error"] else {"output": call["result"]}
-                yield {"tool": call["name"]}, None if call in each.unanswered else answer
-            for step in call["steps"]:
-                if (call["name"], step["action"], step["id"]) in mocked:
-                    named = {"step": step["id"]} if step["id"] else {}
-                    yield {"action": step["action"], "tool": call["name"], **named}, _step_answer(step)
+            tool = each.agent.toolbox.get(call.name)
+            real, unmocked = (call.real, call.unmocked) if isinstance(call, ReportedCall) else (False, False)
+            if call.mocked or real or (tool and not tool.steps and not unmocked):
+                answer = {"error": call.error} if call.error else {"output": call.result}
+                yield {"tool": call.name}, None if call in each.unanswered else answer
+            for step in call.steps:
+                if (call.name, step.action, step.id) in mocked:
+                    named = {"step": step.id} if step.id else {}
+                    yield {"action": step.action, "tool": call.name, **named}, _step_answer(step)
 
 
 def mocks_of(exchanges: Sequence[SourceTurn], contact_id: str) -> list[JsonObject]:
@@ -133,28 +135,28 @@ def _matchers(path: str, value: Json) -> Iterator[tuple[str, Json]]:
         yield path, {"present": True}
 
 
-def argument_matchers(agent: Agent, call: JsonObject) -> JsonObject:
+def argument_matchers(agent: Agent, call: ToolCall) -> JsonObject:
     """Numbers, flags, ids and short phrases must be the same. Prose and hidden values need only be there."""
-    tool = agent.toolbox.get(call["name"])
-    if tool is None or call["name"] == "send_menu":
+    tool = agent.toolbox.get(call.name)
+    if tool is None or call.name == "send_menu":
         return {}
-    found = (pair for key, value in call["args"].items() for pair in _matchers(key, value))
+    found = (pair for key, value in call.args.items() for pair in _matchers(key, value))
     return {path: matcher for path, matcher in found if not path_objection(tool.parameters, path)}
 
 
 def required_calls(exchange: SourceTurn) -> list[JsonObject]:
-    return [{"name": call["name"], "args": argument_matchers(exchange.agent, call)} for call in exchange.calls]
+    return [{"name": call.name, "args": argument_matchers(exchange.agent, call)} for call in exchange.calls]
 
 
 def _effects(exchange: SourceTurn) -> Iterator[JsonObject]:
     groups: dict[tuple[str, str, str | None], list[list[str]]] = {}
     for call, step in exchange.steps:
-        unsent = step["action"] == actions.SEND and is_blank(as_text(step["input"].get("text") or ""))
-        if not unsent and call["name"] not in exchange.agent.builtin_tools:
-            sent = {text for _, text in strings_in(step["input"])}
-            passed_on = [text for _, text in strings_in(call["args"]) if text in sent and text and _is_fact(text)]
-            method = [step["input"]["method"]] if step["action"] == actions.HTTP else []
-            groups.setdefault((call["name"], step["action"], step["to"]), []).append([*method, *passed_on])
+        unsent = step.action == actions.SEND and is_blank(as_text(step.input.get("text") or ""))
+        if not unsent and call.name not in exchange.agent.builtin_tools:
+            sent = {text for _, text in strings_in(step.input)}
+            passed_on = [text for _, text in strings_in(call.args) if text in sent and text and _is_fact(text)]
+            method = [step.input["method"]] if step.action == actions.HTTP else []
+            groups.setdefault((call.name, step.action, step.to), []).append([*method, *passed_on])
     for (tool, action, to), steps in groups.items():
         effect: JsonObject = {"action": action, "tool": tool, "min": len(steps), "max": len(steps)}
         if to and not is_altered(to):
@@ -166,7 +168,7 @@ def _effects(exchange: SourceTurn) -> Iterator[JsonObject]:
 
 def _quoted_codes(exchange: SourceTurn) -> list[str]:
     """Such as an order's, which a tool gave and the reply passed on. Any wording of the reply would hold it."""
-    given = {text for call in exchange.calls for _, text in strings_in(call["result"])}
+    given = {text for call in exchange.calls for _, text in strings_in(call.result)}
     quoted = given.intersection(re.findall(r"[A-Za-z0-9-]+", exchange.said))
     return [re.escape(text) for text in sorted(quoted) if _CODE.fullmatch(text) and not _TIME.match(text)]
 
@@ -175,14 +177,14 @@ def checks_of(exchange: SourceTurn) -> JsonObject:
     turn = exchange.turn
     if exchange.unanswered:
         return {"tools_required": required_calls(exchange)}
-    attempted, count = {call["name"] for call in turn["tool_calls"]}, len(turn["replies"])
+    attempted, count = {call.name for call in turn.tool_calls}, len(turn.replies)
     lists = {
         "reply_match": _quoted_codes(exchange),
         "tools_required": required_calls(exchange),
         "tools_forbidden": [name for name in exchange.agent.toolbox if name not in attempted],
         "effects": list(_effects(exchange)),
     }
-    flags = {"menu": any(reply["menu"] for reply in turn["replies"]), "paused": turn["paused"], "lost": turn["lost"]}
+    flags = {"menu": any(reply.menu for reply in turn.replies), "paused": turn.paused, "lost": turn.lost}
     return {"replies": {"min": count, "max": count}} | {name: each for name, each in lists.items() if each} | flags
 
 
@@ -190,12 +192,12 @@ def script_turns(before: Sequence[SourceTurn], played: Sequence[SourceTurn]) -> 
     """A message that is a label of the last menu is a tap, wherever the test will have that menu too."""
     labels: list[str] = []
     for position, exchange in enumerate([*before, *played]):
-        text, is_played = exchange.turn["user"], position >= len(before)
+        text, is_played = exchange.turn.user or "", position >= len(before)
         if is_played:
             yield {"tap" if text in labels and not is_altered(text) else "user": text, "expect": checks_of(exchange)}
-        for reply in exchange.turn["replies"]:
-            if reply["menu"]:
-                recalled = is_played or any(call["name"] == "send_menu" for call in exchange.calls)
-                labels = [option["label"] for option in reply["menu"] if recalled]
-        if exchange.turn["ended"]:
+        for reply in exchange.turn.replies:
+            if reply.menu:
+                recalled = is_played or any(call.name == "send_menu" for call in exchange.calls)
+                labels = [option.label for option in reply.menu if recalled]
+        if exchange.turn.ended:
             labels = []

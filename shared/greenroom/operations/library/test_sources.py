@@ -1,13 +1,14 @@
 """Reading a production conversation, or a trial, as the exchanges that a test is made from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC
 
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Conflict, Fault
 from greenroom.core.jsons import Json, JsonObject, loads
 from greenroom.core.redaction import Redactor, without_sensitive
+from greenroom.core.transcript import ReportedCall, ToolCall, Turn
 from greenroom.document.suite import StoredSuite
 from greenroom.live.dependencies import load_dependencies
 from greenroom.operations.agents.agents import find
@@ -15,6 +16,7 @@ from greenroom.operations.agents.refs import by_hash
 from greenroom.operations.base.access import Caller
 from greenroom.operations.base.snapshot_cache import OpenedAgent
 from greenroom.operations.conversations.conversations import find_conversation
+from greenroom.operations.conversations.turn_record import read_turn_record
 from greenroom.operations.library.test_parts import SourceTurn, past_call
 from greenroom.operations.results.trial_results import find_trial, shown_trial
 from greenroom.store.agents import agents
@@ -63,19 +65,26 @@ def _recalled(messages: Sequence[JsonObject]) -> Iterator[JsonObject]:
             yield {"role": "agent", "tool_calls": list(waiting.values())}
 
 
-def _waiting(exchange: SourceTurn, calls: Sequence[JsonObject]) -> list[JsonObject]:
+def _waiting(exchange: SourceTurn, calls: Sequence[ToolCall]) -> list[ToolCall]:
     tools = exchange.agent.toolbox
-    asked = (call for call in calls if not call.get("reported"))
-    by_caller = (call for call in asked if call["accepted"] and not call["mocked"] and not call["error"])
-    return [call for call in by_caller if call["name"] in tools and not tools[call["name"]].steps]
+    asked = (call for call in calls if not isinstance(call, ReportedCall))
+    by_caller = (call for call in asked if call.accepted and not call.mocked and not call.error)
+    return [call for call in by_caller if call.name in tools and not tools[call.name].steps]
 
 
-def _go_on(exchange: SourceTurn, turn: JsonObject, messages: Sequence[JsonObject], redactor: Redactor) -> None:
+def _go_on(exchange: SourceTurn, turn: Turn, messages: Sequence[JsonObject], redactor: Redactor) -> None:
     results = {m["tool_call_id"]: m["content"] for m in reversed(messages) if m["role"] == "tool"}
     for call in exchange.unanswered:
-        call["result"] = redactor.value(without_sensitive(_read(results.get(call["id"], ""))))
-    joined = {key: exchange.turn[key] + turn[key] for key in ("replies", "tool_calls", "errors")}
-    exchange.turn = turn | joined | {"user": exchange.turn["user"], "lost": exchange.turn["lost"] or turn["lost"]}
+        call.result = redactor.value(without_sensitive(_read(results.get(call.id, ""))))
+    before = exchange.turn
+    exchange.turn = replace(
+        turn,
+        user=before.user,
+        replies=before.replies + turn.replies,
+        tool_calls=before.tool_calls + turn.tool_calls,
+        errors=before.errors + turn.errors,
+        lost=before.lost or turn.lost,
+    )
 
 
 async def conversation_source(caller: Caller, conversation_id: str) -> Source:
@@ -98,25 +107,26 @@ async def conversation_source(caller: Caller, conversation_id: str) -> Source:
     exchanges: list[SourceTurn] = []
     warnings = []
     for stored in turns:
-        turn, messages, player = stored.record["turn"], told.get(stored.number), players[stored.content_hash].agent
+        record = read_turn_record(stored.record)
+        turn, messages, player = record.turn, told.get(stored.number), players[stored.content_hash].agent
         if not messages:
             warnings.append(f"Turn {stored.number} never reached the agent, so it is left out.")
             continue
-        if turn["user"] is not None:
+        if turn.user is not None:
             if not exchanges:
                 asked = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=0)
                 opening = redactor.value(without_sensitive(list(_recalled(messages[:asked]))))
                 if asked == 1 and player.first_message is not None and messages[0]["role"] == "assistant":
                     # A test's agent gives its own greeting, which is no reply of the first turn.
-                    opening, turn["replies"] = [], turn["replies"][1:]
+                    opening, turn.replies = [], turn.replies[1:]
             clock = stored.created_at.astimezone(UTC).isoformat(timespec="seconds")
-            setting = {"clock": clock, "contact": stored.record["contact"], "variables": stored.record["variables"]}
+            setting = {"clock": clock, "contact": record.contact, "variables": record.variables}
             exchanges.append(SourceTurn(stored.number, turn, player, setting))
         elif exchanges:
             _go_on(exchanges[-1], turn, messages, redactor)
         else:
             continue
-        exchanges[-1].unanswered = _waiting(exchanges[-1], turn["tool_calls"])
+        exchanges[-1].unanswered = _waiting(exchanges[-1], turn.tool_calls)
     return Source(conversation_id, agent.name, opening, exchanges, len(turns), warnings)
 
 
@@ -136,8 +146,8 @@ async def trial_source(caller: Caller, trial_id: str) -> Source:
     if written.get("type") in ("next_reply", "tool_call") and trial.turns:
         if opening[-1]["role"] != "user":
             raise Conflict("no_message", "This trial answered a tool's result, not a message. Copy its test instead.")
-        trial.turns[0]["user"] = opening.pop()["text"]
-    exchanges = [SourceTurn(turn["number"], turn, opened.agent, setting) for turn in trial.turns if turn["user"]]
+        trial.turns[0].user = opening.pop()["text"]
+    exchanges = [SourceTurn(turn.number, turn, opened.agent, setting) for turn in trial.turns if turn.user]
     for exchange in exchanges:
         exchange.unanswered = _waiting(exchange, exchange.calls)
     passed = trial.status == "passed"

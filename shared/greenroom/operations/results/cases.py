@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import NotFound
-from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.usage import Usage
 from greenroom.operations.agents.agents import find
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.results.datasets import DatasetResult, dataset_results
 from greenroom.operations.results.run_results import Run, find_run, shown_run
+from greenroom.sandbox.trial_record import read_dialogue
 from greenroom.store.base import trial_ids
 from greenroom.store.results import exports, last_results, ratings
 from greenroom.store.runs import datasets, runs
@@ -53,7 +53,7 @@ async def latest_runs(caller: Caller, agent: str, dataset: str, limit: int) -> l
 def _case_trial(
     run: StoredRun, dataset: str, trial: StoredTrial, record: bytes | None, rating: Rating | None
 ) -> CaseTrial:
-    turns: list[JsonObject] = loads(record)["turns"] if record else []
+    turns = read_dialogue(record)
     evaluations = trial.evaluations or {}
     judged = list(evaluations.values()) if trial.status in ("passed", "failed") else []
     counts = {
@@ -68,8 +68,8 @@ def _case_trial(
         repeat=trial_ids.repeat_of(trial.id) if trial.planned > 1 else None,
         status=trial.status,
         reason=trial.reason,
-        input=turns[-1]["user"] if turns else None,
-        reply="\n".join(reply["text"] for turn in turns for reply in turn["replies"]),
+        input=turns[-1].user if turns else None,
+        reply="\n".join(reply.text for turn in turns for reply in turn.replies),
         evaluations=evaluations,
         rating=rating,
         ratings=ratings_from(counts),

@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
 
 from greenroom.core.concurrency import offload
-from greenroom.core.jsons import loads
 from greenroom.document.datasets.case_files.delimited import write_csv
 from greenroom.document.datasets.case_files.table import Cell
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.results.run_results import finished_run
 from greenroom.operations.results.trial_results import trials_of
+from greenroom.sandbox.trial_record import TurnText, read_dialogue
 from greenroom.store.base import trial_ids
 from greenroom.store.results import exports, ratings
 from greenroom.store.runs.runs import StoredRun, StoredTrial
@@ -19,7 +19,7 @@ _RECORDS_AT_ONCE = 250
 _OUTCOMES = {True: "passed", False: "failed", None: ""}
 
 
-def _written(
+def _csv_rows(
     run: StoredRun,
     names: Sequence[str],
     trials: Sequence[StoredTrial],
@@ -27,13 +27,20 @@ def _written(
     rated: Mapping[int, Rating],
 ) -> bytes:
     def row(trial: StoredTrial) -> list[Cell]:
-        turns = loads(records[trial.id])["turns"] if trial.id in records else []
-        last = turns[-1] if turns else {"user": None, "replies": []}
+        turns = read_dialogue(records.get(trial.id))
+        last = turns[-1] if turns else TurnText(user=None, replies=[])
         cells = (
-            *(trial.test_name, trial_ids.repeat_of(trial.id), trial.status, trial.reason, last["user"]),
-            "\n".join(reply["text"] for reply in last["replies"]),
+            trial.test_name,
+            trial_ids.repeat_of(trial.id),
+            trial.status,
+            trial.reason,
+            last.user,
+            "\n".join(reply.text for reply in last.replies),
             *(_OUTCOMES[(trial.evaluations or {}).get(name)] for name in names),
-            *(rated.get(trial.id), trial.usage.tokens, trial.usage.cost, trial.seconds),
+            rated.get(trial.id),
+            trial.usage.tokens,
+            trial.usage.cost,
+            trial.seconds,
             trial_ids.public_id(run.public_id, trial.id),
         )
         return ["" if cell is None else cell for cell in cells]
@@ -52,6 +59,6 @@ async def export_results(caller: Caller, run_id: str) -> AsyncIterator[bytes]:
         async for trials in trials_of(caller, run, _RECORDS_AT_ONCE):
             ids = [trial.id for trial in trials]
             records, rated = await exports.records_of(db, ids), await ratings.between(db, ids[0], ids[-1])
-            yield await offload(sum(map(len, records.values())), partial(_written, run, names, trials, records, rated))
+            yield await offload(sum(map(len, records.values())), partial(_csv_rows, run, names, trials, records, rated))
 
     return pieces()

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from greenroom.core.errors import Cause, NotFound
-from greenroom.core.jsons import Json, JsonObject, loads
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.transcript import CheckResult, RemoteTurn, Trace, Turn
 from greenroom.core.usage import Usage
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.results.run_results import find_run, not_sealed_note
+from greenroom.sandbox.evaluator import LogEntry
+from greenroom.sandbox.trial_record import read_trial_record
 from greenroom.store.base import trial_ids
 from greenroom.store.base.database import Sql
 from greenroom.store.results import ratings
@@ -36,20 +39,25 @@ class TrialSummary:
     side: Side
 
 
+@dataclass(frozen=True, kw_only=True)
+class TurnCheck(CheckResult):
+    turn: int
+
+
 @dataclass(frozen=True)
 class TrialDetail(TrialSummary):
     rating: Rating | None
     record_kept: bool
     """False for a trial that was never played, and past the size that a run may store."""
-    turns: list[JsonObject]
-    checks: list[JsonObject]
+    turns: list[Turn | RemoteTurn]
+    checks: list[TurnCheck]
     """Every turn's, each with its `turn`."""
-    trace: JsonObject | None
+    trace: Trace | None
     unused_mocks: list[int]
     offered_mock: Json
     output: JsonObject | None
     """The last turn's, which evaluations' paths select from."""
-    evaluations: list[JsonObject]
+    evaluations: list[LogEntry]
     """The log: each evaluation's name, path, operator, expected and actual values, outcome and reason."""
     not_sealed: str | None
     """Said of an agent that runs elsewhere."""
@@ -114,19 +122,18 @@ async def list_trials(
 
 async def shown_trial(sql: Sql, found: FoundTrial) -> TrialDetail:
     run, trial, stored = found.run, found.trial, found.record
-    record: JsonObject = loads(stored) if stored else {}
-    turns = record.get("turns", [])
+    record = read_trial_record(stored)
     return TrialDetail(
         **vars(_summary(run, trial)),
         rating=(await ratings.between(sql, trial.id, trial.id)).get(trial.id),
         record_kept=stored is not None,
-        turns=turns,
-        checks=[{"turn": turn["number"]} | check for turn in turns for check in turn["checks"]],
-        trace=record.get("trace"),
-        unused_mocks=record.get("unused_mocks", []),
-        offered_mock=record.get("offered_mock"),
-        output=record.get("output"),
-        evaluations=record.get("evaluations", []),
+        turns=record.turns,
+        checks=[TurnCheck(**vars(check), turn=turn.number) for turn in record.turns for check in turn.checks],
+        trace=record.trace,
+        unused_mocks=record.unused_mocks,
+        offered_mock=record.offered_mock,
+        output=record.output,
+        evaluations=record.evaluations,
         not_sealed=not_sealed_note(run),
     )
 

@@ -10,6 +10,7 @@ from greenroom.operations.agents.agents import AgentSummary
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.results import trial_results
 from greenroom.operations.runs.probe_findings import name_in_probe
+from greenroom.sandbox.trial_record import read_trial_record
 from greenroom.store.runs import datasets as run_datasets
 from greenroom.store.runs import runs
 from greenroom.store.runs.probes import Probe
@@ -20,7 +21,7 @@ async def add_offered_mock(caller: Caller, trial_id: str, if_match: Sequence[str
     """It goes last in the draft's test of the trial's name, or in a case's dataset. Nothing else changes."""
     db = caller.services.db
     found = await trial_results.find_trial(caller, db, trial_id)
-    run, trial, offered = found.run, found.trial, (await trial_results.shown_trial(db, found)).offered_mock
+    run, trial, offered = found.run, found.trial, read_trial_record(found.record).offered_mock
     if offered is None:
         raise Conflict("no_mock_offered", "This trial offers no mock.")
     datasets = [] if trial.dataset is None else await run_datasets.at(db, run.id, [trial.dataset])

@@ -5,14 +5,23 @@ from collections.abc import Iterator
 
 from fastapi import Response
 
+from greenroom.api.chat.responses import (
+    CalledFunction,
+    Choice,
+    ChunkChoice,
+    Completion,
+    CompletionCall,
+    CompletionChunk,
+    CompletionDetails,
+    CompletionMessage,
+    CompletionUsage,
+)
 from greenroom.api.problems import problem_of, status_of
 from greenroom.core.errors import BadInput, GreenroomError
-from greenroom.core.jsons import JsonObject, as_text, dumps
+from greenroom.core.jsons import as_text, dumps
 from greenroom.core.transcript import Reply
 from greenroom.operations.conversations.completions import REPLY_BREAK, issued_id
-from greenroom.operations.conversations.messages import MessageAnswer
-from greenroom.runtime.conversation import call_entry
-from greenroom.runtime.turn import CUT_OFF
+from greenroom.operations.conversations.messages import AnsweredMessage, MessageAnswer
 
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
@@ -21,59 +30,82 @@ def _text(reply: Reply) -> str:
     return "\n".join([reply.text, *(f"{n}. {option.label}" for n, option in enumerate(reply.menu or (), 1))])
 
 
-def _calls(answer: MessageAnswer) -> list[JsonObject]:
+def _calls(answer: MessageAnswer) -> list[CompletionCall]:
     return [
-        call_entry(issued_id(answer.conversation_id, position), call.name, as_text(call.args))
+        CompletionCall(
+            id=issued_id(answer.conversation_id, position),
+            type="function",
+            function=CalledFunction(call.name, as_text(call.args)),
+        )
         for position, call in enumerate(answer.tool_calls)
     ]
 
 
-def _head(kind: str, agent: str, answer: MessageAnswer) -> JsonObject:
-    return {"id": f"chatcmpl-{answer.conversation_id}", "object": kind, "created": int(time.time()), "model": agent}
+def _completion_id(answer: MessageAnswer) -> str:
+    return f"chatcmpl-{answer.conversation_id}"
 
 
-def _choice(finish: str | None, **content: JsonObject) -> JsonObject:
-    return {"choices": [{"index": 0, **content, "logprobs": None, "finish_reason": finish}]}
+def _finish_reason(answered: AnsweredMessage) -> str:
+    return "tool_calls" if answered.answer.tool_calls else answered.finish
 
 
-def _finish(answer: MessageAnswer) -> str:
-    cut_off = (finish for finish, error in CUT_OFF.items() if error in answer.errors)
-    return "tool_calls" if answer.tool_calls else next(cut_off, "stop")
-
-
-def _usage(answer: MessageAnswer) -> JsonObject:
+def _usage(answer: MessageAnswer) -> CompletionUsage:
     used = answer.usage
-    return {"prompt_tokens": used.input_tokens, "completion_tokens": used.output_tokens, "total_tokens": used.tokens}
+    return CompletionUsage(
+        prompt_tokens=used.input_tokens, completion_tokens=used.output_tokens, total_tokens=used.tokens
+    )
 
 
-def _extension(answer: MessageAnswer, ignored: list[str]) -> JsonObject:
-    own = {name: value for name, value in vars(answer).items() if name != "tool_calls"}
-    return {"greenroom": own | {"ignored": ignored}}
+def _details(answer: MessageAnswer, ignored: list[str]) -> CompletionDetails:
+    shared = {name: value for name, value in vars(answer).items() if name != "tool_calls"}
+    return CompletionDetails(**shared, ignored=ignored)
 
 
-def completion(agent: str, answer: MessageAnswer, ignored: list[str]) -> JsonObject:
-    message: JsonObject = {"role": "assistant", "content": REPLY_BREAK.join(map(_text, answer.replies))}
+def completion(agent: str, answered: AnsweredMessage, ignored: list[str]) -> Completion:
+    answer = answered.answer
+    message = CompletionMessage(role="assistant", content=REPLY_BREAK.join(map(_text, answer.replies)))
     if calls := _calls(answer):
         message |= {"content": message["content"] or None, "tool_calls": calls}
-    body = _choice(_finish(answer), message=message) | {"usage": _usage(answer)}
-    return _head("chat.completion", agent, answer) | body | _extension(answer, ignored)
+    return Completion(
+        id=_completion_id(answer),
+        object="chat.completion",
+        created=int(time.time()),
+        model=agent,
+        choices=[Choice(index=0, message=message, logprobs=None, finish_reason=_finish_reason(answered))],
+        usage=_usage(answer),
+        greenroom=_details(answer, ignored),
+    )
 
 
-def _chunks(answer: MessageAnswer, ignored: list[str]) -> Iterator[JsonObject]:
-    yield _choice(None, delta={"role": "assistant", "content": ""})
+def _deltas(answer: MessageAnswer) -> Iterator[CompletionMessage]:
+    yield {"role": "assistant", "content": ""}
     for n, reply in enumerate(answer.replies):
-        yield _choice(None, delta={"content": (REPLY_BREAK if n else "") + _text(reply)})
+        yield {"content": (REPLY_BREAK if n else "") + _text(reply)}
     for n, call in enumerate(_calls(answer)):
-        yield _choice(None, delta={"tool_calls": [{"index": n, **call}]})
-    yield _choice(_finish(answer), delta={}) | _extension(answer, ignored)
+        call["index"] = n
+        yield {"tool_calls": [call]}
 
 
-def streamed(agent: str, answer: MessageAnswer, ignored: list[str], *, include_usage: bool) -> Response:
-    """The turn has ended before the first byte, so a failure is an HTTP status and never a stream cut short."""
-    head, chunks = _head("chat.completion.chunk", agent, answer), list(_chunks(answer, ignored))
+def streamed(agent: str, answered: AnsweredMessage, ignored: list[str], *, include_usage: bool) -> Response:
+    """Return the answer as a stream of chunks.
+
+    The turn has ended before the first byte, so a failure is an HTTP status and never a stream cut short.
+    """
+    answer = answered.answer
+    empty = CompletionChunk(
+        id=_completion_id(answer), object="chat.completion.chunk", created=int(time.time()), model=agent, choices=[]
+    )
     if include_usage:
-        chunks = [*(chunk | {"usage": None} for chunk in chunks), {"choices": [], "usage": _usage(answer)}]
-    events = [*(dumps(head | chunk) for chunk in chunks), b"[DONE]"]
+        empty["usage"] = None
+    chunks: list[CompletionChunk] = [
+        {**empty, "choices": [ChunkChoice(index=0, delta=delta, logprobs=None, finish_reason=None)]}
+        for delta in _deltas(answer)
+    ]
+    last = ChunkChoice(index=0, delta={}, logprobs=None, finish_reason=_finish_reason(answered))
+    chunks.append({**empty, "choices": [last], "greenroom": _details(answer, ignored)})
+    if include_usage:
+        chunks.append({**empty, "usage": _usage(answer)})
+    events = [*map(dumps, chunks), b"[DONE]"]
     body = b"".join(b"data: %b\n\n" % event for event in events)
     return Response(body, media_type="text/event-stream", headers={"Cache-Control": "no-cache"})
 

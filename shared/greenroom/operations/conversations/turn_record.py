@@ -1,0 +1,36 @@
+"""The record that is stored for a production turn, and the function that reads it back."""
+
+from dataclasses import dataclass
+
+from greenroom.core.jsons import JsonObject
+from greenroom.core.records import RecordReader
+from greenroom.core.transcript import Exchange, ModelCall, RemoteTurn, Retrieved, Turn
+
+
+@dataclass
+class TurnTrace:
+    model: JsonObject
+    messages: list[JsonObject]
+    earlier_messages: int
+    exchanges: list[Exchange]
+    retrieved: list[Retrieved]
+
+
+@dataclass(frozen=True)
+class TurnRecord:
+    """What people may see of a production turn. It is redacted, unlike the history that the model is sent."""
+
+    turn: Turn | RemoteTurn
+    calls: list[ModelCall]
+    trace: TurnTrace | None
+    contact: JsonObject
+    """The contact as the turn found them, with what the message itself said of them."""
+    variables: JsonObject
+    """The variables that came with the message."""
+
+
+_RECORD = RecordReader(TurnRecord)
+
+
+def read_turn_record(stored: JsonObject) -> TurnRecord:
+    return _RECORD.read(stored)
