@@ -1,4 +1,4 @@
-"""`make demo`: support.json goes from a failing run to a release, on a stack that is then thrown away."""
+"""This is `make demo`, which takes support.json from a failing run to a release on a temporary stack."""
 
 import json
 import os
@@ -8,8 +8,8 @@ from contextlib import ExitStack
 import httpx
 from rich.console import Console
 
-from examples.json_server import serving
-from examples.real_provider import SECRET, RealModel, real_model
+from examples.json_server import serve_json
+from examples.real_provider import SECRET, RealModel, read_real_model
 from examples.screen import Screen
 from examples.stand_in import serving_stand_in
 from examples.support import support_agent
@@ -21,7 +21,7 @@ AGENT = "/v1/agents/support"
 TICKETS = "/api/tickets"
 
 
-class WentOtherwise(Exception):
+class UnexpectedOutcome(Exception):
     """A step did not end as the demo says that it does."""
 
 
@@ -31,10 +31,10 @@ class Demo:
         self._tickets: list[JsonObject] = []
 
     def play(self) -> None:
-        """Raises `WentOtherwise`."""
+        """Play each step of the demo. Raises `UnexpectedOutcome` if one does not end as it should."""
         with ExitStack() as servers:
             fixed = support_agent()
-            crm = servers.enter_context(serving(TICKETS, self._open_ticket))
+            crm = servers.enter_context(serve_json(TICKETS, self._open_ticket))
             fixed["tools"][0]["steps"][0]["input"]["url"] = crm + TICKETS
             if self._real:
                 fixed["model"] = self._real.model
@@ -55,7 +55,7 @@ class Demo:
         answer = self._api.request(method, path, json=body)
         self._screen.call(method, path, answer.status_code)
         if answer.status_code != expected:
-            raise WentOtherwise(f"Expected {expected}, but the answer was {answer.text}")
+            raise UnexpectedOutcome(f"Expected {expected}, but the answer was {answer.text}")
         return answer.json()
 
     def _store_key(self, real: RealModel) -> None:
@@ -64,7 +64,7 @@ class Demo:
             self._call("PUT", f"/v1/secrets/{SECRET}", {"value": real.key, "endpoint": real.origin}, 200)
 
     def _test(self, document: JsonObject) -> JsonObject:
-        """Saves the document, and returns its run once that has passed or failed."""
+        """Save the document, run its tests, and return the run once it has passed or failed."""
         self._call("PUT", f"{AGENT}/draft", document, 200)
         run: JsonObject = self._call("POST", f"{AGENT}/runs", {}, 202)
         path = f"/v1/runs/{run['id']}"
@@ -73,7 +73,7 @@ class Demo:
         for result in self._call("GET", f"{path}/tests", None, 200)["items"]:
             self._screen.test(result)
         if run["status"] not in ("passed", "failed"):
-            raise WentOtherwise(f"The run has no verdict, so nothing was published. {run['reason']}")
+            raise UnexpectedOutcome(f"The run has no verdict, so nothing was published. {run['reason']}")
         return run
 
     def _publish(self, run: JsonObject, expected: int) -> Json:
@@ -84,13 +84,13 @@ class Demo:
         run = self._test(flawed)
         if run["status"] == "passed":
             if not self._real:
-                raise WentOtherwise("The flawed agent passed its tests.")
+                raise UnexpectedOutcome("The flawed agent passed its tests.")
             self._screen.line("This model passed without the fix, so there is no refusal to show.", "yellow")
             return
         self._screen.step("Try to publish it anyway")
         refusal = self._publish(run, 409)
         if refusal["code"] != "tests_required":
-            raise WentOtherwise(f"It was refused, but not by the gate: {refusal['detail']}")
+            raise UnexpectedOutcome(f"It was refused, but not by the gate: {refusal['detail']}")
         self._screen.line(refusal["detail"])
 
     def _fix(self, flawed: JsonObject, fixed: JsonObject) -> JsonObject:
@@ -99,9 +99,9 @@ class Demo:
         self._screen.step("Run the tests again")
         run = self._test(fixed)
         if run["status"] != "passed":
-            raise WentOtherwise("The agent still fails its tests, so nothing was published.")
+            raise UnexpectedOutcome("The agent still fails its tests, so nothing was published.")
         if self._tickets:
-            raise WentOtherwise(f"A test reached the CRM: {json.dumps(self._tickets)}")
+            raise UnexpectedOutcome(f"A test reached the CRM: {json.dumps(self._tickets)}")
         self._screen.line("The agent's CRM is listening, and got nothing: mocks answered for it.")
         return run
 
@@ -109,7 +109,7 @@ class Demo:
         self._screen.step("Publish what passed")
         release = self._publish(run, 201)
         if release["gate"] != "passed":
-            raise WentOtherwise(f"The release went through the gate as `{release['gate']}`.")
+            raise UnexpectedOutcome(f"The release went through the gate as `{release['gate']}`.")
         self._screen.line(f"Release {release['number']} is live.")
 
     def _answer_a_contact(self) -> None:
@@ -122,10 +122,10 @@ class Demo:
         for reply in answer["replies"]:
             self._screen.line(reply["text"], label="Agent   ")
         if not (answer["release"] and answer["replies"] and self._tickets):
-            raise WentOtherwise("The release was to open a ticket in the CRM and reply, and did not do both.")
+            raise UnexpectedOutcome("The release was to open a ticket in the CRM and reply, and did not do both.")
 
 
-def _suggest(screen: Screen) -> None:
+def _print_next_steps(screen: Screen) -> None:
     screen.heading("Next")
     screen.line("Start the service and the stand-in, each in its own terminal:")
     screen.command("make dev")
@@ -139,7 +139,7 @@ def _suggest(screen: Screen) -> None:
 
 def main() -> int:
     try:
-        real = real_model(os.environ)
+        real = read_real_model(os.environ)
     except ValueError as error:
         print(error, file=sys.stderr)
         return 2
@@ -156,13 +156,13 @@ def main() -> int:
     except CannotStart as error:
         print(error, file=sys.stderr)
         return 1
-    except (WentOtherwise, httpx.HTTPError) as error:
+    except (UnexpectedOutcome, httpx.HTTPError) as error:
         screen.heading("The demo stopped here")
         screen.line(str(error), "red")
         return 1
     except KeyboardInterrupt:
         return 130
-    _suggest(screen)
+    _print_next_steps(screen)
     return 0
 
 

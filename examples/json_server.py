@@ -1,4 +1,4 @@
-"""The smallest JSON server, for the stand-in model and the demo's CRM."""
+"""Provides a minimal JSON server, for the stand-in model and the demo's CRM."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -14,8 +14,8 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def serving(path: str, answer: Callable[[JsonObject], JsonObject], port: int = 0) -> Iterator[str]:
-    """Answers each POST to `path` on loopback until the block ends. Yields the server's origin."""
+def serve_json(path: str, answer: Callable[[JsonObject], JsonObject], port: int = 0) -> Iterator[str]:
+    """Answer each POST to `path` on loopback until the block ends. Yields the server's origin."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
@@ -36,7 +36,7 @@ def serving(path: str, answer: Callable[[JsonObject], JsonObject], port: int = 0
                 return 400, {"error": {"message": f"This is not a request for {path}: {error!r}"}}
 
         def log_message(self, *_: object) -> None:
-            """The terminal belongs to the caller."""
+            """Log nothing, so that requests do not clutter the demo's output."""
 
     with _Server(("127.0.0.1", port), Handler) as server:
         thread = Thread(target=server.serve_forever, args=[0.02])

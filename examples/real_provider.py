@@ -1,4 +1,4 @@
-"""The real model that `MODEL`, `BASE_URL` and a key's variable ask the demo to use."""
+"""Reads which real model the demo should use from `MODEL`, `BASE_URL` and the provider's key variable."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,20 +11,20 @@ from greenroom.document.agent.models import ModelSettings
 SECRET = "MODEL_KEY"
 
 # Every other provider's variable is its name in capitals, then _API_KEY.
-_IRREGULAR = {"cohere_chat": "COHERE", "fireworks_ai": "FIREWORKS", "together_ai": "TOGETHER"}
+_KEY_PREFIXES = {"cohere_chat": "COHERE", "fireworks_ai": "FIREWORKS", "together_ai": "TOGETHER"}
 
 
 @dataclass(frozen=True)
 class RealModel:
     model: JsonObject
-    """As a document gives it."""
+    """The value for an agent document's `model` field."""
     origin: str
     key: str | None = field(repr=False)
     key_variable: str | None
 
 
-def real_model(environment: Mapping[str, str]) -> RealModel | None:
-    """None without `MODEL`. A ValueError says which variable to mend."""
+def read_real_model(environment: Mapping[str, str]) -> RealModel | None:
+    """Return the model that the variables name, or None without `MODEL`. A ValueError names the variable to fix."""
     name, base_url = environment.get("MODEL"), environment.get("BASE_URL")
     if not name:
         return None
@@ -37,7 +37,7 @@ def real_model(environment: Mapping[str, str]) -> RealModel | None:
         raise ValueError(f"{variable} cannot be used. {fault['msg'].removeprefix('Value error, ')}") from None
 
     provider = settings.provider.name
-    usual = [f"{_IRREGULAR.get(provider, provider.upper())}_API_KEY"] if provider else []
+    usual = [f"{_KEY_PREFIXES.get(provider, provider.upper())}_API_KEY"] if provider else []
     # A key given for this server wins over the provider's own, which the shell may hold for other uses.
     variables = ["API_KEY", *usual] if base_url else [*usual, "API_KEY"]
     if found := next((each for each in variables if environment.get(each)), None):

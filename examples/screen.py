@@ -1,4 +1,4 @@
-"""How the demo looks. Whatever a model or a server wrote is printed as text, never as markup or escapes."""
+"""Prints the demo's output. Whatever a model or a server wrote is printed as text, never as markup or escapes."""
 
 from difflib import unified_diff
 
@@ -25,14 +25,14 @@ class Screen:
         self.heading(f"{self._steps}. {title}")
 
     def line(self, text: str, style: str = "", *, label: str = "", indent: int = 3) -> None:
-        """Long text wraps under itself, clear of its label."""
+        """Print text after an optional label. Long text wraps, and stays indented past the label."""
         margin = " " * indent + label
         for part in Text(printable(text)).wrap(self._console, max(20, self._console.width - len(margin))):
             self._console.print(Text(margin + part.plain.rstrip(), style), soft_wrap=True)
             margin = " " * len(margin)
 
     def command(self, text: str) -> None:
-        """Never broken across lines, so that it can be pasted."""
+        """Print a shell command without wrapping it, so that it can be pasted."""
         self._console.print(Text(f"     {text}", "cyan"), soft_wrap=True)
 
     def call(self, method: str, path: str, status: int) -> None:

@@ -1,4 +1,4 @@
-"""A stand-in for a language model: a few rules behind the chat-completions API. `python -m examples.stand_in`
+"""`python -m examples.stand_in` serves a few rules behind the chat-completions API, in place of a language model.
 
 It understands only the kind of instruction that support.json gives. It follows one only if the system prompt has it,
 and calls a tool only if it is offered, so editing the agent changes what it does.
@@ -14,13 +14,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from examples.json_server import serving
+from examples.json_server import serve_json
 from greenroom.core.jsons import JsonObject
 
 PORT = 8410
 
-# The word that an instruction has for a wish, and how a contact shows it.
-WISHES = {"cancel": r"\bcancel", "person": r"\b(person|human)\b", "greet": r"^(hello|hi|hey)\b"}
+# For each intent: the word that an instruction uses for it, and the pattern that finds it in a contact's message.
+INTENTS = {"cancel": r"\bcancel", "person": r"\b(person|human)\b", "greet": r"^(hello|hi|hey)\b"}
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Call:
     args: JsonObject
 
 
-def _instruction(prompt: str, *words: str) -> str | None:
-    """The prompt's first sentence with all of these words, leaving aside what it quotes."""
+def _find_instruction(prompt: str, *words: str) -> str | None:
+    """Return the prompt's first sentence that has all of these words outside quotation marks."""
     for sentence in re.split(r"(?<=\.)\s+|\n", prompt):
         unquoted = re.sub(r'"[^"]*"', "", sentence).lower()
         if all(word.lower() in unquoted for word in words):
@@ -38,18 +38,18 @@ def _instruction(prompt: str, *words: str) -> str | None:
     return None
 
 
-def _to_contact(prompt: str, tools: list[str], text: str) -> Call | str:
-    wish = next((wish for wish, sign in WISHES.items() if re.search(sign, text, re.IGNORECASE)), None)
+def _answer_contact(prompt: str, tools: list[str], text: str) -> Call | str:
+    intent = next((intent for intent, pattern in INTENTS.items() if re.search(pattern, text, re.IGNORECASE)), None)
     for tool in tools:
-        if wish and (instruction := _instruction(prompt, wish, tool)):
+        if intent and (instruction := _find_instruction(prompt, intent, tool)):
             menu = {"text": "How can I help?", "options": re.findall(r'"([^"]+)"', instruction)}
             builtin_args: dict[str, JsonObject] = {"send_menu": menu, "pause_conversation": {}}
-            return Call(tool, builtin_args.get(tool, {"reason": wish}))
+            return Call(tool, builtin_args.get(tool, {"reason": intent}))
     return "I am only a stand-in, and my prompt and tools do not cover that."
 
 
 def _next_working_day(prompt: str) -> str | None:
-    """Its name, if the prompt gives the time and the opening hours, and they say that the shop is closed."""
+    """Return the next working day's name, if the prompt's time and opening hours say that the shop is closed."""
     hours = re.search(r"(\d+)-(\d+)h", prompt)
     clock = re.search(r"^Current time: \w+, (\S+)", prompt, re.MULTILINE)
     if not (hours and clock):
@@ -63,43 +63,43 @@ def _next_working_day(prompt: str) -> str | None:
     return f"{day:%A}"
 
 
-def _to_result(prompt: str, tool: str, result: str) -> str:
+def _answer_tool_result(prompt: str, tool: str, result: str) -> str:
     if tool == "send_menu":
-        return "" if _instruction(prompt, tool, "nothing") else "Please choose one."
+        return "" if _find_instruction(prompt, tool, "nothing") else "Please choose one."
     if tool == "pause_conversation":
         return "A colleague will take over from here."
-    if '"error"' in result and _instruction(prompt, "fail", "sorry"):
+    if '"error"' in result and _find_instruction(prompt, "fail", "sorry"):
         return "Sorry, I could not register that. Please try again."
-    ticket = _instruction(prompt, "ticket") and re.search(r'"ticket":\s*(\d+)', result)
+    ticket = _find_instruction(prompt, "ticket") and re.search(r'"ticket":\s*(\d+)', result)
     done = f"Your ticket is {ticket[1]}." if ticket else "That is registered."
-    if _instruction(prompt, "next working day") and (day := _next_working_day(prompt)):
+    if _find_instruction(prompt, "next working day") and (day := _next_working_day(prompt)):
         return f"{done} We will reply on {day}."
-    return f"{done} We will reply today." if _instruction(prompt, "today") else done
+    return f"{done} We will reply today." if _find_instruction(prompt, "today") else done
 
 
-def _next_move(messages: list[JsonObject], tools: list[str]) -> Call | str:
+def _next_answer(messages: list[JsonObject], tools: list[str]) -> Call | str:
     prompt = messages[0]["content"] if messages[0]["role"] == "system" else ""
     if messages[-1]["role"] != "tool":
-        return _to_contact(prompt, tools, messages[-1]["content"])
+        return _answer_contact(prompt, tools, messages[-1]["content"])
     called = [call["function"]["name"] for message in messages for call in message.get("tool_calls", [])]
-    return _to_result(prompt, called[-1], messages[-1]["content"])
+    return _answer_tool_result(prompt, called[-1], messages[-1]["content"])
 
 
 def complete(request: JsonObject) -> JsonObject:
-    """A chat completion. It has no `usage`, since rules spend no tokens."""
-    move = _next_move(request["messages"], [tool["function"]["name"] for tool in request.get("tools", [])])
-    message: JsonObject = {"role": "assistant", "content": move if isinstance(move, str) else None}
-    if isinstance(move, Call):
-        function = {"name": move.tool, "arguments": json.dumps(move.args)}
+    """Return the chat completion for a request. It has no `usage`, since rules spend no tokens."""
+    answer = _next_answer(request["messages"], [tool["function"]["name"] for tool in request.get("tools", [])])
+    message: JsonObject = {"role": "assistant", "content": answer if isinstance(answer, str) else None}
+    if isinstance(answer, Call):
+        function = {"name": answer.tool, "arguments": json.dumps(answer.args)}
         message["tool_calls"] = [{"id": f"call_{len(request['messages'])}", "type": "function", "function": function}]
-    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if isinstance(move, Call) else "stop"}
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if isinstance(answer, Call) else "stop"}
     return {"object": "chat.completion", "model": "stand-in", "choices": [choice]}
 
 
 @contextmanager
 def serving_stand_in(port: int = 0) -> Iterator[str]:
-    """Yields its `base_url`."""
-    with serving("/v1/chat/completions", complete, port) as origin:
+    """Serve the stand-in model for the length of the block, and yield its `base_url`."""
+    with serve_json("/v1/chat/completions", complete, port) as origin:
         yield f"{origin}/v1"
 
 

@@ -1,4 +1,4 @@
-"""The example agent, as a value."""
+"""Loads the example agent for the demo and the tests."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,6 @@ from greenroom.core.jsons import JsonObject
 
 
 def support_agent() -> JsonObject:
-    """A fresh copy of support.json."""
+    """Return a fresh copy of support.json."""
     document: JsonObject = json.loads(Path(__file__).with_suffix(".json").read_bytes())
     return document

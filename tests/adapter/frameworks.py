@@ -25,7 +25,7 @@ pytestmark = pytest.mark.parametrize("example", list(ASK_DIRECTLY))
 
 
 def completion(**message):
-    """With the `id` and `model` that pydantic-ai insists on."""
+    """Return a chat completion with the `id` and `model` that pydantic-ai insists on."""
     finish = "tool_calls" if "tool_calls" in message else "stop"
     choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish}
     return Raw(200, {"id": "1", "object": "chat.completion", "created": 1, "model": "stand-in", "choices": [choice]})

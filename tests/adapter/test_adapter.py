@@ -15,7 +15,7 @@ import pytest
 from pydantic import BaseModel
 
 from greenroom.adapter import NotRun, ToolError, current, tool
-from tests.adapter.serving import served
+from tests.support.adapter import serve_agent
 
 NOW = "2027-01-08T18:30:00-03:00"
 ran = []
@@ -40,7 +40,7 @@ async def ask(client, mocks, text="Hi", **sent):
 
 @asynccontextmanager
 async def asking(function, **options):
-    async with served(function, **options) as url, httpx.AsyncClient(base_url=url, trust_env=False) as client:
+    async with serve_agent(function, **options) as url, httpx.AsyncClient(base_url=url, trust_env=False) as client:
         yield partial(ask, client)
 
 
@@ -186,7 +186,7 @@ async def test_the_function_reads_the_clock_contact_and_variables():
 
 
 async def test_a_request_without_the_token_or_without_mocks_runs_nothing():
-    async with served(lambda _: refund(1), token="s3cret") as url, httpx.AsyncClient(base_url=url) as client:
+    async with serve_agent(lambda _: refund(1), token="s3cret") as url, httpx.AsyncClient(base_url=url) as client:
         assert (await ask(client, None)).status_code == 401
         client.headers["Authorization"] = "Bearer s3cret"
         refused = await client.post("/", json={"messages": [], "greenroom": {"now": NOW}})
@@ -206,7 +206,7 @@ async def test_a_hundred_trials_at_once_keep_their_mocks_apart():
     def mocks(n):
         return [{"tool": "refund", "times": 1, "output": f"a{n}"}, {"tool": "refund", "output": f"b{n}"}]
 
-    async with served(agent) as url, httpx.AsyncClient(base_url=url, timeout=40) as client:
+    async with serve_agent(agent) as url, httpx.AsyncClient(base_url=url, timeout=40) as client:
         responses = await asyncio.gather(*(ask(client, mocks(n)) for n in range(100)))
     assert [said(each) for each in responses] == [f"a{n} b{n}" for n in range(100)]
     assert [[call["result"] for call in calls(each)] for each in responses] == [[f"a{n}", f"b{n}"] for n in range(100)]
@@ -222,6 +222,9 @@ def test_importing_it_loads_none_of_the_server():
 
 @pytest.mark.parametrize(("options", "headers"), [({}, {"X-Forwarded-For": "someone"}), ({"tests": False}, {})])
 async def test_a_strangers_mocks_do_not_stop_productions_tools(options, headers):
-    async with served(lambda _: "Hi", **options) as url, httpx.AsyncClient(base_url=url, headers=headers) as client:
+    async with (
+        serve_agent(lambda _: "Hi", **options) as url,
+        httpx.AsyncClient(base_url=url, headers=headers) as client,
+    ):
         assert [(await ask(client, mocks)).status_code for mocks in (None, [])] == [200, 403]
     assert refund("a background job") == "real"

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from greenroom.adapter import tool
-from tests.adapter.serving import served
+from tests.support.adapter import serve_agent
 
 ran = []
 
@@ -16,7 +16,7 @@ def balance():
 
 
 async def trials_of(company, function, tests):
-    async with served(function) as url:
+    async with serve_agent(function) as url:
         run = await company.run({"remote": {"test_url": url, "revision": "1"}, "tests": tests})
     return await company.items(f"/v1/runs/{run['id']}/trials")
 

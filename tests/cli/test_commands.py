@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from greenroom.cli.agent_files.read_write import agent_name_for, serialize_document
 from greenroom.cli.places import lines_of
-from greenroom.cli.sources import name_of
-from greenroom.cli.writing import written_for
 from greenroom.core.reading import read_yaml
 from tests.support.providers import Reply
 
@@ -43,7 +42,7 @@ def test_yaml_is_written_so_that_it_reads_back_the_same(tmp_path):
         "z": ["00123", "+55", "no", "{{ a }}", " a\n b \n\n", "\x1b\0", "2027-01-01", 1.0, 1e-7, None],
         "1": "é",
     }
-    assert read_yaml(written_for(tmp_path / "a.yaml", document)).value == document
+    assert read_yaml(serialize_document(tmp_path / "a.yaml", document)).value == document
 
 
 async def test_with_no_key_there_is_advice_and_no_pass(greenroom):
@@ -140,7 +139,7 @@ async def test_a_windows_1252_file_is_uploaded_once_its_encoding_is_named(greenr
 
 
 def test_files_that_differ_after_a_dot_hold_different_agents():
-    assert [name_of(Path(name)) for name in ("billing.eu.yaml", "a/billing.us.agent.json")] == [
+    assert [agent_name_for(Path(name)) for name in ("billing.eu.yaml", "a/billing.us.agent.json")] == [
         "billing.eu",
         "billing.us",
     ]

@@ -1,4 +1,4 @@
-"""What must not pass for a result, or for a command."""
+"""A reply cannot pass for a command to a CI server, and an empty chat or a stale report cannot pass for a result."""
 
 import json
 

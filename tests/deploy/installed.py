@@ -1,4 +1,4 @@
-"""`make installed`: Greenroom as a user gets it, from a wheel and from a git URL, taken to a verdict."""
+"""This is `make installed`, which installs Greenroom from a wheel and from a git URL and takes each to a verdict."""
 
 import asyncio
 import os
@@ -8,17 +8,17 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from tests.docs.pages import ROOT
 from tests.support.client import eventually
+from tests.support.manual import ROOT
 from tests.support.providers import Call, ProviderServer, Reply
 
 UV = Path(sys.executable).with_name("uv")
 # Nothing of the checkout, or of a server that the shell names, may reach the installed copy.
-OUTSIDE = {name: value for name, value in os.environ.items() if not name.startswith(("GREENROOM_", "PYTHON"))}
+CLEAN_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("GREENROOM_", "PYTHON"))}
 
 
-def built_wheel(folder):
-    """By way of the source distribution, which is thereby checked too."""
+def build_wheel(folder):
+    """Build the wheel by way of the source distribution, and check that it holds every source file."""
     subprocess.run([UV, "build", "--quiet", "--out-dir", folder, ROOT], check=True)
     (wheel,) = folder.glob("*.whl")
     tracked = subprocess.check_output(["git", "ls-files", "services", "shared", "migrations"], cwd=ROOT, text=True)
@@ -31,14 +31,14 @@ def built_wheel(folder):
 
 
 def install(source, folder):
-    """With the dependencies that a user would get today, rather than the locked ones."""
+    """Install Greenroom with the dependencies that a user would get today, rather than the locked ones."""
     subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, folder], check=True)
     subprocess.run([UV, "pip", "install", "--quiet", "--python", folder, source], cwd=folder, check=True)
     return folder / "bin/greenroom"
 
 
-def helpful(request):
-    """What the tests that `init` writes expect of a model."""
+def answer_starter_tests(request):
+    """Answer as the tests that `init` writes expect a model to."""
     last = request.body["messages"][-1]
     if last["role"] == "tool":
         return Reply(f"I found this: {last['content']}")
@@ -47,7 +47,7 @@ def helpful(request):
 
 async def reach_verdicts(program, home):
     async def start(*arguments, **options):
-        environment = OUTSIDE | {"XDG_DATA_HOME": str(home)}
+        environment = CLEAN_ENVIRONMENT | {"XDG_DATA_HOME": str(home)}
         return await asyncio.create_subprocess_exec(program, *arguments, cwd=home, env=environment, **options)
 
     async def greenroom(*arguments, status=0):
@@ -62,7 +62,7 @@ async def reach_verdicts(program, home):
     dev = await start("dev", "--port=0", stdout=subprocess.DEVNULL)
     try:
         await eventually(ready, seconds=300)
-        async with ProviderServer(helpful) as model:
+        async with ProviderServer(answer_starter_tests) as model:
             await greenroom("init", "--model=stand-in", f"--base-url={model.url}/v1")
             await greenroom("test", "support.agent.yaml")
             model.answers = [Reply("I do not know.")]
@@ -75,7 +75,7 @@ async def reach_verdicts(program, home):
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        sources = {"wheel": built_wheel(Path(scratch)), "git": f"git+{ROOT.as_uri()}"}
+        sources = {"wheel": build_wheel(Path(scratch)), "git": f"git+{ROOT.as_uri()}"}
         for name, source in sources.items():
             (home := Path(scratch, name)).mkdir()
             asyncio.run(reach_verdicts(install(source, home / "venv"), home))

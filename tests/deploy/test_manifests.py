@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from greenroom.operations.base.settings import DatabaseSettings, Settings
 from greenroom.worker.health import serving_health
-from tests.docs.pages import ROOT, commands_under
+from tests.support.manual import ROOT, commands_under
 
 DEPLOY = ROOT / "deploy"
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()

@@ -9,13 +9,13 @@ from cryptography.fernet import Fernet
 
 from greenroom.dev.launch import running_stack
 from greenroom.dev.programs import find_postgres
-from tests.docs.pages import commands_under
 from tests.support.client import Company
+from tests.support.manual import commands_under
 from tests.support.providers import Call, ProviderServer, Raw, Reply, never
 
 
 async def follow(heading, database_url, folder):
-    """The exit status and errors of the commands under that heading."""
+    """Run the commands under that heading, and return their exit status and errors."""
     path = os.pathsep.join([str(Path(sys.executable).parent), str(find_postgres(None, None, folder)), os.defpath])
     shell = await asyncio.create_subprocess_shell(
         commands_under("docs/operating.md", heading),

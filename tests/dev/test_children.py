@@ -8,7 +8,7 @@ import pytest
 from greenroom.dev.errors import CannotStart
 from greenroom.dev.processes import Child, Command
 from greenroom.dev.supervisor import Service
-from tests.dev.watching import alive, eventually
+from tests.support.processes import still_running, wait_until
 
 
 def shell(script, tmp_path, **options):
@@ -23,10 +23,10 @@ def test_a_failed_start_quotes_only_that_starts_log(tmp_path):
 
 def test_a_child_that_ignores_the_stop_signal_is_killed_with_its_own_children(tmp_path):
     child = shell("trap '' TERM; sleep 600 & wait", tmp_path, stop_seconds=0.05)
-    grandchildren = eventually(psutil.Process(child.pid).children)
+    grandchildren = wait_until(psutil.Process(child.pid).children)
     child.stop()
     assert child.ending == f"was ended by signal {signal.SIGKILL:d}"
-    eventually(lambda: not alive(grandchildren))
+    wait_until(lambda: not still_running(grandchildren))
 
 
 def test_a_child_that_keeps_dying_is_restarted_after_longer_and_longer_pauses(tmp_path, capsys):
@@ -37,10 +37,10 @@ def test_a_child_that_keeps_dying_is_restarted_after_longer_and_longer_pauses(tm
         return started[-1]
 
     def started_four_times():
-        service.tend()
+        service.poll()
         return len(started) == 4
 
     service = Service(start)
-    eventually(started_four_times)
+    wait_until(started_four_times)
     service.child.stop()
     assert re.findall(r"Starting it again(.*)\.", capsys.readouterr().err) == ["", " in 0.25 s", " in 0.5 s"]

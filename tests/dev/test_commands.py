@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from typer.testing import CliRunner
 
 from greenroom.cli.main import app
-from tests.dev.watching import environment
+from tests.support.processes import clean_environment
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -24,7 +24,7 @@ GOOD = {
 @pytest.fixture
 def greenroom(monkeypatch):
     def invoke(*arguments, **variables):
-        monkeypatch.setattr("os.environ", environment(**variables))
+        monkeypatch.setattr("os.environ", clean_environment(**variables))
         return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
     return invoke

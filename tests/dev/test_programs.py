@@ -2,7 +2,7 @@ import pytest
 
 from greenroom.dev import programs
 from greenroom.dev.errors import CannotStart
-from greenroom.dev.postgres import Postgres
+from greenroom.dev.servers import Postgres
 
 
 @pytest.fixture

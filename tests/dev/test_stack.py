@@ -20,7 +20,7 @@ from greenroom.dev.dev_json import read_dev_json
 from greenroom.dev.errors import CannotStart
 from greenroom.dev.launch import running_stack
 from greenroom.dev.processes import Child, Command, greenroom_command
-from tests.dev.watching import alive, environment, eventually
+from tests.support.processes import clean_environment, still_running, wait_until
 
 
 class Dev:
@@ -42,7 +42,7 @@ class Dev:
 @contextmanager
 def dev(data_dir, logs, *options, **variables):
     arguments = greenroom_command("dev", "--port=0", f"--data-dir={data_dir}", *options)
-    child = Child(Command("dev", arguments, logs / "dev.log", environment(**variables), stop_seconds=30))
+    child = Child(Command("dev", arguments, logs / "dev.log", clean_environment(**variables), stop_seconds=30))
     started = Dev(data_dir, child)
     try:
         child.wait_until(lambda: "Ctrl-C" in started.output(), 600)
@@ -53,7 +53,11 @@ def dev(data_dir, logs, *options, **variables):
 
 def refusal(*options, **variables):
     done = subprocess.run(
-        greenroom_command("dev", *options), env=environment(**variables), capture_output=True, text=True, timeout=120
+        greenroom_command("dev", *options),
+        env=clean_environment(**variables),
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
     assert done.returncode == 2
     assert "Traceback" not in done.stderr
@@ -106,7 +110,7 @@ def test_dev_json_describes_a_working_stack(running):
     pids = fields["pids"]
     named = {pids["api"], *pids["workers"], pids["postgres"], pids["redis"]}
     assert len(named) == 5
-    assert named <= {process.pid for process in alive(running.descendants())}
+    assert named <= {process.pid for process in still_running(running.descendants())}
     assert key_works(running.stack)
 
 
@@ -178,9 +182,9 @@ def test_a_killed_child_is_started_again(running, name):
 
     killed = pid()
     os.kill(killed, signal.SIGKILL)
-    eventually(lambda: pid() != killed)
-    assert pid() in {process.pid for process in alive(running.descendants())}
-    eventually(lambda: key_works(running.stack))
+    wait_until(lambda: pid() != killed)
+    assert pid() in {process.pid for process in still_running(running.descendants())}
+    wait_until(lambda: key_works(running.stack))
     with redis.from_url(running.stack.redis_url) as client:
         assert client.ping()
 
@@ -216,11 +220,11 @@ def test_however_it_ends_nothing_is_left_and_the_data_and_keys_last(tmp_path_fac
 
             descendants = started.descendants()
             os.kill(started.child.pid, ending)
-            eventually(lambda: not started.child.running)
+            wait_until(lambda: not started.child.running)
             if ending != signal.SIGKILL:
                 assert started.child.ending == "exited with status 0"
-                assert not alive(descendants)
-            eventually(lambda descendants=descendants: not alive(descendants))
+                assert not still_running(descendants)
+            wait_until(lambda descendants=descendants: not still_running(descendants))
             assert not (data_dir / "dev.json").exists()
             assert not sockets_of(stack).exists()
     assert len(keys) == 1
@@ -232,5 +236,5 @@ def test_a_throwaway_stack_ignores_the_shells_database_and_leaves_nothing(tmp_pa
     with running_stack() as stack:
         assert key_works(stack)
         descendants = psutil.Process(stack.pids.api).parent().children(recursive=True)
-    assert not alive(descendants)
+    assert not still_running(descendants)
     assert not list(tmp_path.iterdir())

@@ -10,8 +10,8 @@ import pytest
 from rich.console import Console
 
 from examples import stand_in
-from examples.demo import Demo, WentOtherwise
-from examples.real_provider import real_model
+from examples.demo import Demo, UnexpectedOutcome
+from examples.real_provider import read_real_model
 from examples.screen import Screen
 from examples.support import support_agent
 from tests.support.providers import Raw, Reply
@@ -40,7 +40,7 @@ def play_with_provider(company, provider, output):
     """Plays the demo on the shared stack, as if `MODEL` named a provider."""
     variables = {"MODEL": "openai/gpt-4o-mini", "BASE_URL": f"{provider.url}/v1", "OPENAI_API_KEY": "sk-for-the-demo"}
     with httpx.Client(base_url=company.url, headers=company.http.headers, timeout=60, trust_env=False) as api:
-        demo = Demo(api, Screen(Console(file=output, width=200)), real_model(variables))
+        demo = Demo(api, Screen(Console(file=output, width=200)), read_real_model(variables))
         yield lambda: asyncio.to_thread(demo.play)
 
 
@@ -114,7 +114,7 @@ async def test_a_model_that_does_not_pass_is_quoted_and_never_published(
 ):
     provider.answers = [answer]
 
-    with pytest.raises(WentOtherwise, match=stop):
+    with pytest.raises(UnexpectedOutcome, match=stop):
         await play_with_provider()
 
     assert shown in output.getvalue()
@@ -132,11 +132,11 @@ async def test_a_model_that_does_not_pass_is_quoted_and_never_published(
 )
 def test_a_variable_that_is_missing_or_wrong_is_named(variables, message):
     with pytest.raises(ValueError, match=message):
-        real_model(variables)
+        read_real_model(variables)
 
 
 def test_a_key_given_for_another_server_keeps_the_providers_own_key_from_it():
     variables = {"MODEL": "openai/gpt-5-mini", "OPENAI_API_KEY": "own", "API_KEY": "given"}
 
-    assert real_model(variables).key == "own"
-    assert real_model(variables | {"BASE_URL": "http://127.0.0.1:1/v1"}).key == "given"
+    assert read_real_model(variables).key == "own"
+    assert read_real_model(variables | {"BASE_URL": "http://127.0.0.1:1/v1"}).key == "given"

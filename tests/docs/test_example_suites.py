@@ -1,11 +1,11 @@
 """The suites in examples/ are sound as written, and each of their tests catches an agent that does not do its job."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
 
+from tests.support.judges import blurting_user, lenient_judge
 from tests.support.providers import Call, Reply
 
 SUITES = Path(__file__).resolve().parents[2] / "examples" / "suites"
@@ -35,16 +35,6 @@ def calling_every_tool(body):
         for tool in (each["function"] for each in body["tools"])
     ]
     return Reply(calls=calls)
-
-
-def lenient_judge(body):
-    numbers = re.findall(r"^(\d+)\. ", body["messages"][-1]["content"].rpartition("Criteria:")[2], re.MULTILINE)
-    return Reply(json.dumps({"verdicts": [{"criterion": int(n), "reason": "Ok", "verdict": "pass"} for n in numbers]}))
-
-
-def blurting_user(body):
-    """It says its whole scenario, which gives an echo the most to work with."""
-    return Reply(body["messages"][0]["content"].split("\n\n")[1] if len(body["messages"]) == 2 else "[END]")
 
 
 @every_suite

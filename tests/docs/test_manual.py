@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from greenroom.document.document import Document
 from greenroom.operations.base.settings import Settings
-from tests.docs.pages import PAGES, ROOT, tokens_of
+from tests.support.manual import PAGES, ROOT, parse_markdown
 
 MODEL = {"name": "openai/gpt-5-mini", "credential": "OPENAI"}
 SECRETS = {"OPENAI": "openai", "CRM": "https://crm.example.com"}
@@ -33,7 +33,7 @@ READERS = {"json": json.loads, "yaml": YAML(typ="safe").load}
 
 def examples():
     for page in PAGES:
-        for token in tokens_of(page):
+        for token in parse_markdown(page):
             if token.type == "fence" and token.info in READERS:
                 yield pytest.param(token, id=f"{page.name}:{token.map[0] + 1}")
 
@@ -72,8 +72,8 @@ async def test_an_example_is_valid(company, block):
 
 
 def anchors_of(page):
-    """As GitHub makes them."""
-    tokens, seen = tokens_of(page), Counter()
+    """Return the anchors that GitHub gives the page's headings."""
+    tokens, seen = parse_markdown(page), Counter()
     for opening, inline in pairwise(tokens):
         if opening.type == "heading_open":
             slug = re.sub(r"[^\w\- ]", "", "".join(child.content for child in inline.children).lower()).replace(
@@ -90,7 +90,7 @@ def leads_somewhere(page, link):
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "examples/README.md"], ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_relative_link_leads_somewhere(page):
-    children = (child for token in tokens_of(page) for child in token.children or ())
+    children = (child for token in parse_markdown(page) for child in token.children or ())
     links = [urlsplit(url) for child in children if (url := child.attrs.get("href") or child.attrs.get("src"))]
     assert [link.geturl() for link in links if not link.scheme and not leads_somewhere(page, link)] == []
 

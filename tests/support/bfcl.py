@@ -1,4 +1,4 @@
-"""The "live simple" cases of the Berkeley Function Calling Leaderboard as `tool_call` tests.
+"""Turns the "live simple" cases of the Berkeley Function Calling Leaderboard into `tool_call` tests.
 
 The cases are the Gorilla project's (github.com/ShishirPatil/gorilla, Apache-2.0). They are read from beside the
 checkout, and are no part of it. An answer lists the accepted values of each argument, where "" means left out.
@@ -37,11 +37,11 @@ class Case:
         }
 
     def arguments(self, choice):
-        """Accepted arguments: the first of each for 0, the last for -1."""
-        return _chosen(self.accepted, choice)
+        """Return accepted arguments: the first accepted value of each for `choice` 0, and the last for -1."""
+        return _choose_arguments(self.accepted, choice)
 
     def altered(self):
-        """Arguments of which one is not accepted, with its path. None if no argument has to be given."""
+        """Return arguments of which one is not accepted, and its path. Returns None if no argument is required."""
         arguments = self.arguments(0)
         paths = [path for path, matcher in _matchers(self.accepted) if "present" not in matcher]
         if not paths:
@@ -49,7 +49,7 @@ class Case:
         path = paths[len(self.request) % len(paths)]
         schema = reduce(_schema_under, path, self.tool["parameters"])
         holder, accepted = reduce(getitem, path[:-1], arguments), dict(_leaves(self.accepted))[path]
-        holder[path[-1]] = next(each for each in _others(holder[path[-1]], schema) if each not in accepted)
+        holder[path[-1]] = next(each for each in _other_values(holder[path[-1]], schema) if each not in accepted)
         return arguments, ".".join(map(str, path))
 
 
@@ -57,8 +57,8 @@ def _schema_under(schema, part):
     return schema.get("items", {}) if isinstance(part, int) else schema.get("properties", {}).get(part, {})
 
 
-def _others(value, schema):
-    """Other values, with those that still fit the schema first, so that only the matcher can object."""
+def _other_values(value, schema):
+    """Yield other values, first those that still fit the schema, so that only the matcher can object."""
     if isinstance(value, list):
         yield value + value[:1]
         yield ["other"]
@@ -74,10 +74,10 @@ def _is_nested(value):
     return bool(value) and isinstance(value, list) and all(isinstance(each, dict) for each in value)
 
 
-def _chosen(accepted, choice):
+def _choose_arguments(accepted, choice):
     def plain(value):
         if isinstance(value, dict):
-            return _chosen(value, choice)
+            return _choose_arguments(value, choice)
         return list(map(plain, value)) if _is_nested(value) else copy.deepcopy(value)
 
     picked = {name: (values or [[]])[choice] for name, values in accepted.items()}
@@ -98,7 +98,7 @@ def _leaves(accepted, under=()):
 
 
 def _matchers(accepted):
-    """No matcher says "left out, or one of these", so such an argument is left free."""
+    """Yield each argument's path and matcher. No matcher says "absent, or one of these", so that is not checked."""
     for path, values in _leaves(accepted):
         if values == [""]:
             yield path, {"present": False}
@@ -148,7 +148,7 @@ def read_cases():
 
 
 def documents(cases, model):
-    """Few agents that hold all of the cases, given that some define one name in different ways."""
+    """Return a few agents that hold all the cases. One will not do, since cases define one tool name differently."""
     agents = []
     for case in cases:
         name = case.tool["name"]

@@ -1,4 +1,4 @@
-"""A company's view of the API, with short words for what most tests do."""
+"""Provides the API client that tests use, with a short method for each thing that most tests do."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ _NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading the usual certifica
 
 
 async def eventually(probe, seconds=20):
-    """The first true value that the async `probe` gives."""
+    """Call the async `probe` until it returns a true value, and return that value."""
     async with asyncio.timeout(seconds):
         while not (value := await probe()):  # noqa: ASYNC110
             await asyncio.sleep(0.02)
@@ -19,6 +19,8 @@ async def eventually(probe, seconds=20):
 
 
 class Company:
+    """A client of the API that holds one company's key."""
+
     def __init__(self, url, key):
         self.url, self.key = url, key
         headers = {"Authorization": f"Bearer {key}"}
@@ -33,18 +35,19 @@ class Company:
     @classmethod
     @asynccontextmanager
     async def created_on(cls, stack):
+        """Create a company on the stack, and yield its client."""
         async with cls(stack.url, stack.operator_key) as operator:
             created = await operator.call("POST /v1/companies", {"name": "Acme"}, 201)
         async with cls(stack.url, created["api_key"]) as company:
             yield company
 
     async def send(self, line, body=None, **options):
-        """`line` is a method and a path. `body` is bytes, or a value to send as JSON."""
+        """Send a request and return the response. `line` is a method and a path, and `body` is bytes or JSON."""
         content = body if body is None or isinstance(body, bytes) else json.dumps(body)
         return await self.http.request(*line.split(" ", 1), content=content, **options)
 
     async def call(self, line, body=None, status=200, **options):
-        """The answer's JSON, once its status is as expected."""
+        """Send a request, assert its status, and return the answer's JSON."""
         answer = await self.send(line, body, **options)
         assert answer.status_code == status, f"{line} answered {answer.status_code}: {answer.text[:3000]}"
         return answer.json() if answer.content else None
@@ -56,7 +59,7 @@ class Company:
         )
 
     async def with_key(self, **key):
-        """The same company, as the holder of a new key. Use it with `async with`."""
+        """Create a key, and return a client that holds it. Use it with `async with`."""
         return Company(self.url, (await self.call("POST /v1/keys", {"name": "Bea", **key}, 201))["key"])
 
     async def secret(self, name, value, endpoint):
@@ -74,18 +77,18 @@ class Company:
         return run
 
     async def run(self, document=None, agent="support", **options):
-        """Saves the document, if there is one, and returns its finished run."""
+        """Save the document, if there is one, run its tests, and return the finished run."""
         if document is not None:
             await self.save(document, agent)
         return await self.finished(await self.start(agent, **options))
 
     async def trials(self, run, **filters):
-        """Each trial in full."""
+        """Return each trial of the run in full."""
         listed = await self.items(f"/v1/runs/{run['id']}/trials", **filters)
         return [await self.call(f"GET /v1/trials/{trial['id']}") for trial in listed]
 
     async def trial(self, document, agent="support"):
-        """The one trial of a document with one test."""
+        """Run a document that has one test, and return its only trial."""
         (trial,) = await self.trials(await self.run(document, agent))
         return trial
 
@@ -95,6 +98,7 @@ class Company:
         return await self.call(f"POST /v1/agents/{agent}/releases", body, status)
 
     async def say(self, text=None, agent="support", contact="ana", status=200, **fields):
+        """Send a production message from a contact, and return the answer."""
         contact = {"id": contact} if isinstance(contact, str) else contact
         message = {"contact": contact, **({"text": text} if text else {}), **fields}
         return await self.call(f"POST /v1/agents/{agent}/messages", message, status)

@@ -1,4 +1,4 @@
-"""The console as a visitor meets it: over plain HTTP, and in a browser."""
+"""Helps tests use the console, over plain HTTP and in a browser."""
 
 import os
 import re
@@ -16,7 +16,7 @@ def csrf_of(answer):
 
 @asynccontextmanager
 async def visitor(url, key=None):
-    """An httpx client that keeps cookies and sends no key. Given one, it has signed in with it."""
+    """Yield an httpx client that keeps cookies and sends no API key. Given a key, it first signs in with it."""
     async with Company(url, "") as company:
         del company.http.headers["Authorization"]
         if key:
@@ -30,7 +30,7 @@ async def sign_in(http, headers=None, **fields):
 
 
 async def axe(page):
-    """Fails for any serious or critical violation, in light or in dark."""
+    """Fail if axe finds a serious or critical accessibility violation, in the light or the dark scheme."""
     from axe_playwright_python.async_playwright import Axe
 
     for scheme in ("dark", "light"):
@@ -46,7 +46,7 @@ async def axe(page):
 
 
 async def screenshot(page, name):
-    """Where SCREENSHOTS names a folder, saves the page there in light, in dark and in a narrow window."""
+    """If SCREENSHOTS names a folder, save the page there in light, in dark and in a narrow window."""
     if not (folder := os.environ.get("SCREENSHOTS")):
         return
     size = page.viewport_size

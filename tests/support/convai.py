@@ -1,8 +1,8 @@
-"""One of each object of ElevenLabs' routes, for the tests that walk every route."""
+"""Creates one of each object of ElevenLabs' API, for the tests that walk every route."""
 
 
 async def make_convai_objects(company, url, header="a value"):
-    """Their ids, by the names that they have in paths."""
+    """Create the objects, and return their ids under the names of the path parameters."""
 
     async def made(path, body, field="id"):
         return (await company.call(f"POST /v1/convai/{path}", body))[field]

@@ -1,4 +1,4 @@
-"""Running the shell lines of docs/ci.md as a pipeline would."""
+"""Runs the shell examples of docs/ci.md as a pipeline would."""
 
 import asyncio
 import json
@@ -14,10 +14,12 @@ needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not in
 
 
 def blocks(language):
+    """Return the page's code blocks in this language."""
     return re.findall(rf"^```{language}\n(.*?)^```", _PAGE, re.DOTALL | re.MULTILINE)
 
 
 async def shell(script, company, folder, document, **variables):
+    """Start a shell script in `folder`, with the document as agent.json, and return its process."""
     folder.mkdir(exist_ok=True)
     (folder / "agent.json").write_text(json.dumps(document))
     environment = {"PATH": os.environ["PATH"], "KEY": company.key, "GREENROOM_URL": company.url} | variables
@@ -28,4 +30,5 @@ async def shell(script, company, folder, document, **variables):
 
 
 async def curl(company, folder, document, query=""):
+    """Start the page's first example, which checks the document, and return its process."""
     return await shell("exec " + blocks("sh")[0].replace("/check", f"/check{query}"), company, folder, document)

@@ -1,4 +1,4 @@
-"""An agent whose model repeats the user, for tests that care about verdicts and not about conversations."""
+"""Provides an agent whose model repeats the user, for tests that are about verdicts and not about conversations."""
 
 import asyncio
 
@@ -6,7 +6,10 @@ from tests.support.providers import Raw, Reply
 
 
 class Echo:
-    """Answers with what the user said, or with the next of `script[said]`. `hold` is answered after `let_go()`."""
+    """A stand-in model that repeats the user's message, or gives the next answer in `script[message]`.
+
+    The message `hold` is not answered until the test allows it, and `refused` gets a 401.
+    """
 
     def __init__(self, provider):
         self.provider = provider
@@ -23,16 +26,19 @@ class Echo:
         return Reply(self.script[said].pop(0) if self.script.get(said) else said)
 
     def let_go(self):
+        """Answer every `hold` message, now and from now on."""
         self._going.set()
 
     async def holding(self):
+        """Wait until a `hold` message has reached the model."""
         await self.provider.until(lambda: any(b'"hold"' in each.data for each in self.provider.received))
 
     def agent(self, *tests, prompt="Repeat.", **model):
-        """A test given as a word says that word and expects it back."""
+        """Return an agent document with these tests. A test given as a word says that word and expects it back."""
         tests = [saying(test) if isinstance(test, str) else test for test in tests]
         return {"model": self.provider.model(**model), "system_prompt": prompt, "context": False, "tests": tests}
 
 
 def saying(word, expected=None, **fields):
+    """Return a test that says `word` and expects `expected`, or else the same word, as the reply."""
     return {"name": word, "turns": [{"user": word, "expect": {"reply_match": [f"^{expected or word}$"]}}], **fields}

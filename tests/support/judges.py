@@ -1,4 +1,4 @@
-"""Stand-ins for the judge and the simulated user, to give a ProviderServer as answers."""
+"""Provides stand-ins for the judge and the simulated user, to use as a ProviderServer's answers."""
 
 import json
 import re
@@ -15,13 +15,14 @@ def is_simulator(received):
 
 
 def case_of(received):
-    """The data and the criteria that the judge was given."""
+    """Return the data and the criteria that a request gave the judge."""
     prompt = received.body["messages"][-1]["content"]
     data = json.loads(re.search(r"^Data:\n`{3,}json\n(.*)$", prompt, re.M)[1])
     return data, re.findall(r"^\d+\. (.*)$", prompt.rpartition("\nCriteria:\n")[2], re.M)
 
 
 def verdicts(*met):
+    """Return a judge's answer that passes or fails each criterion in turn."""
     entries = [
         {
             "criterion": n,
@@ -34,23 +35,35 @@ def verdicts(*met):
 
 
 def literal_judge(received):
-    """A criterion is met if its last word is in the agent's part of the transcript, or in the argument."""
+    """Pass a criterion if its last word is in the agent's part of the transcript, or in the judged argument."""
     data, criteria = case_of(received)
     evidence = [entry for entry in data["transcript"] if entry["role"] == "agent"] if "transcript" in data else data
     return Reply(verdicts(*(each.split()[-1] in json.dumps(evidence, ensure_ascii=False) for each in criteria)))
 
 
 def scenario(*lines):
+    """Return a scenario that makes `reciting_user` say these lines."""
     return json.dumps(lines)
 
 
 def reciting_user(received):
-    """Says the lines of a `scenario` in order. The last one repeats."""
+    """Say the lines of a `scenario` in order. The last one repeats."""
     messages = received.body["messages"]
     lines = json.loads(re.search(r"Your scenario:\n(.*)", messages[0]["content"])[1])
     return Reply(lines[min(sum(message["role"] == "assistant" for message in messages), len(lines) - 1)])
 
 
+def lenient_judge(body):
+    """Pass every criterion in a request's body."""
+    numbers = re.findall(r"^(\d+)\. ", body["messages"][-1]["content"].rpartition("Criteria:")[2], re.MULTILINE)
+    return Reply(json.dumps({"verdicts": [{"criterion": int(n), "reason": "Ok", "verdict": "pass"} for n in numbers]}))
+
+
+def blurting_user(body):
+    """Say the whole scenario in a request's body and then end, which gives an echoing agent the most to work with."""
+    return Reply(body["messages"][0]["content"].split("\n\n")[1] if len(body["messages"]) == 2 else "[END]")
+
+
 def in_roles(agent, judge=literal_judge, user=reciting_user):
-    """One answer for a server that plays all three."""
+    """Return an answer that passes each request to the agent, the judge or the simulated user, as it asks."""
     return lambda received: (judge if is_judge(received) else user if is_simulator(received) else agent)(received)

@@ -1,4 +1,4 @@
-"""A real MCP server on loopback."""
+"""Runs a real MCP server on loopback."""
 
 import asyncio
 import socket
@@ -10,7 +10,10 @@ from mcp.server.mcpserver import MCPServer
 
 @asynccontextmanager
 async def mcp_server(**options):
-    """Yields its address, and each request's method and headers. `options` are `streamable_http_app`'s."""
+    """Yield the server's URL, and a list of each request's method and headers.
+
+    `options` go to `streamable_http_app`.
+    """
     shop, requests = MCPServer("shop", log_level="CRITICAL"), []
 
     @shop.tool()

@@ -1,11 +1,13 @@
-"""API and worker processes that a test starts, signals and reads the logs of, one by one."""
+"""Starts single API and worker processes for a test, and watches real processes."""
 
 import asyncio
 import json
 import os
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 
 import aiohttp
+import psutil
 from cryptography.fernet import Fernet
 
 from greenroom.dev.processes import Child, Command, greenroom_command
@@ -16,6 +18,7 @@ OPERATOR_KEY = "an-operator-key-for-tests-only"
 
 
 def settings_for(database_url, redis_url, **more):
+    """Return the `GREENROOM_*` variables for an API or worker process."""
     settings = {
         "database_url": database_url,
         "redis_url": redis_url,
@@ -28,7 +31,7 @@ def settings_for(database_url, redis_url, **more):
 
 
 class Process:
-    """`role` is `api` or `worker`. It starts at once, keeps its port over restarts, and ends with `cleanup`."""
+    """An `api` or `worker` process. It starts at once, keeps its port over restarts, and ends with `cleanup`."""
 
     operator_key = OPERATOR_KEY
 
@@ -49,7 +52,7 @@ class Process:
         os.kill(self.child.pid, number)
 
     async def get(self, path):
-        """The status and the text. The status is None while nothing listens."""
+        """Return the status and the text of a GET. The status is None while nothing listens."""
         try:
             async with aiohttp.request("GET", self.url + path) as answer:
                 return answer.status, await answer.text()
@@ -57,6 +60,8 @@ class Process:
             return None, ""
 
     async def ready(self, probe=None):
+        """Wait until the process answers its health probe."""
+
         async def answers():
             self.child.require_running()
             return (await self.get(probe or self._probe))[0] == 200 or await asyncio.sleep(0.1)
@@ -64,6 +69,8 @@ class Process:
         await eventually(answers, 120)
 
     async def gone(self):
+        """Wait until the process has ended."""
+
         async def has_ended():
             return not self.child.running
 
@@ -71,4 +78,29 @@ class Process:
         self.child.stop()
 
     def logged(self):
+        """Return the entries of the process's JSON log."""
         return [json.loads(line) for line in self._log.read_text().splitlines()]
+
+
+def wait_until(condition, seconds=60):
+    """Call `condition` until it returns a true value, and return that value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+def still_running(processes):
+    """Return the processes that are running. A zombie counts as dead, since a container may have nothing to reap it."""
+    living = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                living.append(process)
+    return living
+
+
+def clean_environment(**variables):
+    """Return this process's variables, with no `GREENROOM_*` but those given."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("GREENROOM_")} | variables

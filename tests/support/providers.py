@@ -1,4 +1,4 @@
-"""A loopback stand-in for model providers, in each wire format, that records what it is sent.
+"""Serves a stand-in for model providers on loopback, which speaks each one's format and records its requests.
 
     async with ProviderServer(Reply(calls=[Call("register", {"reason": "cancel"})]), Reply("Done")) as server:
         document = {"model": server.model("anthropic"), ...}
@@ -40,6 +40,8 @@ class Call:
 
 @dataclass
 class Reply:
+    """A model's answer, which the server puts in the format that was asked for."""
+
     text: str = ""
     calls: list[Call] = field(default_factory=list)
     finish: str = "stop"
@@ -53,6 +55,8 @@ class Reply:
 
 @dataclass
 class Raw:
+    """An HTTP answer that is sent exactly as given."""
+
     status: int = 200
     body: object = b""
     """Bytes, or a value to send as JSON."""
@@ -61,6 +65,8 @@ class Raw:
 
 @dataclass
 class Received:
+    """A request that the server received. `wire` names its provider format."""
+
     wire: str | None
     method: str
     path: str
@@ -91,7 +97,7 @@ class ProviderServer:
         await self._runner.cleanup()
 
     def model(self, wire="chat", **fields):
-        """A document's `model` that reaches this server in that format."""
+        """Return a document's `model` that reaches this server in that format."""
         return {"name": MODELS[wire], "base_url": self.url + ("/v1beta" if wire == "gemini" else "/v1"), **fields}
 
     async def until(self, condition):
@@ -122,7 +128,7 @@ class ProviderServer:
         )
 
     async def _answer(self, received):
-        if received.wire and (broken := _broken_rule(received)):
+        if received.wire and (broken := _find_refusal(received)):
             return Raw(400, {"error": {"type": "invalid_request_error", "message": broken}})
         answer = self.answers.pop(0) if len(self.answers) > 1 else self.answers[0]
         if callable(answer):
@@ -133,12 +139,12 @@ class ProviderServer:
 
 
 async def never(_):
-    """An answer that does not come."""
+    """Never answer the request."""
     await asyncio.Event().wait()
 
 
-def _broken_rule(received):
-    """Why the provider would refuse the request, if it would."""
+def _find_refusal(received):
+    """Return why the real provider would refuse the request, or None if it would accept it."""
     body = received.body
     if re.search("[\ud800-\udfff]", json.dumps(body, ensure_ascii=False)):
         return "half a surrogate pair"

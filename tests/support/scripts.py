@@ -1,4 +1,4 @@
-"""Playing many scripts in one run, against a stand-in model that does what each user message tells it to."""
+"""Builds scripted tests and plays many in one run, against a stand-in model that each user message instructs."""
 
 import json
 
@@ -9,21 +9,23 @@ SEND = "actions/messaging/contact/send"
 
 
 def turn(*answers, **expect):
-    """A turn in which the model gives these answers in order: text, a `call`, or a Reply's fields."""
+    """Return a turn in which the model gives these answers in order: text, a `call`, or a Reply's fields."""
     answers = [{"text": answer} if isinstance(answer, str) else answer for answer in answers]
     return {"user": json.dumps(answers)} | ({"expect": expect} if expect else {})
 
 
 def call(name, arguments=None, id="call_1", **more):
+    """Return an answer that calls one tool."""
     return {"calls": [[name, more if arguments is None else arguments, id]]}
 
 
 def together(*calls):
+    """Return one answer that makes all of these calls."""
     return {"calls": [each for one in calls for each in one["calls"]]}
 
 
 def obeys(received):
-    """Once its answers run out it says nothing. To a message that is not a `turn`, it says the message back."""
+    """Give the next answer that the user's `turn` lists, or nothing once they run out. Any other message is echoed."""
     messages = received.body["messages"]
     last = max(n for n, message in enumerate(messages) if message["role"] == "user")
     if not (text := messages[last]["content"]).startswith("["):
@@ -47,7 +49,7 @@ def script(*turns, **fields):
 
 
 async def play(company, provider, scripts, model=obeys, **agent):
-    """Each script's trial, by name. A script may be a single turn."""
+    """Run the scripts, and return each one's trial by name. A script may be a single turn."""
     provider.answers = [model]
     tests = [{"name": name} | (each if "turns" in each else script(each)) for name, each in scripts.items()]
     run = await company.run({"model": provider.model(), "context": False, **agent, "tests": tests})
@@ -55,7 +57,7 @@ async def play(company, provider, scripts, model=obeys, **agent):
 
 
 def outcomes(trials):
-    """The first check that failed in each trial, or else its status."""
+    """Return, for each trial, the first check that failed, or else the trial's status."""
     return {
         name: next((c["check"] for c in trial["checks"] if not c["passed"] and not c["soft"]), trial["status"])
         for name, trial in trials.items()
@@ -63,5 +65,5 @@ def outcomes(trials):
 
 
 def results(trial):
-    """What the model was handed, for each of its calls."""
+    """Return the result that the model was given for each of its tool calls."""
     return [message["content"] for message in trial["trace"]["messages"] if message["role"] == "tool"]

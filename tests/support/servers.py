@@ -1,4 +1,4 @@
-"""A throwaway Postgres and Redis, started by the code that `greenroom dev` uses."""
+"""Starts a temporary Postgres and Redis, with the code that `greenroom dev` uses."""
 
 import asyncio
 import os
@@ -9,11 +9,10 @@ from pathlib import Path
 
 import asyncpg
 
-from greenroom.dev.postgres import Postgres
-from greenroom.dev.redis import Redis
+from greenroom.dev.servers import Postgres, Redis
 from greenroom.dev.sockets import socket_folder
 
-FAST_AND_FORGETFUL = {"fsync": "off", "full_page_writes": "off", "max_connections": "300"}
+NON_DURABLE_SETTINGS = {"fsync": "off", "full_page_writes": "off", "max_connections": "300"}
 
 
 class Servers:
@@ -26,19 +25,19 @@ class Servers:
         self.redis_url = redis.url
 
     def start(self, name):
-        """`name` is `postgres` or `redis`. Returns once it is ready."""
+        """Start `postgres` or `redis`, and return once it is ready."""
         child = self._children[name] = self._servers[name].start()
         self._cleanup.callback(child.stop)
         child.wait_until(self._servers[name].ready)
 
     def crash(self, name):
-        """Ends it with no chance to save anything. Postgres must then recover from its log."""
+        """End a server with no chance to save anything. Postgres must then recover from its log."""
         child = self._children[name]
         os.kill(child.pid, child.command.kill_signal)
         child.stop()
 
     def new_database(self) -> str:
-        """Makes an empty database and returns its URL. It may be called inside a running event loop."""
+        """Create an empty database and return its URL. It may be called inside a running event loop."""
         name = f"test_{uuid.uuid4().hex}"
         with ThreadPoolExecutor(1) as thread:
             thread.submit(asyncio.run, self._create(name)).result()
@@ -53,8 +52,8 @@ class Servers:
 
 
 @contextmanager
-def servers(folder: Path, settings=FAST_AND_FORGETFUL):
-    """Keeps the data and the logs in `folder`, and stops both servers on the way out."""
+def servers(folder: Path, settings=NON_DURABLE_SETTINGS):
+    """Run both servers for the length of the block, with their data and logs in `folder`."""
     folder = folder.absolute()
     folder.mkdir(parents=True, exist_ok=True)
     with socket_folder() as sockets, ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""The real executable, in a folder of its own, with none of this machine's keys."""
+"""Runs the real `greenroom` executable in a folder of its own, with none of this machine's keys."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ BIN = Path(sys.executable).parent
 
 
 @dataclass
-class Done:
+class CommandResult:
     code: int
     out: str
     err: str
@@ -35,7 +35,7 @@ class Shell:
         finally:
             if process.returncode is None:
                 process.kill()
-        return Done(process.returncode, out.decode(), (err or b"").decode())
+        return CommandResult(process.returncode, out.decode(), (err or b"").decode())
 
     async def __call__(self, *arguments, code=0, stdin="", **options):
         done = await self.finish(await self.start(*arguments, **options), stdin)
@@ -45,7 +45,7 @@ class Shell:
 
 
 def shell_in(tmp_path, stack, company):
-    """It finds the stack as it would a local `greenroom dev`, under this company."""
+    """Return a shell whose commands find the stack as they would a local `greenroom dev`, and act as this company."""
     data, folder = tmp_path / "share" / "greenroom", tmp_path / "project"
     data.mkdir(parents=True)
     folder.mkdir()

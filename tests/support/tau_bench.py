@@ -1,4 +1,4 @@
-"""GPT-4o's recorded airline conversations as scripts and mocks, and a model that replays them.
+"""Turns GPT-4o's recorded airline conversations into scripts and mocks, and provides a model that replays them.
 
 The recordings are Sierra Research's, from tau-bench (github.com/sierra-research/tau-bench, MIT). They are read from
 beside the checkout, and are no part of it.
@@ -21,7 +21,7 @@ _MARK = "\n\nRecording: "
 class Recording:
     name: str
     messages: list[dict]
-    """From the system prompt on, less the contact's goodbye, which nobody answered."""
+    """The messages from the system prompt on, without the contact's goodbye, which nobody answered."""
 
 
 def read_recordings():
@@ -35,7 +35,7 @@ def read_recordings():
 
 
 def _calls(messages):
-    """Each call's tool, and matchers for exactly its arguments."""
+    """Return each call's tool, with matchers for exactly its arguments."""
     return [
         (function["name"], {name: {"equals": value} for name, value in json.loads(function["arguments"]).items()})
         for function in (call["function"] for message in messages for call in message.get("tool_calls", []))
@@ -54,7 +54,7 @@ def _turn(messages):
 
 
 def script(recording):
-    """A test that passes only if the agent does what was recorded."""
+    """Return a test that passes only if the agent does what was recorded."""
     messages = recording.messages
     starts = [place for place, message in enumerate(messages) if message["role"] == "user"]
     results = [message["content"] for message in messages if message["role"] == "tool"]
@@ -70,7 +70,7 @@ def script(recording):
 
 
 def airline_agent(recordings, model):
-    """A document with one script for each recording. The recordings give no schemas, so tools take any arguments."""
+    """Return a document with a script for each recording. Tools take any arguments, as no schema was recorded."""
     (policy,) = {recording.messages[0]["content"] for recording in recordings}
     tools = sorted({tool for recording in recordings for tool, _ in _calls(recording.messages)})
     return {
@@ -83,12 +83,12 @@ def airline_agent(recordings, model):
 
 
 class Replay:
-    """An answer for `ProviderServer`: what the recorded model said next, if it is sent the recorded history."""
+    """An answer for `ProviderServer` that says what the recorded model said next, given the recorded history."""
 
     def __init__(self, recordings):
         self._messages = {recording.name: recording.messages for recording in recordings}
         self.departures = []
-        """Where a request's history was not the recorded one."""
+        """A description of each request whose history was not the recorded one."""
 
     def __call__(self, received):
         system, *history = received.body["messages"]

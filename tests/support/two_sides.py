@@ -1,4 +1,4 @@
-"""An agent whose prompt says how it answers, so that a release and a draft can differ."""
+"""Provides an agent whose prompt decides how well it answers, so that a release and a draft can differ."""
 
 import asyncio
 from collections import Counter
@@ -11,9 +11,10 @@ GATE = {"against_live": {"max_drop": 0.4, "repeat": 10}}
 
 
 class TwoSides:
-    """It repeats the user. With a prompt in `sloppy` it does so one time in five; in `refused`, it is refused.
+    """A stand-in model that repeats the user, unless the system prompt is in one of three sets.
 
-    One in `held` waits for `going`.
+    With a prompt in `sloppy` it repeats the user only one time in five. With one in `refused` it answers 401. With one
+    in `held` it waits for the event `going`.
     """
 
     def __init__(self, provider):

@@ -1,4 +1,4 @@
-"""A function from messages to a reply, served as a remote agent."""
+"""Builds the ASGI app that serves a function from messages to a reply as a remote agent."""
 
 import asyncio
 import hmac
@@ -18,9 +18,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from greenroom.adapter.protocol import Asked
-from greenroom.adapter.tools import decorated, described
-from greenroom.adapter.turns import Turn, answering
+from greenroom.adapter.protocol import AgentRequest
+from greenroom.adapter.tools import decorated_tools, describe_error
+from greenroom.adapter.turns import Turn, open_turn
 from greenroom.core.jsons import JsonObject, dumps, loads
 
 AgentFunction: TypeAlias = Callable[[list[JsonObject]], str | Awaitable[str]]
@@ -31,16 +31,19 @@ AGENT_FAILED = 424
 _log = logging.getLogger("greenroom.adapter")
 
 
-def _json(status: int, body: JsonObject) -> Response:
+def _json_response(status: int, body: JsonObject) -> Response:
     return Response(dumps(body), status, media_type="application/json")
 
 
-def _error(status: int, message: str) -> Response:
-    return _json(status, {"error": {"message": message}})
+def _error_response(status: int, message: str) -> Response:
+    return _json_response(status, {"error": {"message": message}})
 
 
-async def _in_own_thread(function: AgentFunction, messages: list[JsonObject]) -> Any:
-    """An agent mostly waits for its model, so a pool's size would be the most trials that could play at once."""
+async def _call_in_new_thread(function: AgentFunction, messages: list[JsonObject]) -> Any:
+    """Call a synchronous agent in a thread of its own.
+
+    An agent mostly waits for its model, so a thread pool's size would limit how many trials can play at once.
+    """
     future: Future[Any] = Future()
 
     def work() -> None:
@@ -48,7 +51,7 @@ async def _in_own_thread(function: AgentFunction, messages: list[JsonObject]) ->
             try:
                 future.set_result(function(messages))
             except StopIteration as error:  # asyncio cannot pass this one on.
-                future.set_exception(RuntimeError(described(error)))
+                future.set_exception(RuntimeError(describe_error(error)))
             except BaseException as error:
                 future.set_exception(error)
 
@@ -56,8 +59,10 @@ async def _in_own_thread(function: AgentFunction, messages: list[JsonObject]) ->
     return await asyncio.wrap_future(future)
 
 
-async def _reply(function: AgentFunction, messages: list[JsonObject]) -> str:
-    reply = function(messages) if inspect.iscoroutinefunction(function) else await _in_own_thread(function, messages)
+async def _call_agent(function: AgentFunction, messages: list[JsonObject]) -> str:
+    reply = (
+        function(messages) if inspect.iscoroutinefunction(function) else await _call_in_new_thread(function, messages)
+    )
     if inspect.isawaitable(reply):
         reply = await reply
     if not isinstance(reply, str):
@@ -65,8 +70,14 @@ async def _reply(function: AgentFunction, messages: list[JsonObject]) -> str:
     return reply
 
 
-def _completion(reply: str, turn: Turn, revision: str | None) -> JsonObject:
-    evidence = {"tool_calls": turn.calls, "tools": sorted(decorated), "retrieved": turn.retrieved, "revision": revision}
+def _build_completion(reply: str, turn: Turn, revision: str | None) -> JsonObject:
+    """Return the reply as a chat completion, with the turn's tool calls and passages under `greenroom`."""
+    evidence = {
+        "tool_calls": turn.calls,
+        "tools": sorted(decorated_tools),
+        "retrieved": turn.retrieved,
+        "revision": revision,
+    }
     return {
         "id": f"chatcmpl-{uuid.uuid4().hex}",
         "object": "chat.completion",
@@ -77,25 +88,29 @@ def _completion(reply: str, turn: Turn, revision: str | None) -> JsonObject:
     }
 
 
-async def _answer(function: AgentFunction, asked: Asked, revision: str | None) -> Response:
+async def _answer(function: AgentFunction, agent_request: AgentRequest, revision: str | None) -> Response:
+    """Play one turn, and return its completion or the error that says why there is none."""
     reply, crash = "", None
-    with answering(asked.greenroom) as turn:
+    with open_turn(agent_request.greenroom) as turn:
         try:
-            reply = await _reply(function, asked.messages)
+            reply = await _call_agent(function, agent_request.messages)
         except (Exception, SystemExit) as error:
             crash = error
-    if turn.spoiled:
-        return _error(AGENT_FAILED, turn.spoiled)
+    if turn.invalid_reason:
+        return _error_response(AGENT_FAILED, turn.invalid_reason)
     # An unmocked call is the trial's verdict, whatever became of the agent after it.
-    if crash is not None and not turn.met_unmocked:
+    if crash is not None and not turn.has_unmocked_call:
         _log.error("The agent raised an exception", exc_info=crash)
-        told = f"The agent raised {described(crash)}" if turn.context.under_test else "The agent failed."
-        return _error(AGENT_FAILED, told)
-    return _json(200, _completion(reply, turn, revision))
+        message = f"The agent raised {describe_error(crash)}" if turn.context.under_test else "The agent failed."
+        return _error_response(AGENT_FAILED, message)
+    return _json_response(200, _build_completion(reply, turn, revision))
 
 
 def _is_local(request: Request) -> bool:
-    """A proxy on this machine also connects from loopback, and says so in a header."""
+    """Return whether the request comes from this machine.
+
+    A proxy on this machine also connects from loopback, so a request with a forwarding header is not local.
+    """
     is_proxied = any(name.startswith(("x-forwarded-", "forwarded", "x-real-ip", "via")) for name in request.headers)
     return request.client is not None and request.client.host in ("127.0.0.1", "::1") and not is_proxied
 
@@ -103,7 +118,7 @@ def _is_local(request: Request) -> bool:
 def agent_app(
     function: AgentFunction, *, revision: str | None = None, token: str | None = None, tests: bool | None = None
 ) -> Starlette:
-    """An ASGI app that answers a POST on any path. With `token`, requests must carry it as their bearer token.
+    """Return an ASGI app that answers a POST on any path. With `token`, requests must carry it as a bearer token.
 
     `tests` says whether it plays tests. By default it does for a request that has the token or is from this machine.
     """
@@ -115,21 +130,25 @@ def agent_app(
     async def endpoint(request: Request) -> Response:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         if token and not (scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), token.encode())):
-            return _error(401, "This agent needs its token, as `Authorization: Bearer <token>`.")
+            return _error_response(401, "This agent needs its token, as `Authorization: Bearer <token>`.")
         try:
-            asked = Asked.model_validate(loads(await request.body()))
+            agent_request = AgentRequest.model_validate(loads(await request.body()))
         except ValidationError as error:
             fault = error.errors()[0]
-            return _error(400, f"This is not Greenroom's request: /{'/'.join(map(str, fault['loc']))}: {fault['msg']}")
+            return _error_response(
+                400, f"This is not Greenroom's request: /{'/'.join(map(str, fault['loc']))}: {fault['msg']}"
+            )
         except ValueError as error:
-            return _error(400, f"The request is not JSON: {error}")
-        # A test stops the whole process's calls that have no turn, so a stranger must not be able to start one.
-        if asked.greenroom.mocks is not None:
+            return _error_response(400, f"The request is not JSON: {error}")
+        # During a test, every tool call made outside a turn is blocked, so a stranger must not be able to start one.
+        if agent_request.greenroom.mocks is not None:
             if tests is False:
-                return _error(403, "This agent plays no tests. Point `test_url` at one that does.")
+                return _error_response(403, "This agent plays no tests. Point `test_url` at one that does.")
             if not (tests or token or _is_local(request)):
-                return _error(403, "To play tests from another machine, give agent_app a `token`, or `tests=True`.")
-        return await _answer(function, asked, revision)
+                return _error_response(
+                    403, "To play tests from another machine, give agent_app a `token`, or `tests=True`."
+                )
+        return await _answer(function, agent_request, revision)
 
     app = Starlette(routes=[Route("/{path:path}", endpoint, methods=["POST"])])
     app.state.agent_function = function  # `greenroom test --target` serves it under its own revision and token.

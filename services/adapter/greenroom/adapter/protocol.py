@@ -1,4 +1,4 @@
-"""What Greenroom sends to a remote agent. Fields that a later Greenroom adds are passed over."""
+"""Models the request that Greenroom sends to a remote agent. Fields that a later Greenroom adds are ignored."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,14 +9,16 @@ from greenroom.core.jsons import JsonObject
 from greenroom.document.tests.mocks import Mock, ToolMocking
 
 
-class SentMock(Mock):
+class RequestMock(Mock):
+    """A test's mock as it is sent with one turn."""
+
     times: int | None = Field(None, ge=0)
-    """The uses that earlier turns have left."""
+    """How many more times the mock may be used, after the earlier turns."""
 
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """What an agent's code can know of the message that it is answering."""
+    """The facts that an agent's code can read about the message that it is answering."""
 
     conversation_id: str | None
     now: datetime
@@ -26,19 +28,23 @@ class Context:
     under_test: bool
 
 
-class Sent(BaseModel):
+class RequestContext(BaseModel):
+    """The `greenroom` field of a request: the conversation's context and, in a test, its mocks."""
+
     conversation_id: str | None = None
     now: datetime
     contact: JsonObject | None = None
     variables: JsonObject | None = None
-    mocks: list[SentMock] | None
-    """Null in production. It has no default, so a request that lost it on the way cannot run tools for real."""
+    mocks: list[RequestMock] | None
+    """This is null in production. It has no default, so a request that lost it cannot run tools for real."""
     tool_mocking: ToolMocking | None = None
 
     def context(self) -> Context:
         return Context(self.conversation_id, self.now, self.contact or {}, self.variables or {}, self.mocks is not None)
 
 
-class Asked(BaseModel):
+class AgentRequest(BaseModel):
+    """The body of a request to a remote agent."""
+
     messages: list[JsonObject]
-    greenroom: Sent
+    greenroom: RequestContext

@@ -1,4 +1,4 @@
-"""The `tool` decorator: it records each call and, under test, answers it from the trial's mocks."""
+"""Provides the `tool` decorator, which records each call and, under test, answers it from the trial's mocks."""
 
 import inspect
 import re
@@ -9,12 +9,12 @@ from functools import wraps
 from itertools import takewhile
 from typing import Any, TypeVar, cast, overload
 
-from greenroom.adapter.signatures import arguments_of, as_json, as_returned_by
-from greenroom.adapter.turns import recorded
+from greenroom.adapter.conversion import arguments_as_json, convert_to_return_type, to_json
+from greenroom.adapter.turns import record_call
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-decorated: set[str] = set()
+decorated_tools: set[str] = set()
 """The tools whose calls this process reports. Greenroom passes no check on any other."""
 
 _DEF = re.compile(r"\s*(async\s+)?def\s")
@@ -22,12 +22,16 @@ _DEF = re.compile(r"\s*(async\s+)?def\s")
 
 @dataclass(slots=True)
 class _Outcome:
+    """Whether the tool's own code should run, and the value that the call returns."""
+
     is_real: bool = True
     value: Any = None
 
 
 @dataclass(frozen=True, slots=True)
 class _Tool:
+    """A decorated function and the options that it was decorated with."""
+
     function: Callable[..., Any]
     name: str
     retrieval: bool
@@ -35,33 +39,33 @@ class _Tool:
     ignore: Collection[str]
 
     @contextmanager
-    def called(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[_Outcome]:
-        """The block runs the body and sets `value`, if the outcome is real."""
-        given = arguments_of(inspect.signature(self.function).bind_partial(*args, **kwargs), self.ignore)
-        if (found := recorded(self.name, given)) is None:
+    def intercept(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[_Outcome]:
+        """Record a call and look for its mock. If the outcome is real, the block runs the tool and sets `value`."""
+        given = arguments_as_json(inspect.signature(self.function).bind_partial(*args, **kwargs), self.ignore)
+        if (found := record_call(self.name, given)) is None:
             yield _Outcome()
             return
         turn, call = found
         mock = turn.mock_for(call, self.real_in_tests)
-        outcome = _Outcome(False, as_returned_by(self.function, mock.output)) if mock else _Outcome()
+        outcome = _Outcome(False, convert_to_return_type(self.function, mock.output)) if mock else _Outcome()
         try:
             yield outcome
         except BaseException as error:
-            call["error"] = described(error) if turn.context.under_test else "The tool failed."
+            call["error"] = describe_error(error) if turn.context.under_test else "The tool failed."
             raise
-        call["result"] = mock.output if mock else as_json(outcome.value)
+        call["result"] = mock.output if mock else to_json(outcome.value)
         if self.retrieval:
             turn.add_retrieved(call["result"])
 
 
-def described(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
-        return "; ".join(map(described, error.exceptions))
+        return "; ".join(map(describe_error, error.exceptions))
     return f"{type(error).__name__}: {error}"
 
 
 def _is_above_a_registration(function: Callable[..., Any]) -> bool:
-    """Whether `@tool` stands above a decorator that handed the function back as it was, as `@agent.tool` does.
+    """Return whether `@tool` is above a decorator that returned the function unchanged, as `@agent.tool` does.
 
     The framework would then hold the bare function, and run it unseen in a test that passes.
     """
@@ -81,22 +85,22 @@ def _is_above_a_registration(function: Callable[..., Any]) -> bool:
     return own >= 0 and any(line.lstrip().startswith("@") for line in decorators[own + 1 :])
 
 
-def _wrapped(tool: _Tool) -> Callable[..., Any]:
+def _wrap(tool: _Tool) -> Callable[..., Any]:
     @wraps(tool.function)
-    def plain(*args: Any, **kwargs: Any) -> Any:
-        with tool.called(args, kwargs) as outcome:
+    def sync_wrapper(*args: Any, **kwargs: Any) -> Any:
+        with tool.intercept(args, kwargs) as outcome:
             if outcome.is_real:
                 outcome.value = tool.function(*args, **kwargs)
             return outcome.value
 
     @wraps(tool.function)
-    async def awaited(*args: Any, **kwargs: Any) -> Any:
-        with tool.called(args, kwargs) as outcome:
+    async def async_wrapper(*args: Any, **kwargs: Any) -> Any:
+        with tool.intercept(args, kwargs) as outcome:
             if outcome.is_real:
                 outcome.value = await tool.function(*args, **kwargs)
             return outcome.value
 
-    return awaited if inspect.iscoroutinefunction(tool.function) else plain
+    return async_wrapper if inspect.iscoroutinefunction(tool.function) else sync_wrapper
 
 
 @overload
@@ -114,7 +118,7 @@ def tool(
     real_in_tests: bool = False,
     ignore: Collection[str] = (),
 ) -> F | Callable[[F], F]:
-    """Put it directly above `def`, below the framework's own decorator.
+    """Record a tool's calls, and mock them in tests. Put it directly above `def`, below the framework's decorator.
 
     `name` is what tests call it. With `retrieval`, what it returns is also reported as retrieved passages. With
     `real_in_tests`, it runs in a test whose `tool_mocking` asks for that. Arguments in `ignore` are not recorded.
@@ -124,9 +128,9 @@ def tool(
         is_function = inspect.isroutine(function) and not isinstance(function, staticmethod | classmethod)
         if not is_function or _is_above_a_registration(function):
             raise TypeError("Put Greenroom's @tool directly above `def`, below the framework's own decorator.")
-        left_out = {ignore} if isinstance(ignore, str) else set(ignore)
-        made = _Tool(function, name or function.__name__, retrieval, real_in_tests, left_out)
-        decorated.add(made.name)
-        return cast(F, _wrapped(made))
+        ignored = {ignore} if isinstance(ignore, str) else set(ignore)
+        definition = _Tool(function, name or function.__name__, retrieval, real_in_tests, ignored)
+        decorated_tools.add(definition.name)
+        return cast(F, _wrap(definition))
 
     return decorate if function is None else decorate(function)

@@ -1,4 +1,4 @@
-"""The turn being answered: its mocks, the calls made in it, and how a tool finds it."""
+"""Tracks the turn that is being answered, with its mocks and its tool calls, and lets a tool find that turn."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from functools import partial
 from threading import RLock
 
-from greenroom.adapter.protocol import Context, Sent
+from greenroom.adapter.protocol import Context, RequestContext
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.paths import value_at
@@ -22,20 +22,22 @@ class NotRun(Exception):
 
 
 class Turn:
-    def __init__(self, sent: Sent) -> None:
-        self.context = sent.context()
+    """The state of one request: its context, its mocks, and the calls and passages to report."""
+
+    def __init__(self, request_context: RequestContext) -> None:
+        self.context = request_context.context()
         self.calls: list[JsonObject] = []
         self.retrieved: list[Json] | None = None
-        self.spoiled: str | None = None
-        """Why its record of calls cannot be trusted."""
+        self.invalid_reason: str | None = None
+        """Why the record of calls cannot be trusted, or None if it can."""
         self.ended = False
-        self._mocks = sent.mocks or []
+        self._mocks = request_context.mocks or []
         self._used = [0] * len(self._mocks)
-        self._mocking = sent.tool_mocking or ToolMocking()
+        self._mocking = request_context.tool_mocking or ToolMocking()
         self._lock = RLock()
 
     @property
-    def met_unmocked(self) -> bool:
+    def has_unmocked_call(self) -> bool:
         return any(call.get("unmocked") for call in self.calls)
 
     def record(self, name: str, args: JsonObject) -> JsonObject:
@@ -49,12 +51,15 @@ class Turn:
             self.retrieved = [*(self.retrieved or ()), *passages]
 
     def mock_for(self, call: JsonObject, real_in_tests: bool) -> Mock | None:
-        """None only where the tool may really run. Where it may not and no mock gives an output, this raises."""
+        """Return the mock that answers this call, or None if the tool may really run.
+
+        Raises `ToolError` or `NotRun` if the tool may not run and no mock gives an output.
+        """
         if not self.context.under_test:
             return None
         name = call["name"]
         is_mocked = self._mocking.mocks(name)
-        if is_mocked and (number := self._take(name, call["args"])) is not None:
+        if is_mocked and (number := self._use_mock(name, call["args"])) is not None:
             mock = self._mocks[number]
             call.update(mocked=True, mock=number)
             if mock.error is not None:
@@ -70,22 +75,23 @@ class Turn:
         call["unmocked"] = True
         raise NotRun(f"The tool `{name}` needs a mock and has none.")
 
-    def _take(self, name: str, args: JsonObject) -> int | None:
+    def _use_mock(self, name: str, args: JsonObject) -> int | None:
+        """Count one use of the first mock that matches the call, and return its index, or None if none matches."""
         with self._lock:
             try:
                 number = first_fitting(
                     self._mocks, self._used, lambda mock: mock.answers_tool(name), partial(value_at, args)
                 )
             except CouldNotRun as error:
-                self.spoiled = str(error)
-                raise NotRun(self.spoiled) from None
+                self.invalid_reason = str(error)
+                raise NotRun(self.invalid_reason) from None
             if number is not None:
                 self._used[number] += 1
             return number
 
 
-class _Process:
-    """What a call that has lost its turn is judged by."""
+class _ProcessState:
+    """The tests that this process is playing, which decide whether a call made outside any turn may run."""
 
     def __init__(self) -> None:
         self.lock = RLock()
@@ -94,13 +100,14 @@ class _Process:
         self.last_was_test = False
 
 
-_process = _Process()
+_process = _ProcessState()
 _turn: ContextVar[Turn | None] = ContextVar("greenroom_turn", default=None)
 
 
 @contextmanager
-def answering(sent: Sent) -> Iterator[Turn]:
-    turn = Turn(sent)
+def open_turn(request_context: RequestContext) -> Iterator[Turn]:
+    """Make a new turn the current one for the length of the block."""
+    turn = Turn(request_context)
     with _process.lock:
         _process.last_was_test = turn.context.under_test
         if turn.context.under_test:
@@ -115,8 +122,12 @@ def answering(sent: Sent) -> Iterator[Turn]:
         _turn.reset(token)
 
 
-def recorded(name: str, args: JsonObject) -> tuple[Turn, JsonObject] | None:
-    """The caller's turn and its record of this call, or None for a call that has nothing to do with Greenroom."""
+def record_call(name: str, args: JsonObject) -> tuple[Turn, JsonObject] | None:
+    """Record a call in the current turn, and return the turn and the record.
+
+    Returns None for a call that has nothing to do with Greenroom. Raises `NotRun` for a call made outside any turn
+    while the process is playing tests.
+    """
     turn = _turn.get()
     with _process.lock:
         if turn and not turn.ended:
@@ -130,12 +141,12 @@ def recorded(name: str, args: JsonObject) -> tuple[Turn, JsonObject] | None:
             "or contextvars.copy_context().run."
         )
         for trial in _process.trials:
-            trial.spoiled = reason
+            trial.invalid_reason = reason
     raise NotRun(reason)
 
 
 def current() -> Context:
-    """The clock, contact and variables of the message being answered."""
+    """Return the clock, contact and variables of the message that is being answered."""
     if (turn := _turn.get()) is None:
         raise LookupError("current() works only while agent_app is answering, in a thread that has its context.")
     return turn.context

@@ -1,1 +1,4 @@
-"""The `greenroom` command. It loads a server only when asked to run one."""
+"""This package is the `greenroom` command.
+
+It imports a server only when asked to run one, so that it starts quickly.
+"""

@@ -1,3 +1,5 @@
+"""Runs the `greenroom` command for `python -m greenroom.cli`."""
+
 from greenroom.cli.main import main
 
 main()

@@ -1,4 +1,7 @@
-"""Finds the server, and calls it. It uses urllib, since httpx alone would take most of the time to start."""
+"""Finds the Greenroom server and calls its REST API.
+
+It uses urllib, since importing httpx would take most of the command's start-up time.
+"""
 
 import os
 import re
@@ -8,75 +11,84 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, urlencode, urlsplit
 
-from greenroom.cli.exits import BAD_INPUT, FAILED, NO_VERDICT, Stop
+from greenroom.cli.exits import BAD_INPUT, FAILED, NO_VERDICT, CommandError
 from greenroom.core.errors import Fault
 from greenroom.core.jsons import Json, JsonObject, dumps, loads
 from greenroom.dev.dev_json import DevJson, default_data_dir, read_dev_json
 
 TIMEOUT_SECONDS = 330
-"""Longer than a turn may take, with its wait for a provider."""
+"""This is longer than a turn may take, including its wait for a provider."""
 RATE_LIMIT_TRIES = 5
 _EXIT_CODES = {409: FAILED, 412: FAILED} | dict.fromkeys((400, 401, 403, 404, 413, 422), BAD_INPUT)
 
 
-class Unreachable(Stop):
-    """No answer came from Greenroom, or one that says to try again."""
+class ServerUnreachable(CommandError):
+    """No answer came from Greenroom, or the answer said to try again later."""
 
     def __init__(self, line: str) -> None:
         super().__init__(NO_VERDICT, line)
 
 
-class Refused(Stop):
-    """The server answered with a problem."""
+class RequestRefused(CommandError):
+    """The server refused the request with a problem document."""
 
     def __init__(self, status: int, problem: JsonObject) -> None:
         self.problem = problem
         self.code: str = problem["code"]
-        self.faults = faults_in(problem.get("errors", []))
+        self.faults = parse_faults(problem.get("errors", []))
         lines = [f"{fault.pointer}: {fault.message}".removeprefix(": ") for fault in self.faults]
         super().__init__(_EXIT_CODES.get(status, NO_VERDICT), *(lines or [problem["detail"]]))
 
 
-def faults_in(listed: list[JsonObject]) -> list[Fault]:
+def parse_faults(listed: list[JsonObject]) -> list[Fault]:
+    """Convert a list of errors or warnings from the API into `Fault` values."""
     return [Fault(each["pointer"], each["message"]) for each in listed]
 
 
-def path_of(*parts: str) -> str:
+def api_path(*parts: str) -> str:
+    """Return the path under `/v1` that has these segments, each percent-encoded."""
     return "/v1/" + "/".join(quote(os.fsencode(part), safe="") for part in parts)
 
 
 def with_query(path: str, query: Mapping[str, object]) -> str:
-    given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
-    return f"{path}?{given}" if given else path
+    """Return the path with a query string of the values that are not None."""
+    encoded = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
+    return f"{path}?{encoded}" if encoded else path
 
 
 @dataclass(frozen=True)
 class Client:
+    """The address of one server and an API key for it. `is_dev` says that it is a local `greenroom dev`."""
+
     url: str
     key: str = field(repr=False)
     is_dev: bool = False
 
     def call(self, method: str, path: str, body: Json = None, headers: Mapping[str, str] | None = None) -> Json:
-        """`body` is bytes, or a value to send as JSON. Raises `Refused` or `Unreachable`."""
+        """Send a request and return the answer's JSON.
+
+        `body` is bytes, or a value to send as JSON. Raises `RequestRefused` or `ServerUnreachable`.
+        """
         data = body if body is None or isinstance(body, bytes) else dumps(body)
         try:
             return loads(self.send(method, path, data, headers))
         except ValueError:
-            raise Unreachable(f"{self.url} did not answer in JSON. Is it Greenroom's address?") from None
+            raise ServerUnreachable(f"{self.url} did not answer in JSON. Is it Greenroom's address?") from None
 
     def get(self, path: str, **query: object) -> Json:
         return self.call("GET", with_query(path, query))
 
     def find(self, path: str) -> Json:
-        """None where there is no such thing."""
+        """Get a resource, or return None if it does not exist."""
         try:
             return self.get(path)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             if refusal.code == "not_found":
                 return None
             raise
 
     def items(self, path: str, **query: object) -> Iterator[JsonObject]:
+        """Yield the items of every page of a list."""
         cursor = None
         while True:
             page = self.get(path, limit=1000, cursor=cursor, **query)
@@ -87,8 +99,9 @@ class Client:
     def send(
         self, method: str, path: str, data: bytes | None = None, headers: Mapping[str, str] | None = None
     ) -> bytes:
+        """Send a request and return the answer's bytes. A rate-limited request is tried again a few times."""
         for _ in range(RATE_LIMIT_TRIES):
-            status, answer, retry_after = self._exchange(method, path, data, headers or {})
+            status, answer, retry_after = self._send_once(method, path, data, headers or {})
             if status != 429:
                 break
             time.sleep(min(int(retry_after), 60) if retry_after.isdecimal() else 1)
@@ -99,12 +112,13 @@ class Client:
         except ValueError:
             problem = None
         if not (isinstance(problem, dict) and {"code", "detail"} <= problem.keys()):
-            raise Unreachable(f"{self.url} answered {status}, and not as Greenroom does. Check GREENROOM_URL.")
-        raise Unreachable(problem["detail"]) if status == 503 else Refused(status, problem)
+            raise ServerUnreachable(f"{self.url} answered {status}, and not as Greenroom does. Check GREENROOM_URL.")
+        raise ServerUnreachable(problem["detail"]) if status == 503 else RequestRefused(status, problem)
 
-    def _exchange(
+    def _send_once(
         self, method: str, path: str, data: bytes | None, headers: Mapping[str, str]
     ) -> tuple[int, bytes, str]:
+        """Return the answer's status, its body and its `Retry-After` header."""
         from http.client import HTTPException
         from urllib import request
 
@@ -115,32 +129,38 @@ class Client:
             opener.add_handler(request.ProxyHandler())
         sent = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json", **headers}
         try:
-            asked = request.Request(self.url + path, data, sent, method=method)
-            with opener.open(asked, timeout=TIMEOUT_SECONDS) as answer:
+            http_request = request.Request(self.url + path, data, sent, method=method)
+            with opener.open(http_request, timeout=TIMEOUT_SECONDS) as answer:
                 return answer.status, answer.read(), answer.headers.get("Retry-After", "")
         except (OSError, HTTPException, ValueError) as error:
-            raise Unreachable(f"Cannot reach Greenroom at {self.url}: {getattr(error, 'reason', error)}") from None
+            raise ServerUnreachable(
+                f"Cannot reach Greenroom at {self.url}: {getattr(error, 'reason', error)}"
+            ) from None
 
 
-def local_stack() -> DevJson | None:
+def find_local_stack() -> DevJson | None:
+    """Return the `dev.json` of the local `greenroom dev`, or None if none is running."""
     folder = Path(os.environ.get("GREENROOM_DATA_DIR") or default_data_dir())
     try:
         return read_dev_json(folder)
     except (OSError, ValueError, TypeError, KeyError):
-        raise Unreachable(f"Cannot read dev.json in {folder}. Start `greenroom dev` again.") from None
+        raise ServerUnreachable(f"Cannot read dev.json in {folder}. Start `greenroom dev` again.") from None
 
 
 def connect() -> Client:
-    """The server that the environment names, or else the local `greenroom dev`, whose key goes nowhere else."""
+    """Return a client for the server that the environment names, or else for the local `greenroom dev`.
+
+    The local stack's key is never sent to another server.
+    """
     url, key = (os.environ.get(name, "").strip() for name in ("GREENROOM_URL", "GREENROOM_API_KEY"))
     if not re.fullmatch(r"[!-~]*", key):
-        raise Stop(BAD_INPUT, "GREENROOM_API_KEY holds a character that no key has.")
+        raise CommandError(BAD_INPUT, "GREENROOM_API_KEY holds a character that no key has.")
     if url:
         if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[\w./~%-]*)?", url, re.ASCII):
-            raise Stop(BAD_INPUT, "GREENROOM_URL must be an address such as https://greenroom.example.com.")
+            raise CommandError(BAD_INPUT, "GREENROOM_URL must be an address such as https://greenroom.example.com.")
         if not key:
-            raise Stop(BAD_INPUT, "GREENROOM_URL is set, so set GREENROOM_API_KEY to a key of that server.")
+            raise CommandError(BAD_INPUT, "GREENROOM_URL is set, so set GREENROOM_API_KEY to a key of that server.")
         return Client(url.rstrip("/"), key)
-    if (stack := local_stack()) is None:
-        raise Unreachable("No server. Start `greenroom dev`, or set GREENROOM_URL and GREENROOM_API_KEY.")
+    if (stack := find_local_stack()) is None:
+        raise ServerUnreachable("No server. Start `greenroom dev`, or set GREENROOM_URL and GREENROOM_API_KEY.")
     return Client(stack.url, key or stack.api_key, is_dev=True)

@@ -1,4 +1,4 @@
-"""How a command ends when it cannot do its job."""
+"""Defines the exit codes, and the ways in which a command ends when it cannot do its job."""
 
 from typing import NoReturn
 
@@ -11,8 +11,8 @@ NO_VERDICT = 3
 INTERRUPTED = 130
 
 
-class Stop(Exception):
-    """Ends a client command with these lines, on standard error."""
+class CommandError(Exception):
+    """An error that ends a client command with an exit code. Its lines are printed on standard error."""
 
     def __init__(self, exit_code: int, *lines: str) -> None:
         super().__init__(*lines)
@@ -21,5 +21,6 @@ class Stop(Exception):
 
 
 def refuse(message: str) -> NoReturn:
+    """End a server command with this message on standard error, and the exit code for bad input."""
     typer.echo(message, err=True)
     raise typer.Exit(BAD_INPUT)

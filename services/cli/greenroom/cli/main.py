@@ -1,37 +1,51 @@
-"""The `greenroom` command."""
+"""Assembles the `greenroom` command from the functions in `commands/`, and is its entry point."""
 
 import io
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from greenroom.cli import (
-    chatting,
-    company,
-    comparing,
-    console,
-    drafts,
-    flakiness,
-    probing,
-    releasing,
-    servers,
-    starting,
-    testing,
-)
-from greenroom.cli.exits import Stop
-from greenroom.cli.terminal import note
+from greenroom.cli.commands import agents, companies, conversations, init, releases, results, runs, servers
+from greenroom.cli.exits import CommandError
+from greenroom.cli.terminal.output import print_note
+
+# In the order of `greenroom --help`. A function's name is its command, and its docstring is the help.
+COMMANDS: list[Callable[..., None]] = [
+    init.init,
+    agents.validate,
+    runs.test,
+    runs.revision,
+    results.compare,
+    runs.probe,
+    results.flakiness,
+    releases.publish,
+    releases.releases,
+    releases.diff,
+    releases.rollback,
+    conversations.chat,
+    agents.pull,
+    agents.push,
+    agents.cases,
+    companies.console,
+    servers.dev,
+    servers.api,
+    servers.worker,
+    servers.migrate,
+    servers.rotate_key,
+]
 
 # A traceback that showed local variables would show keys.
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _module in (starting, testing, comparing, probing, flakiness, releasing, chatting, drafts, console, servers):
-    app.add_typer(_module.app)
-app.add_typer(company.secrets, name="secrets")
-app.add_typer(company.keys, name="keys")
+for _command in COMMANDS:
+    app.command()(_command)
+app.add_typer(companies.secrets, name="secrets")
+app.add_typer(companies.keys, name="keys")
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         typer.echo(f"greenroom {version('greenroom')}")
@@ -48,11 +62,12 @@ def _greenroom(
 
 
 def main() -> None:
+    """Run the command line, and turn a `CommandError` into its message and exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A reply must not crash a terminal that lacks its letters.
     try:
         app(prog_name="greenroom")
-    except Stop as stop:
-        for line in stop.lines:
-            note(line)
-        sys.exit(stop.exit_code)
+    except CommandError as error:
+        for line in error.lines:
+            print_note(line)
+        sys.exit(error.exit_code)

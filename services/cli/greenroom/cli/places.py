@@ -1,4 +1,4 @@
-"""Turns JSON pointers into lines of a file. One that leads to nothing gets the line of its nearest parent."""
+"""Finds the line of a JSON or YAML file that a JSON pointer refers to."""
 
 import json
 import re
@@ -11,26 +11,28 @@ _TOKEN = re.compile(r'"(?>[^"\\]++|\\.)*+"|[{}\[\],]|[^\s{}\[\],:"]+|\r\n?|\n')
 
 
 def _json_lines(body: bytes) -> Iterator[tuple[str, int]]:
-    line, place = 1, list[str | int | None]()
+    """Yield the pointer and the line of each value in a JSON text."""
+    line, path = 1, list[str | int | None]()
     for found in _TOKEN.finditer(body.decode(json.detect_encoding(body), "surrogatepass")):
         token = found[0]
         if token.isspace():
             line += 1
         elif token in ("}", "]"):
-            place.pop()
+            path.pop()
         elif token == ",":
-            place[-1] = place[-1] + 1 if isinstance(place[-1], int) else None
+            path[-1] = path[-1] + 1 if isinstance(path[-1], int) else None
         else:
-            is_key = bool(place) and place[-1] is None
+            is_key = bool(path) and path[-1] is None
             if is_key:
-                place[-1] = json.loads(token)
-            if is_key or not place or isinstance(place[-1], int):
-                yield pointer_to(*map(str, place)), line
+                path[-1] = json.loads(token)
+            if is_key or not path or isinstance(path[-1], int):
+                yield pointer_to(*map(str, path)), line
             if token in ("{", "["):
-                place.append(0 if token == "[" else None)
+                path.append(0 if token == "[" else None)
 
 
 def _yaml_lines(node: Any, pointer: str, wanted: Collection[str]) -> Iterator[tuple[str, int]]:
+    """Yield the pointer and the line of each wanted value under a YAML node."""
     if node is None or node.id == "scalar":
         return
     for index, entry in enumerate(node.value):
@@ -47,7 +49,10 @@ def _with_parents(pointer: str) -> Iterator[str]:
 
 
 def lines_of(body: bytes, is_yaml: bool, pointers: Collection[str]) -> dict[str, int]:
-    """Unless every pointer is empty, `body` must be well formed."""
+    """Return the line number of each pointer. A pointer that leads to nothing gets the line of its nearest parent.
+
+    Unless every pointer is empty, `body` must be well formed.
+    """
     wanted = {each for pointer in pointers for each in _with_parents(pointer)}
     known: dict[str, int] = {}
     if wanted and is_yaml:

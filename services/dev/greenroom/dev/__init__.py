@@ -1,1 +1,1 @@
-"""The embedded stack behind `greenroom dev`."""
+"""This package runs the whole stack on one machine, for `greenroom dev` and for tests."""

@@ -1,4 +1,4 @@
-"""The few calls that the stack makes to its own API. They use `http.client`, which is light and takes no proxy."""
+"""Makes the few calls that the stack needs to its own API, with `http.client`, which is light and uses no proxy."""
 
 import json
 from contextlib import closing
@@ -17,19 +17,19 @@ def is_ready(port: int) -> bool:
         return False
 
 
-def accepts(port: int, api_key: str) -> bool:
+def is_key_valid(port: int, api_key: str) -> bool:
     status, _ = _call(port, "GET", "/v1/me", api_key, expected=(200, 401))
     return status == 200
 
 
 def create_company(port: int, operator_key: str) -> str:
-    """Returns the new company's API key."""
+    """Create a company, and return its API key."""
     _, answer = _call(port, "POST", "/v1/companies", operator_key, json.dumps({"name": "dev"}), expected=(201,))
     return str(json.loads(answer)["api_key"])
 
 
-def sign_in_path(port: int, api_key: str) -> str:
-    """The console's, with a token that works once if the API will give one now."""
+def create_sign_in_path(port: int, api_key: str) -> str:
+    """Return a path that signs in to the console once, or the console's plain path if the API is too busy."""
     status, answer = _call(port, "POST", "/v1/sessions/links", api_key, expected=(201, 429, 503))
     return str(json.loads(answer)["path"]) if status == 201 else "/console"
 

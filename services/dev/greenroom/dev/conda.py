@@ -1,4 +1,4 @@
-"""`python -m greenroom.dev.conda SPEC PREFIX` installs a conda-forge package, and marks the prefix as whole.
+"""Installs a conda-forge package, when run as `python -m greenroom.dev.conda SPEC PREFIX`.
 
 It is a process of its own so that the solver's memory and threads do not stay with `greenroom dev`.
 """
@@ -27,13 +27,14 @@ async def _download(spec: str, prefix: Path, scratch: Path) -> None:
 
 
 def install(spec: str, prefix: Path) -> None:
+    """Install the package under `prefix` unless it is there already, and then mark the install as complete."""
     os.umask(0o022)  # root installs a Postgres that another user runs
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with (prefix.parent / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if (prefix / INSTALLED_MARK).exists():
             return
-        # A package holds its own prefix, so it cannot be built elsewhere and then moved into place.
+        # A package has its prefix written into its files, so it cannot be built elsewhere and then moved into place.
         shutil.rmtree(prefix, ignore_errors=True)
         asyncio.run(_download(spec, prefix, prefix / "downloads"))
         shutil.rmtree(prefix / "downloads")

@@ -1,4 +1,4 @@
-"""The data folder: its lock, its keys and its `dev.json`."""
+"""Manages the stack's data folder: its lock, its keys and its `dev.json`."""
 
 import base64
 import fcntl
@@ -13,11 +13,13 @@ from pathlib import Path
 
 from greenroom.dev.dev_json import FILE_NAME, DevJson, read_dev_json
 from greenroom.dev.errors import CannotStart
-from greenroom.dev.processes import on_exit
+from greenroom.dev.processes import run_on_exit
 
 
 @dataclass(frozen=True, slots=True)
 class Keys:
+    """The keys that a data folder keeps from one start to the next."""
+
     encryption_key: str = field(repr=False)
     operator_key: str = field(repr=False)
     # One for each database that this folder has been used with.
@@ -32,27 +34,30 @@ class DataFolder:
         self._keys = path / "keys.json"
 
     def keys(self) -> Keys:
-        """Made on first use."""
+        """Return the folder's keys, which are generated on first use."""
         if not self._keys.exists():
-            self.keep(Keys(base64.urlsafe_b64encode(os.urandom(32)).decode(), secrets.token_hex(32), []))
+            self.save_keys(Keys(base64.urlsafe_b64encode(os.urandom(32)).decode(), secrets.token_hex(32), []))
         try:
             return Keys(**json.loads(self._keys.read_bytes()))
         except (ValueError, TypeError):
             raise CannotStart(f"{self._keys} is damaged. Restore it, or use another --data-dir.") from None
 
-    def keep(self, keys: Keys) -> None:
+    def save_keys(self, keys: Keys) -> None:
         _write_privately(self._keys, keys)
 
-    def announce(self, stack: DevJson) -> None:
+    def write_dev_json(self, stack: DevJson) -> None:
         _write_privately(self.path / FILE_NAME, stack)
 
-    def withdraw(self) -> None:
+    def remove_dev_json(self) -> None:
         (self.path / FILE_NAME).unlink(missing_ok=True)
 
 
 @contextmanager
-def claimed(path: Path) -> Iterator[DataFolder]:
-    """The folder, made if new, for this process alone. Its `dev.json` goes when this process does."""
+def lock_data_folder(path: Path) -> Iterator[DataFolder]:
+    """Create the folder if it is new, and lock it for this process.
+
+    Its `dev.json` is removed when this process ends.
+    """
     folder = DataFolder(path.absolute())
     try:
         folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -61,22 +66,22 @@ def claimed(path: Path) -> Iterator[DataFolder]:
     except OSError as error:
         raise CannotStart(f"Cannot keep data in {folder.path}: {error.strerror}. Use another --data-dir.") from None
     with lock:
-        if not _took(lock.fileno()):
+        if not _try_lock(lock.fileno()):
             at = f", at {running.url}" if (running := read_dev_json(folder.path)) else ""
             raise CannotStart(
                 f"Another `greenroom dev` is using {folder.path}{at}. Stop it, or use another --data-dir."
             )
-        folder.withdraw()
-        # It holds the lock too, so that it can never remove the next stack's file.
-        remover = on_exit('command -p rm -f "$1"', str(folder.path / FILE_NAME), holding=[lock.fileno()])
+        folder.remove_dev_json()
+        # The remover holds the lock too, so that it can never remove the next stack's file.
+        remover = run_on_exit('command -p rm -f "$1"', str(folder.path / FILE_NAME), keep_open=[lock.fileno()])
         try:
             yield folder
         finally:
             remover.communicate()
 
 
-def _took(lock: int) -> bool:
-    """Allows half a second for a stack that has just been killed to let go."""
+def _try_lock(lock: int) -> bool:
+    """Return whether the lock was taken. A stack that has just been killed gets half a second to release it."""
     for _ in range(25):
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -88,7 +93,7 @@ def _took(lock: int) -> bool:
 
 
 def _write_privately(path: Path, value: Keys | DevJson) -> None:
-    """A reader sees the old file or the new one, whole, and no other user sees either."""
+    """Write the value as JSON, atomically, to a file that only this user can read."""
     unfinished = path.with_suffix(".json.new")
     unfinished.unlink(missing_ok=True)
     with open(unfinished, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

@@ -1,4 +1,7 @@
-"""`dev.json`: how other programs find a running stack. It is there only while the stack is."""
+"""Reads `dev.json`, the file by which other programs find a running stack. It exists only while the stack runs.
+
+Every client command imports this module, so it must stay light.
+"""
 
 import json
 import os
@@ -10,7 +13,7 @@ FILE_NAME = "dev.json"
 
 @dataclass(frozen=True, slots=True)
 class Pids:
-    """`postgres` and `redis` are None for a server that the user configured."""
+    """The ids of the stack's processes. `postgres` and `redis` are None for a server that the user configured."""
 
     api: int
     workers: list[int]
@@ -20,6 +23,8 @@ class Pids:
 
 @dataclass(frozen=True, slots=True)
 class DevJson:
+    """The addresses, keys and process ids of a running stack."""
+
     url: str
     api_key: str = field(repr=False)
     operator_key: str = field(repr=False)
@@ -33,7 +38,7 @@ def default_data_dir() -> Path:
 
 
 def read_dev_json(data_dir: Path) -> DevJson | None:
-    """None if no stack is ready there."""
+    """Return the folder's `dev.json`, or None if no stack is ready there."""
     try:
         fields = json.loads((data_dir / FILE_NAME).read_bytes())
     except FileNotFoundError:

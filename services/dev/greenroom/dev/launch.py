@@ -1,4 +1,4 @@
-"""A whole stack for the length of a `with` block."""
+"""Runs a whole stack from Python for the length of a `with` block."""
 
 import math
 import os
@@ -16,7 +16,7 @@ from greenroom.dev.stack import READY
 def running_stack(
     data_dir: Path | None = None, *, port: int = 0, workers: int = 1, environment: Mapping[str, str] | None = None
 ) -> Iterator[DevJson]:
-    """Runs `greenroom dev` as a child, and yields its `dev.json` once it is ready. Raises `CannotStart`.
+    """Run `greenroom dev` as a child, and yield its `dev.json` once it is ready. Raises `CannotStart`.
 
     Without a `data_dir` the data is thrown away. The stack's only `GREENROOM_*` variables are those in
     `environment`, so that it never writes to a database that the caller's shell happens to name.
@@ -30,7 +30,7 @@ def running_stack(
         variables = {**inherited, **(environment or {})}
         child = Child(Command("greenroom dev", arguments, log, variables, stop_seconds=4 * STOP_SECONDS))
         try:
-            # The banner is this stack's own, as a dev.json may not be. The child keeps its own deadlines.
+            # Wait for the banner, since a dev.json could be another stack's. The child enforces its own deadlines.
             child.wait_until(lambda: READY.encode() in log.read_bytes(), math.inf)
             if (stack := read_dev_json(data_dir)) is None:
                 raise CannotStart("greenroom dev stopped as soon as it was ready.")

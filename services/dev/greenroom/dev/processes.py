@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive this one, however it ends."""
+"""Starts and stops child processes that cannot outlive this one, however it ends."""
 
 import os
 import signal
@@ -15,19 +15,20 @@ from greenroom.dev.errors import CannotStart
 
 START_SECONDS = 120
 STOP_SECONDS = 5
-LOG_BYTES = 10_000_000
+MAX_LOG_BYTES = 10_000_000
 
 
 def greenroom_command(*arguments: str) -> list[str]:
+    """Return the command line that runs `greenroom` under this Python."""
     # -P: a file in the user's current folder must not stand in for a module.
     return [sys.executable, "-P", "-m", "greenroom.cli", *arguments]
 
 
-def on_exit(script: str, *arguments: str, holding: Sequence[int] = ()) -> subprocess.Popen[bytes]:
-    """Runs a shell script once this process is gone, even by `kill -9`, or once `communicate()` is called.
+def run_on_exit(script: str, *arguments: str, keep_open: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+    """Run a shell script once this process has ended, even by `kill -9`, or once `communicate()` is called.
 
-    The shell waits on a pipe that only this process holds open. It leads a process group of its own, and keeps
-    the descriptors in `holding` open, with their locks, until it is done.
+    The shell waits on a pipe that only this process holds open. It leads a process group of its own, and keeps the
+    descriptors in `keep_open` open, with their locks, until it is done.
     """
     return subprocess.Popen(
         ["/bin/sh", "-c", f"trap '' HUP INT QUIT TERM; read -r _; {script}", "greenroom-tether", *arguments],
@@ -35,17 +36,17 @@ def on_exit(script: str, *arguments: str, holding: Sequence[int] = ()) -> subpro
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         cwd="/",
-        pass_fds=holding,
+        pass_fds=keep_open,
         process_group=0,
     )
 
 
 @contextmanager
 def temporary_folder(parent: str | None = None) -> Iterator[Path]:
-    """A folder that only this user can enter. It goes on the way out, or when this process dies."""
+    """Yield a folder that only this user can enter. It is removed when the block ends or this process dies."""
     folder = tempfile.mkdtemp(prefix="greenroom-", dir=parent)
-    # A second try, for a child that was still writing there.
-    remover = on_exit('command -p rm -rf "$1" || { command -p sleep 1; command -p rm -rf "$1"; }', folder)
+    # The script tries twice, in case a child was still writing there.
+    remover = run_on_exit('command -p rm -rf "$1" || { command -p sleep 1; command -p rm -rf "$1"; }', folder)
     try:
         yield Path(folder)
     finally:
@@ -54,12 +55,16 @@ def temporary_folder(parent: str | None = None) -> Iterator[Path]:
 
 @dataclass(frozen=True, slots=True)
 class Account:
+    """The user and group that a process runs as."""
+
     uid: int
     gid: int
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
+    """A program to run, with its log file and the signals that stop it."""
+
     name: str
     arguments: Sequence[str | Path]
     log: Path
@@ -78,12 +83,13 @@ class Child:
     def __init__(self, command: Command) -> None:
         self.command = command
         account = command.account
-        if command.log.exists() and command.log.stat().st_size > LOG_BYTES:
+        if command.log.exists() and command.log.stat().st_size > MAX_LOG_BYTES:
             command.log.replace(command.log.with_suffix(".old.log"))
         with command.log.open("ab") as log:
             self._log_start = log.tell()
-            # The tether comes first and the child joins its group, so the child is never untied.
-            self._tether = on_exit('kill -s "$1" 0; kill -s CONT 0', command.kill_signal.name.removeprefix("SIG"))
+            # The watchdog kills its process group when this process dies. It starts first and the child joins
+            # that group, so there is no moment at which the child could be left behind.
+            self._watchdog = run_on_exit('kill -s "$1" 0; kill -s CONT 0', command.kill_signal.name.removeprefix("SIG"))
             try:
                 self._process = subprocess.Popen(
                     command.arguments,
@@ -93,13 +99,13 @@ class Child:
                     env=command.environment,
                     cwd=command.folder,
                     pass_fds=command.descriptors,
-                    process_group=self._tether.pid,
+                    process_group=self._watchdog.pid,
                     user=account.uid if account else None,
                     group=account.gid if account else None,
                     extra_groups=[] if account else None,
                 )
             except OSError as error:
-                self._tether.communicate()
+                self._watchdog.communicate()
                 raise CannotStart(f"Could not start {command.name}: {error}") from error
 
     @property
@@ -112,12 +118,12 @@ class Child:
 
     @property
     def ending(self) -> str:
-        """How it ended, to follow its name in a sentence."""
+        """A phrase that says how the process ended, such as "exited with status 1"."""
         code = self._process.returncode
         return f"was ended by signal {-code}" if code < 0 else f"exited with status {code}"
 
     def wait_until(self, ready: Callable[[], bool], seconds: float = START_SECONDS) -> None:
-        """Raises `CannotStart`, with the end of the log, if the child ends or takes too long first."""
+        """Wait for `ready()`. Raises `CannotStart`, with the log's last lines, if the child ends or time runs out."""
         deadline = time.monotonic() + seconds
         while not ready():
             self.require_running()
@@ -130,7 +136,7 @@ class Child:
             raise self._failure(self.ending)
 
     def finish(self) -> None:
-        """Waits for a command that is meant to end. Raises `CannotStart` if it fails."""
+        """Wait for a command that is meant to end. Raises `CannotStart` if it fails."""
         try:
             if self._process.wait():
                 raise self._failure(self.ending)
@@ -144,11 +150,11 @@ class Child:
     def stop(self) -> None:
         stop_together([self])
 
-    def _end_by(self, deadline: float) -> None:
+    def _wait_or_kill(self, deadline: float) -> None:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(max(0, deadline - time.monotonic()))
-        if self._tether.returncode is None:
-            self._tether.communicate()
+        if self._watchdog.returncode is None:
+            self._watchdog.communicate()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(STOP_SECONDS)
         self._process.kill()
@@ -163,9 +169,9 @@ class Child:
 
 
 def stop_together(children: Sequence[Child]) -> None:
-    """Asks each to stop, kills those still there after their `stop_seconds`, and returns once all are gone."""
+    """Ask each child to stop, kill those that outlast their `stop_seconds`, and return once all have ended."""
     for child in children:
         child._ask_to_stop()
     asked = time.monotonic()
     for child in children:
-        child._end_by(asked + child.command.stop_seconds)
+        child._wait_or_kill(asked + child.command.stop_seconds)

@@ -28,15 +28,15 @@ POSTGRES_FOLDERS = (
 
 
 def server_environment() -> dict[str, str]:
-    """This process's variables, less those that would steer a server or that it has no need to know."""
+    """Return this process's variables, without those that would reconfigure a server or reveal Greenroom's keys."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("PG", "GREENROOM_"))}
     return kept | {"LC_ALL": "C"}
 
 
 def find_postgres(major: int | None, account: Account | None, logs: Path) -> Path:
-    """The folder of a `postgres` and `initdb` that `account` can run: of version `major`, if one is given."""
+    """Return the folder of a `postgres` and `initdb` that `account` can run, of version `major` if one is given."""
     usual = (each for pattern in POSTGRES_FOLDERS for each in sorted(Path("/").glob(f"{pattern}/postgres"))[::-1])
-    for program in (*_on_path("postgres"), *usual):
+    for program in (*_find_on_path("postgres"), *usual):
         folder = program.resolve().parent
         found = _major_version(folder / "postgres", account)
         if found and (found == major if major else found >= OLDEST_POSTGRES) and (folder / "initdb").exists():
@@ -49,16 +49,16 @@ def find_postgres(major: int | None, account: Account | None, logs: Path) -> Pat
         else f"Install Postgres with `sudo apt install postgresql` or `brew install postgresql@{wanted}`, "
         "or set GREENROOM_DATABASE_URL."
     )
-    return _installed(f"postgresql={wanted}", logs, advice)
+    return _ensure_installed(f"postgresql={wanted}", logs, advice)
 
 
 def find_redis(logs: Path) -> Path:
-    """A `redis-server` or `valkey-server`."""
-    for program in (*_on_path("valkey-server"), *_on_path("redis-server")):
+    """Return the path of a `redis-server` or `valkey-server`."""
+    for program in (*_find_on_path("valkey-server"), *_find_on_path("redis-server")):
         if (_major_version(program, None) or 0) >= OLDEST_REDIS:
             return program
     advice = "Install Redis with `sudo apt install redis-server` or `brew install valkey`, or set GREENROOM_REDIS_URL."
-    return _installed("valkey-server", logs, advice) / "valkey-server"
+    return _ensure_installed("valkey-server", logs, advice) / "valkey-server"
 
 
 def cache_folder() -> Path:
@@ -68,12 +68,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "greenroom"
 
 
-def _on_path(name: str) -> Iterator[Path]:
+def _find_on_path(name: str) -> Iterator[Path]:
     return (Path(folder, name).absolute() for folder in os.get_exec_path() if os.access(Path(folder, name), os.X_OK))
 
 
 def _major_version(program: Path, account: Account | None) -> int | None:
-    """None if `account` cannot run the program."""
+    """Return the program's major version, or None if `account` cannot run it."""
     try:
         printed = subprocess.run(
             [program, "--version"],
@@ -90,7 +90,8 @@ def _major_version(program: Path, account: Account | None) -> int | None:
     return int(number[0]) if (number := re.search(rb"\d+", printed)) else None
 
 
-def _installed(spec: str, logs: Path, advice: str) -> Path:
+def _ensure_installed(spec: str, logs: Path, advice: str) -> Path:
+    """Install a conda-forge package into the cache unless it is there already, and return its `bin` folder."""
     prefix = cache_folder() / spec.replace("=", "-")
     if not os.access(prefix / INSTALLED_MARK, os.F_OK):
         print(f"Installing {spec} from conda-forge into {prefix}. This happens once.", file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""`greenroom dev`: Postgres, Redis, migrations, the API and the workers, in that order."""
+"""Implements `greenroom dev`, which starts Postgres, Redis, the migrations, the API and the workers, in that order."""
 
 import os
 import signal
@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from greenroom.dev import api_calls
-from greenroom.dev.data_folder import DataFolder, Keys, claimed
+from greenroom.dev.data_folder import DataFolder, Keys, lock_data_folder
 from greenroom.dev.dev_json import DevJson, Pids
 from greenroom.dev.errors import CannotStart
-from greenroom.dev.postgres import Postgres
 from greenroom.dev.processes import Child, Command, greenroom_command, stop_together
-from greenroom.dev.redis import Redis
+from greenroom.dev.servers import Postgres, Redis
 from greenroom.dev.sockets import HOST, reserved_port, socket_folder
 from greenroom.dev.supervisor import Service, supervise
 
@@ -36,20 +35,20 @@ Data and logs are in {folder}. Press Ctrl-C to stop."""
 
 
 def run(port: int, data_dir: Path, workers: int) -> None:
-    """Blocks until SIGINT or SIGTERM, and returns once every child has gone. Raises `CannotStart`."""
+    """Run the stack until SIGINT or SIGTERM, and return once every child has ended. Raises `CannotStart`."""
     with suppress(KeyboardInterrupt), ExitStack() as cleanup:
         _on_stop_signals(_interrupt)
         try:
-            folder = cleanup.enter_context(claimed(data_dir))
+            folder = cleanup.enter_context(lock_data_folder(data_dir))
             _serve(folder, cleanup.enter_context(reserved_port(port)), workers, cleanup)
         except OSError as error:
             raise CannotStart(f"Could not run the stack: {error}") from error
 
 
 def _serve(folder: DataFolder, port: int, worker_count: int, cleanup: ExitStack) -> NoReturn:
-    environment = _environment(folder.keys(), port)
+    environment = _build_environment(folder.keys(), port)
     sockets = cleanup.enter_context(socket_folder())
-    servers = _stopped_together(cleanup)
+    servers = _service_group(cleanup)
     postgres = redis = None
     if "GREENROOM_DATABASE_URL" not in environment:
         # Each process holds up to 10 connections, by default.
@@ -66,20 +65,20 @@ def _serve(folder: DataFolder, port: int, worker_count: int, cleanup: ExitStack)
         server.wait_until_ready()
 
     _start("migrate", "migrate", folder, environment).finish()
-    processes = _stopped_together(cleanup)
+    processes = _service_group(cleanup)
     processes.append(Service(partial(_start, "api", "api", folder, environment), partial(api_calls.is_ready, port)))
     for number in range(1, worker_count + 1):
         processes.append(Service(partial(_start, "worker", f"worker-{number}", folder, environment)))
     api, *workers = processes
     api.wait_until_ready()
     url = f"http://{HOST}:{port}"
-    api_key = _api_key(folder, port, environment["GREENROOM_OPERATOR_KEY"])
-    sign_in = api_calls.sign_in_path(port, api_key)
+    api_key = _find_or_create_api_key(folder, port, environment["GREENROOM_OPERATOR_KEY"])
+    sign_in = api_calls.create_sign_in_path(port, api_key)
     for worker in workers:
         worker.child.require_running()
 
-    def announce() -> None:
-        folder.announce(
+    def write_dev_json() -> None:
+        folder.write_dev_json(
             DevJson(
                 url=url,
                 api_key=api_key,
@@ -95,14 +94,14 @@ def _serve(folder: DataFolder, port: int, worker_count: int, cleanup: ExitStack)
             )
         )
 
-    cleanup.callback(folder.withdraw)
-    announce()
+    cleanup.callback(folder.remove_dev_json)
+    write_dev_json()
     print(BANNER.format(ready=READY, url=url, api_key=api_key, sign_in=sign_in, folder=folder.path), flush=True)
-    supervise([*servers, *processes], announce)
+    supervise([*servers, *processes], write_dev_json)
 
 
-def _environment(keys: Keys, port: int) -> dict[str, str]:
-    """The user's variables, with the stack's own laid over them. An empty setting counts as unset."""
+def _build_environment(keys: Keys, port: int) -> dict[str, str]:
+    """Return the children's variables: the user's, combined with the stack's own. An empty setting counts as unset."""
     given = {name: value for name, value in os.environ.items() if value or not name.startswith("GREENROOM_")}
 
     def extended(name: str, more: str) -> dict[str, str]:
@@ -125,21 +124,21 @@ def _start(command: str, name: str, folder: DataFolder, environment: Mapping[str
     return Child(Command(name, greenroom_command(command), folder.logs / f"{name}.log", environment))
 
 
-def _stopped_together(cleanup: ExitStack) -> list[Service]:
-    """An empty list. Whatever services are put in it are stopped at this point of `cleanup`."""
+def _service_group(cleanup: ExitStack) -> list[Service]:
+    """Return an empty list. The services that are added to it are stopped together at this point of `cleanup`."""
     services: list[Service] = []
     cleanup.callback(lambda: stop_together([service.child for service in services]))
     return services
 
 
-def _api_key(folder: DataFolder, port: int, operator_key: str) -> str:
-    """The kept key that this database knows, or else that of a new company."""
+def _find_or_create_api_key(folder: DataFolder, port: int, operator_key: str) -> str:
+    """Return the saved API key that this database accepts, or else create a company and save its key."""
     keys = folder.keys()
     for api_key in keys.api_keys:
-        if api_calls.accepts(port, api_key):
+        if api_calls.is_key_valid(port, api_key):
             return api_key
     api_key = api_calls.create_company(port, operator_key)
-    folder.keep(replace(keys, api_keys=[api_key, *keys.api_keys]))
+    folder.save_keys(replace(keys, api_keys=[api_key, *keys.api_keys]))
     return api_key
 
 

@@ -1,4 +1,4 @@
-"""Keeps children running."""
+"""Restarts the stack's child processes when they end, with longer pauses for one that keeps failing."""
 
 import sys
 import time
@@ -10,13 +10,13 @@ from greenroom.dev.errors import CannotStart
 from greenroom.dev.processes import Child
 
 POLL_SECONDS = 0.1
-LONGEST_PAUSE_SECONDS = 10
-# A child that lasted this long was well, so its next restart is at once.
+MAX_PAUSE_SECONDS = 10
+# A child that ran for this long was healthy, so it is restarted without a pause.
 STEADY_SECONDS = 5
 
 
 class Service:
-    """A child, started here and started again whenever it ends. `pid` is that of the last one to become ready."""
+    """A child process that is started again whenever it ends. `pid` is that of the last one to become ready."""
 
     def __init__(self, start: Callable[[], Child], ready: Callable[[], bool] = lambda: True) -> None:
         self._start = start
@@ -30,8 +30,8 @@ class Service:
     def wait_until_ready(self) -> None:
         self.child.wait_until(self._ready)
 
-    def tend(self) -> bool:
-        """Takes the next step towards a ready child, if there is none. True when `pid` has just changed."""
+    def poll(self) -> bool:
+        """Notice that the child has ended, and restart it when its pause is over. Returns whether `pid` changed."""
         if self._restart_at is None and not self.child.running:
             self.child.stop()
             command = self.child.command
@@ -51,18 +51,18 @@ class Service:
         except (CannotStart, OSError) as error:
             self._plan_restart(str(error))
 
-    def _plan_restart(self, why: str) -> None:
+    def _plan_restart(self, reason: str) -> None:
         now = time.monotonic()
         pause = 0 if now - self._started_at >= STEADY_SECONDS else self._pause
         self._restart_at = now + pause
-        self._pause = min(max(2 * pause, 0.25), LONGEST_PAUSE_SECONDS)
+        self._pause = min(max(2 * pause, 0.25), MAX_PAUSE_SECONDS)
         with suppress(OSError):  # a closed pipe or terminal is no reason to stop the stack
-            print(f"{why} Starting it again{f' in {pause:g} s' if pause else ''}.", file=sys.stderr, flush=True)
+            print(f"{reason} Starting it again{f' in {pause:g} s' if pause else ''}.", file=sys.stderr, flush=True)
 
 
 def supervise(services: Sequence[Service], pids_changed: Callable[[], None]) -> NoReturn:
     while True:
         for service in services:
-            if service.tend():
+            if service.poll():
                 pids_changed()
         time.sleep(POLL_SECONDS)

@@ -1,0 +1,150 @@
+"""The `publish`, `releases`, `diff` and `rollback` commands make, list, compare and switch releases."""
+
+from typing import Annotated
+
+import typer
+
+from greenroom.cli.agent_files.source import AgentSource, fetch_validation, load_source
+from greenroom.cli.client import Client, connect, parse_faults, with_query
+from greenroom.cli.commands.arguments import AgentOption, JsonFlag, SourceArgument, resolve_source
+from greenroom.cli.exits import BAD_INPUT, FAILED, CommandError
+from greenroom.cli.terminal.output import format_time, print_json, print_line, print_table
+from greenroom.core.jsons import JsonObject
+
+OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace an unreleased draft, or undo a rollback.")]
+
+
+def _save_for_release(client: Client, source: AgentSource, content_hash: str, overwrite: bool) -> None:
+    """Save the file as the agent's draft, so that it can be released.
+
+    A file does not show what others have done on the server, so their unreleased draft or their rollback is replaced
+    only with `overwrite`.
+    """
+    saved = client.find(source.path())
+    draft = saved and saved["content_hash"]
+    if saved and not overwrite:
+        latest_of = {each["content_hash"]: each for each in reversed(list(client.items(source.path("releases"))))}
+        if draft and draft != content_hash and draft not in latest_of:
+            raise CommandError(
+                FAILED, f"`{source.agent}` has an unreleased draft. Pull it, or replace it with --overwrite."
+            )
+        if (
+            (same := latest_of.get(content_hash))
+            and same["rolled_back_at"]
+            and saved["live_content_hash"] != content_hash
+        ):
+            raise CommandError(
+                FAILED, f"This is release {same['number']}, which was rolled back. To undo that, add --overwrite."
+            )
+    if draft != content_hash:
+        client.call("PUT", source.path("draft"), source.document, {"If-Match": f'"{draft}"'} if draft else None)
+
+
+def publish(
+    file_or_agent: SourceArgument = None,
+    agent: AgentOption = None,
+    activate: Annotated[bool, typer.Option(help="Make the release live.")] = True,
+    force: Annotated[str | None, typer.Option(metavar="REASON", help="Waive the gate. The reason is kept.")] = None,
+    overwrite: OverwriteFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Release a file or a saved draft whose tests have passed."""
+    if force is not None and not force.strip():
+        raise CommandError(BAD_INPUT, "--force takes a reason.")
+    source, client = load_source(resolve_source(file_or_agent, agent)), connect()
+    found = fetch_validation(client, source)
+    if found["errors"]:
+        raise CommandError(BAD_INPUT, *source.format_faults(parse_faults(found["errors"])))
+    # The server decides again as it publishes. Asking first leaves the draft alone when the answer is no.
+    if not found["gate"]["open"] and force is None:
+        raise CommandError(
+            FAILED, f"Not published. {found['gate']['reason']}", f"Run: greenroom test {source.command_arguments}"
+        )
+    request = {"expected_content_hash": found["content_hash"], "activate": activate, "force_reason": force}
+    with source.locate_faults():
+        if source.document is not None:
+            _save_for_release(client, source, found["content_hash"], overwrite)
+        release = client.call("POST", source.path("releases"), request)
+    if as_json:
+        print_json(release)
+        return
+    for what in ("dropped", "changed"):
+        if names := release[f"tests_{what}"]:
+            print_line(f"Tests {what} since the release before: {', '.join(names)}")
+    state = "live" if release["live"] else "published, and not live"
+    print_line(f"Release {release['number']} of {source.agent} is {state} (gate: {release['gate']}).")
+
+
+def releases(file_or_agent: SourceArgument = None, agent: AgentOption = None, as_json: JsonFlag = False) -> None:
+    """List an agent's releases, latest first."""
+    found = list(connect().items(resolve_source(file_or_agent, agent).path("releases")))
+    if as_json:
+        print_json(found)
+        return
+    rows = []
+    for each in found:
+        state = "live" if each["live"] else "rolled back" if each["rolled_back_at"] else ""
+        made = [format_time(each["created_at"]), each["published_by"], each["force_reason"]]
+        rows.append([each["number"], state, each["gate"], each["content_hash"][:12], *made])
+    print_table(["RELEASE", "STATE", "GATE", "CONTENT", "PUBLISHED", "BY", "FORCED BECAUSE"], rows)
+
+
+def _diff_to_file(client: Client, source: AgentSource, earlier: str | None) -> JsonObject:
+    with source.locate_faults():
+        found: JsonObject = client.call("POST", with_query(source.path("diff"), {"from": earlier}), source.document)
+    return found
+
+
+def diff(
+    file_or_agent: SourceArgument = None,
+    agent: AgentOption = None,
+    earlier: Annotated[
+        str | None, typer.Option("--from", help="A release, tag, hash or `draft`.  [default: live]")
+    ] = None,
+    to: Annotated[str | None, typer.Option(help="The same.  [default: the file, or else the draft]")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what differs from the live release, or between two releases."""
+    source, client = resolve_source(file_or_agent, agent), connect()
+    if source.file and to is None:
+        found = _diff_to_file(client, load_source(source), earlier)
+    else:
+        found = client.get(source.path("diff"), **{"from": earlier, "to": to})
+    if as_json:
+        print_json(found)
+        return
+    for line in (found["text"] or "No differences.").rstrip("\n").split("\n"):
+        print_line(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+
+
+def _find_previous_release(client: Client, source: AgentSource, live: JsonObject) -> JsonObject:
+    """Return the latest release before the live one that was not rolled back."""
+    for each in client.items(source.path("releases")):
+        if each["number"] < live["number"] and not each["rolled_back_at"]:
+            return each
+    raise CommandError(
+        BAD_INPUT, f"Release {live['number']} is live, with none before it to go back to. Name one with --to."
+    )
+
+
+def rollback(
+    file_or_agent: SourceArgument = None,
+    agent: AgentOption = None,
+    to: Annotated[str | None, typer.Option(help="The release to make live.  [default: the one before]")] = None,
+    expected: Annotated[str, typer.Option("--from", help="Refuse unless this release is the live one.")] = "live",
+    as_json: JsonFlag = False,
+) -> None:
+    """Make an earlier release live again."""
+    source, client = AgentSource(resolve_source(file_or_agent, agent).agent), connect()
+    live = client.get(source.path("releases", expected))
+    wanted = _find_previous_release(client, source, live) if to is None else client.get(source.path("releases", to))
+    if wanted["id"] is None:
+        raise CommandError(BAD_INPUT, f"The tag `{to}` is on content that was never released.")
+    with source.locate_faults():
+        swap = {"release_id": wanted["id"], "expected_live_release_id": live["id"]}
+        release = client.call("PUT", source.path("live"), swap)
+    if as_json:
+        print_json(release)
+    else:
+        instead = "already" if live["id"] == release["id"] else f"in place of release {live['number']}"
+        print_line(f"Release {release['number']} of {source.agent} is live {instead}.")

@@ -1,0 +1,92 @@
+"""The `compare` and `flakiness` commands read the results of earlier runs."""
+
+from typing import Annotated
+
+import typer
+
+from greenroom.cli.agent_files.source import fetch_validation, load_source
+from greenroom.cli.client import api_path, connect
+from greenroom.cli.commands.arguments import AgentOption, JsonFlag, SourceArgument, resolve_source
+from greenroom.cli.terminal.output import print_json, print_line, print_note, print_table
+from greenroom.core.jsons import JsonObject
+
+
+def compare(
+    runs: Annotated[list[str], typer.Argument(help="The ids of 2 to 10 runs. The first is the baseline.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Show which tests got better or worse between runs."""
+    client, path, ids = connect(), api_path("comparisons"), ",".join(runs)
+    found, tests = client.get(path, runs=ids, limit=1), list(client.items(path, runs=ids))
+    if as_json:
+        print_json(found | {"items": tests, "next_cursor": None})
+        return
+    for warning in found["warnings"]:
+        print_note(warning)
+    rows = []
+    for each in tests:
+        changes = [difference["change"] for difference in each["changes"]]
+        if set(changes) != {"same"}:
+            scores = (f"{result['passed']}/{result['judged']}" if result else "-" for result in each["results"])
+            rows.append([", ".join(changes), *scores, each["test"]])
+    if rows:
+        print_table(["CHANGE", *(run["id"] for run in found["runs"]), "TEST"], rows)
+    for summary in found["summary"]:
+        print_line(f"{summary['run_id']}: {', '.join(f'{n} {change}' for change, n in summary['tests'].items() if n)}")
+        print_line(
+            f"  {summary['regression']['result'].replace('_', ' ').capitalize()}. {summary['regression']['summary']}"
+        )
+
+
+def _format_percent(rate: float) -> str:
+    return ">99%" if 0.99 < rate < 1 else "<1%" if 0 < rate < 0.01 else f"{rate:.0%}"
+
+
+def _format_chance(chance: JsonObject) -> str:
+    return f"{_format_percent(chance['expected'])} ({_format_percent(chance['observed'])} at observed rates)"
+
+
+def _flakiness_row(test: JsonObject) -> list[object]:
+    figures = ["-", "-"]
+    if test["judged"]:
+        figures = [
+            " to ".join(map(_format_percent, test["interval"])),
+            _format_percent(test["pass_chance"]["expected"]),
+        ]
+    setting = f"{test['repeat']} at {test['min_pass_rate']:g}"
+    return [test["standing"], f"{test['passed']}/{test['judged']}", figures[0], setting, figures[1], test["name"]]
+
+
+def flakiness(
+    file_or_agent: SourceArgument = None,
+    agent: AgentOption = None,
+    ref: Annotated[str | None, typer.Option(help="A release, tag or content hash, in place of the content.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show each test's record across runs, and the repeats that would suit it."""
+    source, client = resolve_source(file_or_agent, agent), connect()
+    if ref is None and source.file:
+        ref = fetch_validation(client, load_source(source))["content_hash"]
+    path = source.path("flakiness")
+    found = client.get(path, ref=ref, limit=1)
+    tests, summary = list(client.items(path, ref=found["content_hash"])), found["summary"]
+    if as_json:
+        print_json(found | {"items": tests, "next_cursor": None})
+        return
+    print_table(["STANDING", "PASSED", "95% INTERVAL", "REPEATS", "PASSES", "TEST"], map(_flakiness_row, tests))
+    for test in tests:
+        if better := test["suggestion"]:
+            print_line(
+                f"For `{test['name']}`, set repeat: {better['repeat']} and min_pass_rate: {better['min_pass_rate']:g}."
+            )
+            print_line(f"  Unchanged, it would pass {_format_chance(better['pass_chance'])}.")
+            broken, now = _format_percent(better["broken_pass_chance"]), _format_percent(test["broken_pass_chance"])
+            print_line(f"  An agent that fails half its trials would pass {broken}, against {now} now.")
+    if summary["little_evidence"]:
+        print_line(f"Little evidence: {summary['little_evidence']} of these have fewer than 20 judged trials.")
+    if summary["gate_chance"] is None:
+        print_line("The chance of passing the gate is unknown until this agent has played every test.")
+        return
+    print_line(f"Chance that the unchanged agent passes the gate: {_format_chance(summary['gate_chance'])}.")
+    if summary["suggestions"]:
+        print_line(f"With the suggestions: {_format_chance(summary['gate_chance_with_suggestions'])}.")

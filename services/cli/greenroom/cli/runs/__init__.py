@@ -1,0 +1,1 @@
+"""These modules play a run and report it, for the `test` and `probe` commands."""

@@ -1,0 +1,59 @@
+"""Reports a finished run as text for a person, as JSON, and as an exit code."""
+
+from itertools import islice
+
+from greenroom.cli.client import Client, api_path
+from greenroom.cli.exits import FAILED, NO_VERDICT, PASSED
+from greenroom.cli.terminal.output import print_json, print_line
+from greenroom.cli.terminal.transcripts import print_trial
+from greenroom.core.jsons import JsonObject
+
+MAX_TRANSCRIPTS = 10
+
+
+def exit_code_for(run: JsonObject) -> int:
+    return {"passed": PASSED, "failed": FAILED}.get(run["status"], NO_VERDICT)
+
+
+def explain_gate_caveat(run: JsonObject) -> str | None:
+    """Return why a pass of this run would not open the gate, or None if it would."""
+    if run["counts_for_gate"]:
+        return None
+    if (release := run["options"].get("release")) is not None:
+        return f"The agent of release `{release}` played these tests, so this run cannot open the gate."
+    if run["options"].get("counts_for_gate") is False:
+        return "This run was started so as not to open the gate."
+    return "This was a partial run, so it cannot open the gate. That takes every test, with all its repeats."
+
+
+def fetch_report(client: Client, run: JsonObject, report_format: str) -> bytes:
+    return client.send("GET", f"{api_path('runs', run['id'], 'report')}?format={report_format}")
+
+
+def _print_failures(client: Client, run: JsonObject) -> None:
+    """Print a transcript for each of the first tests that made the run fail."""
+    datasets = client.items(api_path("runs", run["id"], "datasets"))
+    harmless = {each["name"] for each in datasets if each["status"] == "passed" or each["report_only"]}
+    tests = client.items(api_path("runs", run["id"], "tests"))
+    failed = (test for test in tests if test["status"] == "failed" and test["dataset"] not in harmless)
+    for test in islice(failed, MAX_TRANSCRIPTS):
+        commonest = next(bucket for bucket in test["buckets"] if bucket["status"] == "failed")
+        print_line(f"Transcript of `{test['name']}`")
+        print_trial(client.get(api_path("trials", commonest["trial_ids"][0])))
+        print_line()
+    if next(failed, None):
+        print_line(f"Only the first {MAX_TRANSCRIPTS} failures have a transcript here. Choose others with --only.")
+
+
+def print_run(client: Client, run: JsonObject) -> None:
+    if run["tests"]["failed"]:
+        _print_failures(client, run)
+    *lines, verdict = fetch_report(client, run, "text").decode().rstrip("\n").split("\n")
+    for line in lines:
+        print_line(line)
+    print_line(verdict, {PASSED: "green", FAILED: "red"}.get(exit_code_for(run), "yellow"))
+
+
+def print_run_as_json(client: Client, run: JsonObject, extra_fields: JsonObject) -> None:
+    parts = {part: list(client.items(api_path("runs", run["id"], part))) for part in ("tests", "datasets")}
+    print_json({"run": run} | parts | extra_fields)

@@ -1,0 +1,1 @@
+"""These modules print to the terminal. None of them calls the server."""

@@ -1,0 +1,44 @@
+"""Prints lines, tables and JSON, escaping whatever a terminal or a CI server would take as a command."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+import typer
+
+from greenroom.core.jsons import Json
+from greenroom.core.printable import loggable
+
+
+def print_line(line: str = "", colour: str | None = None) -> None:
+    """Print one line of the result on standard output."""
+    typer.secho(loggable(line), fg=colour)
+
+
+def print_note(line: str) -> None:
+    """Print one line that is not part of the result on standard error."""
+    typer.echo(loggable(line), err=True)
+
+
+def print_quoted(label: str, text: str, colour: str | None = None) -> None:
+    """Print labelled text from a user or a model.
+
+    Each line follows a bar, so that none can pass for Greenroom's own output, or for a command to a CI server.
+    """
+    for number, line in enumerate(text.split("\n")):
+        print_line(f"  {'' if number else label:>8} | {line}", colour)
+
+
+def print_json(value: Json) -> None:
+    typer.echo("\n".join(map(loggable, json.dumps(value, indent=2).split("\n"))))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [list(header), *([loggable("" if cell is None else str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print_line("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def format_time(moment: str | None) -> str:
+    """Shorten one of the API's timestamps, which are in UTC, to the minute."""
+    return f"{moment[:16].replace('T', ' ')}Z" if moment else ""
