@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 
 from greenroom.api.console.door import with_console
-from greenroom.api.convai.routing import all_convai_routes
+from greenroom.api.elevenlabs import routes as elevenlabs
 from greenroom.api.problems import answer_errors
 from greenroom.api.routing import all_routes
 from greenroom.operations.base.metrics import ServiceMetrics
@@ -31,7 +31,7 @@ def create_app(settings: Settings) -> FastAPI:
         # FastAPI's own telemetry would export paths, queries and the text of exceptions.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for routes in (*all_routes(), *all_convai_routes()):
+    for routes in (*all_routes(), elevenlabs.route):
         app.include_router(routes.router)
     answer_errors(app)
     app.add_middleware(with_console)

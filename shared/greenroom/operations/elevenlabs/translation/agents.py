@@ -1,4 +1,4 @@
-"""An ElevenLabs agent as the fields of a document."""
+"""This module translates an ElevenLabs agent into the fields and tools of a document."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -6,9 +6,6 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from greenroom.api.convai.rules import Target, any_of
-from greenroom.api.convai.tool_translation import AnyTool, MadeTool, ToolConfig, tool_from
-from greenroom.api.convai.wire import Placeholders, Wire, at, read, refuse
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault
 from greenroom.core.jsons import Json, JsonObject
@@ -18,22 +15,28 @@ from greenroom.document.agent.providers import PROVIDERS
 from greenroom.document.agent.tools import BUILTIN_TOOLS
 from greenroom.document.base.strict import Address, Label
 from greenroom.document.base.templates import paths_in
+from greenroom.operations.elevenlabs.translation.parameter_rules import Target, any_of
+from greenroom.operations.elevenlabs.translation.parsing import Payload, Placeholders, get_nested, parse_payload, refuse
+from greenroom.operations.elevenlabs.translation.tools import AnyTool, ToolConfig, TranslatedTool, translate_tool_config
 from greenroom.runtime.turn_context import SUPPLIED
 
-SYSTEM = "__system_"
-BUILT_IN = {"end_call": "end_conversation", "transfer_to_number": "transfer", "transfer_to_agent": "transfer"}
-SYSTEM_TARGETS = {SYSTEM + name: Target(own, BUILTIN_TOOLS[own].parameters) for name, own in BUILT_IN.items()}
-PROMPT = "/conversation_config/agent/prompt"
+SYSTEM_PREFIX = "__system_"
+BUILTIN_NAMES = {"end_call": "end_conversation", "transfer_to_number": "transfer", "transfer_to_agent": "transfer"}
+"""The built-in tool that each of ElevenLabs' system tools becomes."""
+SYSTEM_TARGETS = {
+    SYSTEM_PREFIX + name: Target(own, BUILTIN_TOOLS[own].parameters) for name, own in BUILTIN_NAMES.items()
+}
+PROMPT_POINTER = "/conversation_config/agent/prompt"
 
 
-class Destination(Wire):
-    echoed = "type"
+class Destination(Payload):
+    ignored_fields = "type"
     phone_number: str = ""
     sip_uri: str = ""
 
 
-class Transfer(Wire):
-    echoed = (
+class Transfer(Payload):
+    ignored_fields = (
         "custom_sip_headers transfer_type sip_refer_play_dialtone uui post_dial_digits delay_ms transfer_message "
         "enable_transferred_agent_first_message preserve_client_tts_overrides preserve_voice_settings"
     )
@@ -48,8 +51,8 @@ class Transfer(Wire):
         return self.agent_id or given.phone_number or given.sip_uri or self.phone_number
 
 
-class SystemParams(Wire):
-    echoed = "enable_client_message"
+class SystemParams(Payload):
+    ignored_fields = "enable_client_message"
     system_tool_type: str = ""
     transfers: list[Transfer] = []
 
@@ -59,27 +62,27 @@ class SystemTool(AnyTool):
     params: SystemParams = SystemParams()
 
 
-class BuiltInTools(Wire):
+class BuiltInTools(Payload):
     end_call: SystemTool | None = None
     transfer_to_number: SystemTool | None = None
     transfer_to_agent: SystemTool | None = None
 
 
-class Key(Wire):
+class Key(Payload):
     secret_id: Label
     """The name of one of the company's secrets."""
 
 
-class CustomLlm(Wire):
-    usual = {"api_type": "chat_completions"}
+class CustomLlm(Payload):
+    neutral_values = {"api_type": "chat_completions"}
     url: Address
     model_id: str = ""
     api_key: Key | None = None
 
 
-class Prompt(Wire):
+class Prompt(Payload):
     # With no knowledge base, `rag` has nothing to search.
-    echoed = (
+    ignored_fields = (
         "rag ignore_default_personality backup_llm_config cascade_timeout_seconds service_tier tool_ids_strict "
         "enable_reasoning_summary"
     )
@@ -96,75 +99,79 @@ class Prompt(Wire):
     tools: list[JsonObject] = []
 
 
-class Behaviour(Wire):
-    echoed = "disable_first_message_interruptions max_conversation_duration_message"
+class Behaviour(Payload):
+    ignored_fields = "disable_first_message_interruptions max_conversation_duration_message"
     first_message: str = ""
     language: Label = "en"
     dynamic_variables: Placeholders = Placeholders()
     prompt: Prompt = Prompt()
 
 
-class ConversationConfig(Wire):
-    echoed = "asr turn tts vad conversation language_presets"
+class ConversationConfig(Payload):
+    ignored_fields = "asr turn tts vad conversation language_presets"
     agent: Behaviour = Behaviour()
 
 
-class Attachment(Wire):
+class Attachment(Payload):
     test_id: Label
 
 
-class Testing(Wire):
-    echoed = "referenced_tests_ids"
+class Testing(Payload):
+    ignored_fields = "referenced_tests_ids"
     attached_tests: list[Attachment] = Field([], max_length=limits.TESTS)
 
 
-def _switched_on(settings: Json) -> bool:
+def _any_enabled(settings: Json) -> bool:
     if isinstance(settings, dict):
-        return bool(settings.get("is_enabled")) or any(map(_switched_on, settings.values()))
-    return isinstance(settings, list) and any(map(_switched_on, settings))
+        return bool(settings.get("is_enabled")) or any(map(_any_enabled, settings.values()))
+    return isinstance(settings, list) and any(map(_any_enabled, settings))
 
 
-def _all_off(guardrails: JsonObject) -> JsonObject:
-    if _switched_on(guardrails):
+def _refuse_enabled_guardrails(guardrails: JsonObject) -> JsonObject:
+    if _any_enabled(guardrails):
         raise ValueError("Greenroom does not support these `guardrails`. Switch them off, and set the draft's own")
     return guardrails
 
 
-def _only_a_start(workflow: JsonObject) -> JsonObject:
+def _refuse_workflow_steps(workflow: JsonObject) -> JsonObject:
     nodes = workflow.get("nodes") or {}
-    if workflow.get("edges") or not isinstance(nodes, dict) or any(at(n, "type") != "start" for n in nodes.values()):
+    if (
+        workflow.get("edges")
+        or not isinstance(nodes, dict)
+        or any(get_nested(n, "type") != "start" for n in nodes.values())
+    ):
         raise ValueError("Greenroom does not support a `workflow` with nodes or edges")
     return workflow
 
 
-class PlatformSettings(Wire):
-    echoed = (
+class PlatformSettings(Payload):
+    ignored_fields = (
         "evaluation widget data_collection data_collection_scopes analysis_items overrides workspace_overrides "
         "archived summary_language auto_translate_transcript_to_app_language auth call_limits queueing_config privacy "
         "trust_context analysis_llm topic_discovery sentiment_analysis alerting ban safety"
     )
     testing: Testing = Testing()
-    guardrails: Annotated[JsonObject, AfterValidator(_all_off)] = {}
+    guardrails: Annotated[JsonObject, AfterValidator(_refuse_enabled_guardrails)] = {}
 
 
-class SentAgent(Wire):
-    echoed = "version_description agent_id version_id metadata access_info"
+class SentAgent(Payload):
+    ignored_fields = "version_description agent_id version_id metadata access_info"
     name: Label | None = None
     tags: list[str] = []
     conversation_config: ConversationConfig
     platform_settings: PlatformSettings = PlatformSettings()
-    workflow: Annotated[JsonObject, AfterValidator(_only_a_start)] = {}
+    workflow: Annotated[JsonObject, AfterValidator(_refuse_workflow_steps)] = {}
 
 
 @dataclass(frozen=True, slots=True)
-class MadeAgent:
+class TranslatedAgent:
     fields: JsonObject
     tools: list[JsonObject]
     targets: dict[str, Target]
     test_ids: list[str]
 
 
-def _model(prompt: Prompt, default: JsonObject | None) -> JsonObject:
+def _translate_model(prompt: Prompt, default: JsonObject | None) -> JsonObject:
     if custom := prompt.custom_llm:
         name = custom.model_id or prompt.llm or "custom-llm"
         # The server is sent the name whole, even one that begins like a provider's.
@@ -172,7 +179,10 @@ def _model(prompt: Prompt, default: JsonObject | None) -> JsonObject:
         model["base_url"] = custom.url.rstrip("/").removesuffix("/chat/completions")
         model |= {"credential": custom.api_key.secret_id} if custom.api_key else {}
     elif default is None or prompt.llm == "custom-llm":
-        refuse(f"{PROMPT}/custom_llm", "Give `custom_llm`, or an `llm` and a `default_model` in PATCH /v1/settings.")
+        refuse(
+            f"{PROMPT_POINTER}/custom_llm",
+            "Give `custom_llm`, or an `llm` and a `default_model` in PATCH /v1/settings.",
+        )
     else:
         provider = ModelSettings.model_validate(default).provider.name
         name = f"{provider}/{prompt.llm}" if provider and not prompt.llm.startswith(f"{provider}/") else prompt.llm
@@ -186,42 +196,48 @@ def _model(prompt: Prompt, default: JsonObject | None) -> JsonObject:
     return model | ({"params": params} if params else {})
 
 
-def _inline(prompt: Prompt) -> tuple[dict[str, SystemTool], list[MadeTool]]:
+def _translate_inline_tools(prompt: Prompt) -> tuple[dict[str, SystemTool], list[TranslatedTool]]:
+    """Return the system tools by name, and the other tools that are written out in the prompt."""
     system, own = {name: tool for name, tool in prompt.built_in_tools if tool}, []
     for number, sent in enumerate(prompt.tools):
         try:
             if sent.get("type") != "system":
-                own.append(tool_from(read(ToolConfig, sent), "", []))
-            elif (name := (tool := read(SystemTool, sent)).params.system_tool_type or tool.name) in BUILT_IN:
+                own.append(translate_tool_config(parse_payload(ToolConfig, sent), "", []))
+            elif (
+                name := (tool := parse_payload(SystemTool, sent)).params.system_tool_type or tool.name
+            ) in BUILTIN_NAMES:
                 system.setdefault(name, tool)
             else:
                 refuse("/name", f"Greenroom does not support the system tool `{name}`.")
         except BadInput as error:
-            faults = (Fault(f"{PROMPT}/tools/{number}{fault.pointer}", fault.message) for fault in error.faults)
+            faults = (Fault(f"{PROMPT_POINTER}/tools/{number}{fault.pointer}", fault.message) for fault in error.faults)
             raise BadInput(error.code, faults) from None
     return system, own
 
 
-def _instructions(agent: Behaviour, system: Mapping[str, SystemTool]) -> Iterator[str]:
-    """A built-in tool's description is fixed, so what was said of a system tool goes into the prompt."""
+def _prompt_paragraphs(agent: Behaviour, system: Mapping[str, SystemTool]) -> Iterator[str]:
+    """Yield the parts of the system prompt.
+
+    A built-in tool's description is fixed, so what was said of a system tool goes here.
+    """
     yield agent.prompt.prompt
     if agent.language != "en":
         yield f"Answer in the language whose code is `{agent.language}`."
     for name, tool in system.items():
         if tool.description:
-            yield f"About the tool `{BUILT_IN[name]}`: {tool.description}"
+            yield f"About the tool `{BUILTIN_NAMES[name]}`: {tool.description}"
         for transfer in tool.params.transfers:
             yield f"Call `transfer` with `to` set to `{transfer.to}` in this case: {transfer.condition}"
 
 
 def _system_target(name: str, tool: SystemTool) -> Target:
-    """A transfer counts only if it goes to one of that tool's own destinations."""
-    plain, destinations = SYSTEM_TARGETS[SYSTEM + name], [transfer.to for transfer in tool.params.transfers]
+    """Return a system tool's target, for which a transfer counts only if it goes to one of the tool's destinations."""
+    plain, destinations = SYSTEM_TARGETS[SYSTEM_PREFIX + name], [transfer.to for transfer in tool.params.transfers]
     return Target(plain.name, plain.parameters, implied={"to": any_of(destinations)} if destinations else {})
 
 
 def _system_variables(agent_id: str, templates: Json) -> JsonObject:
-    """Those that the templates name. A conversation in text has no telephone call."""
+    """Return the `system__` variables that the templates name. Those about a telephone call are empty."""
     known: JsonObject = {
         **dict.fromkeys(SUPPLIED),
         **dict.fromkeys(("system__agent_id", "system__current_agent_id"), agent_id),
@@ -233,34 +249,34 @@ def _system_variables(agent_id: str, templates: Json) -> JsonObject:
 
 
 def translate_agent(
-    agent_id: str, sent: JsonObject, tools: Mapping[str, MadeTool], default_model: JsonObject | None
-) -> MadeAgent:
-    typed = read(SentAgent, sent)
-    agent = typed.conversation_config.agent
+    agent_id: str, sent: JsonObject, tools: Mapping[str, TranslatedTool], default_model: JsonObject | None
+) -> TranslatedAgent:
+    parsed = parse_payload(SentAgent, sent)
+    agent = parsed.conversation_config.agent
     prompt = agent.prompt
     for number, tool_id in enumerate(prompt.tool_ids):
         if tool_id not in tools:
-            refuse(f"{PROMPT}/tool_ids/{number}", f"There is no tool `{tool_id}`.")
-    system, inline = _inline(prompt)
+            refuse(f"{PROMPT_POINTER}/tool_ids/{number}", f"There is no tool `{tool_id}`.")
+    system, inline = _translate_inline_tools(prompt)
     used = {tool_id: tools[tool_id] for tool_id in prompt.tool_ids} | {each.target.name: each for each in inline}
-    system_prompt = "\n\n".join(filter(None, _instructions(agent, system)))
+    system_prompt = "\n\n".join(filter(None, _prompt_paragraphs(agent, system)))
     variables = _system_variables(agent_id, [system_prompt, agent.first_message, *(t.tool for t in used.values())])
     variables |= {name: value for each in used.values() for name, value in each.variables.items()}
     fields = {
-        "model": _model(prompt, default_model),
+        "model": _translate_model(prompt, default_model),
         "system_prompt": system_prompt,
         "first_message": agent.first_message if agent.first_message.strip() else None,
         "timezone": prompt.timezone or None,
         "context": bool(prompt.timezone),
         "variables": variables | agent.dynamic_variables.dynamic_variable_placeholders,
-        "builtin_tools": sorted({BUILT_IN[name] for name in system}),
+        "builtin_tools": sorted({BUILTIN_NAMES[name] for name in system}),
     }
     targets = {tool_id: each.target for tool_id, each in used.items()}
     if len({target.name for target in targets.values()}) < len(targets):
-        refuse(f"{PROMPT}/tool_ids", "Two of the agent's tools have the same name.")
-    return MadeAgent(
-        {key: value for key, value in fields.items() if value is not None},
-        [each.tool for each in used.values()],
-        targets | {SYSTEM + name: _system_target(name, tool) for name, tool in system.items()},
-        list(dict.fromkeys(each.test_id for each in typed.platform_settings.testing.attached_tests)),
+        refuse(f"{PROMPT_POINTER}/tool_ids", "Two of the agent's tools have the same name.")
+    return TranslatedAgent(
+        fields={key: value for key, value in fields.items() if value is not None},
+        tools=[each.tool for each in used.values()],
+        targets=targets | {SYSTEM_PREFIX + name: _system_target(name, tool) for name, tool in system.items()},
+        test_ids=list(dict.fromkeys(each.test_id for each in parsed.platform_settings.testing.attached_tests)),
     )

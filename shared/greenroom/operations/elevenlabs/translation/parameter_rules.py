@@ -1,4 +1,4 @@
-"""Parameter rules as matchers, and tool mocks as mocks."""
+"""This module translates ElevenLabs' parameter rules into matchers, and its tool mocks into mocks."""
 
 import re
 from collections.abc import Sequence
@@ -9,19 +9,19 @@ from unicodedata import normalize
 
 from pydantic import model_validator
 
-from greenroom.api.convai.wire import Wire, at, refuse
 from greenroom.core.jsons import Json, JsonObject, as_text, loads
 from greenroom.document.base.schemas import path_objection
 from greenroom.document.base.strict import Text
 from greenroom.document.checks.matchers import Pattern
+from greenroom.operations.elevenlabs.translation.parsing import Payload, get_nested, refuse
 
-_PREFIX = re.compile(r"^(body|request_body|query|query_params|path_params)\.")
-_NEEDS = {"exact": "expected_value", "regex": "pattern", "llm": "description"}
+_LOCATION_PREFIX = re.compile(r"^(body|request_body|query|query_params|path_params)\.")
+_REQUIRED_FIELD = {"exact": "expected_value", "regex": "pattern", "llm": "description"}
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """A tool, as a test that names its id sees it."""
+    """What a test needs to know of a tool that it names by id."""
 
     name: str
     parameters: JsonObject = field(default_factory=dict)
@@ -30,51 +30,56 @@ class Target:
     """Matchers that tell its calls from those of another tool that became the same built-in one."""
 
 
-class Eval(Wire):
+class Eval(Payload):
     type: Literal["exact", "regex", "llm", "anything"]
     expected_value: str | None = None
     pattern: Pattern | None = None
     description: Text | None = None
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
-        if self.type in _NEEDS and getattr(self, _NEEDS[self.type]) is None:
-            raise ValueError(f"A rule of the type `{self.type}` needs `{_NEEDS[self.type]}`")
+    def _require_operand(self) -> Self:
+        if self.type in _REQUIRED_FIELD and getattr(self, _REQUIRED_FIELD[self.type]) is None:
+            raise ValueError(f"A rule of the type `{self.type}` needs `{_REQUIRED_FIELD[self.type]}`")
         return self
 
 
-class Rule(Wire):
+class Rule(Payload):
     path: Text
     eval: Eval
 
 
-class ToolMock(Wire):
+class ToolMock(Payload):
     mock_result: str
     parameter_conditions: list[Rule] = []
     is_error: bool = False
 
 
 def any_of(texts: Sequence[str]) -> JsonObject:
-    """A matcher for a value that, written as text, is one of these."""
+    """Return a matcher for a value that, written as text, is one of these."""
     return {"regex": rf"(?-i)\A(?:{'|'.join(re.escape(normalize('NFC', text)) for text in dict.fromkeys(texts))})\Z"}
 
 
-def _argument(path: str, tool: Target) -> str:
+def _argument_path(path: str, tool: Target) -> str:
+    """Return the path of the argument that a rule is about, without a prefix such as `body.` that is no part of it."""
     if tool.name == "transfer" and path in ("transfer_number", "phone_number", "agent_id"):
         return "to"
-    return path if tool.parameters and not path_objection(tool.parameters, path) else _PREFIX.sub("", path)
+    return path if tool.parameters and not path_objection(tool.parameters, path) else _LOCATION_PREFIX.sub("", path)
 
 
 def _declared_type(schema: Json, path: str) -> Json:
-    if whole := at(schema, "properties", path, "type"):
+    if whole := get_nested(schema, "properties", path, "type"):
         return whole
     for part in path.split("."):
-        schema = at(schema, "properties", part) or at(schema, "items")
-    return at(schema, "type")
+        schema = get_nested(schema, "properties", part) or get_nested(schema, "items")
+    return get_nested(schema, "type")
 
 
-def _exactly(text: str, declared: Json) -> JsonObject:
-    """The expected value is always a string, so the argument's own type says what else it can spell."""
+def _exact_matcher(text: str, declared: Json) -> JsonObject:
+    """Return a matcher for an `exact` rule.
+
+    ElevenLabs writes every expected value as a string, so the argument's declared type decides whether that string can
+    also stand for a number, a boolean, an object or an array.
+    """
     types, spellings = declared if isinstance(declared, list) else [declared], [text]
     with suppress(ValueError, OverflowError):
         value = loads(text.lower() if "boolean" in types else text)
@@ -87,30 +92,32 @@ def _exactly(text: str, declared: Json) -> JsonObject:
     return any_of(spellings)
 
 
-def matchers(rules: Sequence[Rule], tool: Target, pointer: str) -> JsonObject:
-    made: JsonObject = {}
+def translate_rules(rules: Sequence[Rule], tool: Target, pointer: str) -> JsonObject:
+    translated: JsonObject = {}
     for number, rule in enumerate(rules):
-        path, wanted = _argument(rule.path, tool), rule.eval
-        if path in made:
+        path, wanted = _argument_path(rule.path, tool), rule.eval
+        if path in translated:
             refuse(f"{pointer}/{number}/path", f"Another rule is about `{path}`. Greenroom takes one for each path.")
         match wanted.type:
             case "exact":
-                made[path] = _exactly(wanted.expected_value or "", _declared_type(tool.parameters, path))
+                translated[path] = _exact_matcher(wanted.expected_value or "", _declared_type(tool.parameters, path))
             case "regex":
-                made[path] = {"regex": wanted.pattern}
+                translated[path] = {"regex": wanted.pattern}
             case "llm":
-                made[path] = {"judge": wanted.description}
+                translated[path] = {"judge": wanted.description}
             case "anything":
-                made[path] = {"present": True}
-    return made
+                translated[path] = {"present": True}
+    return translated
 
 
-def mocks(sent: Sequence[ToolMock], tool: Target, pointer: str) -> list[JsonObject]:
-    made = []
+def translate_mocks(sent: Sequence[ToolMock], tool: Target, pointer: str) -> list[JsonObject]:
+    translated = []
     for number, mock in enumerate(sent):
         place = f"{pointer}/{number}/parameter_conditions"
         if any(rule.eval.type == "llm" for rule in mock.parameter_conditions):
             refuse(place, "A mock's condition cannot have the type `llm`. Use `exact`, `regex` or `anything`.")
         result = {"error": mock.mock_result.strip() or "Error"} if mock.is_error else {"output": mock.mock_result}
-        made.append({"tool": tool.name, "when": matchers(mock.parameter_conditions, tool, place), **result})
-    return made
+        translated.append(
+            {"tool": tool.name, "when": translate_rules(mock.parameter_conditions, tool, place), **result}
+        )
+    return translated

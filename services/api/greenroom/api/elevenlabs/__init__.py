@@ -1,0 +1,1 @@
+"""The routes of ElevenLabs' agent-testing API, under /v1/convai."""

@@ -1,0 +1,1 @@
+"""These pure functions translate ElevenLabs' agents, tools and tests into the parts of a Greenroom document."""
