@@ -209,7 +209,7 @@ def test_damaged_keys_are_refused_rather_than_replaced(tmp_path):
 def test_however_it_ends_nothing_is_left_and_the_data_and_keys_last(tmp_path_factory):
     data_dir = tmp_path_factory.mktemp("data")
     keys = set()
-    for starts, ending in enumerate([signal.SIGKILL, signal.SIGTERM, signal.SIGINT], 1):
+    for starts, stop_signal in enumerate([signal.SIGKILL, signal.SIGTERM, signal.SIGINT], 1):
         with dev(data_dir, tmp_path_factory.mktemp("logs")) as started:
             stack = started.stack
             query(stack, "CREATE TABLE IF NOT EXISTS starts ()")
@@ -219,9 +219,9 @@ def test_however_it_ends_nothing_is_left_and_the_data_and_keys_last(tmp_path_fac
             keys.add((stack.api_key, stack.operator_key, (data_dir / "keys.json").read_text()))
 
             descendants = started.descendants()
-            os.kill(started.child.pid, ending)
+            os.kill(started.child.pid, stop_signal)
             wait_until(lambda: not started.child.running)
-            if ending != signal.SIGKILL:
+            if stop_signal != signal.SIGKILL:
                 assert started.child.ending == "exited with status 0"
                 assert not still_running(descendants)
             wait_until(lambda descendants=descendants: not still_running(descendants))
