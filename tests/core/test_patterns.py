@@ -20,7 +20,9 @@ PATTERNS = st.recursive(
 
 @given(st.sampled_from(["", "(?i)"]), PATTERNS, st.text("abAçÇe1 {}\n", max_size=8))
 def test_a_pattern_finds_what_pythons_own_engine_finds(flags, pattern, text):
-    assert asyncio.run(with_timeout(found, flags + pattern, text)) == bool(re.search(flags + pattern, text))
+    expected = bool(re.search(flags + pattern, text))
+    assert asyncio.run(with_timeout(found, flags + pattern, text)) == expected
+    assert bool(compiled(flags + pattern).search(text)) == expected
 
 
 @given(st.text("aç é\u0301#-&~/\n😀.", min_size=1, max_size=3), st.text("aeç é\u0301#-&~/\n😀.", max_size=12))

@@ -1,13 +1,11 @@
-import json
 import random
-import subprocess
-import sys
+import time
 
 import pytest
 import regex
 
-from greenroom.core.patterns import check, compiled
-from greenroom.core.plain_patterns import is_plain
+from greenroom.core.patterns import check, compiled, found
+from greenroom.core.plain_patterns import is_plain, longest_text_for_re
 
 PIECES = [
     *"ab0z9ßİ\u017fﬁç\u0301😀\ud800\0\n #-&~:,.|^$?*+()[]{}\\",
@@ -93,24 +91,32 @@ def test_the_engine_keeps_no_text_of_the_patterns_it_compiled():
     assert (str, "seen only once") not in regex._main._locale_sensitive
 
 
-PROGRAMS = """
-import json, sys, regex
-for pattern in json.load(sys.stdin):
-    try:
-        built = regex.compile(pattern)
-        code = sorted(built._pickled_data[2])  # The members of a set come in no fixed order.
-        print(ascii((built.flags, code, [each.span() for each in built.finditer("aB ß SS İi 09z-a Çé.#,")])))
-    except Exception as error:
-        print(ascii(error))
-"""
+def test_where_re_is_used_it_finds_what_the_engine_finds():
+    draw = random.Random(0)
+    quick = sorted({pattern for pattern in patterns(20_000) if longest_text_for_re(pattern) >= 4})
+    assert len(quick) > 1000
+    for pattern in quick:
+        for _ in range(20):
+            text = "".join(draw.choices("aAbBzZ09_ \n\r\x1c\0#-&~:,.]\\(", k=draw.randint(0, 4)))
+            assert found(pattern, text) == bool(compiled(pattern).search(text)), (pattern, text)
 
 
-def test_the_engine_compiles_the_same_programs_with_its_flags_unwrapped():
-    flags = ["", "(?s)", "(?m)", "(?a)", "(?V1)", "(?fi)", "(?r)", "(?w)", "(?-i:ß)", "(?a:é)", "(?<=ç)"]
-    given = json.dumps([flags[n % len(flags)] + pattern for n, pattern in enumerate(patterns(3000))])
-    untouched, ours = (
-        subprocess.check_output([sys.executable, "-c", first + PROGRAMS], input=given, text=True)
-        for first in ("", "import greenroom.core.patterns")
-    )
-    assert ours.splitlines() == untouched.splitlines()
-    assert sum(line.startswith("(") for line in ours.splitlines()) > 1000
+@pytest.mark.parametrize("flags", ["", "(?i)"])
+@pytest.mark.parametrize("pattern", [r"\d", r"\w", r"\s", r"\b", ".", "^$", "[a-z]", "[A-Z]", r"[\s\w]", "k|S"])
+def test_re_and_the_engine_agree_on_every_ascii_character(flags, pattern):
+    assert longest_text_for_re(flags + pattern) >= 1
+    for text in ("", *map(chr, range(128))):
+        assert found(flags + pattern, text) == bool(compiled(flags + pattern).search(text)), text
+
+
+@pytest.mark.parametrize("pattern", ["(a+)+b", "(a|a)(a|a)b", "a{9}b", "(?i)ß.", r"\1", "a" * 301 + "."])
+def test_re_is_never_given_a_pattern_whose_cost_or_meaning_is_unsure(pattern):
+    assert longest_text_for_re(pattern) == -1
+
+
+@pytest.mark.parametrize("repeats", [0, 1, 2, 3, 6, 12, 100])
+def test_the_longest_search_by_re_is_short(repeats):
+    pattern = ".*" * repeats + r"a\d"
+    text, start = "a" * longest_text_for_re(pattern), time.process_time()
+    assert not found(pattern, text)
+    assert time.process_time() - start < 0.05

@@ -19,7 +19,7 @@ from greenroom.core import limits
 from greenroom.core.concurrency import in_thread
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.javascript_patterns import respelled
-from greenroom.core.plain_patterns import is_literal, is_plain
+from greenroom.core.plain_patterns import is_literal, is_plain, longest_text_for_re
 
 MAX_SIZE = 20_000
 INLINE_SECONDS = 0.001
@@ -43,16 +43,6 @@ runaways: ContextVar[set[str] | None] = ContextVar("runaways", default=None)
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-
-def _unwrap_engine_flags() -> None:
-    """The engine's compiler tests its flags at every character, and as enums they take half of its time."""
-    for module in ("regex._regex_core", "regex._main"):
-        names = vars(sys.modules[module]) if module in sys.modules else {}
-        names.update({name: int(flag) for name, flag in names.items() if isinstance(flag, regex.RegexFlag)})
-
-
-_unwrap_engine_flags()
 
 
 class _Slow(Exception):
@@ -164,6 +154,10 @@ def found(pattern: str, text: str) -> bool:
     if is_literal(source := normalize("NFC", pattern)):
         check_deadline()
         return source in text
+    # Most patterns are searched once, so compiling is most of their cost, and `re` compiles in under half the time.
+    if text.isascii() and len(text) <= longest_text_for_re(pattern):
+        check_deadline()
+        return re.search(pattern, text, re.ASCII) is not None
     return _timed(pattern, lambda **limit: compiled(pattern).search(text, **limit) is not None)
 
 
