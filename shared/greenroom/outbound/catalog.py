@@ -1,22 +1,23 @@
-"""What litellm's price file says of a model, read without importing litellm."""
+"""Looks up a model's prices and defaults in litellm's price file, without importing litellm."""
 
-import mmap
+import json
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
+from threading import Lock
 
-from greenroom.core import jsons
 from greenroom.core.jsons import JsonObject
 from greenroom.document.agent.providers import PROVIDERS
 
 _LONG_PROMPT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+_reading = Lock()
 
 
 @dataclass(frozen=True, slots=True)
 class Rates:
-    """US dollars a token, for prompts of more than `above` tokens."""
+    """A model's prices in US dollars a token, for prompts of more than `above` tokens."""
 
     above: int
     input: float
@@ -28,12 +29,12 @@ class Rates:
 @dataclass(frozen=True, slots=True)
 class Listing:
     rates: tuple[Rates, ...] = ()
-    """For the longest prompts first. Empty where the price is unknown."""
+    """The rates for the longest prompts come first. It is empty where the price is unknown."""
     responses_only: bool = False
     default_effort: str | None = None
 
     def cost(self, input_tokens: int, output_tokens: int, cache_read: int, cache_write: int) -> float | None:
-        """The cached tokens are part of `input_tokens`."""
+        """Return the cost in US dollars, or None if it is unknown. `input_tokens` includes the cached tokens."""
         for rates in self.rates:
             if input_tokens > rates.above:
                 return (
@@ -45,31 +46,46 @@ class Listing:
         return None
 
 
-@lru_cache(maxsize=1)
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    provider: str
+    listing: Listing
+
+
 def price_file() -> Path:
     return Path(str(distribution("litellm").locate_file("litellm/model_prices_and_context_window_backup.json")))
 
 
-@lru_cache(maxsize=1024)
 def look_up(provider: str, model: str) -> Listing:
-    """The listing of a provider's model, or an empty one. `provider` is "" for any server. It reads the disk."""
+    """Return the listing of a provider's model, or an empty one. `provider` is "" for any server.
+
+    The first call in a process reads the file, so call it in a thread.
+    """
     owners = {"": PROVIDERS.keys(), "cohere": {"cohere_chat"}}.get(provider, {provider})
+    with _reading:
+        entries = _entries()
     for name in (f"{provider}/{model}", model):
-        entry = _entry(name)
-        if entry.get("litellm_provider") in owners:
-            return Listing(_rates(entry), entry.get("mode") == "responses", entry.get("default_reasoning_effort"))
+        if (entry := entries.get(name)) and entry.provider in owners:
+            return entry.listing
     return Listing()
 
 
-def _entry(name: str) -> JsonObject:
-    # Parsing all 5 MB would hold the interpreter for 50 ms. The file is indented, so one entry can be cut out of it.
-    opening = b"\n    " + jsons.dumps(name) + b": "
-    with price_file().open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-        start = text.find(opening, 0)
-        if start < 0:
-            return {}
-        entry: JsonObject = jsons.loads(text[start + len(opening) : text.find(b"\n    }", start)] + b"}")
-        return entry
+@cache
+def _entries() -> dict[str, _Entry]:
+    # The hook shrinks each model's entry as soon as it is parsed, so the whole 5 MB is never in memory as objects.
+    # Other threads, and so the event loop, can also run at each call of it.
+    parsed = json.loads(price_file().read_text(encoding="utf-8"), object_hook=_shrink)
+    return {name: entry for name, entry in parsed.items() if isinstance(entry, _Entry)}
+
+
+def _shrink(parsed: JsonObject) -> _Entry | JsonObject | None:
+    """Keep what Greenroom uses of a model's entry, or None if it is of another provider. Other objects stay whole."""
+    if "litellm_provider" not in parsed:
+        return parsed
+    if parsed["litellm_provider"] not in PROVIDERS:
+        return None
+    listing = Listing(_rates(parsed), parsed.get("mode") == "responses", parsed.get("default_reasoning_effort"))
+    return _Entry(parsed["litellm_provider"], listing)
 
 
 def _rates(entry: JsonObject) -> tuple[Rates, ...]:
