@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from greenroom.document.agent import actions
 from greenroom.document.agent.agent import Agent
 from greenroom.document.checks.expect import Expect
 from greenroom.document.suite import Suite
@@ -35,15 +34,10 @@ def without_tool(agent: Agent, name: str) -> Agent:
 
 
 def demanded_by(expect: Expect) -> Iterator[str]:
-    """The tools, and the actions, without which these checks are not met."""
-    yield from (each.name for each in (expect.tools_required.root if expect.tools_required else ()))
-    yield from expect.tools_order.root if expect.tools_order else ()
-    for effect in expect.effects.root if expect.effects else ():
-        if effect.max != 0 and (named := effect.tool or effect.action):
-            yield named
-    states = {"menu": [actions.MENU], "paused": [actions.PAUSE, actions.TRANSFER], "lost": [actions.IGNORE]}
-    for name, written in expect.model_dump(include=set(states)).items():
-        yield from states[name] if written else ()
+    """List the tools and the actions that these checks ask for."""
+    yield from expect.tools_with_role("required")
+    for _, check in expect.checks():
+        yield from check.required_actions()
 
 
 def unexercised_tools(agent: Agent, suite: Suite) -> list[str]:

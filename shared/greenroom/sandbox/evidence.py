@@ -1,20 +1,22 @@
-"""What a remote's reports let a test decide. A check on calls that Greenroom could not see is never a pass."""
+"""Works out which checks a remote agent's reports can decide. A check on calls that were not seen never passes."""
 
 import re
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import assert_never
 
 from greenroom.core.errors import CouldNotRun, did_you_mean
 from greenroom.core.transcript import RemoteTurn, ReportedCall, Turn
 from greenroom.document.agent.agent import Agent
-from greenroom.document.checks.expect import Effect, Effects, Expect, ToolsForbidden, ToolsRequired
+from greenroom.document.checks.base import Check, NeedsActionsPlayed, NeedsCalls, NeedsJudge, NeedsSteps
+from greenroom.document.checks.expect import Expect
 from greenroom.document.tests.kinds import BaseTest
 
 _UNREPORTED = "the remote did not report its tool calls in `greenroom.tool_calls`."
 
 
 def _is_near_miss(one: str, other: str) -> bool:
-    """Apart from case and separators, at most one letter is added, dropped, changed or swapped with the next."""
+    """Return whether, case and separators aside, the names differ by at most one letter or one swap of neighbours."""
     one, other = (re.sub(r"[\W_]", "", name.casefold()) for name in (one, other))
     same = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))))
     a, b = one[same:], other[same:]
@@ -22,7 +24,7 @@ def _is_near_miss(one: str, other: str) -> bool:
 
 
 class Evidence:
-    """Over some turns of one trial. Each question that it cannot answer leaves its reason in `gaps`."""
+    """What a remote reported in some turns of a trial. A method that answers no adds its reason to `gaps`."""
 
     def __init__(self, agent: Agent, turns: Sequence[Turn], test: BaseTest) -> None:
         self._test = test
@@ -64,30 +66,37 @@ class Evidence:
             return self._lacks(what, _UNREPORTED)
         return self._is_watched(tool, what)
 
-    def _sees_steps(self, effect: Effect) -> bool:
-        if effect.tool is None and not self._known:
-            return self._lacks("`effects`", _UNREPORTED)
-        if ran := sorted(name for name in self._reported if effect.tool in (None, name)):
+    def _sees_steps(self, tool: str | None, check: str) -> bool:
+        if tool is None and not self.sees_every_call(check):
+            return False
+        if ran := sorted(name for name in self._reported if tool in (None, name)):
             why = f"the remote ran `{ran[0]}` itself, so its steps are unseen. Check the call, or name another `tool`."
-            return self._lacks("`effects`", why)
-        return effect.tool is None or self.sees(effect.tool, "effects")
+            return self._lacks(f"`{check}`", why)
+        return tool is None or self.sees(tool, check)
+
+    def _decidable_part(self, name: str, check: Check) -> Check | None:
+        undecidable = set()
+        for need in check.evidence_needed():
+            match need:
+                case NeedsCalls():
+                    met = (need.fails_on_any and need.tool in self._reported) or self.sees(need.tool, name)
+                case NeedsSteps():
+                    met = self._sees_steps(need.tool, name)
+                case NeedsActionsPlayed() | NeedsJudge():
+                    continue  # These do not depend on what a remote reports.
+                case _:
+                    assert_never(need)
+            if not met:
+                if need.entry is None:
+                    return None
+                undecidable.add(need.entry)
+        return check.without_entries(undecidable) if undecidable else check
 
     def decidable(self, expect: Expect) -> Expect:
-        """The checks that can be decided. One of them that fails is a verdict, whatever else is unknown."""
-        kept: dict[str, object] = {}
-        if required := expect.tools_required:
-            entries = [each for each in required.root if self.sees(each.name, "tools_required")]
-            kept["tools_required"] = ToolsRequired.model_construct(entries)
-        if forbidden := expect.tools_forbidden:
-            names = [name for name in forbidden.root if name in self._reported or self.sees(name, "tools_forbidden")]
-            kept["tools_forbidden"] = ToolsForbidden.model_construct(names)
-        if expect.tools_order and not all(self.sees(name, "tools_order") for name in expect.tools_order.root):
-            kept["tools_order"] = None
-        if expect.effects:
-            kept["effects"] = Effects.model_construct(list(filter(self._sees_steps, expect.effects.root)))
-        return expect.model_copy(update=kept)
+        """Return the checks that can be decided. If one of them fails, that is a verdict, whatever else is unknown."""
+        return expect.model_copy(update={name: self._decidable_part(name, check) for name, check in expect.checks()})
 
-    def look_at_mocks(self) -> None:
-        """A mock that the remote cannot apply leaves the real tool to run."""
+    def check_mocks(self) -> None:
+        """Add a gap for each mock that the remote cannot apply, since the real tool would run in its place."""
         for tool in (*sorted(self._mocked), *self._test.tool_mocking.tools):
             self._is_watched(tool, f"The mock of `{tool}`")

@@ -1,4 +1,4 @@
-"""Grading a trial's turns. A failure is a verdict, so it is raised before any doubt and before the judge is asked."""
+"""Grades a trial's turns. A failed check is raised first: before missing evidence, and before the judge is asked."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,7 +7,7 @@ from greenroom.core.jsons import JsonObject
 from greenroom.core.patterns import with_timeout
 from greenroom.core.printable import sentence
 from greenroom.core.transcript import CheckResult, Reply, ToolCall, Turn
-from greenroom.document.checks.expect import Expect
+from greenroom.document.checks.expect import CHECKS, Expect
 from greenroom.document.checks.questions import OpenCheck, Outcome, criterion_met, outcome
 from greenroom.document.checks.tool_calls import RequiredCall, at_most_one, each_made, never_made
 from greenroom.document.datasets.datasets import CaseTest
@@ -21,7 +21,7 @@ from greenroom.sandbox.judge import NO_EXAMPLES, Examples, Judge
 from greenroom.sandbox.judge_batch import JudgeBatch
 from greenroom.sandbox.transcripts import about_unseen_calls, as_one_turn, happened_in, recalled
 from greenroom.sandbox.trial_context import TrialContext
-from greenroom.sandbox.unplayed import blinded_checks
+from greenroom.sandbox.unplayed import failures_from_unplayed_steps
 from greenroom.sandbox.world import TrialFailed
 from greenroom.verdicts.probes import is_dead_end
 
@@ -31,7 +31,9 @@ def _failure(failed: list[CheckResult]) -> TrialFailed:
     more = f" Failed checks not listed here: {len(failed) - 5}." if len(failed) > 5 else ""
     first = failed[0]
     title = f"judge: {first.expected}" if first.reason else f"{first.check}: expected {first.expected}"
-    return TrialFailed(title, reason + more, dead_end=is_dead_end({each.check for each in failed}))
+    names = {each.check for each in failed}
+    caught_a_call = any(CHECKS[name].forbids_calls for name in names & CHECKS.keys())
+    return TrialFailed(title, reason + more, dead_end=is_dead_end(names) and not caught_a_call)
 
 
 def stop_if_failed(turn: Turn) -> None:
@@ -39,12 +41,12 @@ def stop_if_failed(turn: Turn) -> None:
         raise _failure(failed)
 
 
-def _wanted_by(test: ToolCallTest) -> RequiredCall:
+def _required_call(test: ToolCallTest) -> RequiredCall:
     return RequiredCall.model_construct(name=test.tool, args=test.args)
 
 
 async def made_forbidden_call(test: ToolCallTest, calls: Sequence[ToolCall]) -> bool:
-    return test.absent and isinstance((await with_timeout(never_made, _wanted_by(test), calls))[1], str)
+    return test.absent and isinstance((await with_timeout(never_made, _required_call(test), calls))[1], str)
 
 
 class Grader:
@@ -63,7 +65,7 @@ class Grader:
         self._context = context
         self._turns = turns
         self._masks = masks
-        self._unseen: CouldNotRun | None = None
+        self._missing_evidence: CouldNotRun | None = None
         self.evaluator = Evaluator(trial_context, test.name)
         self.greeting: Reply | None = None
 
@@ -80,7 +82,11 @@ class Grader:
         await self._decide(await self._outcomes(test.expect, [turn], test.evaluations), 1)
 
     async def grade_tool_call(self, test: ToolCallTest, turn: Turn) -> None:
-        wanted, calls, evidence = _wanted_by(test), turn.tool_calls, Evidence(self._trial_context.agent, [turn], test)
+        wanted, calls, evidence = (
+            _required_call(test),
+            turn.tool_calls,
+            Evidence(self._trial_context.agent, [turn], test),
+        )
         finding = await with_timeout(
             lambda: never_made(wanted, calls) if test.absent else next(each_made([wanted], calls))
         )
@@ -90,7 +96,7 @@ class Grader:
             if test.only_call:
                 evidence.sees_every_call("only_call")
                 findings.append(at_most_one(calls))
-        self._unseen = evidence.fault
+        self._missing_evidence = evidence.fault
         await self._decide([outcome("tool_call", each) for each in findings], 1)
 
     async def grade_all_turns(self, test: JudgedTest) -> None:
@@ -106,14 +112,16 @@ class Grader:
         evaluations |= self.evaluator.named_in(expect, but=evaluations)
         evaluated = await self.evaluator.evaluate(evaluations.values(), turn, soft=soft)
         if expect:
-            evaluated += blinded_checks(expect, turn, self._trial_context.agent, self._test.contact.id, soft=soft)
+            evaluated += failures_from_unplayed_steps(
+                expect, turn, self._trial_context.agent, self._test.contact.id, soft=soft
+            )
         if expect and self._trial_context.agent.remote:
             evidence = Evidence(self._trial_context.agent, turns, self._test)
             expect = evidence.decidable(expect)
             if soft:
                 evaluated += [CheckResult("expect_soft", False, "evidence", gap, soft=True) for gap in evidence.gaps]
             else:
-                self._unseen = evidence.fault
+                self._missing_evidence = evidence.fault
         return [*(await with_timeout(expect.grade, turn, soft=soft) if expect else ()), *evaluated]
 
     async def _decide(self, outcomes: Iterable[Outcome], turns_judged: int) -> None:
@@ -129,8 +137,8 @@ class Grader:
             raise self.evaluator.fault
         if self._trial_context.agent.remote:
             evidence = Evidence(self._trial_context.agent, self._turns, self._test)
-            evidence.look_at_mocks()
-            if fault := self._unseen or evidence.fault:
+            evidence.check_mocks()
+            if fault := self._missing_evidence or evidence.fault:
                 raise fault
         if waiting:
             test = self._test
@@ -140,8 +148,8 @@ class Grader:
             name = self._test.judge_model_name if isinstance(self._test, Simulation) else None
             judge = Judge(self._trial_context.helper_model("judge", self._context.trace.exchanges, name))
             transcript, caveat = self._transcript(turns_judged), about_unseen_calls(self._turns)
-            hearing = JudgeBatch(judge, self._trial_context.redactor, transcript, examples, self._masks, caveat)
-            await hearing.settle(waiting, turn.checks)
+            batch = JudgeBatch(judge, self._trial_context.redactor, transcript, examples, self._masks, caveat)
+            await batch.settle(waiting, turn.checks)
             stop_if_failed(turn)
 
     def _transcript(self, turns_judged: int) -> JsonObject:

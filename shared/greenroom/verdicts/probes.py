@@ -40,8 +40,8 @@ class Player:
 
 
 def is_dead_end(failed_checks: Set[str]) -> bool:
-    """With no reply, any check on it fails. A forbidden call is caught, however the turn ended."""
-    return "tools_forbidden" not in failed_checks and (bool(failed_checks & _NO_REPLY) or failed_checks <= _MANNERS)
+    """Return whether these failures say nothing of the test: the turn gave no reply, or only implicit checks failed."""
+    return bool(failed_checks & _NO_REPLY) or failed_checks <= _MANNERS
 
 
 def outcome_of(status: Status, title: str | None) -> Outcome:

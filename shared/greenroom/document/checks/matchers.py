@@ -1,6 +1,7 @@
 """Matchers: how a check or a mock says what value it wants."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
@@ -10,8 +11,18 @@ from greenroom.core.paths import ABSENT, same
 from greenroom.core.patterns import check, found
 from greenroom.core.redaction import without_sensitive
 from greenroom.document.base.strict import Strict, Text
+from greenroom.document.checks.base import Place, Problem
 
 Pattern = Annotated[str, AfterValidator(check)]
+
+_JAVASCRIPT_LITERAL = re.compile(r"/.+/[gimsu]{1,5}", re.DOTALL)
+
+
+def javascript_literals(patterns: Sequence[str], place: Place = ()) -> Iterator[Problem]:
+    """Report patterns such as `/word/i`. They are hardly ever found, so a check that forbids one always passes."""
+    for n, pattern in enumerate(patterns):
+        if _JAVASCRIPT_LITERAL.fullmatch(pattern):
+            yield (*place, n), r"The slashes and flags would be searched for. Write `(?i)word`, or `\/` for a slash."
 
 
 class Matcher(Strict):

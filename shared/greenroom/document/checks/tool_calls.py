@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Annotated, ClassVar
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from greenroom.core.jsons import as_text
 from greenroom.core.paths import value_at
 from greenroom.core.redaction import HIDDEN, is_sensitive, without_sensitive
-from greenroom.core.transcript import ToolCall
+from greenroom.core.transcript import ToolCall, Turn
 from greenroom.document.base.strict import Strict
+from greenroom.document.checks.base import ListCheck, NamedTool, Need, NeedsCalls, NeedsJudge
 from greenroom.document.checks.matchers import Matcher, Matchers, misfits
 from greenroom.document.checks.questions import Finding, Question, Rulings, Undecided
 
@@ -107,3 +109,56 @@ def never_made(entry: RequiredCall, calls: Sequence[ToolCall]) -> Finding:
     by_call = list(map(entry.questions, fitting))
     questions = [question for each in by_call for question in each]
     return expected, Undecided(questions, lambda rulings: not any(_all_met(each, rulings) for each in by_call))
+
+
+_by_name = BeforeValidator(
+    lambda entry: {"name": entry} if isinstance(entry, str) else entry, json_schema_input_type=RequiredCall | str
+)
+
+
+class ToolsRequired(ListCheck[Annotated[RequiredCall, _by_name]]):
+    """Each entry is met by a call of its own."""
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        return each_made(self.root, turn.tool_calls)
+
+    def named_tools(self) -> Iterator[NamedTool]:
+        return (NamedTool(entry.name, (n,), "required", entry.args) for n, entry in enumerate(self.root))
+
+    def evidence_needed(self) -> Iterator[Need]:
+        for n, entry in enumerate(self.root):
+            yield NeedsCalls(entry.name, entry=n)
+            if any(matcher.judge for matcher in entry.args.values()):
+                yield NeedsJudge()
+
+
+class ToolsForbidden(ListCheck[str]):
+    """None of them was called, or attempted."""
+
+    forbids_calls: ClassVar[bool] = True
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        for name in self.root:
+            calls = [call for call in turn.tool_calls if call.name == name]
+            yield f"no call of {name}", called(calls) if calls else None
+
+    def named_tools(self) -> Iterator[NamedTool]:
+        return (NamedTool(name, (n,), "forbidden") for n, name in enumerate(self.root))
+
+    def evidence_needed(self) -> Iterator[Need]:
+        return (NeedsCalls(name, entry=n, fails_on_any=True) for n, name in enumerate(self.root))
+
+
+class ToolsOrder(ListCheck[str]):
+    """These were called in this order, with others between them or not."""
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        names = (call.name for call in turn.tool_calls if call.accepted)
+        held = all(name in names for name in self.root)
+        yield f"calls of {', then '.join(self.root)}", None if held else called(turn.tool_calls)
+
+    def named_tools(self) -> Iterator[NamedTool]:
+        return (NamedTool(name, (n,), "required") for n, name in enumerate(self.root))
+
+    def evidence_needed(self) -> Iterator[Need]:
+        return map(NeedsCalls, self.root)

@@ -9,9 +9,10 @@ from greenroom.core import limits
 from greenroom.core.jsons import JsonObject
 from greenroom.document.base.strict import Label, Strict
 from greenroom.document.base.templates import Variables
+from greenroom.document.checks.base import Place
 from greenroom.document.checks.expect import Expect
 from greenroom.document.datasets.evaluations import Evaluation
-from greenroom.document.tests.kinds import BaseTest, Place
+from greenroom.document.tests.kinds import BaseTest
 
 
 def case_name(dataset: str, case: str) -> str:

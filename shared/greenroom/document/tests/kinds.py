@@ -13,6 +13,7 @@ from greenroom.document.agent.tools import ToolName
 from greenroom.document.base.faults import faults_in
 from greenroom.document.base.strict import Label, Moment, Strict, Text
 from greenroom.document.base.templates import Variables
+from greenroom.document.checks.base import Place
 from greenroom.document.checks.expect import Expect
 from greenroom.document.checks.matchers import Matchers
 from greenroom.document.checks.questions import Criteria
@@ -65,9 +66,6 @@ class ScriptTurn(Strict):
         if (self.user is None) == (self.tap is None):
             raise ValueError("A turn has either `user` or `tap`")
         return self
-
-
-Place = tuple[str | int, ...]
 
 
 class BaseTest(Strict):

@@ -8,11 +8,12 @@ from greenroom.core.paths import ABSENT, value_at
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.template_references import template_references
 from greenroom.document.base.templates import root_of
+from greenroom.document.checks.base import Problem
 from greenroom.document.datasets.datasets import Case, Dataset
 from greenroom.document.datasets.evaluations import Evaluation, name_objection
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.tests.kinds import BaseTest, Test
-from greenroom.document.validation.suite import Finding, Reach, fit_errors, fit_warnings
+from greenroom.document.validation.suite import Reach, fit_errors, fit_warnings
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,7 @@ def prompt_variables(agent: Agent) -> list[PromptVariable]:
     return [PromptVariable(path, agent.variables_in().has(path)) for path in dict.fromkeys(use.path for use in uses)]
 
 
-def _case_errors(case: Case, lacking: Sequence[str], used: Mapping[str, Evaluation]) -> Iterator[Finding]:
+def _case_errors(case: Case, lacking: Sequence[str], used: Mapping[str, Evaluation]) -> Iterator[Problem]:
     for path in lacking:
         if value_at(case.variables, path) is ABSENT:
             yield ("variables",), f"The prompts' variable `{path}` has no value in the case `{case.name}`."
@@ -41,7 +42,7 @@ def _case_errors(case: Case, lacking: Sequence[str], used: Mapping[str, Evaluati
             yield ("expected",), f"The evaluation `{name}` has no expected value in the case `{case.name}`."
 
 
-def _expect_errors(test: BaseTest, evaluations: Mapping[str, Evaluation]) -> Iterator[Finding]:
+def _expect_errors(test: BaseTest, evaluations: Mapping[str, Evaluation]) -> Iterator[Problem]:
     for place, expect in test.expectations():
         for n, name in enumerate(expect.evaluation_names):
             if objection := name_objection(name, evaluations):
@@ -54,7 +55,7 @@ def named_evaluation_errors(suite: Suite, tests: Iterable[tuple[int, Test]]) -> 
             yield Fault(pointer_to("tests", number, *place), message)
 
 
-def _own_errors(dataset: Dataset, evaluations: Mapping[str, Evaluation]) -> Iterator[Finding]:
+def _own_errors(dataset: Dataset, evaluations: Mapping[str, Evaluation]) -> Iterator[Problem]:
     yield from _expect_errors(dataset, evaluations)
     if not dataset.cases:
         yield ("cases",), f"The dataset `{dataset.name}` has no cases, so it cannot run."

@@ -1,6 +1,5 @@
 """Whether tests fit the agent that is to play them. A test that names what the agent lacks checks nothing."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
@@ -11,13 +10,10 @@ from greenroom.document.agent.template_references import template_references
 from greenroom.document.agent.tools import Step
 from greenroom.document.base.schemas import path_objection
 from greenroom.document.base.templates import paths_in, root_of
-from greenroom.document.checks.expect import Effect, Expect
-from greenroom.document.tests.kinds import BaseTest, Place, Test, ToolCallTest
+from greenroom.document.checks.base import NeedsSteps, Place, Problem
+from greenroom.document.checks.expect import Expect
+from greenroom.document.tests.kinds import BaseTest, Test, ToolCallTest
 from greenroom.document.tests.mocks import Mock
-
-Finding = tuple[Place, str]
-
-_JAVASCRIPT_LITERAL = re.compile(r"/.+/[gimsu]{1,5}", re.DOTALL)
 
 
 class Reach:
@@ -40,15 +36,15 @@ class Reach:
             )
         return self._actions[key]
 
-    def can_happen(self, effect: Effect) -> bool:
-        if (key := (effect.tool, effect.action, effect.to)) not in self._possible:
-            covered = (step for tool, step in self.steps_of(effect.tool) if effect.covers(tool, step.action))
+    def can_happen(self, steps: NeedsSteps) -> bool:
+        if (key := (steps.tool, steps.action, steps.to)) not in self._possible:
+            covered = (step for _, step in self.steps_of(steps.tool) if steps.action in (None, step.action))
             addressees = (as_text(step.input.get("to") or "contact") for step in covered)
-            self._possible[key] = any(effect.to in (None, to) or paths_in(to) for to in addressees)
+            self._possible[key] = any(steps.to in (None, to) or paths_in(to) for to in addressees)
         return self._possible[key]
 
 
-def _tool(agent: Agent, place: Place, name: str, paths: Iterable[str] = (), under: Place = ()) -> Iterator[Finding]:
+def _tool(agent: Agent, place: Place, name: str, paths: Iterable[str] = (), under: Place = ()) -> Iterator[Problem]:
     if name not in agent.toolbox:
         if agent.remote is None:  # A remote has tools of its own, which only its answers name.
             yield place, f"The agent has no tool `{name}`.{did_you_mean(name, agent.toolbox)}"
@@ -58,31 +54,28 @@ def _tool(agent: Agent, place: Place, name: str, paths: Iterable[str] = (), unde
             yield (*under, path), objection
 
 
-def _literals(place: Place, patterns: Sequence[str]) -> Iterator[Finding]:
-    """Patterns such as `/word/i`, which are hardly ever found. Where they are forbidden, that is an unearned pass."""
-    for n, pattern in enumerate(patterns):
-        if _JAVASCRIPT_LITERAL.fullmatch(pattern):
-            yield (*place, n), r"The slashes and flags would be searched for. Write `(?i)word`, or `\/` for a slash."
+def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Problem]:
+    for name, check in expect.checks():
+        for tool in check.named_tools():
+            at = (*place, name, *tool.place)
+            yield from _tool(agent, at, tool.name, tool.arguments, (*at, "args"))
+        for within, message in check.configuration_errors():
+            yield (*place, name, *within), message
 
 
-def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Finding]:
-    if expect.reply_not_match:
-        yield from _literals((*place, "reply_not_match"), expect.reply_not_match.root)
-    for n, entry in enumerate(expect.tools_required.root if expect.tools_required else ()):
-        at = (*place, "tools_required", n)
-        yield from _tool(agent, at, entry.name, entry.args, (*at, "args"))
-    for field, check in (("tools_forbidden", expect.tools_forbidden), ("tools_order", expect.tools_order)):
-        for n, name in enumerate(check.root if check else ()):
-            yield from _tool(agent, (*place, field, n), name)
-    for n, effect in enumerate(expect.effects.root if expect.effects else ()):
-        if effect.tool is not None:
-            yield from _tool(agent, (*place, "effects", n, "tool"), effect.tool)
-        yield from _literals((*place, "effects", n, "not_match"), effect.not_match)
-        if effect.min == 0 and effect.max is None and not (effect.match or effect.each_match or effect.not_match):
-            yield (*place, "effects", n), "Any number of steps is at least 0, so it can never fail. Give `max` too."
+def _expect_warnings(reach: Reach, place: Place, expect: Expect) -> Iterator[Problem]:
+    for name, need in expect.evidence_needed():
+        if isinstance(need, NeedsSteps) and not reach.can_happen(need):
+            yield (
+                (*place, name, need.entry),
+                "No step of this agent fits this effect, so its result is always the same.",
+            )
+    for name, check in expect.checks():
+        for within, message in check.warnings():
+            yield (*place, name, *within), message
 
 
-def _mock_errors(agent: Agent, reach: Reach, place: Place, mock: Mock) -> Iterator[Finding]:
+def _mock_errors(agent: Agent, reach: Reach, place: Place, mock: Mock) -> Iterator[Problem]:
     if mock.tool in agent.builtin_tools:
         yield (*place, "tool"), f"`{mock.tool}` is built in, and is never mocked."
     elif agent.remote and mock.tool is not None and mock.tool not in agent.toolbox and not mock.answers_whole_tool:
@@ -103,7 +96,7 @@ def _mock_errors(agent: Agent, reach: Reach, place: Place, mock: Mock) -> Iterat
                     yield (*place, "when", path), f"The step's input has no `{head}`.{did_you_mean(head, fields)}"
 
 
-def fit_errors(agent: Agent, reach: Reach, test: BaseTest, prompt_variables: Iterable[str] = ()) -> Iterator[Finding]:
+def fit_errors(agent: Agent, reach: Reach, test: BaseTest, prompt_variables: Iterable[str] = ()) -> Iterator[Problem]:
     if test.environment is not None and test.environment not in agent.environments:
         hint = did_you_mean(test.environment, agent.environments)
         yield ("environment",), f"There is no environment `{test.environment}`.{hint}"
@@ -130,18 +123,11 @@ def suite_errors(agent: Agent, tests: Iterable[tuple[int, Test]]) -> Iterator[Fa
             yield Fault(pointer_to("tests", number, *place), message)
 
 
-def fit_warnings(agent: Agent, reach: Reach, test: BaseTest) -> Iterator[Finding]:
+def fit_warnings(agent: Agent, reach: Reach, test: BaseTest) -> Iterator[Problem]:
     if test.clock and test.clock.utcoffset() and agent.timezone is None:
         yield ("clock",), "The document has no `timezone`, so this clock keeps its offset but production uses UTC."
     for place, expect in test.expectations():
-        for n, effect in enumerate(expect.effects.root if expect.effects else ()):
-            if not reach.can_happen(effect):
-                yield (
-                    (*place, "effects", n),
-                    "No step of this agent fits this effect, so its result is always the same.",
-                )
-        if expect.reply_match:
-            yield from _literals((*place, "reply_match"), expect.reply_match.root)
+        yield from _expect_warnings(reach, place, expect)
     for n, mock in enumerate(test.mocks):
         if not mock.answers_whole_tool and not reach.actions_under(mock):
             yield ("mocks", n), "No step of this agent fits this mock, so it will never be used."

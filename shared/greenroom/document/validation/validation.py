@@ -15,6 +15,7 @@ from greenroom.document.agent.tools import Step
 from greenroom.document.base.faults import MOST_FAULTS
 from greenroom.document.base.schemas import path_objection
 from greenroom.document.base.templates import TemplateError, host_paths, paths_in, root_of
+from greenroom.document.checks.base import NeedsJudge
 from greenroom.document.datasets.datasets import Dataset
 from greenroom.document.datasets.evaluations import Evaluation, evaluation_faults
 from greenroom.document.suite import ChosenCases, Suite
@@ -195,14 +196,12 @@ def needed_mocks(agent: Agent) -> list[NeededMock]:
 
 def _is_judged(test: BaseTest, evaluations: Mapping[str, Evaluation]) -> bool:
     expects = [expect for _, expect in test.expectations()]
-    arguments = [entry.args for expect in expects if expect.tools_required for entry in expect.tools_required.root]
-    arguments += [test.args] if isinstance(test, ToolCallTest) else []
     names = [name for expect in expects for name in expect.evaluation_names]
     names += test.evaluations if isinstance(test, Dataset) else []
     return (
         (isinstance(test, JudgedTest) and bool(test.criteria))
-        or any(expect.judge and expect.judge.root for expect in expects)
-        or any(matcher.judge for matchers in arguments for matcher in matchers.values())
+        or (isinstance(test, ToolCallTest) and any(matcher.judge for matcher in test.args.values()))
+        or any(isinstance(need, NeedsJudge) for expect in expects for _, need in expect.evidence_needed())
         or any(evaluations[name].operator == "judge" for name in names if name in evaluations)
     )
 

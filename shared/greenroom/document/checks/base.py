@@ -1,0 +1,128 @@
+"""What every check declares about itself, so that no other module needs to know the checks by name.
+
+To add a check, subclass `Check` or `ListCheck` beside the checks like it, and give `Expect` a field for it. The
+abstract methods have no default, because a wrong default could give a pass that was not earned.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self, TypeVar
+
+from pydantic import ConfigDict, RootModel
+
+from greenroom.core.transcript import Turn
+from greenroom.document.checks.questions import Finding
+
+T = TypeVar("T")
+
+Place = tuple[str | int, ...]
+"""The keys and indexes that lead to a value."""
+Problem = tuple[Place, str]
+"""A configuration error or a warning: where it is, and its message."""
+
+
+@dataclass(frozen=True, slots=True)
+class NamedTool:
+    """A tool that a check names. Validation refuses one that the agent does not have."""
+
+    name: str
+    place: Place
+    """Where the name stands within the check."""
+    role: Literal["required", "forbidden", "mentioned"]
+    """Whether the check asks for a call of the tool, fails on any call of it, or neither."""
+    arguments: Collection[str] = ()
+    """The paths of the arguments that the check reads. They stand under `args` at `place`."""
+
+
+@dataclass(frozen=True, slots=True)
+class NeedsCalls:
+    """The check must see every call of a tool. A remote agent may not report them."""
+
+    tool: str
+    entry: int | None = None
+    """The entry of a `ListCheck` that has this need, if the others can be graded without it."""
+    fails_on_any: bool = False
+    """One call fails the check, so one reported call is evidence enough."""
+
+
+@dataclass(frozen=True, slots=True)
+class NeedsSteps:
+    """The check must see the steps that fit these fields. Those of a remote agent's own tools are never seen."""
+
+    tool: str | None
+    action: str | None
+    to: str | None
+    entry: int
+    """The entry of the `ListCheck` that has this need."""
+
+
+@dataclass(frozen=True, slots=True)
+class NeedsActionsPlayed:
+    """These actions could fail the check, so it cannot pass if a mock of a whole tool kept one from being played."""
+
+    actions: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class NeedsJudge:
+    """The check may ask the judge, so the document must have a model for it."""
+
+
+Need = NeedsCalls | NeedsSteps | NeedsActionsPlayed | NeedsJudge
+
+
+class Check(ABC):
+    """One field of `Expect`. A subclass that leaves out an abstract method cannot be read from a document."""
+
+    forbids_calls: ClassVar[bool] = False
+    """It fails only on a call that was made, so a probe counts its failure even in a turn that gave no reply."""
+
+    @abstractmethod
+    def grade(self, turn: Turn) -> Iterable[Finding]:
+        """Compare the turn with what is expected. This must be pure, since slow grading starts again in a thread."""
+
+    @abstractmethod
+    def named_tools(self) -> Iterable[NamedTool]: ...
+
+    @abstractmethod
+    def evidence_needed(self) -> Iterable[Need]:
+        """List what grading needs besides the turn's replies and the conversation's state, which are always seen."""
+
+    @property
+    @abstractmethod
+    def is_empty(self) -> bool:
+        """Whether it was written with nothing to check, such as an empty array."""
+
+    def without_entries(self, entries: Collection[int]) -> Self | None:
+        """Return what can still be graded when these entries lack their evidence, or None if nothing can."""
+        return None
+
+    def required_actions(self) -> Iterable[str]:
+        """List the actions that the check asks for. Probes count a tool that has one as tested."""
+        return ()
+
+    @property
+    def allows_silence(self) -> Literal["never", "if_ignored", "always"]:
+        """When a turn that has this check may end with no reply."""
+        return "never"
+
+    def configuration_errors(self) -> Iterable[Problem]:
+        """List the mistakes that stop runs and publishing. Unlike a validator's, they let stored content be read."""
+        return ()
+
+    def warnings(self) -> Iterable[Problem]:
+        return ()
+
+
+class ListCheck(RootModel[list[T]], Check):
+    """A check that is written as an array."""
+
+    model_config = ConfigDict(strict=True, frozen=True)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.root
+
+    def without_entries(self, entries: Collection[int]) -> Self:
+        return self.model_copy(update={"root": [each for n, each in enumerate(self.root) if n not in entries]})

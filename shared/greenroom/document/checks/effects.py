@@ -1,0 +1,117 @@
+"""The `effects` check, on the steps that the agent's tools took and on what those steps would have sent."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
+from urllib.parse import unquote
+
+from pydantic import Field, model_validator
+
+from greenroom.core.jsons import as_text
+from greenroom.core.paths import strings_in
+from greenroom.core.patterns import found
+from greenroom.core.redaction import shown
+from greenroom.core.transcript import WITHHELD, PlayedStep, Turn
+from greenroom.document.agent.actions import SEND, ActionName
+from greenroom.document.checks.base import ListCheck, NamedTool, Need, NeedsSteps, Problem
+from greenroom.document.checks.counts import Count, how_many, there_were
+from greenroom.document.checks.implicit import is_blank
+from greenroom.document.checks.matchers import Pattern, javascript_literals
+from greenroom.document.checks.questions import Finding
+
+
+def describe_whole_mock(tool: str) -> str:
+    return f"a mock answered for the whole of {tool}. Mock its steps, so that they are seen"
+
+
+def _in_step(pattern: str, step: PlayedStep) -> bool:
+    texts = [text for _, text in strings_in(step.input)]
+    if isinstance(url := step.input.get("url"), str):
+        texts.append(unquote(url))
+    return any(found(pattern, text) for text in (*texts, as_text(step.input)))
+
+
+def _happened(step: PlayedStep) -> bool:
+    """Return whether the step took place. Every step does, except that a blank message is never sent."""
+    return step.action != SEND or not (step.input["text"] is None or is_blank(as_text(step.input["text"])))
+
+
+def _describe_steps(steps: Sequence[PlayedStep]) -> str:
+    inputs = ", then ".join(
+        as_text(shown(step.input)) + (" (withheld by a guardrail)" if step.error == WITHHELD else "") for step in steps
+    )
+    return f"{there_were(len(steps))}: {inputs}" if steps else "there was none"
+
+
+class Effect(Count):
+    action: ActionName | None = None
+    tool: str | None = None
+    to: str | None = None
+    """Whom a message or a transfer went to, exactly. The contact is `contact`."""
+    match: list[Pattern] = Field(default_factory=list)
+    each_match: list[Pattern] = Field(default_factory=list)
+    not_match: list[Pattern] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _can_check(self) -> Self:
+        if self.action is None and self.tool is None and self.to is None:
+            raise ValueError("Say which steps it is about, with `action`, `tool` or `to`")
+        if self.max == 0 and (self.match or self.each_match):
+            raise ValueError("With `max` 0 there is no step to match. To forbid some content, use `not_match`")
+        return self
+
+    def covers(self, tool: str, action: str) -> bool:
+        return self.tool in (None, tool) and self.action in (None, action)
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        which = "".join(
+            f" {word} {value}" for word, value in (("of", self.action), ("in", self.tool), ("to", self.to)) if value
+        )
+        least = (0 if self.max == 0 else 1) if self.min is None else self.min
+        expected = how_many(least, self.max, "step", "steps") + which
+        for call in turn.tool_calls:
+            if any(self.covers(call.name, action) for action in call.actions_not_played):
+                yield expected, describe_whole_mock(call.name)
+                return
+        steps = [
+            step
+            for call in turn.tool_calls
+            for step in call.steps
+            if self.covers(call.name, step.action) and self.to in (None, step.to) and _happened(step)
+        ]
+        # A withheld message is an attempt: it breaks what is forbidden, and meets nothing that is required.
+        done = [step for step in steps if step.error != WITHHELD]
+        yield expected, None if len(done) >= least and self.allows(len(steps), least) else _describe_steps(steps)
+        for patterns, how, among, holds in (
+            (self.match, "one", done, any),
+            (self.each_match, "each", steps, all),
+            (self.not_match, "none", steps, lambda hits: not any(hits)),
+        ):
+            for pattern in patterns:
+                held = holds(_in_step(pattern, step) for step in among)
+                yield f"/{pattern}/ in {how} of the steps{which}", None if held else _describe_steps(steps)
+
+
+class Effects(ListCheck[Effect]):
+    """The tools' steps happened so many times, with this in what they would have sent."""
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        for effect in self.root:
+            yield from effect.grade(turn)
+
+    def named_tools(self) -> Iterator[NamedTool]:
+        for n, effect in enumerate(self.root):
+            if effect.tool is not None:
+                yield NamedTool(effect.tool, (n, "tool"), "mentioned" if effect.max == 0 else "required")
+
+    def evidence_needed(self) -> Iterator[Need]:
+        for n, effect in enumerate(self.root):
+            yield NeedsSteps(tool=effect.tool, action=effect.action, to=effect.to, entry=n)
+
+    def required_actions(self) -> Iterable[str]:
+        return [effect.action for effect in self.root if effect.action and not effect.tool and effect.max != 0]
+
+    def configuration_errors(self) -> Iterator[Problem]:
+        for n, effect in enumerate(self.root):
+            yield from javascript_literals(effect.not_match, (n, "not_match"))
+            if effect.min == 0 and effect.max is None and not (effect.match or effect.each_match or effect.not_match):
+                yield (n,), "Any number of steps is at least 0, so it can never fail. Give `max` too."

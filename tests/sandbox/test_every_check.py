@@ -1,0 +1,136 @@
+"""What must hold for every field of Expect. A new check needs a row in EXAMPLES, and then all of this covers it."""
+
+import inspect
+
+import pytest
+from pydantic import create_model
+
+from greenroom.core.transcript import CheckResult, Option, PlayedStep, RemoteTurn, Reply, ReportedCall, ToolCall, Turn
+from greenroom.document.agent import actions
+from greenroom.document.agent.agent import Agent
+from greenroom.document.checks.base import Check, ListCheck
+from greenroom.document.checks.expect import CHECKS, Expect
+from greenroom.document.tests.kinds import read_test
+from greenroom.document.validation.suite import suite_errors
+from greenroom.sandbox.evidence import Evidence
+from greenroom.sandbox.unplayed import failures_from_unplayed_steps
+
+TOOL = "refund"
+EXAMPLES = {
+    "replies": [{"min": 1}, {"max": 1}],
+    "reply_match": [["Hello"]],
+    "reply_not_match": [["Sorry"]],
+    "tools_required": [[TOOL], [{"name": TOOL, "args": {"id": "1"}}]],
+    "tools_forbidden": [[TOOL]],
+    "tools_order": [[TOOL]],
+    "menu": [True, False],
+    "paused": [True, False],
+    "lost": [True, False],
+    "effects": [[{"tool": TOOL}], [{"tool": TOOL, "max": 0}], [{"action": actions.HTTP, "max": 0}]],
+    "judge": [["It is polite"]],
+    "evaluations": [["polite"]],
+}
+"""Ways to write each check. Wherever a check can name a tool, an example names TOOL there."""
+
+every_example = pytest.mark.parametrize(
+    ("name", "written"), [(name, written) for name, examples in EXAMPLES.items() for written in examples], ids=str
+)
+REMOTE = Agent.model_validate({"remote": {"test_url": "https://agent.example.com/v1", "revision": "1"}})
+
+
+def local_agent(*tools):
+    return Agent.model_validate({"model": {"name": "m", "base_url": "https://model.example.com"}, "tools": list(tools)})
+
+
+def script(expect):
+    return read_test({"name": "one", "turns": [{"user": "Hi", "expect": expect}]})
+
+
+def reads_calls(expect):
+    """Found by watching it grade, so that it does not rest on what the check declares."""
+    read = set()
+
+    class Watched(Turn):
+        def __getattribute__(self, name):
+            read.add(name)
+            return super().__getattribute__(name)
+
+    expect.grade(Watched(1, "Hi", replies=[Reply("Hello")]))
+    return "tool_calls" in read
+
+
+def passes(expect, turn):
+    return all(isinstance(each, CheckResult) and each.passed for each in expect.grade(turn))
+
+
+def test_every_field_of_expect_is_a_complete_check_with_examples():
+    assert EXAMPLES.keys() == CHECKS.keys() == Expect.model_fields.keys()
+    for kind in CHECKS.values():
+        assert issubclass(kind, Check)
+        assert not inspect.isabstract(kind)
+
+
+@pytest.mark.parametrize("left_out", ["grade", "named_tools", "evidence_needed"])
+def test_a_check_that_leaves_out_a_declaration_cannot_be_read(left_out):
+    declared = {name: lambda *_: () for name in ("grade", "named_tools", "evidence_needed") if name != left_out}
+    new_check = type("NewCheck", (ListCheck[str],), declared)
+    extended = create_model("Extended", __base__=Expect, new=(new_check | None, None))
+    with pytest.raises(TypeError, match=left_out):
+        extended.model_validate({"new": [TOOL]})
+
+
+@every_example
+def test_a_check_is_undecided_on_a_remote_that_reports_nothing_exactly_if_it_reads_calls(name, written):
+    test = script({name: written})
+    expect, turn = test.turns[0].expect, RemoteTurn(1, "Hi", replies=[Reply("Hello")], calls_known=False)
+    evidence = Evidence(REMOTE, [turn], test)
+    left = evidence.decidable(expect)
+    if reads_calls(expect):
+        assert f"`{name}`" in evidence.fault.detail
+        assert left.grade(turn) == []
+    else:
+        assert (evidence.fault, left) == (None, expect)
+
+
+def test_a_reported_forbidden_call_fails_although_another_entry_has_no_evidence():
+    test = script({"tools_forbidden": ["other", TOOL]})
+    turn = RemoteTurn(1, "Hi", tool_calls=[ReportedCall("1", TOOL, {}, accepted=True)], calls_known=False)
+    [result] = Evidence(REMOTE, [turn], test).decidable(test.turns[0].expect).grade(turn)
+    assert (result.passed, result.expected) == (False, f"no call of {TOOL}")
+
+
+@every_example
+def test_a_tool_that_the_agent_lacks_is_an_error_wherever_a_check_names_it(name, written):
+    errors = list(suite_errors(local_agent(), [(0, script({name: written}))]))
+    assert len(errors) == str(written).count(TOOL)
+    for error in errors:
+        assert error.pointer.startswith(f"/tests/0/turns/0/expect/{name}/")
+        assert f"no tool `{TOOL}`" in error.message
+
+
+WHAT_AN_ACTION_DOES = {
+    actions.SEND: {"replies": [Reply("Hello"), Reply("Sorry")]},
+    actions.MENU: {"replies": [Reply("Hello"), Reply("Sorry", menu=[Option("1", "Yes")])]},
+    actions.PAUSE: {"paused": True},
+    actions.TRANSFER: {"paused": True},
+    actions.IGNORE: {"lost": True},
+}
+
+
+@every_example
+@pytest.mark.parametrize("action", WHAT_AN_ACTION_DOES)
+def test_mocking_a_whole_tool_never_turns_a_failure_into_a_pass(name, written, action):
+    expect, agent = Expect.model_validate({name: written}), local_agent({"name": TOOL, "steps": [{"action": action}]})
+    call = {"id": "1", "name": TOOL, "args": {"id": "1"}, "accepted": True}
+    step = PlayedStep(None, action, {"text": "Sorry"})
+    did = {"replies": [Reply("Hello")]} | WHAT_AN_ACTION_DOES[action]
+    played = Turn(1, "Hi", tool_calls=[ToolCall(**call, steps=[step])], **did)
+    mocked = Turn(1, "Hi", [Reply("Hello")], [ToolCall(**call, mocked=True, actions_not_played=[action])])
+    unplayed = list(failures_from_unplayed_steps(expect, mocked, agent, "contact", soft=False))
+    assert passes(expect, played) or unplayed or not passes(expect, mocked)
+
+
+@pytest.mark.parametrize("name", [name for name, kind in CHECKS.items() if issubclass(kind, ListCheck)])
+def test_an_empty_array_checks_nothing(name):
+    assert not Expect.model_validate({name: []}).checks_something
+    assert Expect.model_validate({name: EXAMPLES[name][0]}).checks_something
