@@ -6,6 +6,10 @@ from contextlib import contextmanager
 import pytest
 
 from greenroom.core.errors import CouldNotRun
+from greenroom.core.messages import (
+    read_messages,
+    read_tools,
+)
 from greenroom.runtime.model import ModelRequest
 
 KEY = "sk-company-0123456789"
@@ -18,7 +22,7 @@ def tool(name="register", parameters=None):
 
 
 async def ask(model, messages=HELLO, tools=(), seconds=20):
-    return await model.complete(ModelRequest(messages, tools, seconds))
+    return await model.complete(ModelRequest(read_messages(messages), read_tools(tools), seconds))
 
 
 async def fault_of(model, **request):

@@ -7,6 +7,9 @@ import sys
 import threading
 
 from greenroom.core.errors import CouldNotRun
+from greenroom.core.messages import (
+    UserMessage,
+)
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
@@ -36,7 +39,7 @@ async def main():
 
         async def ask(name, **params):
             settings = ModelSettings.model_validate(server.model(name=name, params=params))
-            picture = {"role": "user", "content": f"{server.url}/picture.png"}
+            picture = UserMessage(f"{server.url}/picture.png")
             await models.open(settings, "key", 1).complete(ModelRequest([picture], [], 60))
 
         await ask(MODELS["chat"])

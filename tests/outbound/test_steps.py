@@ -9,7 +9,7 @@ from greenroom.live.outside import RealOutside
 from greenroom.live.world import Live
 from greenroom.outbound.egress import Egress
 from greenroom.runtime.conversation import Contact, Conversation
-from greenroom.runtime.steps import play_steps
+from greenroom.runtime.tool_calls import play_steps
 from greenroom.runtime.turn_context import TurnContext
 from greenroom.runtime.world import StepFailed
 from tests.support.providers import ProviderServer
@@ -36,7 +36,7 @@ async def test_no_step_reaches_an_address_that_the_guard_refuses(name):
         )
         world = Live(RealOutside(egress, Keyring([], None), Redactor(), "support", signing_secret, False), None, None)
         variables = agent.variables_in()
-        context = TurnContext(agent, Conversation("c", Contact("ana"), "api"), world, None, variables, variables)
+        context = TurnContext(agent, Conversation("c", Contact("ana"), "api"), world.now, None, variables, variables)
         with pytest.raises(StepFailed, match="not a public address"):
-            await play_steps(context, Turn(1, "Go"), agent.toolbox[name], ToolCall("1", name, {}))
+            await play_steps(context, world, Turn(1, "Go"), agent.toolbox[name], ToolCall("1", name, {}))
     assert not server.received

@@ -6,6 +6,10 @@ import json
 import pytest
 
 from greenroom.core.errors import CouldNotRun
+from greenroom.core.messages import (
+    read_messages,
+    read_tools,
+)
 from greenroom.outbound.rate_limiter import RETRIES
 from greenroom.outbound.structured import IN_WORDS, named_format
 from greenroom.runtime.model import ModelRequest
@@ -41,7 +45,7 @@ def is_in_words(received):
 
 
 async def ask_for(model, schema=SCHEMA, tools=()):
-    return await model.complete(ModelRequest(HELLO, tools, 20, schema))
+    return await model.complete(ModelRequest(read_messages(HELLO), read_tools(tools), 20, schema))
 
 
 @every_wire

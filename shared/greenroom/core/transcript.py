@@ -189,10 +189,16 @@ class Retrieved:
 class Trace:
     model: JsonObject
     tools: list[JsonObject]
+    # A trace keeps the JSON that was sent, not typed messages: redaction may hide any text in it, even a role.
     messages: list[JsonObject] = field(default_factory=list)
     calls: list[ModelCall] = field(default_factory=list)
     exchanges: list[Exchange] = field(default_factory=list)
     retrieved: list[Retrieved] = field(default_factory=list)
+
+    @property
+    def system_message(self) -> list[JsonObject]:
+        """The first message if it is the system's, as a list of one or none."""
+        return self.messages[:1] if self.messages and self.messages[0]["role"] == "system" else []
 
     @property
     def usage(self) -> Usage:

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 
 from greenroom.core.jsons import dumps
+from greenroom.core.messages import (
+    to_wire,
+)
 from greenroom.outbound.catalog import Listing
 from greenroom.runtime.model import ModelRequest
 from greenroom.store.companies.budgets import Amount
@@ -13,7 +16,7 @@ _BYTES_A_TOKEN = 3
 
 
 def input_tokens_of(request: ModelRequest) -> int:
-    return len(dumps([request.messages, request.tools, request.response_schema])) // _BYTES_A_TOKEN
+    return len(dumps([to_wire(request.messages), to_wire(request.tools), request.response_schema])) // _BYTES_A_TOKEN
 
 
 @dataclass(slots=True)

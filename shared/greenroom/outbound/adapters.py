@@ -10,6 +10,9 @@ from yarl import URL
 
 from greenroom.core import jsons
 from greenroom.core.jsons import JsonObject
+from greenroom.core.messages import (
+    to_wire,
+)
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.catalog import Listing
 from greenroom.outbound.structured import named_format
@@ -58,9 +61,9 @@ class ChatWire:
 
     def write(self, request: ModelRequest) -> Post:
         if request.tools:
-            body = {**self._with_tools, "messages": request.messages, "tools": request.tools}
+            body = {**self._with_tools, "messages": to_wire(request.messages), "tools": to_wire(request.tools)}
         else:
-            body = {**self._without_tools, "messages": request.messages}
+            body = {**self._without_tools, "messages": to_wire(request.messages)}
         if request.response_schema is not None:
             body["response_format"] = {"type": "json_schema", "json_schema": named_format(request.response_schema)}
         return Post(self._url, self._headers, encode(body))

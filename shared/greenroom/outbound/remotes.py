@@ -13,6 +13,9 @@ from greenroom.core import jsons, limits
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import pointer_to
 from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.messages import (
+    to_wire,
+)
 from greenroom.core.paths import deeper_than
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.outbound import failures
@@ -38,9 +41,9 @@ def _report_in(raw: Json) -> Report:
 
 
 def _body(request: ModelRequest) -> bytes:
-    body: JsonObject = {"model": "agent", "messages": request.messages, "greenroom": request.greenroom}
+    body: JsonObject = {"model": "agent", "messages": to_wire(request.messages), "greenroom": request.greenroom}
     if request.tools:
-        body["tools"] = request.tools
+        body["tools"] = to_wire(request.tools)
     if request.response_schema is not None:
         schema = {"name": "answer", "schema": request.response_schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.core.messages import (
+    SystemMessage,
+)
 from greenroom.runtime.model import ModelRequest
 
 IN_WORDS = "Give your final answer as JSON alone, which must fit this JSON Schema:\n"
@@ -33,9 +36,9 @@ def has_free_keys(schema: JsonObject) -> bool:
 def in_words(request: ModelRequest) -> ModelRequest:
     """The request with its schema at the end of the system prompt instead."""
     words, messages = IN_WORDS + as_text(request.response_schema), list(request.messages)
-    if messages and messages[0]["role"] == "system":
-        words = f"{messages.pop(0)['content']}\n\n{words}"
-    return replace(request, messages=[{"role": "system", "content": words}, *messages], response_schema=None)
+    if messages and isinstance(messages[0], SystemMessage):
+        words = f"{messages.pop(0).text}\n\n{words}"
+    return replace(request, messages=[SystemMessage(words), *messages], response_schema=None)
 
 
 def _parts(schema: Json) -> Iterator[Json]:

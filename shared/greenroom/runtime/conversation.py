@@ -1,10 +1,9 @@
 """A conversation's state. A trial keeps it in memory; production stores it after each turn."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from unicodedata import normalize
 
-from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.core.jsons import JsonObject
 from greenroom.core.transcript import Option
 
 
@@ -39,7 +38,7 @@ class Conversation:
     channel: str
     attributes: JsonObject = field(default_factory=dict)
     messages: list[JsonObject] = field(default_factory=list)
-    """What the model is sent after the system prompt."""
+    """The history as it was stored, in JSON. A turn reads and adds to `TurnContext.history`."""
     menu: list[Option] = field(default_factory=list)
     """The options of the last menu."""
     pending: list[PendingCall] = field(default_factory=list)
@@ -68,20 +67,3 @@ class Conversation:
         by_id = (option for option in self.menu if normalize("NFC", option.id) == wanted)
         by_label = (option for option in self.menu if normalize("NFC", option.label) == wanted)
         return next(by_id, None) or next(by_label, None)
-
-    def new_call_id(self, position: int) -> str:
-        # Nine letters and digits is the one shape of id that every provider takes.
-        return f"c{len(self.messages) % 100_000:05d}{position % 1000:03d}"
-
-
-def agent_message(text: str, calls: Sequence[JsonObject] = (), echo: JsonObject | None = None) -> JsonObject:
-    message = {"role": "assistant", "content": text or None} | ({"tool_calls": calls} if calls else {})
-    return message | echo if echo else message
-
-
-def call_entry(call_id: str, name: str, arguments: str, echo: Iterable[tuple[str, Json]] = ()) -> JsonObject:
-    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}} | dict(echo)
-
-
-def result_message(call_id: str, result: Json) -> JsonObject:
-    return {"role": "tool", "tool_call_id": call_id, "content": as_text(result)}

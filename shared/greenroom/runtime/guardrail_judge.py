@@ -5,6 +5,10 @@ from functools import partial
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json
+from greenroom.core.messages import (
+    SystemMessage,
+    UserMessage,
+)
 from greenroom.runtime.helper_model import HelperModel, Unreadable, fenced, object_schema
 from greenroom.runtime.turn_context import TurnContext
 
@@ -37,9 +41,9 @@ async def screen(context: TurnContext, criterion: str, author: str, texts: Seque
     settings = context.agent.judge_model or context.agent.model
     if settings is None:
         raise CouldNotRun("judge", "A remote's guardrail with a `criterion` needs `judge_model`.", lasting=True)
-    assert context.open_model, "A scene with guardrails needs a way to open the judge."
+    assert context.open_model, "An agent with guardrails needs a way to open the judge."
     judge = HelperModel(context.open_model(settings), "judge", settings.as_traced, context.trace.exchanges)
     numbered = [{"number": number, "text": text} for number, text in enumerate(texts, 1)]
     question = f"Texts that the {author} wrote:\n{fenced(numbered)}\n\nDescription: {criterion}"
-    messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": question}]
+    messages = (SystemMessage(_INSTRUCTIONS), UserMessage(question))
     return await judge.ask_json(messages, _SCHEMA, partial(_read, len(texts)))

@@ -7,12 +7,17 @@ from typing import TypeVar
 
 from greenroom.core.concurrency import in_thread
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.jsons import Json, JsonObject, as_text, dumps
+from greenroom.core.jsons import Json, as_text, dumps
+from greenroom.core.messages import (
+    AssistantMessage,
+    Message,
+    UserMessage,
+    to_wire,
+)
 from greenroom.core.patterns import with_timeout
 from greenroom.core.transcript import WITHHELD, GuardrailResult, Option, Reply, Turn
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.guardrails import Guardrail
-from greenroom.runtime.conversation import Conversation
 from greenroom.runtime.guardrail_judge import screen
 from greenroom.runtime.masks import OTHER, Masks, over_texts, texts_in
 from greenroom.runtime.turn_context import TurnContext
@@ -69,20 +74,20 @@ async def _for_judge(context: TurnContext, findings: Sequence[_Finding]) -> list
 
     def masked() -> list[str]:
         masks = Masks(context.agent.guardrails.input)
-        masks.learn_from([*context.conversation.messages, *({"role": "user", "content": text} for text in texts)])
+        masks.learn_from([*context.history, *map(UserMessage, texts)])
         return [*map(masks.hide, texts)]
 
-    return await searching([texts, context.conversation.messages], masked)
+    return await searching([texts, to_wire(context.history)], masked)
 
 
 async def admit(context: TurnContext, turn: Turn) -> bool:
     """Whether the turn's message may reach the model. A history that the caller gave is screened with it."""
     rules, recalled = context.agent.guardrails.input, context.unscreened
-    texts = [message["content"] for message in recalled] + ([] if turn.user is None else [turn.user])
+    texts = [context.history[position].text for position in recalled] + ([] if turn.user is None else [turn.user])
     findings = await _examine(context, rules, "input", texts)
-    for message, finding in zip(recalled, findings, strict=False):
+    for position, finding in zip(recalled, findings, strict=False):
         if finding.blocker:
-            message["content"] = WITHHELD
+            context.replace_text(position, WITHHELD)
     recalled.clear()
     if turn.user is None:
         return True
@@ -107,14 +112,12 @@ async def without_blocked(context: TurnContext, output: Json) -> Json:
     return output | {"items": [each for n, each in enumerate(found) if n not in blocked]}
 
 
-async def masked_for_provider(
-    context: TurnContext, messages: list[JsonObject]
-) -> tuple[Masks | None, list[JsonObject]]:
+async def masked_for_provider(context: TurnContext, messages: list[Message]) -> tuple[Masks | None, list[Message]]:
     if not any(rule.action == "mask" for rule in context.agent.guardrails.input):
         return None, messages
     given = [context.conversation.attributes, *context.variables.layers]
 
-    def mask() -> tuple[Masks, list[JsonObject]]:
+    def mask() -> tuple[Masks, list[Message]]:
         masks = Masks(context.agent.guardrails.input)
         masks.learn_from(messages)
         masks.learn_in(context.conversation.contact.as_json(), "CONTACT_")
@@ -122,14 +125,14 @@ async def masked_for_provider(
         masks.learn_in(given, OTHER)
         return masks, masks.for_provider(messages)
 
-    return await searching([messages, given, context.conversation.contact.as_json()], mask)
+    return await searching([to_wire(messages), given, context.conversation.contact.as_json()], mask)
 
 
-async def masks_for_storing(agent: Agent, conversation: Conversation, turn: Turn) -> Masks | None:
+async def masks_for_storing(agent: Agent, history: Sequence[Message], turn: Turn) -> Masks | None:
     """What the contact wrote that is to be kept nowhere but in the sealed history."""
     if not any(rule.action == "mask" for rule in agent.guardrails.input):
         return None
-    messages = [*conversation.messages, {"role": "user", "content": turn.user or ""}]
+    messages = [*history, UserMessage(turn.user or "")]
 
     def learn() -> Masks:
         masks = Masks(agent.guardrails.input)
@@ -138,7 +141,7 @@ async def masks_for_storing(agent: Agent, conversation: Conversation, turn: Turn
             masks.learn_from(messages)
         return masks
 
-    return await searching(messages, learn)
+    return await searching(to_wire(messages), learn)
 
 
 def _masked(rules: Sequence[Guardrail], contents: Sequence[Json]) -> list[Json]:
@@ -161,8 +164,17 @@ def _withhold_steps(turn: Turn, reply: Reply) -> None:
                 step.error = WITHHELD
 
 
-async def guard_replies(context: TurnContext, turn: Turn, said: Sequence[JsonObject] = ()) -> None:
-    """Leave in the turn only what may be delivered. `said` is what the turn added to the history."""
+def _replace_in_history(context: TurnContext, start: int, blocked: Reply, text: str) -> None:
+    for position, message in enumerate(context.history[start:], start):
+        if isinstance(message, AssistantMessage) and message.text and message.text == blocked.text:
+            context.replace_text(position, text)
+
+
+async def guard_replies(context: TurnContext, turn: Turn, first_new_message: int | None = None) -> None:
+    """Leave in the turn only what may be delivered.
+
+    A blocked reply is also replaced in the history, from the position `first_new_message` on.
+    """
     rules, conversation = context.agent.guardrails.output, context.conversation
     if not rules or not turn.replies:
         return
@@ -178,9 +190,8 @@ async def guard_replies(context: TurnContext, turn: Turn, said: Sequence[JsonObj
         if finding.blocker:
             instead = finding.blocker.message
             turn.replies += [Reply(instead)] if instead and Reply(instead) not in turn.replies else []
-            for message in said:
-                if message["role"] == "assistant" and message["content"] == reply.text:
-                    message["content"] = instead or WITHHELD
+            if first_new_message is not None:
+                _replace_in_history(context, first_new_message, reply, instead or WITHHELD)
             _withhold_steps(turn, reply)
         elif isinstance(content, list):
             turn.replies.append(Reply(content[0], [Option(*option) for option in content[1:]] or None))

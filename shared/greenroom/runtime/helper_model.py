@@ -9,6 +9,12 @@ from typing import Literal, TypeVar
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject, dumps
+from greenroom.core.messages import (
+    Message,
+    UserMessage,
+    read_messages,
+    to_wire,
+)
 from greenroom.core.transcript import Exchange
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.runtime.model import Model, ModelRequest
@@ -112,31 +118,35 @@ class HelperModel:
     def usage(self) -> Usage:
         return sum((exchange.usage for exchange in self.exchanges if exchange.role == self.role), NOTHING_SPENT)
 
-    async def ask_json(self, messages: Sequence[JsonObject], schema: JsonObject, read: Callable[[Json], T]) -> T:
+    async def ask_json(self, messages: Sequence[Message], schema: JsonObject, read: Callable[[Json], T]) -> T:
         """`read` validates the answer's JSON, and raises Unreadable if it will not do."""
-        return await self.ask(messages, lambda text: read(json_in(text)), schema)
+        return await self.ask_text(messages, lambda text: read(json_in(text)), schema)
 
-    async def ask(
-        self, messages: Sequence[JsonObject], read: Callable[[str], T], schema: JsonObject | None = None
+    async def ask(self, messages: Sequence[JsonObject], read: Callable[[str], T], schema: JsonObject) -> T:
+        """Do as `ask_text` does, for messages that are given as JSON."""
+        return await self.ask_text(read_messages(messages), read, schema)
+
+    async def ask_text(
+        self, messages: Sequence[Message], read: Callable[[str], T], schema: JsonObject | None = None
     ) -> T:
         """An answer that is cut off or Unreadable is asked for once more. The last message must be the user's."""
         try:
             return read(await self._answer(messages, schema))
         except Unreadable as fault:
             # The first answer is left out: it may be huge, and a model tends to repeat what it sees.
-            again = f"{messages[-1]['content']}\n\nYour last answer could not be used. {fault} Answer again."
+            again = f"{messages[-1].text}\n\nYour last answer could not be used. {fault} Answer again."
         try:
-            return read(await self._answer([*messages[:-1], {"role": "user", "content": again}], schema))
+            return read(await self._answer([*messages[:-1], UserMessage(again)], schema))
         except Unreadable as fault:
             raise CouldNotRun(self.role, f"The {self.role} twice gave an answer that cannot be used. {fault}") from None
 
-    async def _answer(self, messages: Sequence[JsonObject], schema: JsonObject | None) -> str:
+    async def _answer(self, messages: Sequence[Message], schema: JsonObject | None) -> str:
         start = perf_counter()
 
         def record(answer: str | None, finish: str, usage: Usage) -> None:
             seconds = round(perf_counter() - start, 6)
             self.exchanges.append(
-                Exchange(self.role, self.model_as_traced, list(messages), answer, finish, usage, seconds)
+                Exchange(self.role, self.model_as_traced, to_wire(messages), answer, finish, usage, seconds)
             )
 
         try:

@@ -7,10 +7,18 @@ which, and the same history gives the same placeholders wherever it comes from.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from unicodedata import normalize
 
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.core.jsons import Json, as_text
+from greenroom.core.messages import (
+    AssistantMessage,
+    Message,
+    SystemMessage,
+    ToolMessage,
+    UserMessage,
+)
 from greenroom.document.agent.guardrails import Guardrail
 from greenroom.runtime.http import json_in
 
@@ -82,7 +90,7 @@ class Masks:
         self._overflowed = False
 
     def learn(self, text: str, prefix: str = "") -> None:
-        """Give each value in the text a placeholder, if it has none. Call it under `patiently`."""
+        """Give each value in the text a placeholder, if it has none. Call it under `with_timeout`."""
         if (text := normalize("NFC", text)) in self._learnt:
             return
         found = [(each, rule) for rule in self._rules for each in rule.find(text)]
@@ -139,47 +147,50 @@ class Masks:
     def restore_json(self, text: str) -> str:
         return _in_json(text.strip(), self.restore)
 
-    def learn_from(self, messages: Iterable[JsonObject]) -> None:
+    def learn_from(self, messages: Iterable[Message]) -> None:
         for message in messages:
-            if message["role"] == "user":
-                self.learn(_defused(message["content"]))
+            if isinstance(message, UserMessage):
+                self.learn(_defused(message.text))
 
     def learn_in(self, value: Json, prefix: str) -> None:
         """These are numbered apart, so that they move no placeholder of what the contact wrote."""
         for text in texts_in(value):
             self.learn(_defused(text), prefix)
 
-    def learn_the_rest(self, messages: Iterable[JsonObject]) -> None:
+    def learn_the_rest(self, messages: Iterable[Message]) -> None:
         """What is in tool results, and what the agent has repeated from records that have changed since."""
         for message in messages:
-            if message["role"] in ("tool", "assistant"):
-                texts = [message["content"], *(call["function"]["arguments"] for call in message.get("tool_calls", ()))]
+            if isinstance(message, ToolMessage | AssistantMessage):
+                calls = message.tool_calls if isinstance(message, AssistantMessage) else ()
+                texts = [message.text, *(call.arguments for call in calls)]
                 self.learn_in([_parsed(text) for text in texts if text], OTHER)
 
     def cover(self, value: Json) -> Json:
-        """For the judge and the simulated user, which are providers too. Call it under `patiently`."""
+        """For the judge and the simulated user, which are providers too. Call it under `with_timeout`."""
         if not self._rules:
             return value
         self.learn_in(value, OTHER)
         return over_texts(value, lambda text: self.hide(_defused(text)))
 
-    def for_provider(self, messages: Sequence[JsonObject]) -> list[JsonObject]:
-        return [self._message(message) for message in messages]
+    def for_provider(self, messages: Sequence[Message]) -> list[Message]:
+        """Return copies of the messages with placeholders in place of the values learnt so far."""
+        return [self._mask_message(message) for message in messages]
 
-    def _message(self, message: JsonObject) -> JsonObject:
-        def hide(text: str) -> str:
-            # Neither a user nor a tool may write a placeholder.
-            return self.hide(_defused(text) if message["role"] in ("user", "tool") else text)
+    def _mask_message(self, message: Message) -> Message:
+        match message:
+            case UserMessage():
+                return UserMessage(self._hide_untrusted(message.text))
+            case ToolMessage():
+                return ToolMessage(message.call_id, _in_json(message.text, self._hide_untrusted))
+            case SystemMessage():
+                return SystemMessage(_in_json(message.text, self.hide))
+            case AssistantMessage():
+                calls = [replace(call, arguments=_in_json(call.arguments, self.hide)) for call in message.tool_calls]
+                return AssistantMessage(_in_json(message.text, self.hide), calls, message.echo)
 
-        sent = dict(message)
-        if content := message["content"]:
-            sent["content"] = hide(content) if message["role"] == "user" else _in_json(content, hide)
-        if calls := message.get("tool_calls"):
-            sent["tool_calls"] = [
-                call | {"function": call["function"] | {"arguments": _in_json(call["function"]["arguments"], hide)}}
-                for call in calls
-            ]
-        return sent
+    def _hide_untrusted(self, text: str) -> str:
+        # Neither a user nor a tool may write a placeholder.
+        return self.hide(_defused(text))
 
     def hide_stored(self, value: Json) -> Json:
         """For a record, whose own field names and counts must stay as they are."""

@@ -1,4 +1,4 @@
-"""What the turn loop needs of a model. Chat completions is the one message format."""
+"""The protocol through which the turn loop calls a model or a remote, with its request and its answer."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,14 +9,18 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.messages import (
+    Message,
+    OfferedTool,
+)
 from greenroom.core.usage import Usage
 from greenroom.document.base.strict import Label
 
 
 @dataclass(slots=True)  # Made too often to be frozen, which triples the cost.
 class ModelRequest:
-    messages: Sequence[JsonObject]
-    tools: Sequence[JsonObject]
+    messages: Sequence[Message]
+    tools: Sequence[OfferedTool]
     seconds: float
     """How long the answer may take. Waiting for a slot or between retries does not count."""
     response_schema: JsonObject | None = None
@@ -27,6 +31,7 @@ class ModelRequest:
     """What a remote is told beside the messages."""
 
     def telling(self, listener: Callable[[Usage], None]) -> "ModelRequest":
+        """Return a copy that also tells `listener` what the call had spent, if it is cancelled."""
         listeners = (*self.if_interrupted, listener)
         return ModelRequest(self.messages, self.tools, self.seconds, self.response_schema, listeners, self.greenroom)
 
@@ -87,7 +92,7 @@ class Completion:
     """Includes answers that were billed but could not be used."""
     seconds: float
     report: Report | None = None
-    """A remote's."""
+    """What a remote agent reported with this answer, such as the calls that it made of its own tools."""
 
 
 class Model(Protocol):

@@ -11,6 +11,7 @@ from greenroom.runtime.guardrails import searching
 from greenroom.runtime.masks import Masks
 from greenroom.runtime.model import Completion, ModelRequest, NotReached, Report
 from greenroom.runtime.turn_context import TurnContext
+from greenroom.runtime.world import World
 
 
 def _overlaid(weaker: Json, stronger: Json) -> Json:
@@ -19,8 +20,10 @@ def _overlaid(weaker: Json, stronger: Json) -> Json:
     return weaker | {key: _overlaid(weaker.get(key), value) for key, value in stronger.items()}
 
 
-async def ask_remote(context: TurnContext, turn: RemoteTurn, request: ModelRequest, masks: Masks | None) -> Completion:
-    mocks, tool_mocking = context.world.mocks_for_remote() or (None, None)
+async def ask_remote(
+    context: TurnContext, world: World, turn: RemoteTurn, request: ModelRequest, masks: Masks | None
+) -> Completion:
+    mocks, tool_mocking = world.mocks_for_remote() or (None, None)
     variables: Json = reduce(_overlaid, reversed(context.variables.layers), {})
     personal: Json = [context.conversation.contact.as_json(), variables, mocks]
     contact, variables, mocks = await searching(personal, partial(masks.cover, personal)) if masks else personal
@@ -39,16 +42,18 @@ async def ask_remote(context: TurnContext, turn: RemoteTurn, request: ModelReque
         raise
 
 
-async def take_report(context: TurnContext, turn: RemoteTurn, report: Report, masks: Masks | None) -> None:
+async def take_report(
+    context: TurnContext, world: World, turn: RemoteTurn, report: Report, masks: Masks | None
+) -> None:
     assert context.agent.remote
     wanted, turn.revision = context.agent.remote.revision, report.revision
     if report.revision not in (None, wanted):
         # In a test, other code's calls must not fail this revision. In production they happened, and are kept.
-        if context.world.mocks_for_remote() is None:
+        if world.mocks_for_remote() is None:
             _note(context, turn, report, masks)
         reason = f"The remote reports the revision `{report.revision}`, and the document names `{wanted}`."
         raise CouldNotRun("provider", reason, lasting=True)
-    await context.world.hear_of(_note(context, turn, report, masks), context.stops_at)
+    await world.hear_of(_note(context, turn, report, masks), context.stops_at)
 
 
 def _note(context: TurnContext, turn: RemoteTurn, report: Report, masks: Masks | None) -> list[ReportedCall]:

@@ -1,15 +1,14 @@
-"""Building a step's input from its templates, and playing a tool's steps in order."""
+"""Builds a step's input from its templates, ready for a World to carry out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from time import perf_counter
 from typing import TypeVar
 
 from greenroom.core.errors import BadInput
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.paths import ABSENT, value_at
 from greenroom.core.reading import Parsed
-from greenroom.core.transcript import PlayedStep, ToolCall, Turn
+from greenroom.core.transcript import PlayedStep, Turn
 from greenroom.document.agent import actions
 from greenroom.document.agent.tools import Step, Tool
 from greenroom.document.base.faults import validated
@@ -23,9 +22,7 @@ from greenroom.document.base.templates import (
     render_url,
     url_origin,
 )
-from greenroom.runtime.guardrails import without_blocked
 from greenroom.runtime.turn_context import TemplateScope, TurnContext
-from greenroom.runtime.world import StepFailed
 
 S = TypeVar("S", bound=Strict)
 
@@ -115,40 +112,9 @@ def step_name(tool: Tool, step: Step) -> str:
     return f"step {f'`{step.id}`' if step.id else position} ({step.action}) of the tool `{tool.name}`"
 
 
-async def _play(tool: Tool, step: Step, scope: TemplateScope, turn: Turn, call: ToolCall) -> Json:
+def build_step(tool: Tool, step: Step, scope: TemplateScope, turn: Turn) -> BuiltStep:
+    """Fill in the step's templates, or raise TemplateError."""
     built = _rendered(step, scope)
     typed = _typed(step.action, built)
     played = PlayedStep(step.id, step.action, built, _addressee(typed, scope.context.conversation.contact.id))
-    call.steps.append(played)
-    start = perf_counter()
-    try:
-        output = await scope.context.world.perform(BuiltStep(tool, step, scope, turn, played, built, typed))
-        played.output = (
-            await without_blocked(scope.context, output) if isinstance(typed, actions.MessageSearch) else output
-        )
-    except StepFailed as failure:
-        played.error, played.output = failure.detail, failure.output
-        if not step.continue_on_error:
-            raise
-        scope.failed_steps.add(step.id or "")
-        return {"error": failure.detail} | (failure.output or {})
-    finally:
-        played.seconds = round(perf_counter() - start, 6)
-    return played.output
-
-
-async def play_steps(context: TurnContext, turn: Turn, tool: Tool, call: ToolCall) -> Json:
-    """The tool's result, or StepFailed. A step that cannot be built is also the agent's own error."""
-    scope = TemplateScope(context, call.args)
-    output, building = None, None
-    try:
-        for building in tool.steps:
-            output = await _play(tool, building, scope, turn, call)
-            if building.id:
-                scope.steps[building.id] = output
-        building = None
-        return render(tool.result, scope) if tool.has_result else output
-    except TemplateError as error:
-        what = step_name(tool, building) if building else f"result of the tool `{tool.name}`"
-        turn.errors.append(f"The {what} could not be built: {error.detail}")
-        raise StepFailed(turn.errors[-1]) from None
+    return BuiltStep(tool=tool, step=step, scope=scope, turn=turn, played=played, input=built, typed=typed)

@@ -1,11 +1,18 @@
-"""An agent in one conversation, and what its templates can see there."""
+"""The state of an agent in one conversation, and the values that its templates can read there."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.core.messages import (
+    Message,
+    OfferedTool,
+    UserMessage,
+    read_tools,
+    to_wire,
+)
 from greenroom.core.paths import ABSENT, value_at
 from greenroom.core.redaction import PLACEHOLDER
 from greenroom.core.transcript import Trace
@@ -15,7 +22,6 @@ from greenroom.document.agent.models import ModelSettings
 from greenroom.document.base.templates import TemplateError, Variables, render_text
 from greenroom.runtime.conversation import Conversation
 from greenroom.runtime.model import Model
-from greenroom.runtime.world import World
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
@@ -24,7 +30,7 @@ _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday",
 class TurnContext:
     agent: Agent
     conversation: Conversation
-    world: World
+    clock: Callable[[], datetime]
     model: Model
     variables: Variables
     host_variables: Variables
@@ -33,25 +39,46 @@ class TurnContext:
     """A tool that is never run. The turn ends with the round in which it is called."""
     open_model: Callable[[ModelSettings], Model] | None = None
     """For the judge of a guardrail's criterion."""
+    history: list[Message] = field(default_factory=list)
+    """What the model is sent after the system prompt. Change it through the methods, which update the trace."""
+    tools: list[OfferedTool] = field(init=False)
     trace: Trace = field(init=False)
-    unscreened: list[JsonObject] = field(init=False, default_factory=list)
-    """The user's messages in a history that a test or a caller gave, until the guardrails have seen them."""
+    unscreened: list[int] = field(init=False, default_factory=list)
+    """The positions in `history` of user messages that a test or a caller gave, until the guardrails have seen them."""
 
     def __post_init__(self) -> None:
-        self.trace = Trace(self.agent.model_as_traced, self.agent.offered_tools, list(self.conversation.messages))
+        self.tools = read_tools(self.agent.offered_tools)
+        self.trace = Trace(self.agent.model_as_traced, self.agent.offered_tools, to_wire(self.history))
 
     @property
     def usage(self) -> Usage:
         return self.trace.usage
 
-    def add(self, message: JsonObject, *, screened: bool = False) -> None:
-        if message["role"] == "user" and not screened:
-            self.unscreened.append(message)
-        self.conversation.messages.append(message)
-        self.trace.messages.append(message)
+    def add(self, message: Message, *, screened: bool = False) -> None:
+        if isinstance(message, UserMessage) and not screened:
+            self.unscreened.append(len(self.history))
+        self.history.append(message)
+        self.trace.messages.append(message.wire)
+
+    def replace_text(self, position: int, text: str) -> None:
+        """Put other text in place of a message that a guardrail blocked."""
+        blocked, from_end = self.history[position], position - len(self.history)
+        self.history[position] = replace(blocked, text=text)
+        # A masked copy in the trace is what the model was really sent, so it stays.
+        if self.trace.messages[from_end] is blocked.wire:
+            self.trace.messages[from_end] = self.history[position].wire
+
+    def start_over(self, conversation: Conversation) -> None:
+        """Go on in a new conversation with an empty history. The trace keeps the messages of both."""
+        self.conversation, self.history, self.unscreened = conversation, [], []
+
+    def new_call_id(self, position: int) -> str:
+        """Return an id for the call at this position of the next message."""
+        # Nine letters and digits is the one shape of id that every provider takes.
+        return f"c{len(self.history) % 100_000:05d}{position % 1000:03d}"
 
     def now(self) -> datetime:
-        moment = self.world.now()
+        moment = self.clock()
         return moment.astimezone(ZoneInfo(self.agent.timezone)) if self.agent.timezone else moment
 
     def system_prompt(self) -> str:

@@ -1,17 +1,15 @@
-"""What the turn loop needs of the world behind it. Production and the sandbox differ in this alone."""
+"""The protocol through which a turn's tools have their effects. Production and the sandbox differ in this alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from greenroom.core.errors import GreenroomError
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.transcript import ReportedCall, ToolCall
 from greenroom.document.agent.tools import Tool
-
-if TYPE_CHECKING:
-    from greenroom.runtime.steps import BuiltStep
+from greenroom.runtime.steps import BuiltStep
 
 
 class StepFailed(GreenroomError):
@@ -36,7 +34,7 @@ class World(Protocol):
     async def answer_tool(self, tool: Tool, call: ToolCall) -> Answer | None:
         """Answer in place of the tool's steps, raise StepFailed, or return None to have the steps played."""
 
-    async def perform(self, step: "BuiltStep") -> Json:
+    async def perform(self, step: BuiltStep) -> Json:
         """The step's output, or StepFailed."""
 
     def mocks_for_remote(self) -> tuple[list[JsonObject], JsonObject] | None:
@@ -49,5 +47,5 @@ class World(Protocol):
 class Outside(Protocol):
     """The way out of Greenroom. Production always has it; a trial only for tools marked `real_in_tests`."""
 
-    async def send(self, step: "BuiltStep") -> Json:
+    async def send(self, step: BuiltStep) -> Json:
         """Carry out an HTTP, host or MCP step with its real secrets. The output never holds one."""

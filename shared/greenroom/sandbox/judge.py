@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.messages import (
+    SystemMessage,
+    UserMessage,
+)
 from greenroom.document.checks.questions import Ruling
 from greenroom.runtime.helper_model import HelperModel, Unreadable, fenced, object_schema
 
@@ -59,7 +63,7 @@ def read_rulings(criteria: Sequence[str], answer: Json) -> list[Ruling]:
 
 @dataclass(frozen=True, slots=True)
 class Judge:
-    """`Judge(Consultant(model))`. The consultant keeps the prompts, answers and usage."""
+    """Asks a model whether data meets criteria. The helper model keeps the prompts, answers and usage."""
 
     helper_model: HelperModel
 
@@ -73,9 +77,6 @@ class Judge:
             if replies:
                 parts.append(f"Examples of replies that should {verdict}. They are not the agent's:\n{fenced(replies)}")
         parts.append("Criteria:\n" + "\n".join(f"{n}. {criterion}" for n, criterion in enumerate(distinct, 1)))
-        messages = [
-            {"role": "system", "content": _INSTRUCTIONS},
-            {"role": "user", "content": "\n\n".join(filter(None, parts))},
-        ]
+        messages = (SystemMessage(_INSTRUCTIONS), UserMessage("\n\n".join(filter(None, parts))))
         rulings = await self.helper_model.ask_json(messages, _SCHEMA, partial(read_rulings, distinct))
         return [rulings[distinct.index(criterion)] for criterion in criteria]

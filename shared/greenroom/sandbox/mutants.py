@@ -6,6 +6,9 @@ from functools import partial
 from greenroom.core import limits
 from greenroom.core.concurrency import offload
 from greenroom.core.jsons import as_text
+from greenroom.core.messages import (
+    UserMessage,
+)
 from greenroom.core.usage import NOTHING_SPENT
 from greenroom.document.ablations import demanded_by
 from greenroom.document.agent.agent import Agent
@@ -66,7 +69,7 @@ class MutantModel:
     async def _reply(self, request: ModelRequest) -> str:
         if any(call.name == "send_menu" for call in self._calls):
             return ""  # The menu was the reply, and any text after it fails every test alike.
-        said = (message["content"] for message in reversed(request.messages) if message["role"] == "user")
+        said = (message.text for message in reversed(request.messages) if isinstance(message, UserMessage))
         text = {"courtesy": COURTESY, "echo": next(said, ""), "every_tool": _DONE}[self._kind]
         if request.response_schema is None:
             return text

@@ -2,10 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from greenroom.core.jsons import JsonObject
+from greenroom.core.messages import (
+    AssistantMessage,
+    Message,
+    SystemMessage,
+    UserMessage,
+)
 from greenroom.core.transcript import Option
 from greenroom.document.checks.implicit import is_blank
 from greenroom.runtime.guardrails import searching
@@ -53,35 +59,34 @@ def _read_move(menu: Sequence[Option], may_leave: bool, answer: str) -> Move:
     return Move(tapped, last=text != written)
 
 
-def _as_messages(seen: Sequence[JsonObject]) -> list[JsonObject]:
+def _as_messages(seen: Sequence[JsonObject]) -> list[Message]:
     """The roles are swapped, since the model writes the user's side. They alternate, as some servers demand."""
-    messages = [{"role": "user", "content": _OPENING}]
+    messages: list[Message] = [UserMessage(_OPENING)]
     for entry in seen:
-        role = "assistant" if entry["role"] == "user" else "user"
+        kind: type[UserMessage | AssistantMessage] = AssistantMessage if entry["role"] == "user" else UserMessage
         text = "\n- ".join([entry["text"] + "\nMenu:", *entry["menu"]]) if "menu" in entry else entry["text"]
-        if messages[-1]["role"] == role:
-            messages[-1]["content"] += f"\n\n{text}"
-        else:
-            messages.append({"role": role, "content": text})
-    return messages if messages[-1]["role"] == "user" else [*messages, {"role": "user", "content": _SILENCE}]
+        if isinstance(messages[-1], kind):
+            text = f"{messages.pop().text}\n\n{text}"
+        messages.append(kind(text))
+    return messages if isinstance(messages[-1], UserMessage) else [*messages, UserMessage(_SILENCE)]
 
 
 class Simulator:
     def __init__(self, helper_model: HelperModel, scenario: str, masks: Masks) -> None:
         self._helper_model = helper_model
-        self._system = {"role": "system", "content": _INSTRUCTIONS.format(scenario=scenario)}
+        self._system = SystemMessage(_INSTRUCTIONS.format(scenario=scenario))
         self._masks = masks
         self._has_written = False
         self._said_goodbye = False
 
     async def move(self, seen: Sequence[JsonObject], menu: Sequence[Option]) -> Move:
         """The first move always has text. A second bare goodbye in a row ends the talk."""
-        messages = [self._system, *_as_messages(seen)]
-        plain = [message["content"] for message in messages]
+        messages: list[Message] = [self._system, *_as_messages(seen)]
+        plain = [message.text for message in messages]
         shown = await searching(plain, partial(self._masks.cover, plain))
         shown = [shown[0] + ("" if shown == plain else _ABOUT_MASKS), *shown[1:]]
-        move = await self._helper_model.ask(
-            [message | {"content": text} for message, text in zip(messages, shown, strict=True)],
+        move = await self._helper_model.ask_text(
+            [replace(message, text=text) for message, text in zip(messages, shown, strict=True)],
             lambda answer: _read_move(menu, self._has_written, self._masks.restore(answer)),
         )
         goodbye = bool(move.text and _FAREWELL.fullmatch(move.text[:200]))

@@ -122,7 +122,7 @@ class Trial:
         return self._turns[-1]
 
     async def _answer(self, turn: Turn, expect: Expect | None, *, may_be_silent: bool = False) -> None:
-        await take_turn(self._context, turn)
+        await take_turn(self._context, self._sandbox, turn)
         await yield_to_other_trials()
         if expect and expect.allows_silence:
             # A simulation's `lost` is met by any one turn, and must not excuse the silence of the others.
@@ -134,7 +134,7 @@ class Trial:
     async def _play_scripted(self, scripted: ScriptTurn) -> None:
         context = self._context
         if context.conversation.ended:
-            context.conversation = new_conversation(context.agent, context.conversation.contact)
+            context.start_over(new_conversation(context.agent, context.conversation.contact))
             greet(context)
         turn = self._new_turn(scripted.user)
         if scripted.tap is not None:

@@ -8,6 +8,13 @@ from typing import Literal
 
 from greenroom.core.errors import BadInput, Fault, did_you_mean
 from greenroom.core.jsons import JsonObject
+from greenroom.core.messages import (
+    AssistantMessage,
+    ToolCallPart,
+    ToolMessage,
+    UserMessage,
+    read_messages,
+)
 from greenroom.operations.agents.agents import draft_of, find
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.conversations.messages import (
@@ -17,7 +24,7 @@ from greenroom.operations.conversations.messages import (
     ToolResult,
     answer_message,
 )
-from greenroom.runtime.conversation import PendingCall, agent_message, call_entry, result_message
+from greenroom.runtime.conversation import PendingCall
 from greenroom.runtime.turn import greet
 from greenroom.runtime.turn_context import TurnContext
 from greenroom.store.agents import agents
@@ -99,15 +106,15 @@ def _greeted(context: TurnContext, history: Sequence[Said]) -> Sequence[Said]:
 
 def _add(context: TurnContext, said: Said) -> None:
     # New ids, since the caller's may have a shape that the provider refuses.
-    calls = {context.conversation.new_call_id(position): call for position, call in enumerate(said.calls)}
+    calls = {context.new_call_id(position): call for position, call in enumerate(said.calls)}
     if said.role == "user":
-        context.add({"role": "user", "content": said.text})
+        context.add(UserMessage(said.text))
     elif calls or said.text.strip():
         context.add(
-            agent_message(said.text, [call_entry(key, call.name, call.arguments) for key, call in calls.items()])
+            AssistantMessage(said.text, [ToolCallPart(key, call.name, call.arguments) for key, call in calls.items()])
         )
     for key, call in calls.items():
-        context.add(result_message(key, call.result))
+        context.add(ToolMessage(key, call.result))
 
 
 def _recall(chat: Chat, past: Sequence[Said], waiting: WaitingTurn | None, context: TurnContext) -> None:
@@ -115,7 +122,7 @@ def _recall(chat: Chat, past: Sequence[Said], waiting: WaitingTurn | None, conte
     for said in _greeted(context, past):
         _add(context, said)
     if waiting:
-        for message in waiting.messages:
+        for message in read_messages(waiting.messages):
             context.add(message)
         context.conversation.pending, context.conversation.attributes = waiting.pending, waiting.attributes
 
@@ -123,8 +130,8 @@ def _recall(chat: Chat, past: Sequence[Said], waiting: WaitingTurn | None, conte
 def _as_told(last: Said, contact_id: str) -> tuple[WaitingTurn, list[ToolResult]]:
     """Calls that Greenroom has no record of are taken as the caller tells them."""
     calls = {f"told{position:05d}": call for position, call in enumerate(last.calls)}
-    message = agent_message(last.text, [call_entry(key, call.name, call.arguments) for key, call in calls.items()])
-    turn = WaitingTurn(contact_id, {}, [message], [PendingCall(key, call.name, {}) for key, call in calls.items()])
+    message = AssistantMessage(last.text, [ToolCallPart(key, call.name, call.arguments) for key, call in calls.items()])
+    turn = WaitingTurn(contact_id, {}, [message.wire], [PendingCall(key, call.name, {}) for key, call in calls.items()])
     return turn, [ToolResult(id=key, result=call.result) for key, call in calls.items()]
 
 

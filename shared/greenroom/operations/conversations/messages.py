@@ -10,6 +10,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from greenroom.core.concurrency import in_thread, offload
 from greenroom.core.errors import BadInput, CouldNotRun, Fault, Forbidden, OutOfBudget, did_you_mean
 from greenroom.core.jsons import Json, JsonObject, dumps
+from greenroom.core.messages import (
+    read_messages,
+)
 from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import Option, Outgoing, RemoteTurn, Reply, Trace, Turn
 from greenroom.core.usage import Usage
@@ -25,6 +28,7 @@ from greenroom.runtime.conversation import Conversation, PendingCall
 from greenroom.runtime.guardrails import masks_for_storing
 from greenroom.runtime.turn import greet, new_turn, take_turn
 from greenroom.runtime.turn_context import TurnContext
+from greenroom.runtime.world import World
 from greenroom.store.agents.agents import StoredAgent
 from greenroom.store.base.database import new_id
 from greenroom.store.conversations import conversations
@@ -123,7 +127,7 @@ def _results(conversation: Conversation, request: MessageRequest) -> dict[str, J
 
 
 async def _play(
-    context: TurnContext, turn: Turn, request: MessageRequest, recall: Recall | None
+    context: TurnContext, world: World, turn: Turn, request: MessageRequest, recall: Recall | None
 ) -> CouldNotRun | OutOfBudget | None:
     """A failure that is not the caller's is returned, since what was done before it may have to be kept."""
     conversation = context.conversation
@@ -131,9 +135,9 @@ async def _play(
         if recall:
             recall(context)
         turn.user, results = _user_text(conversation, request), _results(conversation, request)
-        if not conversation.messages and (greeting := greet(context)):
+        if not context.history and (greeting := greet(context)):
             turn.replies.append(greeting)
-        await take_turn(context, turn, results)
+        await take_turn(context, world, turn, results)
     except TemplateError as error:
         _refuse("/variables", error.detail, "missing_variable")
     except (CouldNotRun, OutOfBudget) as error:
@@ -174,9 +178,10 @@ async def _converse(
     )
     if recall:
         conversation, turns = Conversation(new_id("conversation"), conversation.contact, request.channel), 0
+    history = read_messages(conversation.messages)
     known = replace(conversation.contact)
     conversation.contact.update(request.contact.name, request.contact.attributes)
-    began = Beginning(known, conversation.contact.as_json(), request.variables, len(conversation.messages))
+    began = Beginning(known, conversation.contact.as_json(), request.variables, len(history))
     turn = new_turn(opened.agent, turns + 1, request.text or request.tap)
     cast = await load_dependencies(
         services, caller.company, agent.name, opened, depth=caller.depth, hold=lane.hold, purpose="production"
@@ -188,15 +193,31 @@ async def _converse(
     else:
         defaults, model = opened.agent.variables_in(), cast.open_agent(opened.agent, in_test=False)
         context = TurnContext(
-            opened.agent, conversation, cast.world, model, defaults.under(request.variables), defaults
+            agent=opened.agent,
+            conversation=conversation,
+            clock=cast.world.now,
+            model=model,
+            variables=defaults.under(request.variables),
+            host_variables=defaults,
+            open_model=cast.open_model,
+            history=history,
         )
-        context.open_model = cast.open_model
-        failure = await _play(context, turn, request, recall)
+        failure = await _play(context, cast.world, turn, request, recall)
         await cast.account.flush()
-        trace, pending = context.trace, conversation.pending
+        trace, pending, history = context.trace, conversation.pending, context.history
     conversation.ended |= recall is not None
-    masks = await masks_for_storing(opened.agent, conversation, turn)
-    keep = partial(turn_to_keep, agent, conversation, turn, trace, began, redactor, masks)
+    masks = await masks_for_storing(opened.agent, history, turn)
+    keep = partial(
+        turn_to_keep,
+        agent=agent,
+        conversation=conversation,
+        history=history,
+        turn=turn,
+        trace=trace,
+        began=began,
+        redactor=redactor,
+        masks=masks,
+    )
     new = await (in_thread(keep) if masks else offload(len(dumps(turn)), keep))
     answer = _answer(new, turn, pending, redactor)
     log_turn(caller.company, agent, conversation.id, turn, new.usage, failure)

@@ -9,6 +9,10 @@ from structlog.typing import FilteringBoundLogger
 
 from greenroom.core.errors import GreenroomError
 from greenroom.core.jsons import Json, JsonObject, dumps, loads
+from greenroom.core.messages import (
+    Message,
+    to_wire,
+)
 from greenroom.core.paths import same
 from greenroom.core.redaction import Redactor, without_sensitive
 from greenroom.core.transcript import Exchange, Outgoing, Trace, Turn
@@ -53,7 +57,7 @@ def _state(conversation: Conversation, redactor: Redactor, hide: Callable[[Json]
 
 def _own_messages(trace: Trace, began: Beginning) -> list[JsonObject]:
     """The system message and the turn's own. Those before are in earlier turns' traces."""
-    opening = [message for message in trace.messages[:1] if message["role"] == "system"]
+    opening = trace.system_message
     return opening + trace.messages[len(opening) + began.message_count :]
 
 
@@ -65,6 +69,7 @@ def _redact_exchange(exchange: Exchange) -> Exchange:
 def turn_to_keep(
     agent: StoredAgent,
     conversation: Conversation,
+    history: Sequence[Message],
     turn: Turn,
     trace: Trace,
     began: Beginning,
@@ -99,7 +104,7 @@ def turn_to_keep(
         str(agent.live_hash or agent.draft_hash),
         agent.live_release_number,
         state=_state(conversation, redactor, hide),
-        messages=conversation.messages[began.message_count :],
+        messages=to_wire(history[began.message_count :]),
         record=dumps(hide(loads(record))) if masks else record,
         # Steps search this, and hand what they find to the model.
         user_text=None if turn.blocked else hide(for_people.value(turn.user)),

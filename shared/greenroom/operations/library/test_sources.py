@@ -7,6 +7,13 @@ from datetime import UTC
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Conflict, Fault
 from greenroom.core.jsons import Json, JsonObject, loads
+from greenroom.core.messages import (
+    AssistantMessage,
+    Message,
+    ToolMessage,
+    UserMessage,
+    read_messages,
+)
 from greenroom.core.redaction import Redactor, without_sensitive
 from greenroom.core.transcript import ReportedCall, ToolCall, Turn
 from greenroom.document.suite import StoredSuite
@@ -48,20 +55,16 @@ def _read(text: str) -> Json:
         return text
 
 
-def _recalled(messages: Sequence[JsonObject]) -> Iterator[JsonObject]:
+def _recalled(messages: Sequence[Message]) -> Iterator[JsonObject]:
     """A history that a caller sent, in a test's words."""
     waiting: dict[str, JsonObject] = {}
     for message in messages:
-        role, text = message["role"], message["content"] or ""
-        if role == "tool":
-            waiting.get(message["tool_call_id"], {})["result"] = _read(text)
-            continue
-        if text.strip() and role in ("user", "assistant"):
-            yield {"role": "user" if role == "user" else "agent", "text": text}
-        if calls := message.get("tool_calls"):
-            waiting = {
-                c["id"]: past_call(c["function"]["name"], _read(c["function"]["arguments"]), None) for c in calls
-            }
+        if isinstance(message, ToolMessage):
+            waiting.get(message.call_id, {})["result"] = _read(message.text)
+        elif isinstance(message, UserMessage | AssistantMessage) and message.text.strip():
+            yield {"role": "user" if isinstance(message, UserMessage) else "agent", "text": message.text}
+        if isinstance(message, AssistantMessage) and message.tool_calls:
+            waiting = {call.id: past_call(call.name, _read(call.arguments), None) for call in message.tool_calls}
             yield {"role": "agent", "tool_calls": list(waiting.values())}
 
 
@@ -72,8 +75,8 @@ def _waiting(exchange: SourceTurn, calls: Sequence[ToolCall]) -> list[ToolCall]:
     return [call for call in by_caller if call.name in tools and not tools[call.name].steps]
 
 
-def _go_on(exchange: SourceTurn, turn: Turn, messages: Sequence[JsonObject], redactor: Redactor) -> None:
-    results = {m["tool_call_id"]: m["content"] for m in reversed(messages) if m["role"] == "tool"}
+def _go_on(exchange: SourceTurn, turn: Turn, messages: Sequence[Message], redactor: Redactor) -> None:
+    results = {each.call_id: each.text for each in reversed(messages) if isinstance(each, ToolMessage)}
     for call in exchange.unanswered:
         call.result = redactor.value(without_sensitive(_read(results.get(call.id, ""))))
     before = exchange.turn
@@ -108,15 +111,16 @@ async def conversation_source(caller: Caller, conversation_id: str) -> Source:
     warnings = []
     for stored in turns:
         record = read_turn_record(stored.record)
-        turn, messages, player = record.turn, told.get(stored.number), players[stored.content_hash].agent
+        messages = read_messages(told.get(stored.number, ()))
+        turn, player = record.turn, players[stored.content_hash].agent
         if not messages:
             warnings.append(f"Turn {stored.number} never reached the agent, so it is left out.")
             continue
         if turn.user is not None:
             if not exchanges:
-                asked = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=0)
+                asked = max((n for n, message in enumerate(messages) if isinstance(message, UserMessage)), default=0)
                 opening = redactor.value(without_sensitive(list(_recalled(messages[:asked]))))
-                if asked == 1 and player.first_message is not None and messages[0]["role"] == "assistant":
+                if asked == 1 and player.first_message is not None and isinstance(messages[0], AssistantMessage):
                     # A test's agent gives its own greeting, which is no reply of the first turn.
                     opening, turn.replies = [], turn.replies[1:]
             clock = stored.created_at.astimezone(UTC).isoformat(timespec="seconds")

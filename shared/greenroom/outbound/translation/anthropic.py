@@ -9,6 +9,10 @@ from litellm.types.utils import ModelResponse
 from litellm.utils import get_optional_params
 
 from greenroom.core.jsons import JsonObject
+from greenroom.core.messages import (
+    Message,
+    OfferedTool,
+)
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.adapters import url_of
 from greenroom.outbound.structured import has_free_keys
@@ -27,13 +31,13 @@ class Wire(TranslatedWire):
     def takes(self, schema: JsonObject, *, has_tools: bool) -> bool:
         return not has_free_keys(schema)
 
-    def _body(self, messages: Sequence[JsonObject], functions: list[JsonObject], params: JsonObject) -> JsonObject:
+    def _body(self, messages: Sequence[Message], tools: Sequence[OfferedTool], params: JsonObject) -> JsonObject:
         options = get_optional_params(model=self._known_as, custom_llm_provider="anthropic", **params)
         fitted: list[Any] = history.fit(messages)
         body = AnthropicConfig().transform_request(self._known_as, fitted, options, {}, {})
         body["model"] = self._model
-        if functions:
-            body["tools"] = [_tool(function) for function in functions]
+        if tools:
+            body["tools"] = [_tool(tool) for tool in tools]
         elif "tools" in body:
             # Past calls need some tool to be declared, so litellm has made one up. The model must not call it.
             body["tool_choice"] = {"type": "none"}
@@ -61,6 +65,5 @@ class Wire(TranslatedWire):
         return _FINISHES.get(reason, reason)
 
 
-def _tool(function: JsonObject) -> JsonObject:
-    described = {name: function[name] for name in ("name", "description") if name in function}
-    return described | {"input_schema": {"type": "object"} | function.get("parameters", {})}
+def _tool(tool: OfferedTool) -> JsonObject:
+    return {"name": tool.name, "description": tool.description, "input_schema": {"type": "object"} | tool.parameters}

@@ -9,6 +9,11 @@ import litellm
 from yarl import URL
 
 from greenroom.core.jsons import JsonObject
+from greenroom.core.messages import (
+    Message,
+    OfferedTool,
+    UserMessage,
+)
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.adapters import Post, encode, headers_of
 from greenroom.outbound.failures import Failure, unusable
@@ -18,7 +23,7 @@ litellm.drop_params = litellm.modify_params = False
 litellm.suppress_debug_info = True
 logging.getLogger("LiteLLM").disabled = True
 
-_PROBE_TOOLS = [{"name": "probe", "parameters": {"type": "object"}}]
+_PROBE_TOOLS = [OfferedTool("probe", "", {"type": "object"})]
 
 
 class TranslatedWire(ABC):
@@ -40,7 +45,7 @@ class TranslatedWire(ABC):
 
     def write(self, request: ModelRequest) -> Post:
         try:
-            body = self._body(request.messages, [tool["function"] for tool in request.tools], self._params)
+            body = self._body(request.messages, request.tools, self._params)
             if request.response_schema is not None:
                 body |= self._structured(body, request.response_schema)
         except Exception as error:
@@ -59,7 +64,7 @@ class TranslatedWire(ABC):
         return completion
 
     @abstractmethod
-    def _body(self, messages: Sequence[JsonObject], functions: list[JsonObject], params: JsonObject) -> JsonObject:
+    def _body(self, messages: Sequence[Message], tools: Sequence[OfferedTool], params: JsonObject) -> JsonObject:
         """The request's body. The arguments are left unchanged."""
 
     @abstractmethod
@@ -78,7 +83,7 @@ class TranslatedWire(ABC):
         """A param is lost if the request is the same without it."""
 
         def probe(params: JsonObject) -> JsonObject:
-            return self._body([{"role": "user", "content": "Hello"}], _PROBE_TOOLS, params)
+            return self._body([UserMessage("Hello")], _PROBE_TOOLS, params)
 
         try:
             whole = probe(self._params)

@@ -12,6 +12,10 @@ from litellm.types.utils import ModelResponse
 from litellm.utils import get_optional_params
 
 from greenroom.core.jsons import JsonObject
+from greenroom.core.messages import (
+    Message,
+    OfferedTool,
+)
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.adapters import url_of
 from greenroom.outbound.translation import history
@@ -27,7 +31,7 @@ class Wire(TranslatedWire):
         model = quote(settings.served_name.removeprefix("models/"), safe="")
         super().__init__(settings, key, url_of(settings, f"/models/{model}:generateContent"))
 
-    def _body(self, messages: Sequence[JsonObject], functions: list[JsonObject], params: JsonObject) -> JsonObject:
+    def _body(self, messages: Sequence[Message], tools: Sequence[OfferedTool], params: JsonObject) -> JsonObject:
         options = get_optional_params(model=self._known_as, custom_llm_provider="gemini", **params)
         fitted: list[Any] = history.fit(messages)
         for message in fitted:
@@ -35,8 +39,8 @@ class Wire(TranslatedWire):
                 # As a bare string, a result that looks like a data URL would be sent as an image.
                 message["content"] = [{"type": "text", "text": message["content"]}]
         body: JsonObject = dict(transform_request_body(fitted, self._known_as, options, "gemini", {}, None))
-        if functions:
-            body["tools"] = [{"function_declarations": [_declaration(function) for function in functions]}]
+        if tools:
+            body["tools"] = [{"function_declarations": [_declaration(tool) for tool in tools]}]
         return body
 
     def _structured(self, body: JsonObject, schema: JsonObject) -> JsonObject:
@@ -61,6 +65,5 @@ class Wire(TranslatedWire):
         return "content_filter" if reason in _FILTERED else reason
 
 
-def _declaration(function: JsonObject) -> JsonObject:
-    names = {"name": "name", "description": "description", "parameters": "parametersJsonSchema"}
-    return {theirs: function[ours] for ours, theirs in names.items() if ours in function}
+def _declaration(tool: OfferedTool) -> JsonObject:
+    return {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}

@@ -5,30 +5,40 @@ from collections.abc import Sequence
 
 from greenroom.core import jsons
 from greenroom.core.jsons import JsonObject
+from greenroom.core.messages import (
+    AssistantMessage,
+    Message,
+    SystemMessage,
+    ToolCallPart,
+    ToolMessage,
+    UserMessage,
+)
 
 OPENING = "(The conversation begins.)"
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
-def fit(messages: Sequence[JsonObject]) -> list[JsonObject]:
-    """A copy in which the user speaks first, each call has a plain id of its own, and arguments are objects."""
-    fitted = []
+def fit(messages: Sequence[Message]) -> list[JsonObject]:
+    """Return fresh JSON in which the user speaks first, each call has a unique plain id, and arguments are objects."""
+    fitted: list[Message] = []
     taken: set[str] = set()
     renamed: dict[str, str] = {}
-    for original in messages:
-        message = dict(original)
-        if calls := message.get("tool_calls"):
-            renamed = {call["id"]: _fresh(call["id"], taken) for call in calls}
-            message["tool_calls"] = [
-                call | {"id": renamed[call["id"]], "function": _with_an_object(call["function"])} for call in calls
+    for message in messages:
+        if isinstance(message, AssistantMessage) and message.tool_calls:
+            renamed = {call.id: _fresh(call.id, taken) for call in message.tool_calls}
+            calls = [
+                ToolCallPart(renamed[call.id], call.name, _as_object(call.arguments), call.echo)
+                for call in message.tool_calls
             ]
-        elif message["role"] == "tool":
-            message["tool_call_id"] = renamed[message["tool_call_id"]]
-        fitted.append(message)
-    first = next((place for place, message in enumerate(fitted) if message["role"] != "system"), len(fitted))
-    if first == len(fitted) or fitted[first]["role"] != "user":
-        fitted.insert(first, {"role": "user", "content": OPENING})
-    return fitted
+            fitted.append(AssistantMessage(message.text, calls, message.echo))
+        elif isinstance(message, ToolMessage):
+            fitted.append(ToolMessage(renamed[message.call_id], message.text))
+        else:
+            fitted.append(message)
+    first = next((place for place, message in enumerate(fitted) if not isinstance(message, SystemMessage)), len(fitted))
+    if first == len(fitted) or not isinstance(fitted[first], UserMessage):
+        fitted.insert(first, UserMessage(OPENING))
+    return [dict(message.wire) for message in fitted]
 
 
 def _fresh(call_id: str, taken: set[str]) -> str:
@@ -40,10 +50,10 @@ def _fresh(call_id: str, taken: set[str]) -> str:
     return call_id
 
 
-def _with_an_object(function: JsonObject) -> JsonObject:
-    arguments = function["arguments"].strip() or "{}"
+def _as_object(arguments: str) -> str:
+    arguments = arguments.strip() or "{}"
     try:
         is_object = isinstance(jsons.loads(arguments), dict)
     except ValueError:
         is_object = False
-    return function | {"arguments": arguments if is_object else jsons.as_text({"unreadable_arguments": arguments})}
+    return arguments if is_object else jsons.as_text({"unreadable_arguments": arguments})

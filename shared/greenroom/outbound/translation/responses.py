@@ -10,6 +10,10 @@ from litellm.types.llms.openai import ResponsesAPIResponse
 from litellm.types.utils import ModelResponse
 
 from greenroom.core.jsons import JsonObject
+from greenroom.core.messages import (
+    Message,
+    OfferedTool,
+)
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.adapters import RESPONSES_PREFIX, url_of
 from greenroom.outbound.structured import named_format
@@ -26,16 +30,16 @@ class Wire(TranslatedWire):
         self._model = settings.served_name.removeprefix(RESPONSES_PREFIX)
         super().__init__(settings, key, url_of(settings, "/responses"))
 
-    def _body(self, messages: Sequence[JsonObject], functions: list[JsonObject], params: JsonObject) -> JsonObject:
-        copies: list[Any] = [dict(message) for message in messages]
+    def _body(self, messages: Sequence[Message], tools: Sequence[OfferedTool], params: JsonObject) -> JsonObject:
+        copies: list[Any] = [dict(message.wire) for message in messages]
         translated = _BRIDGE.transform_request(
             self._known_as, copies, dict(params), {"custom_llm_provider": "openai"}, {}, _NO_RECORD
         )
         body: JsonObject = {name: value for name, value in translated.items() if name not in _FOR_LITELLM_ONLY}
         # By default this API stores the conversation and tightens schemas. Chat completions does neither.
         body |= {"model": self._model, "store": False, "include": ["reasoning.encrypted_content"]}
-        if functions:
-            body["tools"] = [{"type": "function", "strict": False, **function} for function in functions]
+        if tools:
+            body["tools"] = [{"type": "function", "strict": False, **tool.wire["function"]} for tool in tools]
         return body
 
     def _structured(self, body: JsonObject, schema: JsonObject) -> JsonObject:
