@@ -1,1 +1,1 @@
-"""Errors, transcript values, patterns and redaction. Pure."""
+"""What every layer shares: errors, JSON, transcript values, patterns and redaction. Nothing here does I/O."""

@@ -1,4 +1,4 @@
-"""Slow work, off the event loop. Each company has one thread, so its work queues behind its own and no other's."""
+"""Runs slow work off the event loop. Each company has one thread, so its work never delays another company's."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 _SMALL_BYTES = 32 * 1024
 
-current_company: ContextVar[int | None] = ContextVar("working_for", default=None)
+current_company: ContextVar[int | None] = ContextVar("current_company", default=None)
 """The company that the current task serves."""
 
 # An executor's thread ends when nothing refers to the executor.
@@ -19,7 +19,7 @@ _threads: WeakValueDictionary[int | None, ThreadPoolExecutor] = WeakValueDiction
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Cancelling drops work that has not begun. Work that has begun keeps the company's thread until it ends."""
+    """Run work in the current company's thread. Cancelling drops it only if it has not begun."""
     thread = _threads.setdefault(current_company.get(), ThreadPoolExecutor(1, "company"))
     future = thread.submit(copy_context().run, work)
     future.add_done_callback(lambda _: thread)  # Refers to the executor for as long as the work lasts.
@@ -32,6 +32,5 @@ async def offload(size: int, work: Callable[[], T]) -> T:
 
 
 def yield_to_other_trials() -> Awaitable[None]:
-    """Await it between two stages of work. Every ready task then does the first before any does the second, so each
-    stage's code runs many times while it is in the processor's cache."""
+    """Let other tasks run between two stages of work, so each stage runs many times while in the processor's cache."""
     return asyncio.sleep(0)

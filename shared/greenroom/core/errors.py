@@ -1,4 +1,4 @@
-"""The one tree of errors. The edges turn it into problems, exit codes and trial verdicts."""
+"""All of Greenroom's errors. The API, the CLI and the sandbox turn them into problems, exit codes and verdicts."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Fault:
 
 
 class GreenroomError(Exception):
-    """`code` is stable for programs; `detail` tells a person what is wrong and what to do; `facts` add to both."""
+    """The base of all errors. `code` is stable for programs, `detail` is for people, and `facts` are extra fields."""
 
     def __init__(self, code: str, detail: str, **facts: Json) -> None:
         super().__init__(detail)
@@ -54,7 +54,7 @@ class TooLarge(GreenroomError):
 
 
 class RateLimited(GreenroomError):
-    """Its `retry_after` is in seconds."""
+    """Too many requests were made. The fact `retry_after` is in seconds."""
 
 
 class Unauthenticated(GreenroomError):
@@ -79,9 +79,9 @@ class PreconditionFailed(GreenroomError):
 
 
 class CouldNotRun(GreenroomError):
-    """A fault that says nothing of the agent. A `lasting` one will not heal, so the rest of its run is skipped.
+    """A failure that is not the agent's. A `lasting` one would happen again, so the rest of its run is skipped.
 
-    `usage` is what was billed on the way to it and is counted nowhere else.
+    `usage` is what was billed before it happened, and is counted nowhere else.
     """
 
     def __init__(self, cause: Cause, reason: str, *, lasting: bool = False, usage: Usage = NOTHING_SPENT) -> None:
@@ -103,7 +103,7 @@ def pointer_to(*parts: str | int) -> str:
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence, with a leading space, that offers the nearest of `known`, or lists them if they are few."""
+    """Return a sentence, with a leading space, that offers the nearest of `known`, or lists them if they are few."""
     by_folded = {each.casefold(): each for each in known}
     wanted, likely = name[:200].casefold(), list(by_folded)
     if len(likely) > 30:

@@ -1,4 +1,4 @@
-"""What JavaScript's patterns spell differently, put as the engine spells it.
+"""Translates JavaScript's escapes in a pattern into those that `regex` understands.
 
 JavaScript writes a character beyond U+FFFF as two halves. Left so, it would be found in no text, and a check that
 forbids it would always pass.

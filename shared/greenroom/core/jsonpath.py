@@ -1,4 +1,4 @@
-"""Users' RFC 9535 JSONPath queries, stopped when they run away."""
+"""Runs users' RFC 9535 JSONPath queries, and stops those that take too long."""
 
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
@@ -21,7 +21,7 @@ from greenroom.core.patterns import check_deadline, found
 
 MOST_CHARACTERS = 1_000
 SECONDS = 1.0
-"""Of the processor's time, so that a busy machine does not stop a sound query."""
+"""The limit on a query's processor time. It is not clock time, so that a busy machine does not stop a sound query."""
 SELECTED_BYTES = 16 * limits.MIB
 
 _deadline: ContextVar[float] = ContextVar("deadline")
@@ -63,7 +63,7 @@ def _selects_one(segment: JSONPathSegment) -> bool:
 
 class _TimedParser(Parser):
     def parse_query(self, *args: Any, **kwargs: Any) -> Iterable[JSONPathSegment]:
-        """The queries inside filters come through here too."""
+        """Parse a query and add timeouts to its selectors. The queries inside filters come through here too."""
         for segment in super().parse_query(*args, **kwargs):
             if not _selects_one(segment):
                 for selector in segment.selectors:
@@ -114,7 +114,7 @@ class JsonPath:
         self._text = text
         self._stem = JSONPathQuery(env=_ENVIRONMENT, segments=tuple(takewhile(_selects_one, self._query.segments)))
         self.singular = self._query.singular_query()
-        """It selects at most one value."""
+        """Whether the path selects at most one value."""
         self.stem: tuple[str | int, ...] = tuple(
             selector.name if hasattr(selector, "name") else selector.index  # type: ignore[attr-defined]
             for segment in self._stem.segments
@@ -126,7 +126,7 @@ class JsonPath:
         return self._stem.find_one(value) is not None
 
     def select(self, value: Json) -> list[JSONPathNode]:
-        """Call it under `patiently`. CouldNotRun if it runs away."""
+        """Return the selected nodes, or raise CouldNotRun if that takes too long. Call it under `with_timeout`."""
         _deadline.set(thread_time() + SECONDS)
         nodes, size = [], 0
         try:
@@ -141,5 +141,5 @@ class JsonPath:
 
 @lru_cache(maxsize=1024)
 def json_path(text: str) -> JsonPath:
-    """A ValueError that says why the text is no path."""
+    """Compile a path, or raise a ValueError that says why the text is not one."""
     return JsonPath(text)

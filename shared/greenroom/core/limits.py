@@ -1,34 +1,34 @@
-"""The stated limits. Past one, the refusal is quick and names it."""
+"""The limits that the manual states. Input that is over one is refused quickly, with a message that names it."""
 
 MIB = 1024 * 1024
 
 REQUEST_BYTES = 32 * MIB
 NESTING = 64
 VALUES = 3_000_000
-"""In one body. Each takes far more memory than the two bytes that it can be written in."""
+"""The most JSON values in one body. Each takes far more memory than the two bytes that it can be written in."""
 YAML_VALUES = 1_000_000
 KEYS = 100_000
-"""In one object."""
+"""The most keys in one object."""
 PATTERN_ITEMS = 2_000_000
-"""In all of a body's distinct patterns, with their counted repeats written out."""
+"""The most items in all of a body's distinct patterns, with their counted repeats written out."""
 TESTS = 50_000
 COLUMNS = 1_000
-"""In a file of cases."""
+"""The most columns in a file of cases."""
 SHEETS = 20
 COMPARED_RUNS = 10
-"""With the cases of datasets."""
+"""The most runs that can be compared side by side."""
 EVALUATIONS = 1_000
 FAULTS = 500
-"""The most that one answer lists."""
+"""The most faults that one answer lists."""
 TURNS = 200
 REPEATS = 20
 COMPARED_REPEATS = 200
 SHARED_TESTS = 15_000
-"""Tests and cases that one run plays on the live release too. With `TESTS`, they must fit a trial's key."""
+"""The most tests and cases that one run also plays on the live release. With `TESTS`, they must fit a trial's key."""
 TRIALS = 200_000
 ANSWER_BYTES = 8 * MIB
 TOOL_CALLS = 1_000
-"""In one answer from a model."""
+"""The most tool calls in one answer from a model."""
 TRIAL_SECONDS = 30 * 60
 PATIENCE_SECONDS = 150
 """How long a turn may spend, on top of its own time, waiting out a provider's errors."""

@@ -1,4 +1,4 @@
-"""Origins: the scheme, host and port that a secret or a header is bound to."""
+"""An origin is the scheme, host and port that a secret or a header is bound to."""
 
 import re
 from functools import lru_cache
@@ -8,7 +8,7 @@ from yarl import URL
 
 @lru_cache(maxsize=1024)
 def origin_of(url: str) -> str:
-    """The origin in one spelling: lower case, punycode, and no default port. A ValueError unless `url` is http(s)."""
+    """Return the origin in lower case and punycode, with no default port. Raises ValueError unless it is http(s)."""
     try:
         parsed = URL(url)
         if parsed.scheme in ("http", "https") and re.fullmatch(r"[\w.:%-]+", parsed.raw_host or "", re.ASCII):

@@ -1,4 +1,4 @@
-"""Looking inside users' JSON: dotted paths, equality, and the strings that a value holds."""
+"""Helpers that look inside users' JSON: dotted paths, equality, and the strings that a value holds."""
 
 from collections.abc import Iterator
 from typing import Final

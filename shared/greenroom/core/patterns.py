@@ -1,4 +1,4 @@
-"""Users' regular expressions: Unicode-aware, compared in NFC, and stopped when they run away."""
+"""Checks and searches users' regular expressions. Text is compared in NFC, and slow searches are stopped."""
 
 import re
 import sys
@@ -28,7 +28,7 @@ THREAD_SECONDS = 1.0
 RUNAWAY_SECONDS = 0.01
 _CACHED_BYTES = 64 * limits.MIB
 _LARGEST_PUT_OFF = 300
-"""In items. A plain pattern is compiled at its first search, on the event loop, so that has to be quick."""
+"""The most items in a plain pattern that is compiled only at its first search, which is on the event loop."""
 
 _TOKEN = re.compile(
     r"(?P<gap>\s|\(\?#[^)]*\))|\\[pPN]\{[^}]*\}|\\.|\[\^?\]?(?>\\.|[^\]\\])*+\]"
@@ -39,7 +39,7 @@ _VERBOSE = re.compile(r"\(\?[a-zA-Z0-9]*x")
 _LOOKS_AROUND = re.compile(r"[$^]|\\[ABbGZzmM]|\(\?[<=!(>]|\(\*|[*+?}]\+")
 _inline_until: ContextVar[float | None] = ContextVar("inline_until", default=None)
 runaways: ContextVar[set[str] | None] = ContextVar("runaways", default=None)
-"""The patterns that have run away in the current run. They are given far less time from then on."""
+"""The patterns that have timed out in the current run. They are given far less time from then on."""
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -60,7 +60,7 @@ _allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None
 
 @contextmanager
 def limited_patterns() -> Iterator[None]:
-    """Within it, `check` refuses patterns once they come to too much in all."""
+    """Within this block, `check` refuses patterns once their total size is over the limit."""
     token = _allowance.set(_allowance.get() or _Allowance())
     try:
         yield
@@ -69,7 +69,7 @@ def limited_patterns() -> Iterator[None]:
 
 
 def _tamed(pattern: str) -> tuple[str, int]:
-    """The pattern with its stray braces made literal, as Python and JavaScript read them, and its size in items.
+    """Return the pattern with stray braces made literal, as Python and JavaScript read them, and its size in items.
 
     The engine would read `x{e}` as a fuzzy match of anything. It also unrolls counted repeats while
     compiling, where no timeout applies, so their product is bounded here.
@@ -110,14 +110,14 @@ def _source_and_size(pattern: str) -> tuple[str, int]:
 
 
 def _weight(built: object) -> int:
-    """Most patterns are used by one test alone, and keeping more than about a thousand only slows a worker."""
+    """Weigh a cached pattern so that about a thousand fit. Most are used once, and keeping more slows a worker."""
     return max(sys.getsizeof(built), _CACHED_BYTES // 1024)
 
 
 @lru_cache(16)  # The few that every test shares skip the lock and the bookkeeping.
 @cached(LRUCache(_CACHED_BYTES, getsizeof=_weight), key=lambda text: text, lock=Lock())
 def compiled(pattern: str) -> regex.Pattern[str]:
-    """A ValueError if the pattern is empty, too large or does not compile."""
+    """Compile the pattern, or raise ValueError if it is empty, too large or invalid."""
     source, _ = _source_and_size(pattern)
     try:
         return regex.compile(source, cache_pattern=False)
@@ -136,7 +136,7 @@ def _size_if_usable(pattern: str) -> int:
 
 
 def check(pattern: str) -> str:
-    """The pattern, or a ValueError that says why it cannot be used."""
+    """Return the pattern unchanged, or raise a ValueError that says why it cannot be used."""
     allowance = _allowance.get() or _Allowance()
     if pattern not in allowance.seen:
         if allowance.items >= 0:
@@ -149,7 +149,7 @@ def check(pattern: str) -> str:
 
 
 def found(pattern: str, text: str) -> bool:
-    """Whether the pattern is anywhere in the text. Call it under `patiently`."""
+    """Return whether the pattern matches anywhere in the text. Call it under `with_timeout`."""
     text = normalize("NFC", text)
     if is_literal(source := normalize("NFC", pattern)):
         check_deadline()
@@ -162,7 +162,7 @@ def found(pattern: str, text: str) -> bool:
 
 
 def spans(pattern: str, text: str) -> list[tuple[int, int]]:
-    """Where the pattern matches something in a text that is in NFC. Call it under `patiently`."""
+    """Return where the pattern has non-empty matches in a text that is in NFC. Call it under `with_timeout`."""
     return _timed(pattern, lambda **limit: [m.span() for m in compiled(pattern).finditer(text, **limit) if m[0]])
 
 
@@ -186,7 +186,7 @@ def _timed(pattern: str, search: Callable[..., T]) -> T:
 
 
 def found_everywhere(pattern: str) -> bool:
-    """Whether it plainly matches any text: it matches the empty one, and nothing in it looks around."""
+    """Return whether the pattern plainly matches any text: it matches the empty one, with no anchor or lookaround."""
     try:
         return not _LOOKS_AROUND.search(pattern) and compiled(pattern).search("", timeout=RUNAWAY_SECONDS) is not None
     except TimeoutError:
@@ -194,7 +194,7 @@ def found_everywhere(pattern: str) -> bool:
 
 
 def check_deadline() -> None:
-    """For other slow work under `patiently` to call often, so that it too moves to a thread."""
+    """Move the current `with_timeout` work to a thread if it has run too long. Slow loops should call this often."""
     if (until := _inline_until.get()) is not None and monotonic() >= until:
         raise _Slow
 

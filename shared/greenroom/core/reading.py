@@ -1,4 +1,4 @@
-"""Reading what a caller sent, as JSON or YAML. What a lenient reader would drop or alter is reported."""
+"""Parses what a caller sent as JSON or YAML, and reports whatever a lenient parser would drop or alter."""
 
 import json
 import math
@@ -24,7 +24,7 @@ _YAML_VALUE_BYTES = 16
 
 @dataclass(frozen=True, slots=True)
 class Parsed:
-    """`faults` are the duplicate keys, kept so that they are reported along with everything else."""
+    """A parsed body. `faults` are its duplicate keys, kept so that they are reported along with any other faults."""
 
     value: Json
     faults: tuple[Fault, ...] = ()
@@ -33,7 +33,7 @@ class Parsed:
 
     @classmethod
     def of(cls, value: Json) -> "Parsed":
-        """A value that arrived inside another."""
+        """Wrap a value that was parsed as part of a larger body."""
         return cls(value, size=len(dumps(value)))
 
 
@@ -51,7 +51,7 @@ def refuse_if_too_deep(value: Json) -> None:
 
 
 def _refuse_if_too_many_values(body: bytes) -> None:
-    """Before any is made. A value is counted by the comma or bracket before it."""
+    """Count values before parsing builds any, by the comma or bracket before each."""
     if len(body) <= limits.VALUES or sum(map(body.count, b",[{")) <= limits.VALUES:
         return
     end = 0
@@ -82,7 +82,7 @@ def _after(before: str) -> str:
 
 
 def _place_of_number(body: bytes, number: str) -> str:
-    """The library tells its hooks what it read, and not where."""
+    """Find the line and column of a number, since `json` tells its hooks what it read but not where."""
     text = body.decode(json.detect_encoding(body), "surrogatepass")
     return _after(text[: next((each.start() for each in _STRING_OR_NUMBER.finditer(text) if each[1] == number), 0)])
 
@@ -139,7 +139,7 @@ def read_json(body: bytes) -> Parsed:
 
 
 class _YamlAsJson:
-    """Walks YAML's nodes, since its own constructor alters numbers and merges aliases without limit."""
+    """Builds JSON from YAML's nodes. The library's own constructor alters numbers and expands aliases without limit."""
 
     def __init__(self) -> None:
         self.duplicates: list[Fault] = []
@@ -205,7 +205,7 @@ class _YamlAsJson:
 
 
 def read_yaml(body: bytes) -> Parsed:
-    """YAML 1.2, as the JSON that it stands for: keys, `no` and dates stay text, and aliases are written out."""
+    """Parse YAML 1.2 as JSON: keys, `no` and dates stay text, and aliases are written out."""
     from ruamel.yaml.error import YAMLError
     from ruamel.yaml.reader import ReaderError
 

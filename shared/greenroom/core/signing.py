@@ -1,4 +1,4 @@
-"""Signatures by the Standard Webhooks scheme, for webhooks and for calls to an agent's host."""
+"""Signs webhooks, and calls to an agent's host, by the Standard Webhooks scheme."""
 
 import hmac
 import secrets

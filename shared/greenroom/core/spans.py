@@ -1,4 +1,4 @@
-"""Spans, which cost next to nothing until `operations.tracing` gives them somewhere to go."""
+"""Tracing spans. They cost almost nothing until `operations.base.tracing` installs a recorder."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 @dataclass(slots=True)
 class Span:
-    """Any part may be changed until the span ends. None may hold what a user or a model wrote."""
+    """One traced operation. Its fields may change until it ends, and must never hold what a user or a model wrote."""
 
     name: str
     attributes: dict[str, str | int] = field(default_factory=dict)

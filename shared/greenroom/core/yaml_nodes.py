@@ -1,4 +1,4 @@
-"""YAML 1.2 as a tree of nodes, each with its tag and line. No value is built, and no alias is written out."""
+"""Parses YAML 1.2 into a tree of nodes, each with its tag and line. It builds no values and expands no aliases."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class TooManyNodes(Exception):
 
 @dataclass(slots=True)
 class Node:
-    """The libraries' own take a kilobyte each."""
+    """A node of the tree. The libraries' own nodes are not used, since they take a kilobyte each."""
 
     id: str
     tag: str
@@ -48,7 +48,7 @@ def _tag_of_scalar(event: Any) -> str:
 
 
 def _composed(events: Iterator[Any]) -> Node | None:
-    """Both libraries name their events alike."""
+    """Build the tree from the parsing events of either library, which give their event classes the same names."""
     anchors: dict[str, Node] = {}
     stream = Node("sequence", _LIST, [], 0)
     opened, count = [stream], 0
@@ -84,7 +84,7 @@ def _composed(events: Iterator[Any]) -> Node | None:
 
 
 def compose(body: bytes) -> Node | None:
-    """Raises ruamel's errors, TooManyNodes, or RecursionError where the body is nested too deeply.
+    """Parse the body. Raises ruamel's errors, TooManyNodes, or RecursionError if it is nested too deeply.
 
     libyaml is many times faster, but its syntax is YAML 1.1's. What it refuses or may misread goes to ruamel.
     """

@@ -1,1 +1,1 @@
-"""The agent document: its format, checks, templates and hash. Pure."""
+"""The agent document: its format, checks, templates and hash. Nothing here does I/O."""

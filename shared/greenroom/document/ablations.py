@@ -1,4 +1,4 @@
-"""An agent with one part taken out, and the tools that a suite leaves untried."""
+"""Makes copies of an agent with one part removed, for probes, and finds the tools that no test asks for."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ def paragraphs_of(agent: Agent) -> list[str]:
 
 
 def changed(agent: Agent, **fields: Any) -> Agent:
-    """Unlike `model_copy`, it carries over nothing that was cached, such as the toolbox."""
+    """Copy the agent with these fields replaced. Unlike `model_copy`, it keeps no cached value, such as the toolbox."""
     return Agent.model_construct(None, **{name: getattr(agent, name) for name in Agent.model_fields} | fields)
 
 
@@ -41,7 +41,7 @@ def demanded_by(expect: Expect) -> Iterator[str]:
 
 
 def unexercised_tools(agent: Agent, suite: Suite) -> list[str]:
-    """Those that no check asks for. A mock, a soft check or a ban does not make an agent call a tool."""
+    """List the tools that no check asks for. Mocks, soft checks and forbidding a tool do not count as asking."""
     demanded = {test.tool for test in suite.tests if isinstance(test, ToolCallTest) and not test.absent}
     expects = [each for test in suite.tests for place, each in test.expectations() if place[-1] == "expect"]
     expects += [dataset.expect for dataset in suite.datasets if dataset.expect]

@@ -1,4 +1,4 @@
-"""The whole document, and the reasons to refuse one on saving."""
+"""Reads a whole document, and finds every fault for which saving it is refused."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -54,7 +54,7 @@ def _repeats(kind: str, field: str, places: Iterable[tuple[tuple[str | int, ...]
 
 
 def _suite_names(raw: Json) -> Iterator[tuple[tuple[str | int, ...], Json]]:
-    """Tests, datasets and cases share one set of names, since `only` and results name them alike."""
+    """Yield the tests, datasets and cases. They share one set of names, since `only` and results name them alike."""
     for key in ("tests", "datasets"):
         yield from (((key, n), entry) for n, entry in _entries(raw, key))
     for d, dataset in _entries(raw, "datasets"):
@@ -64,7 +64,7 @@ def _suite_names(raw: Json) -> Iterator[tuple[tuple[str | int, ...], Json]]:
 
 
 def _duplicate_names(raw: Json) -> Iterator[Fault]:
-    """Found in the raw value, so that they are reported even where other parts are wrong."""
+    """Find repeated names in the raw JSON, so that they are reported even where other parts are invalid."""
     tools: list[tuple[tuple[str | int, ...], Json]] = [
         ((key, n), tool) for key in ("builtin_tools", "tools") for n, tool in _entries(raw, key)
     ]
@@ -82,7 +82,7 @@ def _duplicate_names(raw: Json) -> Iterator[Fault]:
 
 
 def _unaddressable_names(raw: Json) -> Iterator[Fault]:
-    """These names stand in routes. The rule is the document's, since the library addresses a test by its id."""
+    """Find names that cannot be used in a URL. Library tests are addressed by id, so the rule is not on `Test`."""
     lists: list[tuple[tuple[str | int, ...], Json, str]] = [
         ((), raw, key) for key in ("tests", "evaluations", "mcp_servers", "datasets")
     ]
@@ -96,7 +96,7 @@ def _unaddressable_names(raw: Json) -> Iterator[Fault]:
 
 
 def _may_fit_once_built(error: ErrorDetails) -> bool:
-    """A placeholder may stand for a value of any type, and text that holds one for any text."""
+    """Return whether the error may go away once placeholders are filled in, since one can stand for any value."""
     if error["type"] == "extra_forbidden" or error["loc"] == ("headers",) or not isinstance(error["input"], str):
         return False
     return is_placeholder(error["input"]) or (error["type"] == "literal_error" and bool(paths_in(error["input"])))
@@ -170,7 +170,7 @@ def _or_blank(model: type[S], raw: Json, **blank: Json) -> S:
 
 
 def _readable_parts(raw: Json) -> Agent:
-    """The steps and templates of a refused document, each in its place, so that their faults are told as well."""
+    """Build an agent from the valid steps and templates of an invalid document, so their faults are reported too."""
     tools = [
         Tool.model_construct(
             name="",
@@ -199,7 +199,7 @@ def _faults_of_each_test(parsed: Parsed) -> Iterator[Fault]:
 
 
 def read_document(parsed: Parsed) -> Document:
-    """The typed document, or BadInput with all its faults."""
+    """Return the typed document, or raise BadInput with all its faults."""
     raw = parsed.value
     cases = sum(len(_field(dataset, "cases", list)) or 1 for dataset in _field(raw, "datasets", list))
     if len(_field(raw, "tests", list)) + cases > limits.TESTS:

@@ -1,4 +1,4 @@
-"""What a document asks of the gate, beyond passing its tests."""
+"""The document's `gate` settings, which ask more of a release than passing its tests."""
 
 from pydantic import Field
 
@@ -11,7 +11,7 @@ DEFAULT_MAX_DROP = 0.05
 
 class AgainstLive(Strict):
     max_drop: float = Field(DEFAULT_MAX_DROP, ge=0, lt=1)
-    """The fall in mean pass rate that is put up with. 0.05 is five points."""
+    """The largest drop in mean pass rate that is allowed. 0.05 is five points."""
     repeat: int = Field(1, ge=1, le=limits.COMPARED_REPEATS)
     """Both sides play each shared test at least this often."""
 
@@ -26,7 +26,7 @@ def against_live_in(suite: JsonObject) -> AgainstLive | None:
 
 
 def loosened(before: JsonObject, after: JsonObject) -> list[str]:
-    """What the later suite gives up. Fewer repeats give up nothing, since they only widen the interval."""
+    """List the gate settings that the later suite weakens. Fewer repeats do not count: they only widen the interval."""
     if (old := against_live_in(before)) is None:
         return []
     if (new := against_live_in(after)) is None:

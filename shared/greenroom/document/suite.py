@@ -1,4 +1,4 @@
-"""The suite part of a document. Its tests are numbered from 0, and then its cases, dataset by dataset."""
+"""The suite is a document's tests, datasets and evaluations. Tests are numbered from 0, and cases after them."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -24,11 +24,11 @@ def _first_numbers(tests: int, sizes: Iterable[int]) -> list[int]:
 @dataclass(frozen=True, slots=True)
 class ChosenCases:
     place: int
-    """The dataset's, in the suite."""
+    """The dataset's index in the suite."""
     dataset: Dataset
     first_number: int
     cases: Sequence[int]
-    """Their places in the dataset."""
+    """The indexes of the chosen cases in the dataset."""
 
 
 class Suite(Strict):
@@ -43,7 +43,7 @@ class Suite(Strict):
 
     @property
     def verdict_count(self) -> int:
-        """What a full run and the gate count."""
+        """How many verdicts a full run has: one for each test, and one for each dataset that is not `report_only`."""
         return len(self.tests) + sum(not dataset.report_only for dataset in self.datasets)
 
     def all_cases(self) -> list[ChosenCases]:
@@ -52,7 +52,7 @@ class Suite(Strict):
 
 
 class StoredSuite:
-    """A suite part that was valid when it was saved. A test or case is typed only when it is asked for."""
+    """A suite that was valid when it was saved. Each test or case is parsed only when it is asked for."""
 
     def __init__(self, suite_part: bytes) -> None:
         written = loads(suite_part)
@@ -68,7 +68,7 @@ class StoredSuite:
         return place, self._cases[place][number - self._firsts[place]]
 
     def written_at(self, number: int) -> JsonObject:
-        """A test as it was written. For a case, its dataset with the case's variables."""
+        """Return a test's JSON as it was written. For a case, return its dataset's, with the case's variables added."""
         if number < len(self._tests):
             return self._tests[number]
         place, case = self._case_at(number)

@@ -1,4 +1,4 @@
-"""Whether a test, or one evaluation of it, did better than in another run."""
+"""Decides whether a test, or one evaluation of it, did better or worse than in another run."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -14,7 +14,7 @@ class Score:
 
 
 def change_in(before: Score | None, after: Score | None) -> Change:
-    """By the share of judged trials that passed. None is a test that its run did not hold."""
+    """Compare the shares of judged trials that passed. None stands for a test that was not in its run."""
     if before is None or after is None:
         return "missing"
     if not (before.judged and after.judged):

@@ -1,4 +1,4 @@
-"""From cases to a dataset's one verdict, and which verdicts a run counts."""
+"""Turns the verdicts of a dataset's cases into its one verdict, and counts a run's verdicts."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ class DatasetTally:
     """One dataset's cases in one run."""
 
     position: int
-    """Of its first case. The others follow it."""
+    """The position of its first case in the run. The others follow it."""
     name: str
     cases: int
     needed: int
@@ -35,7 +35,7 @@ class DatasetTally:
         return not self.report_only and self.tally.failed > self.tolerated
 
     def moved(self, before: Mapping[Tally, int], after: Mapping[Tally, int]) -> "DatasetTally":
-        """Once some of its cases have gone from the first tallies to the second."""
+        """Return the tally after some of its cases have changed from the first tallies to the second."""
         was, now = count_statuses(before), count_statuses(after)
         return replace(self, case_verdicts={v: self.case_verdicts.get(v, 0) + now[v] - was[v] for v in VERDICTS})
 
@@ -45,7 +45,7 @@ class DatasetTally:
 
 
 def counted_statuses(tallies: Tallies, datasets: Iterable[DatasetTally]) -> Counter[Status]:
-    """One for each test, and one for each dataset that is not `report_only`."""
+    """Count one status for each test, and one for each dataset that is not `report_only`."""
     return count_statuses(tallies.get(None, {})) + Counter(d.tally.status for d in datasets if not d.report_only)
 
 

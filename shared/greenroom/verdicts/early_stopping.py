@@ -1,4 +1,4 @@
-"""Playing a test only until its verdict is settled."""
+"""The arithmetic of `stop_early`, which plays a test only until its verdict is settled."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ def surely_needed(tally: Tally) -> int:
 
 
 def _first_all_pass(tally: Tally, k: int) -> float:
-    """Of the orders in which the judged trials can have come, the share that begins with k passes."""
+    """Return the share of the possible orders of the judged trials that begin with k passes."""
     if k > tally.passed:
         return 0.0
     if k == tally.judged:
@@ -27,7 +27,7 @@ def _first_all_pass(tally: Tally, k: int) -> float:
 
 
 def pass_all_k_when_stopped(tallies: Mapping[Tally, int]) -> dict[str, float]:
-    """`pass_all_k` with the stopping rule allowed for, so that it stays unbiased.
+    """Return `pass_all_k` corrected for early stopping, so that it stays unbiased.
 
     A test counts up to the passes that it needs, whatever its outcome: no longer streak could have been seen.
     """

@@ -1,4 +1,4 @@
-"""What a test's record says about its next run, and which `repeat` and `min_pass_rate` would suit it."""
+"""Estimates from a test's past trials how likely it is to pass, and suggests a `repeat` and `min_pass_rate`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ BROKEN_RATE = 0.5
 MOST_BROKEN_CHANCE = 0.05
 WANTED_CHANCE = 0.99
 LEAST_CHANCE = 0.9
-"""A test that no setting lifts to this needs mending, not loosening."""
+"""If no setting gives a test this chance of passing, none is suggested: the test needs fixing."""
 ENOUGH_TRIALS = 20
 RECENT_TRIALS = 3
 _LEAST_GAIN = 0.01
@@ -29,9 +29,9 @@ _MOST_EXACT_STEPS = 1_000_000
 @dataclass(frozen=True)
 class Chance:
     observed: float
-    """If the pass rates seen so far are the true ones. It takes a test that has not failed yet as one that cannot."""
+    """The chance if the pass rates seen so far are the true ones. A test that has not failed yet counts as certain."""
     expected: float
-    """Averaged over the pass rates that the record leaves possible, from Jeffreys' prior."""
+    """The chance averaged over all the pass rates that the record leaves possible, from Jeffreys' prior."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,10 @@ def _log_beta(a: float, b: float) -> float:
 
 @lru_cache(maxsize=4096)
 def pass_chance(record: Score, repeat: int, needed: int) -> Chance:
-    """That `needed` of `repeat` more trials pass. `expected` is a beta-binomial tail, valid under any stopping."""
+    """Return the chance that `needed` of `repeat` more trials pass.
+
+    `expected` is a beta-binomial tail, which stays valid when tests stop early.
+    """
     a, b = record.passed + 0.5, record.judged - record.passed + 0.5
     terms = (
         comb(repeat, n) * exp(_log_beta(a + n, b + repeat - n) - _log_beta(a, b)) for n in range(needed, repeat + 1)
@@ -62,7 +65,7 @@ def pass_chance(record: Score, repeat: int, needed: int) -> Chance:
 
 
 def chance_of_enough(chances: Sequence[float], needed: int) -> float:
-    """That at least `needed` of these independent events happen. Where that is too long to sum, by a normal curve."""
+    """Return the chance that at least `needed` of these independent events happen. Large cases use a normal curve."""
     unsure = [chance for chance in chances if 0 < chance < 1]
     needed -= chances.count(1)
     tolerated = len(unsure) - needed
@@ -88,7 +91,7 @@ def pooled(scores: Sequence[Score]) -> Score:
 
 
 def standing_of(by_run: Sequence[Score], min_pass_rate: float) -> Standing:
-    """`by_run` has the latest run first. A good past does not hide that a test has begun to fail."""
+    """Classify a test from its scores, the latest run first. A good past does not hide that it has begun to fail."""
     record, recent = pooled(by_run), Score(0, 0)
     if not record.judged:
         return "unplayed"
@@ -119,7 +122,7 @@ def _best_setting(record: Score, repeat: int, min_pass_rate: float) -> Suggestio
 
 
 def suggest(by_run: Sequence[Score], repeat: int, min_pass_rate: float) -> Suggestion | None:
-    """The fewest repeats with which the unchanged agent nearly always passes and a broken one seldom does."""
+    """Suggest the fewest repeats with which the unchanged agent nearly always passes and a broken one seldom does."""
     record = pooled(by_run)
     if record.judged < ENOUGH_TRIALS or standing_of(by_run, min_pass_rate) != "flaky":
         return None

@@ -1,4 +1,4 @@
-"""The gate: whether one content hash may be published."""
+"""The gate decides whether the content with one hash may be published."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class RunMark:
 
 @dataclass(frozen=True, slots=True)
 class GateRecord:
-    """What the runs of one hash have shown. It outlives their results."""
+    """What the runs of one content hash have shown. It is kept after their results are deleted."""
 
     passed: RunMark | None = None
     """The latest full run that passed."""

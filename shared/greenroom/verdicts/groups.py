@@ -1,4 +1,4 @@
-"""Which failures a judge may group, and what is kept of the groups that it proposes."""
+"""Picks the failures that a judge may group, and turns the groups that it proposes into titles."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -10,7 +10,7 @@ JUDGED_TITLE = r"^(Turn \d+: )?judge:"
 
 
 def titles_by_trial(trials: Sequence[int], groups: Iterable[tuple[str, Iterable[int]]]) -> dict[int, str]:
-    """Groups name trials by their place, from 1. A trial takes the first title that claims it, and may have none."""
+    """Give each trial the title of the first group that lists it, if any. Groups list trials by place, from 1."""
     titles: dict[int, str] = {}
     for title, places in groups:
         for place in places:

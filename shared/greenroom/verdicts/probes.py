@@ -1,4 +1,4 @@
-"""What a probe's trials say about the tests that they played."""
+"""Works out from a probe's trials which tests are too weak to catch a broken agent."""
 
 from collections.abc import Collection, Iterable, Sequence, Set
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ from greenroom.verdicts.status import Status
 Broken = Literal["courtesy", "echo", "every_tool"]
 Kind = Literal["courtesy", "echo", "every_tool", "intact", "without_paragraph", "without_tool"]
 Outcome = Literal["passed", "failed", "stopped", "unjudged"]
-"""Of one test against one agent. A broken agent that `stopped` never met the test's own checks."""
+"""The outcome of one test against one agent. `stopped` means that it failed before the test's own checks."""
 Finding = Literal["weak", "sharp", "unjudged", "unanswered"]
 
 BROKEN: tuple[Broken, ...] = ("courtesy", "echo", "every_tool")
 
 STOPPED = "Stopped short of the test's own checks"
-"""The whole title that is stored for a broken agent's trial that met a dead end, and for no other trial."""
+"""The title that is stored for a broken agent's trial if `is_dead_end`, and for no other trial."""
 
 _NO_REPLY = {"no_error", "delivered"}
 _MANNERS = {"nothing_after_menu", "no_planning_text"}
@@ -28,7 +28,7 @@ class Player:
 
     kind: Kind
     paragraph: int | None = None
-    """The one that is removed, counting from 1."""
+    """The paragraph of the system prompt that is removed, counting from 1."""
     tool: str | None = None
     excerpt: str | None = None
     """How that paragraph begins."""
@@ -45,14 +45,14 @@ def is_dead_end(failed_checks: Set[str]) -> bool:
 
 
 def outcome_of(status: Status, title: str | None) -> Outcome:
-    """From a test's verdict, and the title of a trial of it that failed."""
+    """Work out the outcome from a test's verdict and the title of one of its failed trials."""
     if status != "failed":
         return "passed" if status == "passed" else "unjudged"
     return "stopped" if title == STOPPED else "failed"
 
 
 def finding_of(against_broken: Collection[Outcome]) -> Finding:
-    """An unjudged agent might have been caught, so it keeps a test from being called weak."""
+    """Classify a test by its outcomes against the broken agents. One unjudged outcome keeps it from being weak."""
     if "failed" in against_broken:
         return "sharp"
     if "unjudged" in against_broken:
@@ -61,9 +61,9 @@ def finding_of(against_broken: Collection[Outcome]) -> Finding:
 
 
 def noticing(outcomes: Sequence[Outcome], control: Iterable[Outcome]) -> tuple[list[int], bool | None]:
-    """The places of the tests that noticed an agent, and whether any did: None where that is not known.
+    """Return the indexes of the tests that caught a changed agent, and whether any did, or None if that is unknown.
 
-    Only a test that the control passes can notice anything.
+    A test counts only if the unchanged agent, the control, passes it.
     """
     pairs = list(zip(control, outcomes, strict=True))
     if places := [place for place, pair in enumerate(pairs) if pair == ("passed", "failed")]:

@@ -1,4 +1,4 @@
-"""A run's manual, automatic and total rates. They inform people, and no verdict reads them."""
+"""Works out a run's manual, automatic and total rates. They are for people, and no verdict reads them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ class Ratings:
     """A rate is from 0 to 1, and None where there is nothing to count."""
 
     manual: float | None
-    """Ups over rated trials."""
+    """The share of rated trials that were rated up."""
     automatic: float | None
-    """Passed evaluations over all that were judged. They are counted when the run ends."""
+    """The share of judged evaluations that passed. They are counted when the run ends."""
     total: float | None
     up: int
     down: int

@@ -1,4 +1,4 @@
-"""Whether one agent is worse than another on the same tests. The tests are fixed, and the trials are the sample."""
+"""Decides whether one agent is worse than another on the same tests. Tests are fixed, and trials are the sample."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -43,7 +43,7 @@ class Pair(NamedTuple):
     before: Side
     after: Side
     dataset: str | int | None = None
-    """The same for the cases of one dataset, which together weigh as much as one test."""
+    """The dataset that it is a case of, if any. A dataset's cases together weigh as much as one test."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ class WorseTest:
 class Estimate:
     result: Result
     drop: float | None
-    """In mean pass rate, over judged trials. Below 0 it is a gain. None where no test was judged on both sides."""
+    """The drop in mean pass rate over judged trials, negative for a gain. None if no test was judged on both sides."""
     interval: tuple[float, float]
-    """95%. Each end takes the unjudged trials in the way that moves it outwards."""
+    """The 95% interval of the drop. Each end counts unjudged trials in the way that widens it."""
     repeats_to_settle: int | None
     """For `inconclusive`: the repeats at which an agent that has not changed would be found `no_worse`."""
     worst_tests: list[WorseTest]
@@ -76,7 +76,7 @@ def _weighed(pairs: Sequence[Pair]) -> _Weighed:
 
 
 def _end(weighed: _Weighed, *, upper: bool) -> float:
-    """It moves outwards with every trial that turns that way, so no verdict on an unjudged one could go beyond it."""
+    """Return one end of the interval, counting unjudged trials so that no verdict on them could go beyond it."""
     drop = variance = step = 0.0
     for weight, (_, before, after, _) in weighed:
         was, now = (before.most, after.least) if upper else (before.least, after.most)
@@ -114,7 +114,7 @@ def _repeats_to_settle(weighed: _Weighed, max_drop: float) -> int | None:
 
 
 def compare(pairs: Sequence[Pair], max_drop: float) -> Estimate:
-    """A test that one side was never judged on rules out `no_worse`, and so does having no tests."""
+    """Estimate the drop. It is never `no_worse` if there are no tests, or if one was not judged on both sides."""
     if not pairs:
         return Estimate("inconclusive", None, (-1.0, 1.0), None, [])
     weighed = _weighed(pairs)

@@ -1,4 +1,4 @@
-"""What repeats say about a test and about a run."""
+"""Statistics over repeated trials: intervals on pass rates, badges, and the chance that k trials all pass."""
 
 from collections.abc import Mapping
 from math import comb, sqrt
@@ -20,7 +20,7 @@ def wilson_interval(passed: int, trials: int) -> tuple[float, float]:
 
 
 def pass_rate_interval(tally: Tally) -> tuple[float, float]:
-    """Wilson's, with the unjudged trials as failures at its lower end and as passes at its upper end."""
+    """Return Wilson's interval, with unjudged trials as failures at its lower end and as passes at its upper end."""
     lower, _ = wilson_interval(tally.passed, tally.planned)
     _, upper = wilson_interval(tally.planned - tally.failed, tally.planned)
     return lower, upper

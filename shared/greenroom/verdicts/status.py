@@ -1,4 +1,4 @@
-"""From trials to a test's verdict, and from tests to a run's."""
+"""Works out a test's verdict from its trials, and a run's verdict from its tests."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +13,7 @@ Status = Literal["queued", "running", "passed", "failed", "could_not_run", "out_
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 TALLIED: tuple[Status, ...] = (*VERDICTS, "running")
-"""In the order of a Tally's fields."""
+"""The statuses that a Tally counts, in the order of its fields."""
 _UNJUDGED: tuple[Verdict, ...] = ("cancelled", "out_of_budget", "could_not_run", "skipped")
 
 
@@ -25,7 +25,7 @@ def passes_needed(planned: int, min_pass_rate: float) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """One test's trials."""
+    """How many of one test's trials have each status, and how many must pass."""
 
     planned: int
     needed: int
@@ -37,7 +37,7 @@ class Tally:
     skipped: int = 0
     running: int = 0
     spared: int = 0
-    """Those of the skipped that were not needed, since the verdict was settled."""
+    """How many of the skipped trials were not needed, since the verdict was already settled."""
 
     @classmethod
     def of(cls, planned: int, needed: int, statuses: Sequence[Status]) -> "Tally":
@@ -53,7 +53,10 @@ class Tally:
 
     @property
     def status(self) -> Status:
-        """`passed` and `failed` are final as soon as they are reached, even with trials still to play."""
+        """The test's status.
+
+        `passed` and `failed` are final as soon as they are reached, even with trials still to play.
+        """
         if self.passed >= self.needed:
             return "passed"
         if self.planned - self.failed < self.needed:

@@ -63,7 +63,7 @@ class Request(Strict):
     body: Json = None
     form: JsonObject | None = None
     omit_absent: bool = False
-    """A key of `query`, `body` or `form` that only names an argument is left out when that argument was."""
+    """Leave out a key of `query`, `body` or `form` whose value is only an argument that the model did not give."""
 
     @model_validator(mode="after")
     def _one_body(self) -> Self:
@@ -145,9 +145,9 @@ class TokenRequest(Strict):
 @dataclass(frozen=True, slots=True)
 class Action:
     input: type[Strict] | None
-    """None where the input is the host's business, and may be any object."""
+    """The model of its input. It is None for the host's actions, which take any object."""
     goes_to: Literal["url", "host", "mcp"] | None = None
-    """Where it sends, if it leaves Greenroom. Such a step needs a mock in a test."""
+    """Where it sends a request, if it leaves Greenroom. Such a step needs a mock in a test."""
 
 
 _DELEGATED = Action(None, "host")

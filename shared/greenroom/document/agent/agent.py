@@ -1,4 +1,4 @@
-"""The agent part of a document: all that production needs."""
+"""`Agent` is the part of a document that production needs: everything but the suite."""
 
 from functools import cache, cached_property
 from typing import Annotated
@@ -52,9 +52,9 @@ class Agent(Strict):
     model: ModelSettings | None = Field(None, validate_default=True)
     """Required, unless there is a `remote`."""
     judge_model: ModelSettings | None = None
-    """Who grades. By default, `model`."""
+    """The model that judges criteria. By default, `model`."""
     user_model: ModelSettings | None = None
-    """Who plays the user in a simulation. By default, `model`."""
+    """The model that plays the user in a simulation. By default, `model`."""
     system_prompt: str = ""
     user_prompt: Text | None = None
     """The message that a dataset's case sends. Production never uses it."""
@@ -126,7 +126,10 @@ class Agent(Strict):
         return self._mcp_servers_by_name.get(name)
 
     def origin_for(self, step: Step, host_variables: Variables) -> str | None:
-        """Where a step sends, or None if it sends nowhere. A TemplateError if its host lacks a variable."""
+        """Return the origin that a step sends to, if any.
+
+        Raises TemplateError if a variable in its host has no value.
+        """
         goes_to = action_named(step.action).goes_to
         if goes_to == "url":
             return url_origin(step.input["url"], host_variables)
@@ -134,7 +137,7 @@ class Agent(Strict):
         return origin_of(target.url) if target else None
 
     def origins_for(self, step: Step) -> frozenset[str]:
-        """Everywhere that the agent itself lets a step send: by default, and in each environment."""
+        """Return every origin that the step can send to, with the default variables and in each environment."""
         origins = set()
         varies = step.action == HTTP and any(host_paths(step.input["url"]))
         for environment in (None, *self.environments) if varies else (None,):

@@ -37,11 +37,11 @@ class Guardrail(Strict):
 
     @cached_property
     def kind(self) -> str:
-        """The word in its placeholders."""
+        """The word in the placeholders that replace what it masks, such as EMAIL."""
         return re.sub(r"[^A-Z0-9]+", "_", (self.preset or self.name).upper()).strip("_") or "MASKED"
 
     def find(self, text: str) -> list[Found]:
-        """`text` must be in NFC. Call it under `patiently`."""
+        """Find what it catches in `text`, which must be in NFC. Call it under `with_timeout`."""
         if self.pattern:
             return [Found(start, end, text[start:end]) for start, end in patterns.spans(self.pattern, text)]
         return list(FINDERS[self.preset](text)) if self.preset else []

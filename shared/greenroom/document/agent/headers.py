@@ -1,4 +1,4 @@
-"""Literal header values. They are stored apart from the document, and every read shows them as hidden."""
+"""Keeps literal header values apart from the document, since they may be credentials. Reads show them as hidden."""
 
 import hashlib
 import json
@@ -29,11 +29,11 @@ class Header:
     value: str
     origins: Sequence[str]
     owner: Sequence[str]
-    """What it belongs to, from the widest to the narrowest, for finding it again after an edit."""
+    """The server, or tool and step, that it belongs to, from widest to narrowest. This finds it again after an edit."""
 
 
 def _is_literal(value: str) -> bool:
-    """`Bearer {{ secrets.CRM }}` holds nothing to hide, and is more useful shown."""
+    """Return whether the value holds text to hide. `Bearer {{ secrets.CRM }}` does not, and is more useful shown."""
     parts = pieces(value)
     return len(parts) == 1 or not _NO_LITERAL.fullmatch("".join(parts[::2]))
 
@@ -68,7 +68,7 @@ def _name(header: Header) -> str:
 
 
 class _Candidates:
-    """Stored headers, narrowed by name and then by each part of an owner that some of them share."""
+    """The stored headers that a hidden one could stand for, narrowed by name and then by each part of `owner`."""
 
     def __init__(self, headers: Sequence[Header], level: int = 0) -> None:
         self.headers, self._level = headers, level
@@ -119,7 +119,7 @@ def _value_to_keep(header: Header, stored: _Candidates) -> str | Fault:
 
 
 def with_hidden_kept(headers: Sequence[Header], stored: Sequence[Header]) -> list[Header]:
-    """The headers with each hidden value taken from `stored`. BadInput where it would go somewhere new."""
+    """Fill in each hidden value from `stored`. Raises BadInput if one is unknown or would go to a new origin."""
     candidates = _Candidates(stored)
     values = [_value_to_keep(header, candidates) for header in headers]
     if faults := list(islice((value for value in values if isinstance(value, Fault)), limits.FAULTS)):
@@ -136,7 +136,7 @@ def values_differ(before: Sequence[Header], after: Sequence[Header]) -> bool:
 
 
 def with_values(document: Json, values: Iterable[tuple[Sequence[str | int], Json]]) -> Json:
-    """A copy with each value at its place. It shares everything but the ways to those places."""
+    """Copy the document with each value set at its place. Only the containers on the way to those places are copied."""
     inner = defaultdict(list)
     for place, value in values:
         if not place:

@@ -1,4 +1,4 @@
-"""Which model an agent uses, and how it is reached."""
+"""The settings that say which model an agent uses, and how it is reached."""
 
 from typing import Annotated, Literal, Self
 
@@ -67,8 +67,8 @@ class ModelSettings(Strict):
     """The most calls at once, for a server that takes few."""
 
     def beside(self, name: str) -> "ModelSettings":
-        """Another model at the same endpoint. `params` were chosen for this one, so they stay behind."""
-        # With no provider of its own, the server is sent the name whole, even one that begins like a provider's.
+        """Return settings for another model at the same endpoint, without `params`, which were chosen for this one."""
+        # A server with no provider must be sent the whole name, even one that begins like a provider's.
         provider = self.provider.name or ("openai" if "/" in name else "")
         served = name.removeprefix(f"{self.provider.name}/").strip() or name
         whole = f"{provider}/{served}" if provider else name
@@ -107,7 +107,7 @@ class ModelSettings(Strict):
 
     @property
     def served_name(self) -> str:
-        """What the provider calls the model."""
+        """The model's name as the provider knows it."""
         return resolve(self.name, has_base_url=self.base_url is not None)[1]
 
     @property
@@ -117,7 +117,7 @@ class ModelSettings(Strict):
 
     @property
     def origin(self) -> str:
-        """Where the credential is sent."""
+        """The origin that the credential is sent to."""
         return origin_of(self.address)
 
 
@@ -131,7 +131,7 @@ def _provider_so_far(info: ValidationInfo) -> Provider | None:
 
 
 def endpoint_origin(endpoint: str) -> str:
-    """The origin that a secret's `endpoint` stands for: a provider's name or an address. Else a ValueError."""
+    """Return the origin for a secret's `endpoint`, which is a provider's name or an address. Else raise ValueError."""
     if "://" in endpoint:
         return origin_of(endpoint)
     if provider := PROVIDERS.get(endpoint.casefold()):

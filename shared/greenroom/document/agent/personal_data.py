@@ -1,4 +1,4 @@
-"""Finding personal data in text. Libraries, loaded on first use, check the candidates that are found here."""
+"""Finds personal data in text. Patterns find candidates, and libraries that load on first use check them."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -31,7 +31,7 @@ class Found(NamedTuple):
     start: int
     end: int
     value: str
-    """The same however it was spelt."""
+    """The value in a normal form, which is the same however it was written."""
 
 
 def _grouped(*sizes: int, of: str = r"\d") -> str:
@@ -72,7 +72,7 @@ def _emails(text: str) -> Iterator[Found]:
 
 
 def _phone_spans(text: str) -> Iterator[tuple[int, int]]:
-    """The whole text, then each likely number alone: the library misses one with other digits a space away."""
+    """Yield the whole text, then each likely number alone, since the library misses one that has digits next to it."""
     yield 0, len(text)
     for match in _NATIONAL_PHONE.finditer(text, overlapped=True):
         yield match.span()
@@ -99,4 +99,4 @@ FINDERS: dict[Preset, Callable[[str], Iterator[Found]]] = {
     "cpf": _numbers("br.cpf", _grouped(3, 3, 3, 2)),
     "cnpj": _numbers("br.cnpj", _grouped(2, 3, 3, 4, of=r"[\dA-Z]") + _GAP + r"\d\d"),
 }
-"""What a finder yields may overlap."""
+"""The function that finds each preset. Its matches may overlap."""

@@ -1,4 +1,4 @@
-"""The providers that a model's name can begin with. Each takes a plain key, or none: nothing ambient is ever used."""
+"""The providers that a model's name can begin with. Each takes an API key or none, never the machine's credentials."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Provider:
     root: str = ""
     """The path of the API, for a `base_url` that is only an origin."""
     params: frozenset[str] | None = None
-    """The params that its wire format has a place for. None where all are passed on for the server to judge."""
+    """The params that its API accepts, or None if all are passed on for the server to accept or refuse."""
 
 
 _TRANSLATED_PARAMS = frozenset(
@@ -64,14 +64,14 @@ PROVIDERS = {
 }
 
 ANY_SERVER = Provider("")
-"""Whatever speaks chat completions at a `base_url`."""
+"""Stands for any server that offers chat completions at a `base_url`."""
 
 _AMBIENT = re.compile(r"(bedrock|sagemaker|vertex_ai)\w*|github_copilot|chatgpt")
 _BARE_NAMES = {"openai": re.compile(r"(ft:)?(gpt-|chatgpt-|o\d(-|$))"), "anthropic": re.compile(r"claude-")}
 
 
 def resolve(name: str, *, has_base_url: bool) -> tuple[Provider, str]:
-    """Who serves the model called `name`, and what they call it. A ValueError says how to mend a name."""
+    """Return the model's provider, and the provider's name for it. A ValueError says how to correct the name."""
     prefix, slash, model = name.partition("/")
     if slash and prefix in PROVIDERS:
         provider = PROVIDERS[prefix]

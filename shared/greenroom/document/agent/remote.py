@@ -1,4 +1,4 @@
-"""An agent that runs elsewhere, in its owner's code or platform."""
+"""The settings of a remote agent, which runs in its owner's own code or platform."""
 
 from typing import Annotated, Self
 
@@ -44,7 +44,7 @@ class Remote(Strict):
         return self
 
     def destination(self, *, in_test: bool) -> tuple[str | None, str]:
-        """The address, and the field that holds its headers."""
+        """Return the address to call, and the name of the field that holds its headers."""
         if not in_test:
             return self.url, "headers"
         return self.test_url, "headers" if self.test_headers is None else "test_headers"
@@ -53,7 +53,7 @@ class Remote(Strict):
         return getattr(self, field) or {}
 
     def origins_for(self, field: str) -> list[str]:
-        """Everywhere that this field's headers are sent."""
+        """Return the origins that this field's headers are sent to."""
         destinations = (self.destination(in_test=in_test) for in_test in (False, True))
         return sorted({origin_of(url) for url, its_field in destinations if url and its_field == field})
 

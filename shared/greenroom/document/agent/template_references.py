@@ -1,4 +1,4 @@
-"""Every placeholder in an agent, with what it can see from where it stands."""
+"""Lists every `{{ placeholder }}` in an agent, with the tool, step or server that it stands in."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

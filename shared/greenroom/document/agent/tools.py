@@ -1,4 +1,4 @@
-"""Tools. An agent's own, the built-in ones and those of MCP servers are all a schema and some steps."""
+"""Defines tools. An agent's own, the built-in ones and those of MCP servers are each a schema and some steps."""
 
 import re
 from functools import cached_property
@@ -14,7 +14,7 @@ from greenroom.document.base.strict import Address, Label, Strict
 
 
 def accepted_name(name: str) -> str:
-    """The nearest name for a tool that every provider takes."""
+    """Return the nearest tool name that every provider accepts."""
     return re.sub(r"^(?=[0-9-]|$)|[^A-Za-z0-9_-]", "_", name)[:64]
 
 

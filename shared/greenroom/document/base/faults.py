@@ -1,4 +1,4 @@
-"""Pydantic's errors as faults: a JSON pointer, a plain sentence, and the nearest valid name."""
+"""Turns pydantic's errors into faults, each with a JSON pointer, a plain sentence and the nearest valid name."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ from greenroom.core.reading import Parsed
 
 MOST_FAULTS = limits.FAULTS
 LARGE_BYTES = 256 * 1024
-"""Past this, only the first faulty entry of each array is told, since millions of faults would take gigabytes."""
+"""In a larger body only each array's first invalid entry is reported, since millions of faults take gigabytes."""
 
 _WANTED = {
     "dict_type": "an object",
@@ -51,7 +51,7 @@ def _model_at(root: object, place: Sequence[str | int]) -> type[BaseModel]:
 
 
 def _in_data(data: Json, place: Sequence[str | int]) -> list[str | int]:
-    """The place without the parts that pydantic adds, such as a union's tag."""
+    """Drop the parts of an error's location that pydantic adds, such as a union's tag."""
     kept = []
     for part in place:
         if (isinstance(data, dict) and part in data) or (isinstance(data, list) and isinstance(part, int)):
@@ -61,7 +61,7 @@ def _in_data(data: Json, place: Sequence[str | int]) -> list[str | int]:
 
 
 def _message(root: object, error: ErrorDetails) -> str:
-    """It never quotes a free-form value, which could be a header's."""
+    """Word the error for a user. It never quotes a free-form value, which could be a header's."""
     kind, name = error["type"], str(error["loc"][-1]) if error["loc"] else ""
     if kind == "extra_forbidden":
         model = _model_at(root, error["loc"][:-1])
@@ -104,12 +104,12 @@ def _failing_fast(schema: Any) -> Any:
 
 @cache
 def _hasty(model: type[BaseModel]) -> SchemaValidator:
-    # Left to itself it would take each inner model's own validator, which goes on to the end.
+    # By default it would reuse each inner model's own validator, which does not stop at the first error.
     return SchemaValidator(_failing_fast(model.__pydantic_core_schema__), _use_prebuilt=False)
 
 
 def validated(model: type[M], parsed: Parsed, code: str = "invalid_request") -> M:
-    """The typed value, or BadInput with every fault at once, within what `LARGE_BYTES` says."""
+    """Return the typed value, or raise BadInput with all its faults. A body over `LARGE_BYTES` gets fewer."""
     try:
         with limited_patterns():
             read = _hasty(model).validate_python if parsed.size > LARGE_BYTES else model.model_validate

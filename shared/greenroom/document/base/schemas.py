@@ -1,4 +1,4 @@
-"""Users' JSON Schemas: compiling one, checking a value against it, and what paths it allows."""
+"""Compiles users' JSON Schemas, checks values against them, and finds which paths they allow."""
 
 from itertools import islice
 from typing import Annotated
@@ -15,7 +15,7 @@ _COMBINERS = ("anyOf", "oneOf", "allOf", "$ref", "patternProperties", "if", "pre
 
 
 def _whole(value: Json) -> Json:
-    """The value with each half of a surrogate pair replaced, since the validator reads only UTF-8."""
+    """Replace each half of a surrogate pair in the value, since the validator reads only UTF-8."""
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
     if isinstance(value, dict):
@@ -25,7 +25,7 @@ def _whole(value: Json) -> Json:
 
 class Schema:
     def __init__(self, schema: JsonObject) -> None:
-        """A ValueError if it is not a valid schema, or refers to anything outside itself."""
+        """Raises ValueError if the schema is invalid, or refers to anything outside itself."""
         try:
             self._validator = jsonschema_rs.validator_for(_whole(schema), offline=True, pattern_options=_PATTERNS)
         except (jsonschema_rs.ValidationError, jsonschema_rs.ReferencingError) as error:
@@ -33,7 +33,7 @@ class Schema:
             raise ValueError(f"Not a valid JSON Schema{place and f' at `{place}`'}: {error.message}") from None
 
     def objections(self, value: Json) -> str | None:
-        """Why the value does not fit, or None if it does."""
+        """Return why the value does not fit, or None if it does."""
         errors = list(islice(self._validator.iter_errors(_whole(value)), 5))
         places = [".".join(map(str, error.instance_path)) for error in errors]
         return "; ".join(f"{at and f'{at}: '}{error.message}" for at, error in zip(places, errors, strict=True)) or None
@@ -50,7 +50,7 @@ ObjectSchema = Annotated[JsonObject, AfterValidator(_object_schema)]
 
 
 def path_objection(schema: Json, path: str) -> str | None:
-    """Why no value that fits the schema has this dotted path, as far as the schema declares properties."""
+    """Return why no value that fits the schema can have this dotted path, or None if one might."""
     if not isinstance(schema, dict) or any(key in schema for key in _COMBINERS):
         return None
     head, dot, rest = path.partition(".")
@@ -74,7 +74,7 @@ def path_objection(schema: Json, path: str) -> str | None:
 
 
 def with_order_fixed(schema: Json) -> Json:
-    """The schema with each `properties` object as a list of pairs, so that sorting keys cannot hide their order."""
+    """Write each `properties` object as a list of pairs, so that sorting keys for a hash cannot hide their order."""
     if isinstance(schema, list):
         return [with_order_fixed(item) for item in schema]
     if not isinstance(schema, dict):

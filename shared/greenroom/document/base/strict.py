@@ -1,4 +1,4 @@
-"""What every part of the document shares: strict types, no unknown fields, and no change once read."""
+"""The base model and text types of the document: strictly typed, frozen, and with no unknown fields."""
 
 from datetime import datetime
 from typing import Annotated
@@ -25,7 +25,7 @@ def _label(text: str) -> str:
 
 
 DOT_SEGMENTS = (".", "..")
-"""Clients take these out of a URL's path, so no route can be given one."""
+"""HTTP clients remove these from a URL's path, so they cannot be used as names in one."""
 
 
 def _addressable(text: str) -> str:

@@ -1,4 +1,4 @@
-"""`{{ path }}` templates. Each placeholder is replaced once, and no value is ever read as a template."""
+"""Renders `{{ path }}` templates. Each placeholder is replaced once, and no value is ever read as a template."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -35,7 +35,7 @@ _split_once = lru_cache(maxsize=4096)(_split)
 
 
 def pieces(template: str) -> tuple[str, ...]:
-    """Literal text at even positions, and paths at odd ones."""
+    """Split a template into literal text, at even indexes, and placeholders' paths, at odd ones."""
     if "{{" not in template:
         return (template,)
     # Long templates are not kept, so that the cache stays small.
@@ -47,20 +47,23 @@ def paths_in(template: str) -> tuple[str, ...]:
 
 
 def is_placeholder(template: str) -> bool:
-    """Whether it is one placeholder and nothing else."""
+    """Return whether the template is one placeholder and nothing else."""
     parts = pieces(template)
     return len(parts) == 3 and not parts[0] and not parts[2]
 
 
 def root_of(path: str) -> str | None:
-    """None for a variable."""
+    """Return the path's first part if it is one of ROOTS, or None if the path names a variable."""
     root = path.partition(".")[0]
     return root if root in ROOTS else None
 
 
 @dataclass(frozen=True, slots=True)
 class Variables:
-    """Sets of values, the strongest first. Each may spell `a.b` as one key or as nested objects."""
+    """Layers of variables, of which the first to have a value wins.
+
+    Each may write `a.b` as one key or as nested objects.
+    """
 
     layers: Sequence[JsonObject] = ()
 
@@ -103,7 +106,7 @@ def render_headers(headers: Mapping[str, str], resolve: Resolve) -> dict[str, st
 
 @lru_cache(maxsize=1024)
 def _url_pieces(template: str) -> tuple[tuple[str, str], ...]:
-    """Each piece with its role: `text`, a `host` placeholder, or a `value` placeholder."""
+    """Split a URL into pieces, each with its role: `text`, a `host` placeholder, or a `value` placeholder."""
     parts = pieces(template)
     masked = "".join("x" if index % 2 else part for index, part in enumerate(parts))
     authority = _AUTHORITY.match(masked)
@@ -118,12 +121,12 @@ def _url_pieces(template: str) -> tuple[tuple[str, str], ...]:
 
 
 def host_paths(template: str) -> Iterator[str]:
-    """The placeholders that decide where a URL goes."""
+    """Yield the paths of the placeholders in a URL's scheme, host and port."""
     return (piece for role, piece in _url_pieces(template) if role == "host")
 
 
 def url_origin(template: str, host_variables: Variables) -> str:
-    """Where the URL goes, whatever its other values are."""
+    """Return the URL's origin. Raises TemplateError if it is invalid or depends on anything but `host_variables`."""
     parts = [
         piece if role == "text" else _written(host_variables(piece)) if role == "host" else None
         for role, piece in _url_pieces(template)
@@ -137,7 +140,10 @@ def url_origin(template: str, host_variables: Variables) -> str:
 
 
 def render_url(template: str, resolve: Resolve, host_variables: Variables) -> str:
-    """Values are percent-encoded. Only `host_variables` can fill in the host, and they go in as they are."""
+    """Render a URL, percent-encoding its values.
+
+    Only `host_variables` can fill in the host, and they are not encoded.
+    """
     url = ""
     for role, piece in _url_pieces(template):
         if role == "value":

@@ -1,4 +1,4 @@
-"""The four checks that every turn has, whatever it expects."""
+"""The four checks that every turn must pass, whatever its test expects."""
 
 from collections.abc import Container
 from itertools import dropwhile

@@ -39,7 +39,10 @@ class Matcher(Strict):
         return self
 
     def fits(self, value: Json) -> bool:
-        """`value` is ABSENT where its path leads nowhere. Any value fits `judge` here: its check asks the judge."""
+        """Return whether the value, which may be ABSENT, fits.
+
+        Any value fits `judge` here: the check asks the judge later.
+        """
         if "present" in self.model_fields_set:
             return self.present == (value is not ABSENT)
         if value is ABSENT or self.judge:
@@ -69,9 +72,9 @@ def _spelled_out(value: Json) -> Json:
 _short_forms = BeforeValidator(_spelled_out, json_schema_input_type=Matcher | str | float | bool | None)
 AnyMatcher = Annotated[Matcher, _short_forms]
 Matchers = dict[str, AnyMatcher]
-"""Dotted paths, and what must be at each."""
+"""Maps dotted paths to the matcher that the value at each must fit."""
 
 
 def misfits(matchers: Mapping[str, Matcher], look_up: Callable[[str], Json]) -> list[str]:
-    """The paths whose values are not as wanted."""
+    """Return the paths whose values do not fit their matchers."""
     return [path for path, matcher in matchers.items() if not matcher.fits(look_up(path))]

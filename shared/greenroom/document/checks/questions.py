@@ -1,4 +1,4 @@
-"""What a check cannot decide alone, and leaves to the judge."""
+"""What grading produces: a result, or an open check with the questions that the judge must answer."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,9 +18,12 @@ Criteria = Annotated[list[Text], Field(max_length=MOST_CRITERIA)]
 class Question:
     criterion: str
     argument: str | None = None
-    """The tool's argument that it is about, as JSON. None if it is about the conversation."""
+    """The tool's argument that the criterion is about, as JSON.
+
+    It is None if the criterion is about the conversation.
+    """
     of_output: bool = False
-    """`argument` is a value in the agent's output instead."""
+    """Whether `argument` is a value from the agent's output, rather than a tool's argument."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +42,7 @@ class Undecided:
 
 
 Finding = tuple[str, str | Undecided | None]
-"""What was expected, and what happened instead: None if it held."""
+"""What a check expected, and then what happened instead: None if it passed, or Undecided if the judge must say."""
 
 
 @dataclass(frozen=True, slots=True)

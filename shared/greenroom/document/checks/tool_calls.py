@@ -1,4 +1,4 @@
-"""Whether the agent made, or kept from making, the tool calls that a test describes."""
+"""The checks on which tools the agent called, with which arguments and in what order."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -34,11 +34,11 @@ class RequiredCall(Strict):
     args: Matchers = Field(default_factory=dict)
 
     def fits(self, call: ToolCall) -> bool:
-        """Leaving its `questions` aside."""
+        """Return whether the call has this name and these arguments, apart from those that the judge must rule on."""
         return call.name == self.name and not misfits(self.args, partial(value_at, call.args))
 
     def questions(self, call: ToolCall) -> list[Question]:
-        """For a call that `fits`."""
+        """List what to ask the judge about the arguments of a call that `fits`."""
         return [
             # The value stands under its own name, so that a stored prompt hides it if that name is sensitive.
             Question(matcher.judge, as_text({"tool": call.name, "argument": {path: value_at(call.args, path)}}))
@@ -52,11 +52,11 @@ class RequiredCall(Strict):
 
 
 def _served(fitting: Sequence[Sequence[int]]) -> list[bool]:
-    """Whether each entry gets a call of its own, from those that fit it."""
+    """Give each entry a different call from those that fit it, and return which entries got one."""
     owners: dict[int, int] = {}
 
     def claim(entry: int, tried: set[int]) -> bool:
-        # A loose entry gives its call up to a strict one if it can take another.
+        # An entry that holds the call gives it up if another call fits it too.
         for call in sorted(fitting[entry], key=owners.__contains__):
             if call not in tried:
                 tried.add(call)
@@ -73,7 +73,7 @@ def _all_met(questions: Sequence[Question], rulings: Rulings) -> bool:
 
 
 def each_made(entries: Sequence[RequiredCall], calls: Sequence[ToolCall]) -> Iterator[Finding]:
-    """Each entry is met, in all its parts, by an accepted call of its own."""
+    """Check that each entry has an accepted call of its own that fits all its arguments."""
     fitting = [
         {n: entry.questions(call) for n, call in enumerate(calls) if call.accepted and entry.fits(call)}
         for entry in entries
@@ -99,7 +99,7 @@ def at_most_one(calls: Sequence[ToolCall]) -> Finding:
 
 
 def never_made(entry: RequiredCall, calls: Sequence[ToolCall]) -> Finding:
-    """An attempt counts, and so does one whose arguments cannot be read."""
+    """Check that no call fits the entry. A refused call counts, and so does one whose arguments are not an object."""
     expected = "no" + str(entry).removeprefix("a")
     unreadable = [call for call in calls if call.name == entry.name and not isinstance(call.args, dict)]
     if not (fitting := unreadable or list(filter(entry.fits, calls))):

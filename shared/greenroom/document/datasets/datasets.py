@@ -23,7 +23,7 @@ class Case(Strict):
     name: Label
     variables: JsonObject = Field(default_factory=dict)
     expected: JsonObject = Field(default_factory=dict)
-    """By the name of an evaluation."""
+    """The expected value for each evaluation, by the evaluation's name."""
 
 
 class _Expecting(BaseTest):
@@ -38,7 +38,7 @@ class CaseTest(_Expecting):
     """A case as it is played. Its one message is the agent's `user_prompt`."""
 
     evaluations: list[Evaluation] = Field(default_factory=list)
-    """Each with the case's expected value."""
+    """The dataset's evaluations, each with this case's expected value."""
     dataset_variables: JsonObject = Field(default_factory=dict)
 
     def variables_over(self, weaker: Variables) -> Variables:

@@ -44,9 +44,9 @@ class Evaluation(Strict):
     type: ValueType
     operator: str
     expected: Json = None
-    """The default for cases. For `judge` it is the criterion."""
+    """The expected value for cases that give none. For `judge` it is the criterion."""
     url: Address | None = None
-    """The scorer's, for `webhook`."""
+    """The address of the scorer, for the `webhook` operator."""
 
     @field_validator("type")
     @classmethod
@@ -82,7 +82,7 @@ class Evaluation(Strict):
 
     @property
     def expected_type(self) -> ValueType | Literal["any"] | None:
-        """None where the operator takes no expected value."""
+        """The type of the expected value, or None if the operator takes none."""
         return self._operator.expects
 
     @property
@@ -94,14 +94,14 @@ class Evaluation(Strict):
         return "expected" in self.model_fields_set
 
     def objection(self, expected: Json) -> str | None:
-        """Why a case's expected value cannot be used, if it cannot."""
+        """Return why a case's expected value cannot be used, or None if it can."""
         return _objection(self.type, self.operator, expected)
 
     def expecting(self, value: Json) -> Self:
         return self.model_copy(update={"expected": value})
 
     def value_in(self, output: JsonObject | None) -> Json:
-        """ABSENT where there is none. Call it under `patiently`."""
+        """Return the value at the evaluation's path, or ABSENT. Call it under `with_timeout`."""
         path = json_path(self.path)
         # Else `$.body.itmes[*]` would be an empty array, and pass every negative operator.
         if output is None or not path.has_stem_in(output):
@@ -112,13 +112,13 @@ class Evaluation(Strict):
         return values if values or self.operator != "exists" else ABSENT
 
     def misfit(self, value: Json) -> str | None:
-        """Why the value fails whatever the operator is, if it does."""
+        """Return why the value fails whatever the operator is, because it is missing or of the wrong type, or None."""
         if value is ABSENT:
             return "there is no such value"
         return None if type_of(value) == self.type else f"it is {a_type(type_of(value))}, not {a_type(self.type)}"
 
     def holds(self, value: Json) -> bool | None:
-        """None where the judge or the scorer decides. Call it under `patiently`."""
+        """Return whether the value passes, or None if the judge or a scorer decides. Call it under `with_timeout`."""
         if self.misfit(value):
             return False
         holds = self._operator.holds
@@ -126,7 +126,7 @@ class Evaluation(Strict):
 
 
 def evaluation_faults(agent: Agent, evaluations: Iterable[Evaluation]) -> Iterator[Fault]:
-    """Configuration errors: the evaluations that this agent's output can never meet."""
+    """Yield a configuration error for each evaluation that this agent's output can never meet."""
     for number, evaluation in enumerate(evaluations):
         path, at = json_path(evaluation.path), pointer_to("evaluations", number)
         if agent.output_schema is not None:
@@ -143,7 +143,7 @@ def evaluation_faults(agent: Agent, evaluations: Iterable[Evaluation]) -> Iterat
 
 
 def name_objection(name: str, evaluations: Mapping[str, Evaluation]) -> str | None:
-    """Why `expect.evaluations` cannot name this evaluation, if it cannot."""
+    """Return why `expect.evaluations` cannot name this evaluation, or None if it can."""
     if name not in evaluations:
         return f"There is no evaluation `{name}`.{did_you_mean(name, evaluations)}"
     if evaluations[name].needs_expected and not evaluations[name].has_expected:

@@ -42,10 +42,10 @@ def in_nfc(value: Json) -> Json:
 @dataclass(frozen=True, slots=True)
 class Operator:
     holds: Callable[[Json, Json], bool] | None
-    """Given the value, which is of the right type, and the expected one, both in NFC. None where another decides."""
+    """Compares a value of the right type with the expected one, both in NFC. None if the judge or a scorer decides."""
     expects: ValueType | Literal["any"] | None = None
     objection: Callable[[Json], str | None] = lambda _: None
-    """To an expected value of the right type."""
+    """Returns why an expected value of the right type cannot be used, or None if it can."""
 
 
 def _some_text(text: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Following a path through an `output_schema`. What it cannot be sure of, it lets pass."""
+"""Follows a path through an `output_schema` to see whether any output can have it. When unsure, it says yes."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ def _is_plain(schema: Json) -> bool:
 
 
 def ruled_out(schema: Json, steps: Sequence[str | int], kind: str | None) -> str | None:
-    """Why there can be no value at `steps`, or none of the type `kind`, if that is so."""
+    """Return why no output can have a value of the type `kind` at `steps`, or None if one might."""
     for step in steps:
         if not _is_plain(schema):
             return None

@@ -1,4 +1,4 @@
-"""What differs between two documents. Entries are matched by name, so no step compares all pairs."""
+"""Compares two documents. Entries are matched by name, which avoids comparing every pair."""
 
 import json
 from bisect import bisect_left
@@ -16,9 +16,9 @@ from greenroom.document.agent.headers import Header, with_values
 Kind = Literal["added", "removed", "changed", "reordered"]
 Place = tuple[str | int, ...]
 Parts = dict[Hashable, tuple[str | int, Json]]
-"""By what a part is matched on: its key or index, and its value."""
+"""The parts of a value, keyed by what they are matched on. Each has its key or index, and its value."""
 Side = tuple[JsonObject, Sequence[Header]]
-"""A document as it is shown, and its header values."""
+"""A document with its header values hidden, and those values."""
 
 _CONTEXT = 3
 _SCHEMAS = frozenset({"parameters", "output_schema"})
@@ -28,11 +28,11 @@ _SCHEMAS = frozenset({"parameters", "output_schema"})
 class Change:
     kind: Kind
     pointer: str
-    """Into the later document, or into the earlier one for what was removed."""
+    """A JSON pointer into the later document, or into the earlier one for what was removed."""
     name: str | None
-    """Of the innermost named entry that holds the change, such as a tool or a test."""
+    """The name of the innermost named entry that holds the change, such as a tool or a test."""
     before: Json
-    """For `reordered`, the names in their order, as is `after`."""
+    """The earlier value. For `reordered`, this and `after` are the names in their order."""
     after: Json
 
 
@@ -40,7 +40,7 @@ class Change:
 class Difference:
     changes: list[Change]
     truncated: bool
-    """The pointers alone outgrew the size of a request, so only `text` is complete."""
+    """Whether `changes` was cut short for its size. `text` is always complete."""
     text: str
 
 
@@ -101,7 +101,7 @@ def _changes(old: Json, new: Json, was: Place, now: Place, name: str | None) -> 
 
 
 def _unmoved(before: Parts, after: Parts) -> set[Hashable]:
-    """The most parts that stand in the same order on both sides: a longest rising subsequence."""
+    """Return the most parts that are in the same order on both sides, as a longest increasing subsequence."""
     shared = [key for key in after if key in before]
     if shared == [key for key in before if key in after]:
         return set(shared)
@@ -121,7 +121,7 @@ def _unmoved(before: Parts, after: Parts) -> set[Hashable]:
 
 
 def _spelled(value: Json) -> str:
-    """On one line, with nothing that a terminal would act on."""
+    """Write the value as one line of JSON, with no characters that a terminal would act on."""
     text = dumps(_shown(value)).decode()
     return text if text.isprintable() else json.dumps(value)
 
@@ -190,7 +190,7 @@ def _hunks(lines: Sequence[str]) -> Iterator[str]:
 
 
 def difference(before: Side, after: Side, labels: tuple[str, str]) -> Difference:
-    """`text` is a unified diff of the documents' outlines, in which each value has a line."""
+    """Compare two documents. The result's `text` is a unified diff of their outlines, with a line for each value."""
     numbers: dict[str, int] = {}
     old, new = (
         with_values(document, [(h.place, _Hidden(numbers.setdefault(h.value, len(numbers)))) for h in headers])

@@ -1,4 +1,4 @@
-"""Telling whether two runs put the same question under the same name."""
+"""Fingerprints show whether a test or case with the same name is the same in two suites."""
 
 from hashlib import sha256
 from typing import NamedTuple
@@ -13,26 +13,26 @@ _NOT_PLAYED = frozenset({"folder", "description", "repeat", "min_pass_rate", "mi
 class Fingerprint(NamedTuple):
     dataset: str | None
     played: bytes
-    """All that one trial plays and checks."""
+    """The fields that decide how one trial is played and graded, as JSON."""
     rest: JsonObject
 
 
 def ask_alike(one: Fingerprint, other: Fingerprint) -> bool:
-    """Whether a trial of each is played and graded alike. The order of keys makes no difference."""
+    """Return whether a trial of each is played and graded alike. The order of keys makes no difference."""
     if one.dataset != other.dataset:
         return False
     return one.played == other.played or canonical(loads(one.played)) == canonical(loads(other.played))
 
 
 def differ(one: Fingerprint | None, other: Fingerprint | None) -> bool:
-    """None is a test that is not there."""
+    """Return whether the test changed in any way. None stands for a test that its suite does not have."""
     if one is None or other is None:
         return one is not other
     return one.rest != other.rest or not ask_alike(one, other)
 
 
 def _evaluations_named(value: Json) -> set[str]:
-    """By a test or a dataset, or any `expect` within it."""
+    """Return the evaluations that a test or dataset names, itself or in any `expect` within it."""
     if isinstance(value, list):
         return set().union(*map(_evaluations_named, value))
     if not isinstance(value, dict):
@@ -47,7 +47,7 @@ def _digest(value: Json) -> str:
 
 
 def fingerprints(suite_part: bytes) -> dict[str, Fingerprint]:
-    """Of each test and case, with the evaluations that it uses."""
+    """Return the fingerprint of each test and case, by name. It covers the evaluations that the test uses."""
     suite = loads(suite_part)
     evaluations = {each["name"]: _digest(each) for each in suite.get("evaluations", ())}
 
@@ -71,7 +71,7 @@ def fingerprints(suite_part: bytes) -> dict[str, Fingerprint]:
 
 
 def shared_tests(before: bytes, after: bytes) -> set[str]:
-    """The tests and cases of which a trial is played and graded alike in both suites.
+    """Return the names of the tests and cases that are played and graded alike in both suites.
 
     A rewritten one is not among them: the earlier agent may well fail it, and that would offset a drop elsewhere.
     """
@@ -81,5 +81,5 @@ def shared_tests(before: bytes, after: bytes) -> set[str]:
 
 
 def questions(suite_part: bytes) -> dict[str, bytes]:
-    """For each test and case, a digest of what one trial of it plays and checks."""
+    """Return, for each test and case, a digest of what one trial of it plays and checks."""
     return {name: sha256(canonical(loads(each.played))).digest() for name, each in fingerprints(suite_part).items()}

@@ -1,4 +1,4 @@
-"""Snapshots: the stored form of a document, and its content hash. Both are fixed for format 1."""
+"""A snapshot is the stored form of a document, with its content hash. Neither may change within format 1."""
 
 import hashlib
 import hmac
@@ -26,19 +26,22 @@ _SUITE_FIELDS = frozenset({"tests", "evaluations", "datasets", "gate"})
 class Snapshot:
     content_hash: str
     agent_part: bytes
-    """JSON as it was written, with literal header values hidden."""
+    """The agent's JSON as it was written, with literal header values hidden."""
     suite_part: bytes
     headers: Sequence[Header]
     test_count: int
 
 
 def canonical(value: Json) -> bytes:
-    """One spelling for a value. 1 and 1.0 stay apart, since they reach a model as different text."""
+    """Write JSON in one fixed way, for hashing. 1 and 1.0 stay apart, since they reach a model as different text."""
     return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
 
 def _hash_of(document: JsonObject) -> str:
-    """The SHA-256 of `canonical(document)`, written a few entries at a time, since no other thread runs meanwhile."""
+    """Return the SHA-256 of `canonical(document)`.
+
+    It encodes a few entries at a time, so that other threads can run.
+    """
     digest = hashlib.sha256(b"{")
     for place, (key, value) in enumerate(sorted(document.items())):
         digest.update(b"," * bool(place) + canonical(key) + b":")
@@ -70,7 +73,7 @@ def _order_fixed(agent: JsonObject) -> JsonObject:
 
 
 def take_snapshot(parsed: Parsed, digest_key: bytes, stored: Sequence[Header] = ()) -> tuple[Snapshot, Document]:
-    """Validate a document and name it. `stored` are the headers that `[hidden]` may stand for.
+    """Validate a document and hash it. `stored` are the headers that `[hidden]` may stand for.
 
     The hash covers what was written and no default, so that a later field with a default cannot move it.
     """
@@ -96,7 +99,7 @@ def _revealed(raw: JsonObject, headers: Sequence[Header]) -> JsonObject:
 
 
 def agent_digest(agent_part: bytes, headers: Sequence[Header]) -> bytes:
-    """The same for snapshots that differ only in their suites. It covers header values, so it is never shown."""
+    """Return a digest of the agent without its suite. It covers header values, so it must never be shown."""
     return hashlib.sha256(canonical(_order_fixed(_revealed(loads(agent_part), headers)))).digest()
 
 
@@ -116,7 +119,7 @@ class SuiteChanges:
 
 
 def _named_parts(suite_part: bytes) -> dict[tuple[str, str], tuple[str, Json]]:
-    """Each part as it is written, with the name of the dataset that it is a case of, if any."""
+    """Return each test, dataset, case and evaluation as written, with its dataset's name if it is a case."""
     suite = loads(suite_part)
     parts: dict[tuple[str, str], tuple[str, Json]] = {("test", t["name"]): ("", t) for t in suite.get("tests", ())}
     for dataset in suite.get("datasets", ()):
@@ -128,7 +131,7 @@ def _named_parts(suite_part: bytes) -> dict[tuple[str, str], tuple[str, Json]]:
 
 
 def suite_changes(before: bytes, after: bytes) -> SuiteChanges:
-    """What the earlier suite part has that the later one lacks, or holds in another form.
+    """List what the later suite has dropped or changed.
 
     A dropped dataset stands for its cases. A gate that is dropped or loosened counts as a dropped test.
     """

@@ -1,4 +1,4 @@
-"""The kinds of test."""
+"""The four kinds of test: script, next reply, tool call and simulation."""
 
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
@@ -20,9 +20,9 @@ from greenroom.document.checks.questions import Criteria
 from greenroom.document.tests.mocks import Mock, ToolMocking
 
 _TYPES = {"script": "Script", "next_reply": "NextReply", "tool_call": "ToolCallTest", "simulation": "Simulation"}
-"""A tag is the name of its class, which is how a fault finds the fields to suggest."""
+"""The union's tag for each `type`. It is the class's name, so that a fault can suggest that class's fields."""
 _MOCK_ALL = ToolMocking()
-"""Given by a factory, since pydantic would deep-copy a plain default for every test."""
+"""The default `tool_mocking`. A factory returns it, since pydantic would deep-copy a plain default for every test."""
 
 
 class TestContact(Strict):
@@ -41,7 +41,7 @@ class PastMessage(Strict):
     role: Literal["user", "agent"]
     text: str = ""
     tool_calls: list[PastCall] = Field(default_factory=list)
-    """Made, and answered, before the text was written."""
+    """The calls that the agent made, with their results, before it wrote the text."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -59,7 +59,7 @@ class ScriptTurn(Strict):
     """The label or id of an option of the last menu."""
     expect: Expect | None = None
     expect_soft: Expect | None = None
-    """Reported, and never part of a verdict."""
+    """Checks that are reported, and never change a verdict."""
 
     @model_validator(mode="after")
     def _one_move(self) -> Self:
@@ -101,7 +101,7 @@ class Script(BaseTest):
     @model_validator(mode="before")
     @classmethod
     def _is_known(cls, test: Json) -> Json:
-        """An unknown type is one fault, at `type`, rather than one for each field that a script lacks."""
+        """Refuse an unknown type with one fault at `type`, rather than one for each field that a script lacks."""
         if isinstance(test, dict) and (kind := test.get("type", "script")) != "script":
             hint = did_you_mean(kind if isinstance(kind, str) else "", _TYPES)
             error = PydanticCustomError("unknown_type", "Unknown type of test.{hint}", {"hint": hint})
@@ -184,7 +184,7 @@ class Simulation(JudgedTest):
     judge_model_name: Label | None = None
     """Another model to judge this test, at the endpoint and with the key that the judge would have had."""
     user_model_name: Label | None = None
-    """The same for the simulated user."""
+    """Another model to play the user, at the endpoint and with the key that the simulated user would have had."""
 
 
 def _tag(test: Json) -> str:
@@ -203,7 +203,7 @@ _TEST: TypeAdapter[Test] = TypeAdapter(Test)
 
 
 def read_test(raw: Json) -> Test:
-    """The typed test, or BadInput with every fault, pointing into `raw`."""
+    """Return the typed test, or raise BadInput with every fault, each pointing into `raw`."""
     try:
         return _TEST.validate_python(raw)
     except ValidationError as error:

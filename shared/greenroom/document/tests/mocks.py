@@ -53,7 +53,7 @@ class Mock(Strict):
         return self.answers_whole_tool and self.tool == tool
 
     def covers(self, tool: str, step: str | None, action: str) -> bool:
-        """Whether it is meant for this step, leaving `when` aside."""
+        """Return whether the mock is meant for this step, without looking at `when`."""
         named = self.action in (None, action) and self.tool in (None, tool) and self.step in (None, step)
         return named and not self.answers_whole_tool
 
@@ -68,7 +68,7 @@ class Mock(Strict):
 def first_fitting(
     mocks: Sequence[Mock], used: Sequence[int], is_for: Callable[[Mock], bool], look_up: Callable[[str], Json]
 ) -> int | None:
-    """The place of the first mock that is meant for a need, fits its input and is not used up."""
+    """Return the index of the first mock that is meant for the call, fits its input and is not used up."""
     for number, mock in enumerate(mocks):
         if used[number] != mock.times and is_for(mock) and not misfits(mock.when, look_up):
             return number

@@ -1,4 +1,4 @@
-"""Whether datasets fit the agent that is to play them."""
+"""Finds the configuration errors and warnings in datasets, given the agent that will play them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class PromptVariable:
 
 
 def prompt_variables(agent: Agent) -> list[PromptVariable]:
-    """What a case can give, in the order in which the prompts first use them."""
+    """List the variables that a case can give, in the order in which the prompts first use them."""
     uses = (use for use in template_references(agent) if use.in_prompt and not root_of(use.path))
     return [PromptVariable(path, agent.variables_in().has(path)) for path in dict.fromkeys(use.path for use in uses)]
 

@@ -1,4 +1,4 @@
-"""Whether tests fit the agent that is to play them. A test that names what the agent lacks checks nothing."""
+"""Finds the configuration errors and warnings in tests, such as naming a tool that the agent does not have."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -17,7 +17,7 @@ from greenroom.document.tests.mocks import Mock
 
 
 class Reach:
-    """What mocks and effects cover. Tests repeat them, so each is worked out once."""
+    """Finds which of an agent's steps a mock or an effect covers. Answers are cached, since tests repeat them."""
 
     def __init__(self, agent: Agent) -> None:
         self._toolbox = agent.toolbox

@@ -1,4 +1,4 @@
-"""What is wrong with a document that saves: configuration errors, warnings, and what tests cannot reach."""
+"""Finds the configuration errors and warnings of a document that could be saved, and the mocks that its tests need."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -41,11 +41,11 @@ class NeededMock:
     tool: str
     step: str | None
     action: str | None
-    """None for a tool with no steps, which is mocked whole."""
+    """The step's action. It is None for a tool with no steps, which is mocked whole."""
 
 
 def secret_objection(name: str, origin: str | None, secrets: Mapping[str, SecretState]) -> str | None:
-    """Why this secret cannot be sent to this origin, if it cannot."""
+    """Return why this secret cannot be sent to this origin, or None if it can."""
     if origin is None:
         return f"This step sends to no origin, so it cannot use the secret `{name}`."
     if name not in secrets:
@@ -86,7 +86,7 @@ def remote_secret_errors(agent: Agent, secrets: Mapping[str, SecretState], *, in
 
 
 def secret_errors(agent: Agent, secrets: Mapping[str, SecretState]) -> Iterator[Fault]:
-    """For the secrets that production needs. Those that only tests use must not block a rollback."""
+    """Yield the errors in the secrets that production needs. Those that only tests use must not block a rollback."""
     yield from _credential_errors(agent, secrets, "model", *(["judge_model"] if agent.guardrails.need_judge else []))
     yield from remote_secret_errors(agent, secrets, in_test=False)
     for use in template_references(agent):
@@ -110,7 +110,7 @@ def configuration_errors(
     suite: Suite | None = None,
     cases: Sequence[ChosenCases] = (),
 ) -> list[Fault]:
-    """What stops these tests, given with their places in the suite, and these cases from running on this agent."""
+    """List the errors that stop these tests and cases from running on this agent. Each test comes with its index."""
     tests = list(tests)
     only_in_tests = ["user_model"] if agent.guardrails.need_judge else ["judge_model", "user_model"]
     for_tests = _credential_errors(agent, secrets, *only_in_tests) if tests or cases else ()

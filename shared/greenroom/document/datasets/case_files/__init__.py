@@ -1,1 +1,1 @@
-"""Cases as CSV, xlsx and JSON Lines."""
+"""Reads and writes a dataset's cases as CSV, xlsx and JSON Lines."""

@@ -1,4 +1,4 @@
-"""A cell as the value that its column calls for, and back. What cannot be read is a ValueError."""
+"""Converts a cell to the type of value that its column holds, and back. An unreadable cell raises ValueError."""
 
 import re
 from contextlib import suppress
@@ -15,7 +15,7 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 _LOOKS_EMPTY = re.compile(r"['\s]*")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _PLAIN = {0x2212: "-"} | {0xFEE0 + code: chr(code) for code in range(0x2B, 0x3A)}
-"""The minus sign, and full-width digits and marks."""
+"""Translates the Unicode minus sign, and full-width digits and marks, to ASCII."""
 _NUMBER = re.compile(
     r"""(?P<sign>[-+]?)
         (?P<whole>[0-9]{0,300} | [1-9][0-9]{0,2} (?P<group>[.,'\u2019\s]) [0-9]{3} (?:(?P=group)[0-9]{3}){0,99})
@@ -68,7 +68,7 @@ def value_of(cell: Cell, kind: Kind, point_is_decimal: bool) -> Json:
 
 
 def cell_of(value: Json, kind: Kind) -> Cell:
-    """The cell that `value_of` reads as this value."""
+    """Return the cell that `value_of` reads back as this value."""
     if kind == "number" and type(value) in (int, float):
         number: float = value
         return number

@@ -59,7 +59,7 @@ class Columns:
 
     @classmethod
     def of(cls, document: JsonObject, dataset: JsonObject) -> "Columns":
-        """For a dataset of a valid document."""
+        """Work out the columns for a dataset of a valid document."""
         agent = Agent.model_validate({key: value for key, value in document.items() if key in Agent.model_fields})
         defaults = agent.variables_in(dataset.get("environment")).under(dataset.get("variables", {}))
         uses = [use for use in template_references(agent) if root_of(use.path) is None]
@@ -81,11 +81,14 @@ class Columns:
         return column.heading if (column := self.find(heading)) else None
 
     def leads_to(self, path: str) -> bool:
-        """Whether it is a column, or an object that holds one."""
+        """Return whether the path is a column, or an object that holds one."""
         return any(f"{heading}.".startswith(f"{path}.") for heading in self.known)
 
     def meaning(self, heading: str, given: Iterable[str]) -> Column:
-        """An unknown heading is one more variable, unless it looks like a slip, which is a ValueError."""
+        """Return a heading's column.
+
+        An unknown heading is a new variable, but a likely misspelling raises ValueError.
+        """
         if column := self.find(heading):
             return column
         heading, folded = heading.strip(), _folded(heading)

@@ -1,4 +1,4 @@
-"""CSV, read and written."""
+"""Reads and writes CSV."""
 
 import csv
 import io
@@ -37,7 +37,7 @@ def _top(text: str, separator: str) -> Iterator[Row]:
 
 
 def read_csv(text: str, recognise: Recognise) -> Table | None:
-    """The separator and the header are those that name the most columns. None if no row names any."""
+    """Read CSV with the separator and header row that name the most columns. Returns None if no row names any."""
     if max(map(text.count, "\r\n")) > limits.VALUES:
         refuse(f"A file can have at most {limits.VALUES:,} lines.")
     candidates = [(separator, row) for separator in _SEPARATORS for row in _top(text, separator)]
@@ -54,7 +54,7 @@ def read_csv(text: str, recognise: Recognise) -> Table | None:
 
 
 def write_csv(rows: Iterable[Sequence[Cell]], *, opening: bool = True) -> bytes:
-    """A file opens with a byte-order mark, without which Excel misreads UTF-8."""
+    """Write rows as CSV. A file's opening rows get a byte-order mark, without which Excel misreads UTF-8."""
     written = io.StringIO(newline="")
     csv.writer(written).writerows(
         [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else as_text(cell) for cell in row]

@@ -1,4 +1,4 @@
-"""A file as a dataset's cases. Every fault is told at once, with its row and column."""
+"""Reads a dataset's cases from a file. All faults are reported at once, each with its row and column."""
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,7 +28,7 @@ _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 class CaseFile:
     cases: list[JsonObject]
     unused_columns: list[str]
-    """Kept as variables, although the agent uses none by that name."""
+    """The columns that were kept as variables although the agent uses none by that name."""
 
 
 class _Reader:
@@ -49,7 +49,7 @@ class _Reader:
             raise BadInput("invalid_cases", self._faults)
 
     def _meanings(self, headings: tuple[str, ...]) -> list[Column | str | None]:
-        """For each heading its column, or what is wrong with it. None for a blank one."""
+        """Return for each heading its column, or a message that says what is wrong with it, or None if it is blank."""
         if len(headings) > limits.COLUMNS:
             refuse(f"A file can have at most {limits.COLUMNS:,} columns.")
         meanings: list[Column | str | None] = []
@@ -78,7 +78,7 @@ class _Reader:
         return [meaning if isinstance(meaning, Column) else None for meaning in meanings]
 
     def _add(self, row: int, values: Iterable[tuple[Column, Json]], required: Iterable[Column]) -> None:
-        """A value of ABSENT has had its fault told."""
+        """Add a case. A value is ABSENT if its fault has been reported already."""
         if len(self._cases) == limits.TESTS:
             refuse(f"A document can have at most {limits.TESTS:,} tests and cases.")
         case: JsonObject = {"name": f"case-{len(self._cases) + 1}", "variables": {}, "expected": {}}
@@ -160,7 +160,10 @@ class _Reader:
             self._add(row, values, self._required)
 
     def _fields(self, line: JsonObject) -> Iterator[tuple[str, Json]]:
-        """A line has a key for each column, or is a case as the document holds it."""
+        """Yield a JSON line's headings and values.
+
+        It has a key for each column, or is a case as a document writes one.
+        """
         nested = isinstance(line.get("variables"), dict)
         for key, value in line.items():
             if key == "expected" and isinstance(value, dict):
@@ -179,7 +182,7 @@ class _Reader:
 
 
 def _text_of(file: bytes, charset: str) -> str:
-    """A byte-order mark outranks the charset, as on the web."""
+    """Decode the file. A byte-order mark overrides the charset, as on the web."""
     try:
         return str(webencodings.decode(file, charset, errors="strict")[0])
     except LookupError:
@@ -193,7 +196,7 @@ def _text_of(file: bytes, charset: str) -> str:
 
 
 def read_cases(file: bytes, columns: Columns, charset: str | None = None) -> CaseFile:
-    """The format is told by how the file begins, since curl labels every file alike."""
+    """Read cases from a file, detecting its format from how it begins, since curl gives every file one content type."""
     reader = _Reader(columns)
     if file.startswith(_OLD_OFFICE):
         refuse("The file is an xls workbook, or has a password. Save it as xlsx with no password, or as CSV.")

@@ -19,9 +19,9 @@ class Unreadable:
 
 Cell: TypeAlias = str | int | float | bool | Unreadable
 Row: TypeAlias = tuple[int, Sequence[Cell]]
-"""With its number, as a spreadsheet shows it."""
+"""A row's number, as a spreadsheet shows it, and its cells."""
 Recognise: TypeAlias = Callable[[str], str | None]
-"""Gives the column that a heading stands for."""
+"""Returns the column that a heading stands for, if any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class Table:
     header: Row
     rows: Iterable[Row]
     point_is_decimal: bool
-    """Whether 1.234 is surely a fraction. It is where commas part the cells."""
+    """Whether 1.234 is surely a fraction, as it is when commas separate the cells."""
 
 
 def refuse(message: str) -> NoReturn:
@@ -41,5 +41,5 @@ def is_blank(cell: Cell) -> bool:
 
 
 def likeness(cells: Sequence[Cell], recognise: Recognise) -> int:
-    """How many of the dataset's columns a row names."""
+    """Count how many of the dataset's columns a row names."""
     return len({recognise(cell) for cell in cells[:1000] if isinstance(cell, str) and len(cell) < 1000} - {None})

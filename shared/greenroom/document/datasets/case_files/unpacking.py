@@ -1,4 +1,4 @@
-"""Measuring an xlsx file before calamine opens it.
+"""Measures an xlsx file before calamine opens it, and refuses one that is too large.
 
 Calamine lays a sheet out as a full grid and copies a shared string into each cell that uses it, so a few
 kilobytes could ask it for more memory than there is, which ends the process.
@@ -103,7 +103,7 @@ class _Survey:
 
 
 def measured(file: bytes) -> io.BytesIO:
-    """The workbook, packed again from only the parts that were measured."""
+    """Refuse a workbook that is too large. Otherwise return it, zipped again from only the parts that were measured."""
     survey, packed = _Survey(), io.BytesIO()
     too_large = f"Unpacked, a workbook can have at most {_UNPACKED_BYTES // limits.MIB} MiB, in {_PARTS:,} parts."
     try:

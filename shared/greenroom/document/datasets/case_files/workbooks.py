@@ -1,4 +1,4 @@
-"""xlsx, read and written."""
+"""Reads and writes xlsx workbooks."""
 
 import io
 from collections.abc import Iterable, Sequence
@@ -58,7 +58,7 @@ def _rows(sheet: CalamineSheet) -> list[Row]:
 
 
 def read_xlsx(file: bytes, recognise: Recognise) -> Table | None:
-    """The visible sheet whose header names the most columns. None if no row names any."""
+    """Read the visible sheet whose header names the most columns. Returns None if no row names any."""
     found: dict[int, dict[str, Table]] = {}
     try:
         with CalamineWorkbook.from_filelike(measured(file)) as workbook:
@@ -83,7 +83,10 @@ def read_xlsx(file: bytes, recognise: Recognise) -> Table | None:
 
 
 def write_xlsx(rows: Iterable[Sequence[Cell]]) -> bytes:
-    """Every cell is text but a number that a spreadsheet holds exactly, so none is a formula or a link."""
+    """Write rows as xlsx.
+
+    Only numbers that a spreadsheet holds exactly are not text, so no cell is a formula or link.
+    """
     written = io.BytesIO()
     with xlsxwriter.Workbook(written, {"in_memory": True}) as workbook:
         sheet = workbook.add_worksheet("Cases")

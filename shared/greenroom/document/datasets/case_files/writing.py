@@ -1,4 +1,4 @@
-"""A dataset's cases as a file that reads back as the same cases."""
+"""Writes a dataset's cases as a file that reads back as the same cases."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -24,7 +24,7 @@ def _unused(variables: JsonObject, columns: Columns, under: str = "") -> Iterato
 
 
 def columns_for(cases: Sequence[JsonObject], columns: Columns) -> list[Column]:
-    """The dataset's own, and then one for each other variable that these cases hold."""
+    """Return the dataset's own columns, and then one for each other variable that these cases hold."""
     unused = dict.fromkeys(path for case in cases for path in _unused(case.get("variables", {}), columns))
     return [*columns.known.values(), *(Column(path, "variables", path) for path in unused)]
 
