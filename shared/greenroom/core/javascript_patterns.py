@@ -15,17 +15,17 @@ _SPELLING = re.compile(
 )
 
 
-def _joined(high: str, low: str) -> str:
+def _join_surrogates(high: str, low: str) -> str:
     return rf"\U{0x10000 + (int(high, 16) - 0xD800) * 0x400 + int(low, 16) - 0xDC00:08x}"
 
 
-def _respelled(found: re.Match[str]) -> str:
+def _translate_escape(found: re.Match[str]) -> str:
     if found["low"]:
-        return _joined(found["high"], found["low"])
+        return _join_surrogates(found["high"], found["low"])
     if found["lows"]:
-        return "[" + re.sub(r"\\u(....)", lambda low: _joined(found["high"], low[1]), found["lows"]) + "]"
+        return "[" + re.sub(r"\\u(....)", lambda low: _join_surrogates(found["high"], low[1]), found["lows"]) + "]"
     if found["first"]:
-        return f"[{_joined(found['first'], 'dc00')}-{_joined(found['last'], 'dfff')}]"
+        return f"[{_join_surrogates(found['first'], 'dc00')}-{_join_surrogates(found['last'], 'dfff')}]"
     if found["point"]:
         return rf"\U{found['point']:0>8}"
     if found["group"]:
@@ -33,5 +33,5 @@ def _respelled(found: re.Match[str]) -> str:
     return found[0]
 
 
-def respelled(pattern: str) -> str:
-    return _SPELLING.sub(_respelled, pattern) if "\\u" in pattern or "\\k" in pattern else pattern
+def translate_escapes(pattern: str) -> str:
+    return _SPELLING.sub(_translate_escape, pattern) if "\\u" in pattern or "\\k" in pattern else pattern

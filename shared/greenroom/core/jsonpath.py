@@ -31,7 +31,7 @@ class _Stopped(Exception):
     pass
 
 
-def _keep_time() -> None:
+def _check_time() -> None:
     check_deadline()
     if thread_time() > _deadline.get():
         raise _Stopped(f"it ran for over {SECONDS:g} s")
@@ -47,13 +47,13 @@ class _Timed:
         return str(self._inner)
 
     def resolve(self, node: JSONPathNode) -> Iterator[JSONPathNode]:
-        _keep_time()
+        _check_time()
         for child in self._inner.resolve(node):
-            _keep_time()
+            _check_time()
             yield child
 
     def evaluate(self, context: object) -> object:
-        _keep_time()
+        _check_time()
         return self._inner.evaluate(context)
 
 

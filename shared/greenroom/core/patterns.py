@@ -18,7 +18,7 @@ from cachetools import LRUCache, cached
 from greenroom.core import limits
 from greenroom.core.concurrency import in_thread
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.javascript_patterns import respelled
+from greenroom.core.javascript_patterns import translate_escapes
 from greenroom.core.plain_patterns import is_literal, is_plain, longest_text_for_re
 
 MAX_SIZE = 20_000
@@ -27,7 +27,7 @@ INLINE_WORK_SECONDS = 0.01
 THREAD_SECONDS = 1.0
 RUNAWAY_SECONDS = 0.01
 _CACHED_BYTES = 64 * limits.MIB
-_LARGEST_PUT_OFF = 300
+_MOST_ITEMS_COMPILED_LATE = 300
 """The most items in a plain pattern that is compiled only at its first search, which is on the event loop."""
 
 _TOKEN = re.compile(
@@ -45,7 +45,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class _Slow(Exception):
+class _NeedsThread(Exception):
     pass
 
 
@@ -68,7 +68,7 @@ def limited_patterns() -> Iterator[None]:
         _allowance.reset(token)
 
 
-def _tamed(pattern: str) -> tuple[str, int]:
+def _escape_braces_and_measure(pattern: str) -> tuple[str, int]:
     """Return the pattern with stray braces made literal, as Python and JavaScript read them, and its size in items.
 
     The engine would read `x{e}` as a fuzzy match of anything. It also unrolls counted repeats while
@@ -103,19 +103,19 @@ def _source_and_size(pattern: str) -> tuple[str, int]:
         raise ValueError("An empty pattern matches everything")
     if len(pattern) > MAX_SIZE:
         raise ValueError(f"A pattern can have at most {MAX_SIZE:,} characters")
-    source, items = respelled(normalize("NFC", pattern)), 0
+    source, items = translate_escapes(normalize("NFC", pattern)), 0
     if "{" in source or ")+" in source or "(?" in source:
-        source, items = _tamed(source)
+        source, items = _escape_braces_and_measure(source)
     return source, max(items, len(source))
 
 
-def _weight(built: object) -> int:
+def _cache_weight(built: object) -> int:
     """Weigh a cached pattern so that about a thousand fit. Most are used once, and keeping more slows a worker."""
     return max(sys.getsizeof(built), _CACHED_BYTES // 1024)
 
 
 @lru_cache(16)  # The few that every test shares skip the lock and the bookkeeping.
-@cached(LRUCache(_CACHED_BYTES, getsizeof=_weight), key=lambda text: text, lock=Lock())
+@cached(LRUCache(_CACHED_BYTES, getsizeof=_cache_weight), key=lambda text: text, lock=Lock())
 def compiled(pattern: str) -> regex.Pattern[str]:
     """Compile the pattern, or raise ValueError if it is empty, too large or invalid."""
     source, _ = _source_and_size(pattern)
@@ -130,7 +130,7 @@ def compiled(pattern: str) -> regex.Pattern[str]:
 @lru_cache(256)
 def _size_if_usable(pattern: str) -> int:
     source, items = _source_and_size(pattern)
-    if items > _LARGEST_PUT_OFF or not is_plain(source):
+    if items > _MOST_ITEMS_COMPILED_LATE or not is_plain(source):
         compiled(pattern)
     return items
 
@@ -158,27 +158,29 @@ def found(pattern: str, text: str) -> bool:
     if text.isascii() and len(text) <= longest_text_for_re(pattern):
         check_deadline()
         return re.search(pattern, text, re.ASCII) is not None
-    return _timed(pattern, lambda **limit: compiled(pattern).search(text, **limit) is not None)
+    return _search_with_timeout(pattern, lambda **limit: compiled(pattern).search(text, **limit) is not None)
 
 
 def spans(pattern: str, text: str) -> list[tuple[int, int]]:
     """Return where the pattern has non-empty matches in a text that is in NFC. Call it under `with_timeout`."""
-    return _timed(pattern, lambda **limit: [m.span() for m in compiled(pattern).finditer(text, **limit) if m[0]])
+    return _search_with_timeout(
+        pattern, lambda **limit: [m.span() for m in compiled(pattern).finditer(text, **limit) if m[0]]
+    )
 
 
-def _timed(pattern: str, search: Callable[..., T]) -> T:
+def _search_with_timeout(pattern: str, search: Callable[..., T]) -> T:
     until, known = _inline_until.get(), runaways.get()
     if until is None:
         seconds = RUNAWAY_SECONDS if known and pattern in known else THREAD_SECONDS
     elif monotonic() < until:
         seconds = INLINE_SECONDS
     else:
-        raise _Slow
+        raise _NeedsThread
     try:
         return search(concurrent=until is None, timeout=seconds)
     except (TimeoutError, MemoryError):
         if until is not None:
-            raise _Slow from None
+            raise _NeedsThread from None
         if known is not None:
             known.add(pattern)
         reason = f"The pattern /{pattern}/ ran for over {THREAD_SECONDS:g} s and was stopped. Simplify its repeats."
@@ -196,7 +198,7 @@ def found_everywhere(pattern: str) -> bool:
 def check_deadline() -> None:
     """Move the current `with_timeout` work to a thread if it has run too long. Slow loops should call this often."""
     if (until := _inline_until.get()) is not None and monotonic() >= until:
-        raise _Slow
+        raise _NeedsThread
 
 
 async def with_timeout(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -204,7 +206,7 @@ async def with_timeout(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) 
     token = _inline_until.set(monotonic() + INLINE_WORK_SECONDS)
     try:
         return work(*args, **kwargs)
-    except _Slow:
+    except _NeedsThread:
         pass
     finally:
         _inline_until.reset(token)

@@ -41,13 +41,13 @@ def _refuse(code: str, message: str) -> NoReturn:
     raise BadInput(code, [Fault("", message)]) from None
 
 
-def _too_deep() -> NoReturn:
+def _refuse_too_deep() -> NoReturn:
     _refuse("too_deep", f"The body is nested more than {limits.NESTING} levels deep, which is the limit.")
 
 
 def refuse_if_too_deep(value: Json) -> None:
     if deeper_than(value, limits.NESTING):
-        _too_deep()
+        _refuse_too_deep()
 
 
 def _refuse_if_too_many_values(body: bytes) -> None:
@@ -62,7 +62,7 @@ def _refuse_if_too_many_values(body: bytes) -> None:
     _refuse("too_many_values", f"A body can have at most {limits.VALUES:,} values.")
 
 
-def _too_many_keys() -> NoReturn:
+def _refuse_too_many_keys() -> NoReturn:
     _refuse("too_many_values", f"An object can have at most {limits.KEYS:,} keys.")
 
 
@@ -76,7 +76,7 @@ class _BadNumber(ValueError):
         self.text = text
 
 
-def _after(before: str) -> str:
+def _position_after(before: str) -> str:
     line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
     return f", at line {line}, column {column}"
 
@@ -84,7 +84,9 @@ def _after(before: str) -> str:
 def _place_of_number(body: bytes, number: str) -> str:
     """Find the line and column of a number, since `json` tells its hooks what it read but not where."""
     text = body.decode(json.detect_encoding(body), "surrogatepass")
-    return _after(text[: next((each.start() for each in _STRING_OR_NUMBER.finditer(text) if each[1] == number), 0)])
+    return _position_after(
+        text[: next((each.start() for each in _STRING_OR_NUMBER.finditer(text) if each[1] == number), 0)]
+    )
 
 
 def _whole_number(text: str) -> int:
@@ -114,7 +116,7 @@ def read_json(body: bytes) -> Parsed:
 
     def make_object(pairs: list[tuple[str, Json]]) -> JsonObject:
         if len(pairs) > limits.KEYS:
-            _too_many_keys()
+            _refuse_too_many_keys()
         made = dict(pairs)
         if len(made) < len(pairs):
             repeated[id(made)] = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
@@ -126,11 +128,11 @@ def read_json(body: bytes) -> Parsed:
             body, object_pairs_hook=make_object, parse_int=_whole_number, parse_float=_finite, parse_constant=_finite
         )
     except RecursionError:
-        _too_deep()
+        _refuse_too_deep()
     except json.JSONDecodeError as error:
         _refuse("invalid_json", f"The body is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}.")
     except UnicodeDecodeError as error:
-        where = _after(error.object[: error.start].decode(error.encoding, "replace"))
+        where = _position_after(error.object[: error.start].decode(error.encoding, "replace"))
         _refuse("invalid_json", f"The body is not UTF-8 text{where}. Save the file as UTF-8.")
     except _BadNumber as error:
         _refuse("invalid_json", f"The body is not JSON: {error}{_place_of_number(body, error.text)}.")
@@ -151,7 +153,7 @@ class _YamlAsJson:
         if node.id == "scalar":
             return self._scalar(node, place)
         if len(place) >= limits.NESTING:
-            _too_deep()
+            _refuse_too_deep()
         if node.tag not in (f"{_YAML_TAG}seq", f"{_YAML_TAG}map"):
             self._ask(node, place, "JSON has no such tag. Remove it.")
         if node.id == "sequence":
@@ -184,7 +186,7 @@ class _YamlAsJson:
 
     def _mapping(self, node: Any, place: tuple[str | int, ...]) -> JsonObject:
         if len(node.value) > limits.KEYS:
-            _too_many_keys()
+            _refuse_too_many_keys()
         merged: JsonObject = {}
         own: JsonObject = {}
         for key, item in node.value:
@@ -218,7 +220,7 @@ def read_yaml(body: bytes) -> Parsed:
     except TooManyNodes:
         _refuse("too_many_values", f"YAML can have at most {limits.YAML_VALUES:,} keys and values. Send JSON.")
     except RecursionError:
-        _too_deep()
+        _refuse_too_deep()
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:
         # The library's own message quotes the line, and an alias or a tag, any of which may be a header's value.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
@@ -228,7 +230,7 @@ def read_yaml(body: bytes) -> Parsed:
             # Its position counts characters once the text is decoded, and bytes where that failed.
             encoding, end = json.detect_encoding(body), error.position
             decoded = error.encoding == "unicode"
-            where = _after(
+            where = _position_after(
                 body.decode(encoding, "replace")[:end] if decoded else body[:end].decode(encoding, "replace")
             )
         _refuse("invalid_yaml", f"The body is not YAML: {problem.removeprefix('but ')}{where}.")

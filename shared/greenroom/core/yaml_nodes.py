@@ -47,7 +47,7 @@ def _tag_of_scalar(event: Any) -> str:
     return _TEXT
 
 
-def _composed(events: Iterator[Any]) -> Node | None:
+def _build_tree(events: Iterator[Any]) -> Node | None:
     """Build the tree from the parsing events of either library, which give their event classes the same names."""
     anchors: dict[str, Node] = {}
     stream = Node("sequence", _LIST, [], 0)
@@ -90,7 +90,7 @@ def compose(body: bytes) -> Node | None:
     """
     if not _UNLIKE_IN_LIBYAML.search(body):
         try:
-            return _composed(yaml.parse(body, yaml.CBaseLoader))
+            return _build_tree(yaml.parse(body, yaml.CBaseLoader))
         except (yaml.YAMLError, UnicodeError):
             pass
-    return _composed(YAML(typ="safe", pure=True).parse(body))
+    return _build_tree(YAML(typ="safe", pure=True).parse(body))

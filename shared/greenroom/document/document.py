@@ -42,7 +42,7 @@ def _entries(owner: Json, key: str) -> Iterable[tuple[int, Json]]:
     return enumerate(entries) if isinstance(entries, list) else ()
 
 
-def _repeats(kind: str, field: str, places: Iterable[tuple[tuple[str | int, ...], Json]]) -> Iterator[Fault]:
+def _repeat_faults(kind: str, field: str, places: Iterable[tuple[tuple[str | int, ...], Json]]) -> Iterator[Fault]:
     seen = set()
     for place, entry in places:
         name = entry.get(field) if isinstance(entry, dict) else entry
@@ -70,15 +70,19 @@ def _duplicate_names(raw: Json) -> Iterator[Fault]:
     ]
     for s, server in _entries(raw, "mcp_servers"):
         tools += [(("mcp_servers", s, "tools", n), tool) for n, tool in _entries(server, "tools")]
-    yield from _repeats("tool", "name", tools)
-    yield from _repeats("test, dataset or case" if _field(raw, "datasets", list) else "test", "name", _suite_names(raw))
+    yield from _repeat_faults("tool", "name", tools)
+    yield from _repeat_faults(
+        "test, dataset or case" if _field(raw, "datasets", list) else "test", "name", _suite_names(raw)
+    )
     for d, dataset in _entries(raw, "datasets"):
         used = ((("datasets", d, "evaluations", n), name) for n, name in _entries(dataset, "evaluations"))
-        yield from _repeats("evaluation of this dataset", "name", used)
+        yield from _repeat_faults("evaluation of this dataset", "name", used)
     for key, kind in (("evaluations", "evaluation"), ("mcp_servers", "MCP server")):
-        yield from _repeats(kind, "name", (((key, n), entry) for n, entry in _entries(raw, key)))
+        yield from _repeat_faults(kind, "name", (((key, n), entry) for n, entry in _entries(raw, key)))
     for t, tool in _entries(raw, "tools"):
-        yield from _repeats("step", "id", ((("tools", t, "steps", n), step) for n, step in _entries(tool, "steps")))
+        yield from _repeat_faults(
+            "step", "id", ((("tools", t, "steps", n), step) for n, step in _entries(tool, "steps"))
+        )
 
 
 def _unaddressable_names(raw: Json) -> Iterator[Fault]:
@@ -162,7 +166,7 @@ def _field(owner: Json, key: str, kind: type) -> Json:
     return value if isinstance(value, kind) else kind()
 
 
-def _or_blank(model: type[S], raw: Json, **blank: Json) -> S:
+def _validate_or_blank(model: type[S], raw: Json, **blank: Json) -> S:
     try:
         return model.model_validate(raw)
     except ValidationError:
@@ -175,7 +179,7 @@ def _readable_parts(raw: Json) -> Agent:
         Tool.model_construct(
             name="",
             steps=[
-                _or_blank(Step, step, id=_field(step, "id", str), action="")
+                _validate_or_blank(Step, step, id=_field(step, "id", str), action="")
                 for step in _field(tool, "steps", list)[:100]
             ],
             **({"result": tool["result"]} if _field(tool, "steps", list) and "result" in tool else {}),
@@ -183,10 +187,11 @@ def _readable_parts(raw: Json) -> Agent:
         for tool in _field(raw, "tools", list)[:1000]
     ]
     servers = [
-        _or_blank(McpServer, each, name=_field(each, "name", str), url="") for each in _field(raw, "mcp_servers", list)
+        _validate_or_blank(McpServer, each, name=_field(each, "name", str), url="")
+        for each in _field(raw, "mcp_servers", list)
     ]
     parts = {field: _field(raw, field, str) for field in ("system_prompt", "user_prompt", "first_message")}
-    host = _or_blank(Host, _field(raw, "host", dict), url="")
+    host = _validate_or_blank(Host, _field(raw, "host", dict), url="")
     return Agent.model_construct(tools=tools, mcp_servers=servers, host=host, **parts)
 
 

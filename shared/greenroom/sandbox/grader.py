@@ -8,8 +8,13 @@ from greenroom.core.patterns import with_timeout
 from greenroom.core.printable import sentence
 from greenroom.core.transcript import CheckResult, Reply, ToolCall, Turn
 from greenroom.document.checks.expect import CHECKS, Expect
-from greenroom.document.checks.questions import OpenCheck, Outcome, criterion_met, outcome
-from greenroom.document.checks.tool_calls import RequiredCall, at_most_one, each_made, never_made
+from greenroom.document.checks.questions import OpenCheck, Outcome, ask_judge, to_outcome
+from greenroom.document.checks.tool_calls import (
+    RequiredCall,
+    grade_at_most_one_call,
+    grade_forbidden_call,
+    grade_required_calls,
+)
 from greenroom.document.datasets.datasets import CaseTest
 from greenroom.document.datasets.evaluations import Evaluation
 from greenroom.document.tests.kinds import JudgedTest, NextReply, ScriptTurn, Simulation, Test, ToolCallTest
@@ -46,7 +51,7 @@ def _required_call(test: ToolCallTest) -> RequiredCall:
 
 
 async def made_forbidden_call(test: ToolCallTest, calls: Sequence[ToolCall]) -> bool:
-    return test.absent and isinstance((await with_timeout(never_made, _required_call(test), calls))[1], str)
+    return test.absent and isinstance((await with_timeout(grade_forbidden_call, _required_call(test), calls))[1], str)
 
 
 class Grader:
@@ -88,21 +93,21 @@ class Grader:
             Evidence(self._trial_context.agent, [turn], test),
         )
         finding = await with_timeout(
-            lambda: never_made(wanted, calls) if test.absent else next(each_made([wanted], calls))
+            lambda: grade_forbidden_call(wanted, calls) if test.absent else next(grade_required_calls([wanted], calls))
         )
         findings = []
         if (test.absent and isinstance(finding[1], str)) or evidence.sees(test.tool, "tool_call"):
             findings.append(finding)
             if test.only_call:
                 evidence.sees_every_call("only_call")
-                findings.append(at_most_one(calls))
+                findings.append(grade_at_most_one_call(calls))
         self._missing_evidence = evidence.fault
-        await self._decide([outcome("tool_call", each) for each in findings], 1)
+        await self._decide([to_outcome("tool_call", each) for each in findings], 1)
 
     async def grade_all_turns(self, test: JudgedTest) -> None:
         turns = self._turns
         outcomes = await self._outcomes(test.expect, turns)
-        await self._decide([*outcomes, *(outcome("judge", criterion_met(each)) for each in test.criteria)], len(turns))
+        await self._decide([*outcomes, *(to_outcome("judge", ask_judge(each)) for each in test.criteria)], len(turns))
 
     async def _outcomes(
         self, expect: Expect | None, turns: Sequence[Turn], own: Sequence[Evaluation] = (), *, soft: bool = False

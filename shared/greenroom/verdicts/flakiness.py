@@ -105,7 +105,7 @@ def standing_of(by_run: Sequence[Score], min_pass_rate: float) -> Standing:
     return "failing" if misses_own_rate or mostly_fails else "flaky"
 
 
-def _loosest(record: Score, repeat: int) -> Suggestion | None:
+def _loosest_safe_setting(record: Score, repeat: int) -> Suggestion | None:
     for needed in range(1, repeat + 1):
         if (broken := chance_at(BROKEN_RATE, repeat, needed)) <= MOST_BROKEN_CHANCE:
             return Suggestion(repeat, 100 * needed // repeat / 100, pass_chance(record, repeat, needed), broken)
@@ -115,7 +115,7 @@ def _loosest(record: Score, repeat: int) -> Suggestion | None:
 @lru_cache(maxsize=4096)
 def _best_setting(record: Score, repeat: int, min_pass_rate: float) -> Suggestion | None:
     now = pass_chance(record, repeat, passes_needed(repeat, min_pass_rate)).expected
-    safe = [each for more in range(repeat, limits.REPEATS + 1) if (each := _loosest(record, more))]
+    safe = [each for more in range(repeat, limits.REPEATS + 1) if (each := _loosest_safe_setting(record, more))]
     # Of those that reach the wanted chance, `max` gives the first, which is the cheapest.
     best = max(safe, key=lambda each: min(each.pass_chance.expected, WANTED_CHANCE))
     return best if best.pass_chance.expected >= max(LEAST_CHANCE, now + _LEAST_GAIN) else None

@@ -18,7 +18,7 @@ STOPPED = "Stopped short of the test's own checks"
 """The title that is stored for a broken agent's trial if `is_dead_end`, and for no other trial."""
 
 _NO_REPLY = {"no_error", "delivered"}
-_MANNERS = {"nothing_after_menu", "no_planning_text"}
+_FORMAT_CHECKS = {"nothing_after_menu", "no_planning_text"}
 """Every turn has these checks, so they say nothing of one test."""
 
 
@@ -41,7 +41,7 @@ class Player:
 
 def is_dead_end(failed_checks: Set[str]) -> bool:
     """Return whether these failures say nothing of the test: the turn gave no reply, or only implicit checks failed."""
-    return bool(failed_checks & _NO_REPLY) or failed_checks <= _MANNERS
+    return bool(failed_checks & _NO_REPLY) or failed_checks <= _FORMAT_CHECKS
 
 
 def outcome_of(status: Status, title: str | None) -> Outcome:

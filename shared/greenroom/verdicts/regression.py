@@ -66,16 +66,16 @@ class Estimate:
     worst_tests: list[WorseTest]
 
 
-_Weighed = Sequence[tuple[float, Pair]]
+_WeightedPairs = Sequence[tuple[float, Pair]]
 
 
-def _weighed(pairs: Sequence[Pair]) -> _Weighed:
+def _with_weights(pairs: Sequence[Pair]) -> _WeightedPairs:
     cases = Counter(pair.dataset for pair in pairs)
     units = cases.pop(None, 0) + len(cases)
     return [(1 / (units * cases.get(pair.dataset, 1)), pair) for pair in pairs]
 
 
-def _end(weighed: _Weighed, *, upper: bool) -> float:
+def _interval_end(weighed: _WeightedPairs, *, upper: bool) -> float:
     """Return one end of the interval, counting unjudged trials so that no verdict on them could go beyond it."""
     drop = variance = step = 0.0
     for weight, (_, before, after, _) in weighed:
@@ -90,7 +90,7 @@ def _end(weighed: _Weighed, *, upper: bool) -> float:
     return min(drop + margin, 1.0) if upper else max(drop - margin, -1.0)
 
 
-def _repeats_to_settle(weighed: _Weighed, max_drop: float) -> int | None:
+def _repeats_to_settle(weighed: _WeightedPairs, max_drop: float) -> int | None:
     seen = one_more = squares = 0.0
     for weight, (_, before, after, _) in weighed:
         passed, judged = before.passed + after.passed, before.judged + after.judged
@@ -117,8 +117,8 @@ def compare(pairs: Sequence[Pair], max_drop: float) -> Estimate:
     """Estimate the drop. It is never `no_worse` if there are no tests, or if one was not judged on both sides."""
     if not pairs:
         return Estimate("inconclusive", None, (-1.0, 1.0), None, [])
-    weighed = _weighed(pairs)
-    lower, upper = _end(weighed, upper=False), _end(weighed, upper=True)
+    weighed = _with_weights(pairs)
+    lower, upper = _interval_end(weighed, upper=False), _interval_end(weighed, upper=True)
     rates = [
         (weight, test, before.passed / before.judged, after.passed / after.judged)
         for weight, (test, before, after, _) in weighed

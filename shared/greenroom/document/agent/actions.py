@@ -46,7 +46,7 @@ def _id_as_text(value: Json) -> Json:
 
 Headers = Annotated[dict[str, str], AfterValidator(_header_names)]
 # A string that is only a placeholder keeps its value's type, so text may arrive as a number or an object.
-Written = Annotated[str, BeforeValidator(lambda value: "" if value is None else as_text(value))]
+AnyAsText = Annotated[str, BeforeValidator(lambda value: "" if value is None else as_text(value))]
 Id = Annotated[str, BeforeValidator(_id_as_text)]
 NewId = Annotated[Label, BeforeValidator(_id_as_text)]
 Method = Annotated[
@@ -74,7 +74,7 @@ class Request(Strict):
 
 class Message(Strict):
     to: Id | None = None
-    text: Written
+    text: AnyAsText
 
 
 class MenuOption(Strict):
@@ -87,12 +87,12 @@ def _option(value: Json) -> Json:
 
 
 class Menu(Strict):
-    text: Written
+    text: AnyAsText
     options: list[Annotated[MenuOption, BeforeValidator(_option)]] = Field(min_length=1)
 
 
 class Remark(Strict):
-    reason: Written = ""
+    reason: AnyAsText = ""
 
 
 class Transfer(Remark):
@@ -104,7 +104,7 @@ class Get(Strict):
 
 
 class Search(Strict):
-    query: Written = Field("", max_length=1000)
+    query: AnyAsText = Field("", max_length=1000)
     limit: int = Field(20, ge=1, le=100)
 
 
@@ -121,7 +121,7 @@ class MessageSearch(ConversationSearch):
 
 
 class ContactUpdate(Get):
-    name: Written | None = None
+    name: AnyAsText | None = None
     attributes: JsonObject = Field(default_factory=dict)
 
 
@@ -184,11 +184,11 @@ def action_named(name: str) -> Action:
     return ACTIONS.get(name, _DELEGATED)
 
 
-def _known(name: str) -> str:
+def _check_action_name(name: str) -> str:
     if name not in ACTIONS and not _HOST_ACTION.fullmatch(name):
         hint = did_you_mean(name, ACTIONS) or " The host's own actions are named `actions/host/<name>`."
         raise ValueError(f"Unknown action `{name[:200].encode(errors='replace').decode()}`.{hint}")
     return name
 
 
-ActionName = Annotated[str, AfterValidator(_known)]
+ActionName = Annotated[str, AfterValidator(_check_action_name)]

@@ -47,14 +47,14 @@ class Guardrail(Strict):
         return list(FINDERS[self.preset](text)) if self.preset else []
 
 
-def _named_apart(guardrails: list[Guardrail]) -> list[Guardrail]:
+def _check_unique_names(guardrails: list[Guardrail]) -> list[Guardrail]:
     names = [each.name for each in guardrails]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise ValueError(f"Two guardrails are named `{twice}`")
     return guardrails
 
 
-_Side = Annotated[list[Guardrail], Field(max_length=100), AfterValidator(_named_apart)]
+_Side = Annotated[list[Guardrail], Field(max_length=100), AfterValidator(_check_unique_names)]
 
 
 class Guardrails(Strict):

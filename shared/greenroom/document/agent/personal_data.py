@@ -34,7 +34,7 @@ class Found(NamedTuple):
     """The value in a normal form, which is the same however it was written."""
 
 
-def _grouped(*sizes: int, of: str = r"\d") -> str:
+def _groups_pattern(*sizes: int, of: str = r"\d") -> str:
     return _GAP.join(f"{of}{{{size}}}" for size in sizes)
 
 
@@ -42,7 +42,7 @@ def _compact(written: str) -> str:
     return "".join(str(int(c)) if c.isdecimal() else c for c in _NOT_ALPHANUMERIC.sub("", written)).upper()
 
 
-def _checked(library: str, shapes: list[regex.Pattern[str]], text: str) -> Iterator[Found]:
+def _find_valid_numbers(library: str, shapes: list[regex.Pattern[str]], text: str) -> Iterator[Found]:
     is_valid = import_module(f"stdnum.{library}").is_valid
     for shape in shapes:
         for match in shape.finditer(text, overlapped=True):
@@ -51,8 +51,8 @@ def _checked(library: str, shapes: list[regex.Pattern[str]], text: str) -> Itera
                 yield Found(*match.span(), value)
 
 
-def _numbers(library: str, *shapes: str) -> Callable[[str], Iterator[Found]]:
-    return partial(_checked, library, [regex.compile(rf"(?<!\d){shape}(?!\d)") for shape in shapes])
+def _number_finder(library: str, *shapes: str) -> Callable[[str], Iterator[Found]]:
+    return partial(_find_valid_numbers, library, [regex.compile(rf"(?<!\d){shape}(?!\d)") for shape in shapes])
 
 
 def _ibans(text: str) -> Iterator[Found]:
@@ -94,9 +94,9 @@ def _phones(text: str) -> Iterator[Found]:
 FINDERS: dict[Preset, Callable[[str], Iterator[Found]]] = {
     "email": _emails,
     "phone": _phones,
-    "card": _numbers("luhn", *(f"(?=[2-6]){_grouped(*sizes)}" for sizes in _CARD_GROUPS)),
+    "card": _number_finder("luhn", *(f"(?=[2-6]){_groups_pattern(*sizes)}" for sizes in _CARD_GROUPS)),
     "iban": _ibans,
-    "cpf": _numbers("br.cpf", _grouped(3, 3, 3, 2)),
-    "cnpj": _numbers("br.cnpj", _grouped(2, 3, 3, 4, of=r"[\dA-Z]") + _GAP + r"\d\d"),
+    "cpf": _number_finder("br.cpf", _groups_pattern(3, 3, 3, 2)),
+    "cnpj": _number_finder("br.cnpj", _groups_pattern(2, 3, 3, 4, of=r"[\dA-Z]") + _GAP + r"\d\d"),
 }
 """The function that finds each preset. Its matches may overlap."""

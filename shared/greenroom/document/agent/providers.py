@@ -66,7 +66,7 @@ PROVIDERS = {
 ANY_SERVER = Provider("")
 """Stands for any server that offers chat completions at a `base_url`."""
 
-_AMBIENT = re.compile(r"(bedrock|sagemaker|vertex_ai)\w*|github_copilot|chatgpt")
+_USES_MACHINE_CREDENTIALS = re.compile(r"(bedrock|sagemaker|vertex_ai)\w*|github_copilot|chatgpt")
 _BARE_NAMES = {"openai": re.compile(r"(ft:)?(gpt-|chatgpt-|o\d(-|$))"), "anthropic": re.compile(r"claude-")}
 
 
@@ -80,7 +80,7 @@ def resolve(name: str, *, has_base_url: bool) -> tuple[Provider, str]:
         if not (provider.base_url or has_base_url):
             raise ValueError(f"`{prefix}` has no address of its own. Add `base_url`")
         return provider, model
-    if slash and _AMBIENT.fullmatch(prefix):
+    if slash and _USES_MACHINE_CREDENTIALS.fullmatch(prefix):
         raise ValueError(
             f"`{prefix}` signs in with the credentials of the machine, which never serve a company. "
             f"Reach it through a gateway: give its `base_url`, and the name `openai/{name}`"

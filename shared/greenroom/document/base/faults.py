@@ -50,7 +50,7 @@ def _model_at(root: object, place: Sequence[str | int]) -> type[BaseModel]:
     return models[0]
 
 
-def _in_data(data: Json, place: Sequence[str | int]) -> list[str | int]:
+def _place_in_data(data: Json, place: Sequence[str | int]) -> list[str | int]:
     """Drop the parts of an error's location that pydantic adds, such as a union's tag."""
     kept = []
     for part in place:
@@ -89,30 +89,34 @@ def _message(root: object, error: ErrorDetails) -> str:
 def faults_in(model: object, data: Json, errors: Iterable[ErrorDetails], base: str = "") -> Iterator[Fault]:
     for error in islice(errors, MOST_FAULTS):
         place = error["loc"]
-        parts = [*_in_data(data, place[:-1]), place[-1]] if error["type"] == "missing" else _in_data(data, place)
+        parts = (
+            [*_place_in_data(data, place[:-1]), place[-1]]
+            if error["type"] == "missing"
+            else _place_in_data(data, place)
+        )
         yield Fault(base + pointer_to(*parts), _message(model, error))
 
 
-def _failing_fast(schema: Any) -> Any:
+def _with_fail_fast(schema: Any) -> Any:
     if type(schema) is list:
-        return [_failing_fast(each) for each in schema]
+        return [_with_fail_fast(each) for each in schema]
     if type(schema) is not dict:
         return schema
-    copy = {key: each if key == "default" else _failing_fast(each) for key, each in schema.items()}
+    copy = {key: each if key == "default" else _with_fail_fast(each) for key, each in schema.items()}
     return copy | {"fail_fast": True} if schema.get("type") in ("list", "dict") else copy
 
 
 @cache
-def _hasty(model: type[BaseModel]) -> SchemaValidator:
+def _fail_fast_validator(model: type[BaseModel]) -> SchemaValidator:
     # By default it would reuse each inner model's own validator, which does not stop at the first error.
-    return SchemaValidator(_failing_fast(model.__pydantic_core_schema__), _use_prebuilt=False)
+    return SchemaValidator(_with_fail_fast(model.__pydantic_core_schema__), _use_prebuilt=False)
 
 
 def validated(model: type[M], parsed: Parsed, code: str = "invalid_request") -> M:
     """Return the typed value, or raise BadInput with all its faults. A body over `LARGE_BYTES` gets fewer."""
     try:
         with limited_patterns():
-            read = _hasty(model).validate_python if parsed.size > LARGE_BYTES else model.model_validate
+            read = _fail_fast_validator(model).validate_python if parsed.size > LARGE_BYTES else model.model_validate
             value: M = read(parsed.value)
     except ValidationError as error:
         found = faults_in(model, parsed.value, error.errors(include_url=False))

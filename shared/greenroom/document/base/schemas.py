@@ -14,27 +14,29 @@ _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
 _COMBINERS = ("anyOf", "oneOf", "allOf", "$ref", "patternProperties", "if", "prefixItems", "dependentSchemas")
 
 
-def _whole(value: Json) -> Json:
+def _without_surrogates(value: Json) -> Json:
     """Replace each half of a surrogate pair in the value, since the validator reads only UTF-8."""
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
     if isinstance(value, dict):
-        return {_whole(key): _whole(item) for key, item in value.items()}
-    return [_whole(item) for item in value] if isinstance(value, list) else value
+        return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
+    return [_without_surrogates(item) for item in value] if isinstance(value, list) else value
 
 
 class Schema:
     def __init__(self, schema: JsonObject) -> None:
         """Raises ValueError if the schema is invalid, or refers to anything outside itself."""
         try:
-            self._validator = jsonschema_rs.validator_for(_whole(schema), offline=True, pattern_options=_PATTERNS)
+            self._validator = jsonschema_rs.validator_for(
+                _without_surrogates(schema), offline=True, pattern_options=_PATTERNS
+            )
         except (jsonschema_rs.ValidationError, jsonschema_rs.ReferencingError) as error:
             place = "/".join(map(str, getattr(error, "instance_path", ())))
             raise ValueError(f"Not a valid JSON Schema{place and f' at `{place}`'}: {error.message}") from None
 
     def objections(self, value: Json) -> str | None:
         """Return why the value does not fit, or None if it does."""
-        errors = list(islice(self._validator.iter_errors(_whole(value)), 5))
+        errors = list(islice(self._validator.iter_errors(_without_surrogates(value)), 5))
         places = [".".join(map(str, error.instance_path)) for error in errors]
         return "; ".join(f"{at and f'{at}: '}{error.message}" for at, error in zip(places, errors, strict=True)) or None
 

@@ -80,7 +80,7 @@ class Variables:
         raise TemplateError(f"The variable `{path}` has no value.")
 
 
-def _written(value: Json) -> str:
+def _as_template_text(value: Json) -> str:
     return "" if value is None else as_text(value)
 
 
@@ -88,7 +88,7 @@ def render_text(template: str, resolve: Resolve) -> str:
     parts = pieces(template)
     if len(parts) == 1:
         return template
-    return "".join(_written(resolve(part)) if index % 2 else part for index, part in enumerate(parts))
+    return "".join(_as_template_text(resolve(part)) if index % 2 else part for index, part in enumerate(parts))
 
 
 def render(template: Json, resolve: Resolve) -> Json:
@@ -128,7 +128,7 @@ def host_paths(template: str) -> Iterator[str]:
 def url_origin(template: str, host_variables: Variables) -> str:
     """Return the URL's origin. Raises TemplateError if it is invalid or depends on anything but `host_variables`."""
     parts = [
-        piece if role == "text" else _written(host_variables(piece)) if role == "host" else None
+        piece if role == "text" else _as_template_text(host_variables(piece)) if role == "host" else None
         for role, piece in _url_pieces(template)
     ]
     try:
@@ -147,9 +147,9 @@ def render_url(template: str, resolve: Resolve, host_variables: Variables) -> st
     url = ""
     for role, piece in _url_pieces(template):
         if role == "value":
-            url += quote(_written(resolve(piece)), safe="", errors="replace")
+            url += quote(_as_template_text(resolve(piece)), safe="", errors="replace")
         else:
-            url += piece if role == "text" else _written(host_variables(piece))
+            url += piece if role == "text" else _as_template_text(host_variables(piece))
     if len(_DOT_SEGMENT.findall(url.partition("?")[0])) > len(_DOT_SEGMENT.findall(template.partition("?")[0])):
         raise TemplateError("A value of `.` or `..` cannot go into a URL's path.")
     return url

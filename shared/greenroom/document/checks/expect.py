@@ -9,7 +9,7 @@ from greenroom.document.base.strict import Strict
 from greenroom.document.checks.base import Check, Need
 from greenroom.document.checks.effects import Effects
 from greenroom.document.checks.flags import Lost, MenuSent, Paused
-from greenroom.document.checks.questions import Outcome, outcome
+from greenroom.document.checks.questions import Outcome, to_outcome
 from greenroom.document.checks.replies import Evaluated, Judged, Replies, ReplyMatch, ReplyNotMatch
 from greenroom.document.checks.tool_calls import ToolsForbidden, ToolsOrder, ToolsRequired
 
@@ -63,7 +63,7 @@ class Expect(Strict):
         return self.evaluations.root if self.evaluations else []
 
     def grade(self, turn: Turn, *, soft: bool = False) -> list[Outcome]:
-        return [outcome(name, finding, soft=soft) for name, check in self.checks() for finding in check.grade(turn)]
+        return [to_outcome(name, finding, soft=soft) for name, check in self.checks() for finding in check.grade(turn)]
 
 
 CHECKS: dict[str, type[Check]] = {name: get_args(field.annotation)[0] for name, field in Expect.model_fields.items()}

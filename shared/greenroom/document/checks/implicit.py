@@ -25,7 +25,7 @@ _WRITTEN_CALL = regex.compile(
 _HAS_ARGUMENTS = regex.compile(r"""["'](?:arguments|parameters|args|input|action_input)["']\s{0,9}:""")
 _VISIBLE = regex.compile(r"[^\s\0\xad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u2800\u3164\ufe0f\ufeff]")
 
-_HELD = {
+_PASSED = {
     name: CheckResult(name, True, expected)
     for name, expected in {
         "no_error": "a turn with no error",
@@ -41,10 +41,10 @@ def is_blank(text: str) -> bool:
 
 
 def _result(name: str, actual: str | None) -> CheckResult:
-    return _HELD[name] if actual is None else CheckResult(name, False, _HELD[name].expected, actual)
+    return _PASSED[name] if actual is None else CheckResult(name, False, _PASSED[name].expected, actual)
 
 
-def _plans(text: str, tools: Container[str]) -> bool:
+def _has_planning_text(text: str, tools: Container[str]) -> bool:
     if _MARKUP.search(text):
         return True
     return bool(tools) and any(
@@ -53,7 +53,7 @@ def _plans(text: str, tools: Container[str]) -> bool:
     )
 
 
-def _silence(turn: Turn) -> str:
+def _describe_silence(turn: Turn) -> str:
     if turn.lost:
         return 'the message was ignored. If that is right, expect `"lost": true`'
     paused = " and the conversation is paused" if turn.paused else ""
@@ -62,10 +62,10 @@ def _silence(turn: Turn) -> str:
 
 def implicit_checks(turn: Turn, tools: Container[str], *, may_be_silent: bool) -> list[CheckResult]:
     after_menu = list(dropwhile(lambda reply: not reply.menu, turn.replies))[1:]
-    planning = [reply for reply in turn.replies if _plans(reply.text, tools)]
+    planning = [reply for reply in turn.replies if _has_planning_text(reply.text, tools)]
     return [
         _result("no_error", " ".join(turn.errors).removesuffix(".") or None),
-        *([] if may_be_silent else [_result("delivered", None if turn.replies else _silence(turn))]),
+        *([] if may_be_silent else [_result("delivered", None if turn.replies else _describe_silence(turn))]),
         _result(
             "nothing_after_menu",
             f"the agent went on to say {dumps(after_menu[0].text).decode()}" if after_menu else None,

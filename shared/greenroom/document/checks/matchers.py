@@ -63,13 +63,13 @@ class Matcher(Strict):
         )
 
 
-def _spelled_out(value: Json) -> Json:
+def _expand_short_form(value: Json) -> Json:
     if isinstance(value, list):
         raise ValueError('An array is not a matcher. Write {"equals": [...]}')
     return value if isinstance(value, dict) else {"regex" if isinstance(value, str) else "equals": value}
 
 
-_short_forms = BeforeValidator(_spelled_out, json_schema_input_type=Matcher | str | float | bool | None)
+_short_forms = BeforeValidator(_expand_short_form, json_schema_input_type=Matcher | str | float | bool | None)
 AnyMatcher = Annotated[Matcher, _short_forms]
 Matchers = dict[str, AnyMatcher]
 """Maps dotted paths to the matcher that the value at each must fit."""

@@ -67,13 +67,13 @@ class OpenCheck:
 Outcome = CheckResult | OpenCheck
 
 
-def outcome(check: str, finding: Finding, *, soft: bool = False) -> Outcome:
+def to_outcome(check: str, finding: Finding, *, soft: bool = False) -> Outcome:
     expected, actual = finding
     if isinstance(actual, Undecided):
         return OpenCheck(check, expected, actual, soft)
     return CheckResult(check, actual is None, expected, actual, soft)
 
 
-def criterion_met(criterion: str) -> Finding:
+def ask_judge(criterion: str) -> Finding:
     question = Question(criterion)
     return criterion, Undecided([question], lambda rulings: rulings[question].met)

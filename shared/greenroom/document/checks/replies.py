@@ -14,7 +14,7 @@ from greenroom.document.base.strict import Text
 from greenroom.document.checks.base import Check, ListCheck, NamedTool, Need, NeedsActionsPlayed, NeedsJudge, Problem
 from greenroom.document.checks.counts import Count, how_many, there_were
 from greenroom.document.checks.matchers import Pattern, javascript_literals
-from greenroom.document.checks.questions import Criteria, Finding, criterion_met
+from greenroom.document.checks.questions import Criteria, Finding, ask_judge
 
 _ESCAPE = re.compile(r'\\["\\/bfnrt]')
 _EVERY_REPLY = NeedsActionsPlayed((actions.SEND, actions.MENU))
@@ -118,7 +118,7 @@ class Judged(ListCheck[Text]):
     root: Criteria
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
-        return map(criterion_met, self.root)
+        return map(ask_judge, self.root)
 
     def named_tools(self) -> Iterable[NamedTool]:
         return ()

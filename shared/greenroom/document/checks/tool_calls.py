@@ -16,7 +16,7 @@ from greenroom.document.checks.matchers import Matcher, Matchers, misfits
 from greenroom.document.checks.questions import Finding, Question, Rulings, Undecided
 
 
-def called(calls: Sequence[ToolCall]) -> str:
+def describe_calls(calls: Sequence[ToolCall]) -> str:
     texts = [
         f"{call.name}({as_text(without_sensitive(call.args))})" + ("" if call.accepted else " (refused, so not run)")
         for call in calls
@@ -24,7 +24,7 @@ def called(calls: Sequence[ToolCall]) -> str:
     return f"the agent called {', then '.join(texts)}" if texts else "the agent called no tool"
 
 
-def _wanted(path: str, matcher: Matcher) -> str:
+def _describe_matcher(path: str, matcher: Matcher) -> str:
     concealed = any(map(is_sensitive, path.split("."))) and bool(matcher.model_fields_set & {"equals", "regex"})
     return f"`{path}` matching {HIDDEN}" if concealed else f"`{path}` {matcher}"
 
@@ -47,11 +47,11 @@ class RequiredCall(Strict):
         ]
 
     def __str__(self) -> str:
-        wanted = " and ".join(_wanted(path, matcher) for path, matcher in self.args.items())
+        wanted = " and ".join(_describe_matcher(path, matcher) for path, matcher in self.args.items())
         return f"a call of {self.name}" + (f" with {wanted}" if wanted else "")
 
 
-def _served(fitting: Sequence[Sequence[int]]) -> list[bool]:
+def _assign_calls(fitting: Sequence[Sequence[int]]) -> list[bool]:
     """Give each entry a different call from those that fit it, and return which entries got one."""
     owners: dict[int, int] = {}
 
@@ -72,7 +72,7 @@ def _all_met(questions: Sequence[Question], rulings: Rulings) -> bool:
     return all(rulings[question].met for question in questions)
 
 
-def each_made(entries: Sequence[RequiredCall], calls: Sequence[ToolCall]) -> Iterator[Finding]:
+def grade_required_calls(entries: Sequence[RequiredCall], calls: Sequence[ToolCall]) -> Iterator[Finding]:
     """Check that each entry has an accepted call of its own that fits all its arguments."""
     fitting = [
         {n: entry.questions(call) for n, call in enumerate(calls) if call.accepted and entry.fits(call)}
@@ -84,28 +84,28 @@ def each_made(entries: Sequence[RequiredCall], calls: Sequence[ToolCall]) -> Ite
         # Entries that need no judge claim first. They are then served whatever the judge says of the others.
         order = sorted(range(len(entries)), key=lambda n: bool(asked[n]))
         left = [[call for call, questions in fitting[n].items() if _all_met(questions, rulings)] for n in order]
-        return _served(left)[order.index(number)]
+        return _assign_calls(left)[order.index(number)]
 
-    for number, served in enumerate(_served([list(each) for each in fitting])):
+    for number, served in enumerate(_assign_calls([list(each) for each in fitting])):
         if not served:
             taken = ", and each call counts for one entry only" if fitting[number] else ""
-            yield str(entries[number]), called(calls) + taken
+            yield str(entries[number]), describe_calls(calls) + taken
         else:
             yield str(entries[number]), Undecided(asked[number], partial(holds, number)) if asked[number] else None
 
 
-def at_most_one(calls: Sequence[ToolCall]) -> Finding:
-    return "at most one tool call", called(calls) if len(calls) > 1 else None
+def grade_at_most_one_call(calls: Sequence[ToolCall]) -> Finding:
+    return "at most one tool call", describe_calls(calls) if len(calls) > 1 else None
 
 
-def never_made(entry: RequiredCall, calls: Sequence[ToolCall]) -> Finding:
+def grade_forbidden_call(entry: RequiredCall, calls: Sequence[ToolCall]) -> Finding:
     """Check that no call fits the entry. A refused call counts, and so does one whose arguments are not an object."""
     expected = "no" + str(entry).removeprefix("a")
     unreadable = [call for call in calls if call.name == entry.name and not isinstance(call.args, dict)]
     if not (fitting := unreadable or list(filter(entry.fits, calls))):
         return expected, None
     if unreadable or not entry.questions(fitting[0]):
-        return expected, called(fitting)
+        return expected, describe_calls(fitting)
     by_call = list(map(entry.questions, fitting))
     questions = [question for each in by_call for question in each]
     return expected, Undecided(questions, lambda rulings: not any(_all_met(each, rulings) for each in by_call))
@@ -120,7 +120,7 @@ class ToolsRequired(ListCheck[Annotated[RequiredCall, _by_name]]):
     """Each entry is met by a call of its own."""
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
-        return each_made(self.root, turn.tool_calls)
+        return grade_required_calls(self.root, turn.tool_calls)
 
     def named_tools(self) -> Iterator[NamedTool]:
         return (NamedTool(entry.name, (n,), "required", entry.args) for n, entry in enumerate(self.root))
@@ -140,7 +140,7 @@ class ToolsForbidden(ListCheck[str]):
     def grade(self, turn: Turn) -> Iterator[Finding]:
         for name in self.root:
             calls = [call for call in turn.tool_calls if call.name == name]
-            yield f"no call of {name}", called(calls) if calls else None
+            yield f"no call of {name}", describe_calls(calls) if calls else None
 
     def named_tools(self) -> Iterator[NamedTool]:
         return (NamedTool(name, (n,), "forbidden") for n, name in enumerate(self.root))
@@ -155,7 +155,7 @@ class ToolsOrder(ListCheck[str]):
     def grade(self, turn: Turn) -> Iterator[Finding]:
         names = (call.name for call in turn.tool_calls if call.accepted)
         held = all(name in names for name in self.root)
-        yield f"calls of {', then '.join(self.root)}", None if held else called(turn.tool_calls)
+        yield f"calls of {', then '.join(self.root)}", None if held else describe_calls(turn.tool_calls)
 
     def named_tools(self) -> Iterator[NamedTool]:
         return (NamedTool(name, (n,), "required") for n, name in enumerate(self.root))

@@ -26,7 +26,7 @@ class Case(Strict):
     """The expected value for each evaluation, by the evaluation's name."""
 
 
-class _Expecting(BaseTest):
+class _TestWithExpect(BaseTest):
     expect: Expect | None = None
 
     def expectations(self) -> Iterator[tuple[Place, Expect]]:
@@ -34,7 +34,7 @@ class _Expecting(BaseTest):
             yield ("expect",), self.expect
 
 
-class CaseTest(_Expecting):
+class CaseTest(_TestWithExpect):
     """A case as it is played. Its one message is the agent's `user_prompt`."""
 
     evaluations: list[Evaluation] = Field(default_factory=list)
@@ -45,7 +45,7 @@ class CaseTest(_Expecting):
         return super().variables_over(weaker.under(self.dataset_variables))
 
 
-class Dataset(_Expecting):
+class Dataset(_TestWithExpect):
     evaluations: list[Label] = Field(default_factory=list)
     """Names of the document's evaluations."""
     cases: list[Case] = Field(default_factory=list, max_length=limits.TESTS)
@@ -64,4 +64,4 @@ class Dataset(_Expecting):
                 for name in self.evaluations
             ],
         }
-        return CaseTest.model_construct(**{field: getattr(self, field) for field in _Expecting.model_fields} | own)
+        return CaseTest.model_construct(**{field: getattr(self, field) for field in _TestWithExpect.model_fields} | own)

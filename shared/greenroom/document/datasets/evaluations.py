@@ -11,8 +11,8 @@ from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.paths import ABSENT
 from greenroom.document.agent.agent import Agent
 from greenroom.document.base.strict import Address, Label, Strict
-from greenroom.document.datasets.operators import OPERATORS, Operator, ValueType, a_type, in_nfc, type_of
-from greenroom.document.datasets.output_paths import ruled_out
+from greenroom.document.datasets.operators import OPERATORS, Operator, ValueType, in_nfc, type_of, type_with_article
+from greenroom.document.datasets.output_paths import why_path_is_impossible
 
 
 def _one_word(name: str) -> str:
@@ -26,12 +26,13 @@ def _path(text: str) -> str:
     return text
 
 
-def _objection(kind: ValueType, name: str, expected: Json) -> str | None:
+def _why_expected_is_invalid(kind: ValueType, name: str, expected: Json) -> str | None:
     operator = OPERATORS[kind][name]
     if operator.expects is None:
         return f"`{name}` takes no expected value."
     if operator.expects != "any" and type_of(expected) != operator.expects:
-        return f"`{name}` on {a_type(kind)} expects {a_type(operator.expects)}, not {a_type(type_of(expected))}."
+        wanted, given = type_with_article(operator.expects), type_with_article(type_of(expected))
+        return f"`{name}` on {type_with_article(kind)} expects {wanted}, not {given}."
     objection = operator.objection(expected)
     return objection and f"{objection}."
 
@@ -66,7 +67,7 @@ class Evaluation(Strict):
     @classmethod
     def _fits_operator(cls, expected: Json, info: ValidationInfo) -> Json:
         kind, name = info.data.get("type"), info.data.get("operator")
-        if kind and name and (objection := _objection(kind, name, expected)):
+        if kind and name and (objection := _why_expected_is_invalid(kind, name, expected)):
             raise ValueError(objection)
         return expected
 
@@ -95,7 +96,7 @@ class Evaluation(Strict):
 
     def objection(self, expected: Json) -> str | None:
         """Return why a case's expected value cannot be used, or None if it can."""
-        return _objection(self.type, self.operator, expected)
+        return _why_expected_is_invalid(self.type, self.operator, expected)
 
     def expecting(self, value: Json) -> Self:
         return self.model_copy(update={"expected": value})
@@ -115,7 +116,11 @@ class Evaluation(Strict):
         """Return why the value fails whatever the operator is, because it is missing or of the wrong type, or None."""
         if value is ABSENT:
             return "there is no such value"
-        return None if type_of(value) == self.type else f"it is {a_type(type_of(value))}, not {a_type(self.type)}"
+        return (
+            None
+            if type_of(value) == self.type
+            else f"it is {type_with_article(type_of(value))}, not {type_with_article(self.type)}"
+        )
 
     def holds(self, value: Json) -> bool | None:
         """Return whether the value passes, or None if the judge or a scorer decides. Call it under `with_timeout`."""
@@ -133,7 +138,9 @@ def evaluation_faults(agent: Agent, evaluations: Iterable[Evaluation]) -> Iterat
             if path.stem[:1] != ("body",) and (path.stem or path.singular):
                 yield Fault(f"{at}/path", "The output is under `$.body`, so a path begins with that.")
             elif path.stem and (
-                why := ruled_out(agent.output_schema, path.stem[1:], evaluation.type if path.singular else None)
+                why := why_path_is_impossible(
+                    agent.output_schema, path.stem[1:], evaluation.type if path.singular else None
+                )
             ):
                 yield Fault(f"{at}/path", f"No output that fits `output_schema` can meet this evaluation: {why}")
         elif not path.singular or path.stem != ("body", "text"):

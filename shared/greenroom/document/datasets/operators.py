@@ -27,7 +27,7 @@ def type_of(value: Json) -> ValueType | None:
     return _TYPES.get(type(value))
 
 
-def a_type(name: ValueType | None) -> str:
+def type_with_article(name: ValueType | None) -> str:
     return "null" if name is None else f"an {name}" if name in ("array", "object") else f"a {name}"
 
 

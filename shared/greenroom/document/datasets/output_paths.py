@@ -16,7 +16,7 @@ def _is_plain(schema: Json) -> bool:
     return isinstance(schema, dict) and "$ref" not in schema
 
 
-def ruled_out(schema: Json, steps: Sequence[str | int], kind: str | None) -> str | None:
+def why_path_is_impossible(schema: Json, steps: Sequence[str | int], kind: str | None) -> str | None:
     """Return why no output can have a value of the type `kind` at `steps`, or None if one might."""
     for step in steps:
         if not _is_plain(schema):

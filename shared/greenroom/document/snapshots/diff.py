@@ -51,11 +51,11 @@ class _Hidden:
     number: int
 
 
-def _shown(value: Json) -> Json:
+def _with_headers_hidden(value: Json) -> Json:
     if isinstance(value, dict):
-        return {key: _shown(each) for key, each in value.items()}
+        return {key: _with_headers_hidden(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_shown(each) for each in value]
+        return [_with_headers_hidden(each) for each in value]
     return HIDDEN if isinstance(value, _Hidden) else value
 
 
@@ -80,7 +80,7 @@ def _changes(old: Json, new: Json, was: Place, now: Place, name: str | None) -> 
     if dumps(old) == dumps(new):
         return
     if type(old) is not type(new) or not isinstance(new, dict | list):
-        yield Change("changed", pointer_to(*now), name, _shown(old), _shown(new))
+        yield Change("changed", pointer_to(*now), name, _with_headers_hidden(old), _with_headers_hidden(new))
         return
     before, after = _parts(old, was), _parts(new, now)
 
@@ -92,12 +92,12 @@ def _changes(old: Json, new: Json, was: Place, now: Place, name: str | None) -> 
         yield Change("reordered", pointer_to(*now), name, old_order, new_order)
     for key, (step, value) in before.items():
         if key not in after:
-            yield Change("removed", pointer_to(*was, step), named(key), _shown(value), None)
+            yield Change("removed", pointer_to(*was, step), named(key), _with_headers_hidden(value), None)
     for key, (step, value) in after.items():
         if key in before:
             yield from _changes(before[key][1], value, (*was, before[key][0]), (*now, step), named(key))
         else:
-            yield Change("added", pointer_to(*now, step), named(key), None, _shown(value))
+            yield Change("added", pointer_to(*now, step), named(key), None, _with_headers_hidden(value))
 
 
 def _unmoved(before: Parts, after: Parts) -> set[Hashable]:
@@ -120,26 +120,26 @@ def _unmoved(before: Parts, after: Parts) -> set[Hashable]:
     return kept
 
 
-def _spelled(value: Json) -> str:
+def _one_line(value: Json) -> str:
     """Write the value as one line of JSON, with no characters that a terminal would act on."""
-    text = dumps(_shown(value)).decode()
+    text = dumps(_with_headers_hidden(value)).decode()
     return text if text.isprintable() else json.dumps(value)
 
 
-def _opens(value: Json) -> bool:
+def _spans_lines(value: Json) -> bool:
     return "\n" in value if isinstance(value, str) else isinstance(value, dict | list) and bool(value)
 
 
 def _line(sign: str, value: Json, place: Place) -> str:
     step = place[-1]
-    label = "-" if isinstance(step, int) else f"{step if step.isidentifier() else _spelled(step)}:"
-    rest = f" {_spelled(value)}" if not _opens(value) else " |" if isinstance(value, str) else ""
+    label = "-" if isinstance(step, int) else f"{step if step.isidentifier() else _one_line(step)}:"
+    rest = f" {_one_line(value)}" if not _spans_lines(value) else " |" if isinstance(value, str) else ""
     return f"{sign}{'  ' * (len(place) - 1)}{label}{rest}"
 
 
 def _write(lines: list[str], sign: str, value: Json, place: Place) -> None:
     lines.append(_line(sign, value, place))
-    if _opens(value):
+    if _spans_lines(value):
         for step, each in _parts(value, place).values():
             _write(lines, sign, each, (*place, step))
 
@@ -164,7 +164,7 @@ def _merge(lines: list[str], old: Json, new: Json, place: Place) -> None:
         was = before[key][1]
         if dumps(was) == dumps(value):
             _write(lines, " ", value, inner)
-        elif type(was) is type(value) and _opens(was) and _opens(value):
+        elif type(was) is type(value) and _spans_lines(was) and _spans_lines(value):
             lines.append(_line(" ", value, inner))
             _merge(lines, was, value, inner)
         else:

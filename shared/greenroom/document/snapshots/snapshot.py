@@ -56,7 +56,7 @@ def _hash_of(document: JsonObject) -> str:
     return digest.hexdigest()
 
 
-def _order_fixed(agent: JsonObject) -> JsonObject:
+def _with_schema_order_fixed(agent: JsonObject) -> JsonObject:
     places: list[tuple[str | int, ...]] = [("output_schema",)]
     places += [("tools", t, "parameters") for t in range(len(agent.get("tools", ())))]
     for s, server in enumerate(agent.get("mcp_servers", ())):
@@ -84,27 +84,27 @@ def take_snapshot(parsed: Parsed, digest_key: bytes, stored: Sequence[Header] = 
     agent = {key: value for key, value in parsed.value.items() if key not in _SUITE_FIELDS}
     if headers != written:
         # A kept value can hold placeholders, which must be valid where it now stands.
-        document = read_document(Parsed(_revealed(parsed.value, headers), size=parsed.size))
+        document = read_document(Parsed(_with_header_values(parsed.value, headers), size=parsed.size))
     hidden = with_values(agent, ((header.place, HIDDEN) for header in headers))
     digested = with_values(
         agent, ((h.place, {"hmac": hmac.digest(digest_key, canonical(h.value), "sha256").hex()}) for h in headers)
     )
-    content_hash = _hash_of(_order_fixed(digested) | suite)
+    content_hash = _hash_of(_with_schema_order_fixed(digested) | suite)
     return Snapshot(content_hash, dumps(hidden), dumps(suite), headers, document.verdict_count), document
 
 
-def _revealed(raw: JsonObject, headers: Sequence[Header]) -> JsonObject:
+def _with_header_values(raw: JsonObject, headers: Sequence[Header]) -> JsonObject:
     revealed: JsonObject = with_values(raw, ((header.place, header.value) for header in headers))
     return revealed
 
 
 def agent_digest(agent_part: bytes, headers: Sequence[Header]) -> bytes:
     """Return a digest of the agent without its suite. It covers header values, so it must never be shown."""
-    return hashlib.sha256(canonical(_order_fixed(_revealed(loads(agent_part), headers)))).digest()
+    return hashlib.sha256(canonical(_with_schema_order_fixed(_with_header_values(loads(agent_part), headers)))).digest()
 
 
 def open_agent(agent_part: bytes, headers: Sequence[Header]) -> Agent:
-    return Agent.model_validate(_revealed(loads(agent_part), headers))
+    return Agent.model_validate(_with_header_values(loads(agent_part), headers))
 
 
 def shown_document(agent_part: bytes, suite_part: bytes) -> JsonObject:

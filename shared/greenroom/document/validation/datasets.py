@@ -13,7 +13,7 @@ from greenroom.document.datasets.datasets import Case, Dataset
 from greenroom.document.datasets.evaluations import Evaluation, name_objection
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.tests.kinds import BaseTest, Test
-from greenroom.document.validation.suite import Reach, fit_errors, fit_warnings
+from greenroom.document.validation.suite import StepIndex, errors_in_test, warnings_in_test
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,14 +67,18 @@ def _own_errors(dataset: Dataset, evaluations: Mapping[str, Evaluation]) -> Iter
 def dataset_errors(agent: Agent, suite: Suite, chosen: Sequence[ChosenCases]) -> Iterator[Fault]:
     if not chosen:
         return
-    paths, evaluations, reach = [each.name for each in prompt_variables(agent)], suite.evaluations_by_name, Reach(agent)
+    paths, evaluations, reach = (
+        [each.name for each in prompt_variables(agent)],
+        suite.evaluations_by_name,
+        StepIndex(agent),
+    )
     if agent.user_prompt is None:
         yield Fault("/user_prompt", "A dataset needs a `user_prompt`, the message that each of its cases sends.")
     elif not paths:
         yield Fault("/user_prompt", "The prompts hold no variable, such as `{{ topic }}`, so all cases would be alike.")
     for each in chosen:
         dataset = each.dataset
-        for place, message in (*_own_errors(dataset, evaluations), *fit_errors(agent, reach, dataset)):
+        for place, message in (*_own_errors(dataset, evaluations), *errors_in_test(agent, reach, dataset)):
             yield Fault(pointer_to("datasets", each.place, *place), message)
         defaults = dataset.variables_over(agent.variables_in(dataset.environment))
         lacking = [path for path in paths if not defaults.has(path)]
@@ -85,11 +89,11 @@ def dataset_errors(agent: Agent, suite: Suite, chosen: Sequence[ChosenCases]) ->
 
 
 def dataset_warnings(agent: Agent, datasets: Sequence[Dataset]) -> Iterator[Fault]:
-    reach = Reach(agent)
+    reach = StepIndex(agent)
     for n, dataset in enumerate(datasets):
         if not dataset.evaluations:
             checks = "`expect` and the implicit checks" if dataset.expect else "the implicit checks"
             message = f"The dataset `{dataset.name}` has no evaluations, so it runs with {checks} alone."
             yield Fault(pointer_to("datasets", n, "evaluations"), message)
-        for place, message in fit_warnings(agent, reach, dataset):
+        for place, message in warnings_in_test(agent, reach, dataset):
             yield Fault(pointer_to("datasets", n, *place), message)

@@ -16,7 +16,7 @@ from greenroom.document.tests.kinds import BaseTest, Test, ToolCallTest
 from greenroom.document.tests.mocks import Mock
 
 
-class Reach:
+class StepIndex:
     """Finds which of an agent's steps a mock or an effect covers. Answers are cached, since tests repeat them."""
 
     def __init__(self, agent: Agent) -> None:
@@ -44,7 +44,9 @@ class Reach:
         return self._possible[key]
 
 
-def _tool(agent: Agent, place: Place, name: str, paths: Iterable[str] = (), under: Place = ()) -> Iterator[Problem]:
+def _tool_errors(
+    agent: Agent, place: Place, name: str, paths: Iterable[str] = (), under: Place = ()
+) -> Iterator[Problem]:
     if name not in agent.toolbox:
         if agent.remote is None:  # A remote has tools of its own, which only its answers name.
             yield place, f"The agent has no tool `{name}`.{did_you_mean(name, agent.toolbox)}"
@@ -58,12 +60,12 @@ def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Probl
     for name, check in expect.checks():
         for tool in check.named_tools():
             at = (*place, name, *tool.place)
-            yield from _tool(agent, at, tool.name, tool.arguments, (*at, "args"))
+            yield from _tool_errors(agent, at, tool.name, tool.arguments, (*at, "args"))
         for within, message in check.configuration_errors():
             yield (*place, name, *within), message
 
 
-def _expect_warnings(reach: Reach, place: Place, expect: Expect) -> Iterator[Problem]:
+def _expect_warnings(reach: StepIndex, place: Place, expect: Expect) -> Iterator[Problem]:
     for name, need in expect.evidence_needed():
         if isinstance(need, NeedsSteps) and not reach.can_happen(need):
             yield (
@@ -75,13 +77,13 @@ def _expect_warnings(reach: Reach, place: Place, expect: Expect) -> Iterator[Pro
             yield (*place, name, *within), message
 
 
-def _mock_errors(agent: Agent, reach: Reach, place: Place, mock: Mock) -> Iterator[Problem]:
+def _mock_errors(agent: Agent, reach: StepIndex, place: Place, mock: Mock) -> Iterator[Problem]:
     if mock.tool in agent.builtin_tools:
         yield (*place, "tool"), f"`{mock.tool}` is built in, and is never mocked."
     elif agent.remote and mock.tool is not None and mock.tool not in agent.toolbox and not mock.answers_whole_tool:
         yield place, f"The document has no tool `{mock.tool}`. A remote's own is mocked whole, by `tool` alone."
     elif mock.tool is not None and (mock.answers_whole_tool or mock.tool not in agent.toolbox):
-        yield from _tool(agent, (*place, "tool"), mock.tool, mock.when, (*place, "when"))
+        yield from _tool_errors(agent, (*place, "tool"), mock.tool, mock.when, (*place, "when"))
     else:
         actions = reach.actions_under(mock)
         if mock.step is not None and not actions:
@@ -96,7 +98,9 @@ def _mock_errors(agent: Agent, reach: Reach, place: Place, mock: Mock) -> Iterat
                     yield (*place, "when", path), f"The step's input has no `{head}`.{did_you_mean(head, fields)}"
 
 
-def fit_errors(agent: Agent, reach: Reach, test: BaseTest, prompt_variables: Iterable[str] = ()) -> Iterator[Problem]:
+def errors_in_test(
+    agent: Agent, reach: StepIndex, test: BaseTest, prompt_variables: Iterable[str] = ()
+) -> Iterator[Problem]:
     if test.environment is not None and test.environment not in agent.environments:
         hint = did_you_mean(test.environment, agent.environments)
         yield ("environment",), f"There is no environment `{test.environment}`.{hint}"
@@ -104,26 +108,26 @@ def fit_errors(agent: Agent, reach: Reach, test: BaseTest, prompt_variables: Ite
         if not test.variables_over(agent.variables_in(test.environment)).has(path):
             yield ("variables",), f"The prompt's variable `{path}` has no value in the test `{test.name}`."
     if isinstance(test, ToolCallTest):
-        yield from _tool(agent, ("tool",), test.tool, test.args, ("args",))
+        yield from _tool_errors(agent, ("tool",), test.tool, test.args, ("args",))
     for place, expect in test.expectations():
         yield from _expect_errors(agent, place, expect)
     for n, mock in enumerate(test.mocks):
         yield from _mock_errors(agent, reach, ("mocks", n), mock)
     for n, name in enumerate(test.tool_mocking.tools):
-        yield from _tool(agent, ("tool_mocking", "tools", n), name)
+        yield from _tool_errors(agent, ("tool_mocking", "tools", n), name)
 
 
 def suite_errors(agent: Agent, tests: Iterable[tuple[int, Test]]) -> Iterator[Fault]:
     uses = (use for use in template_references(agent) if use.in_prompt and not use.only_in_cases)
     in_prompts = dict.fromkeys(use.path for use in uses if not root_of(use.path))
     without_default = [path for path in in_prompts if not agent.variables_in().has(path)]
-    reach = Reach(agent)
+    reach = StepIndex(agent)
     for number, test in tests:
-        for place, message in fit_errors(agent, reach, test, without_default):
+        for place, message in errors_in_test(agent, reach, test, without_default):
             yield Fault(pointer_to("tests", number, *place), message)
 
 
-def fit_warnings(agent: Agent, reach: Reach, test: BaseTest) -> Iterator[Problem]:
+def warnings_in_test(agent: Agent, reach: StepIndex, test: BaseTest) -> Iterator[Problem]:
     if test.clock and test.clock.utcoffset() and agent.timezone is None:
         yield ("clock",), "The document has no `timezone`, so this clock keeps its offset but production uses UTC."
     for place, expect in test.expectations():
@@ -134,7 +138,7 @@ def fit_warnings(agent: Agent, reach: Reach, test: BaseTest) -> Iterator[Problem
 
 
 def suite_warnings(agent: Agent, tests: Sequence[Test]) -> Iterator[Fault]:
-    reach = Reach(agent)
+    reach = StepIndex(agent)
     for number, test in enumerate(tests):
-        for place, message in fit_warnings(agent, reach, test):
+        for place, message in warnings_in_test(agent, reach, test):
             yield Fault(pointer_to("tests", number, *place), message)

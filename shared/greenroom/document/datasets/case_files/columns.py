@@ -28,7 +28,7 @@ class Column:
     evaluation: Evaluation | None = None
 
 
-def _folded(heading: str) -> str:
+def _normalise_heading(heading: str) -> str:
     return re.sub(r"[\s_-]+", " ", normalize("NFKC", heading).casefold()).strip(" \ufeff\u200b")
 
 
@@ -55,7 +55,9 @@ class Columns:
         self._by_folded: dict[str, Column | None] = {}
         for column in self.known.values():
             # Where two differ only in letter case, each must be spelled exactly.
-            self._by_folded[_folded(column.heading)] = None if _folded(column.heading) in self._by_folded else column
+            self._by_folded[_normalise_heading(column.heading)] = (
+                None if _normalise_heading(column.heading) in self._by_folded else column
+            )
 
     @classmethod
     def of(cls, document: JsonObject, dataset: JsonObject) -> "Columns":
@@ -65,7 +67,7 @@ class Columns:
         uses = [use for use in template_references(agent) if root_of(use.path) is None]
         required = {use.path for use in uses if use.in_prompt and not defaults.has(use.path)}
         paths = dict.fromkeys(use.path for use in uses)
-        columns = [Column("case.name" if "name" in map(_folded, paths) else "name", "name", "name")]
+        columns = [Column("case.name" if "name" in map(_normalise_heading, paths) else "name", "name", "name")]
         columns += [Column(path, "variables", path, path in required) for path in paths]
         chosen = set(dataset.get("evaluations", ()))
         for each in map(Evaluation.model_validate, document.get("evaluations", ())):
@@ -75,7 +77,7 @@ class Columns:
         return cls(columns)
 
     def find(self, heading: str) -> Column | None:
-        return self.known.get(heading.strip()) or self._by_folded.get(_folded(heading))
+        return self.known.get(heading.strip()) or self._by_folded.get(_normalise_heading(heading))
 
     def recognise(self, heading: str) -> str | None:
         return column.heading if (column := self.find(heading)) else None
@@ -91,15 +93,15 @@ class Columns:
         """
         if column := self.find(heading):
             return column
-        heading, folded = heading.strip(), _folded(heading)
+        heading, folded = heading.strip(), _normalise_heading(heading)
         if self.leads_to(heading):
             return Column(heading, "variables", heading)
         if folded.startswith("expected"):
             hint = did_you_mean(heading, [name for name, each in self.known.items() if each.part == "expected"])
             raise ValueError(f"It names none of this dataset's evaluations.{hint}")
         present = set(map(self.recognise, given))
-        absent = {_folded(name): name for name in self.known if name not in present}
-        absent |= {_folded(each.key): name for name, each in self.known.items() if name not in present}
+        absent = {_normalise_heading(name): name for name in self.known if name not in present}
+        absent |= {_normalise_heading(each.key): name for name, each in self.known.items() if name not in present}
         if near := get_close_matches(folded[:200], absent, n=1, cutoff=0.8):
             raise ValueError(f"The dataset has no such column. Did you mean `{absent[near[0]]}`?")
         return Column(heading, "variables", heading)

@@ -10,7 +10,15 @@ from itertools import islice
 from greenroom.core import limits
 from greenroom.core.errors import BadInput
 from greenroom.core.jsons import as_text
-from greenroom.document.datasets.case_files.table import TITLE_ROWS, Cell, Recognise, Row, Table, likeness, refuse
+from greenroom.document.datasets.case_files.table import (
+    TITLE_ROWS,
+    Cell,
+    Recognise,
+    Row,
+    Table,
+    count_known_columns,
+    refuse,
+)
 
 csv.field_size_limit(limits.REQUEST_BYTES)
 
@@ -31,7 +39,7 @@ def _rows(text: str, separator: str, spaced: bool = False) -> Iterator[Row]:
         refuse(f'Row {number + 1}: a quote is not closed at the end of its cell. Inside quotes, write " as "".')
 
 
-def _top(text: str, separator: str) -> Iterator[Row]:
+def _first_rows(text: str, separator: str) -> Iterator[Row]:
     with suppress(BadInput):  # Quotes are out of place under the wrong separator.
         yield from islice(_rows(text[:_TOP_CHARACTERS], separator), TITLE_ROWS)
 
@@ -40,9 +48,9 @@ def read_csv(text: str, recognise: Recognise) -> Table | None:
     """Read CSV with the separator and header row that name the most columns. Returns None if no row names any."""
     if max(map(text.count, "\r\n")) > limits.VALUES:
         refuse(f"A file can have at most {limits.VALUES:,} lines.")
-    candidates = [(separator, row) for separator in _SEPARATORS for row in _top(text, separator)]
-    best = max(candidates, key=lambda each: likeness(each[1][1], recognise), default=None)
-    if best is None or not likeness(best[1][1], recognise):
+    candidates = [(separator, row) for separator in _SEPARATORS for row in _first_rows(text, separator)]
+    best = max(candidates, key=lambda each: count_known_columns(each[1][1], recognise), default=None)
+    if best is None or not count_known_columns(best[1][1], recognise):
         return None
     separator, (start, headings) = best
     if text.count(separator) > limits.VALUES * 2:

@@ -18,7 +18,7 @@ from greenroom.document.datasets.case_files.cells import value_of
 from greenroom.document.datasets.case_files.columns import Column, Columns
 from greenroom.document.datasets.case_files.delimited import read_csv
 from greenroom.document.datasets.case_files.table import Cell, Table, Unreadable, is_blank, refuse
-from greenroom.document.datasets.case_files.workbooks import read_xlsx
+from greenroom.document.datasets.case_files.xlsx_format import read_xlsx
 
 _LABEL = TypeAdapter(Label)
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"

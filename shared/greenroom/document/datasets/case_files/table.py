@@ -40,6 +40,6 @@ def is_blank(cell: Cell) -> bool:
     return isinstance(cell, str) and not cell.strip()
 
 
-def likeness(cells: Sequence[Cell], recognise: Recognise) -> int:
+def count_known_columns(cells: Sequence[Cell], recognise: Recognise) -> int:
     """Count how many of the dataset's columns a row names."""
     return len({recognise(cell) for cell in cells[:1000] if isinstance(cell, str) and len(cell) < 1000} - {None})

@@ -10,7 +10,7 @@ from greenroom.document.datasets.case_files.cells import cell_of
 from greenroom.document.datasets.case_files.columns import Column, Columns
 from greenroom.document.datasets.case_files.delimited import write_csv
 from greenroom.document.datasets.case_files.table import Cell, refuse
-from greenroom.document.datasets.case_files.workbooks import write_xlsx
+from greenroom.document.datasets.case_files.xlsx_format import write_xlsx
 
 Format = Literal["csv", "xlsx", "jsonl"]
 

@@ -20,11 +20,11 @@ _PARTS = 2000
 _REFERENCE = re.compile(r"([A-Z]{1,3})([0-9]{1,7})")
 
 
-def not_a_workbook() -> NoReturn:
+def refuse_unreadable_workbook() -> NoReturn:
     refuse("The file is not a readable xlsx workbook. Save it again as xlsx, with no password, or as CSV.")
 
 
-class _Survey:
+class _SizeCounter:
     def __init__(self) -> None:
         self.lengths: list[int] = []
         self.uses: Counter[int] = Counter()
@@ -40,7 +40,7 @@ class _Survey:
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text
-        parser.StartDoctypeDeclHandler = lambda *_: not_a_workbook()
+        parser.StartDoctypeDeclHandler = lambda *_: refuse_unreadable_workbook()
         parser.Parse(part, True)
         self._cells += self._height * self._width
         if self._cells > limits.VALUES:
@@ -48,7 +48,7 @@ class _Survey:
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         if (depth := self._depth + 1) > limits.NESTING:
-            not_a_workbook()
+            refuse_unreadable_workbook()
         self._depth = depth
         name = tag.rpartition(":")[2]
         self._in_value = name == "v"
@@ -60,7 +60,7 @@ class _Survey:
             case "row":
                 self._row, self._column = int(attributes.get("r", self._row + 1)), 0
             case "c" if "r" in attributes:
-                letters, row = (_REFERENCE.fullmatch(attributes["r"].upper()) or not_a_workbook()).groups()
+                letters, row = (_REFERENCE.fullmatch(attributes["r"].upper()) or refuse_unreadable_workbook()).groups()
                 self._row = int(row)
                 self._column = sum((ord(letter) - 64) * 26**n for n, letter in enumerate(reversed(letters)))
                 self._shared = attributes.get("t") == "s"
@@ -73,7 +73,7 @@ class _Survey:
                 self._in_string = True
                 self.lengths.append(0)
             case "sst" if int(attributes.get("uniqueCount", 0)) > limits.VALUES:
-                not_a_workbook()
+                refuse_unreadable_workbook()
 
     def _text(self, text: str) -> None:
         if self._in_value:
@@ -102,9 +102,9 @@ class _Survey:
                 self._cell = None
 
 
-def measured(file: bytes) -> io.BytesIO:
+def repack_within_limits(file: bytes) -> io.BytesIO:
     """Refuse a workbook that is too large. Otherwise return it, zipped again from only the parts that were measured."""
-    survey, packed = _Survey(), io.BytesIO()
+    survey, packed = _SizeCounter(), io.BytesIO()
     too_large = f"Unpacked, a workbook can have at most {_UNPACKED_BYTES // limits.MIB} MiB, in {_PARTS:,} parts."
     try:
         with ZipFile(io.BytesIO(file)) as source, ZipFile(packed, "w") as target:
@@ -113,13 +113,13 @@ def measured(file: bytes) -> io.BytesIO:
                 refuse(too_large)
             for each in {each.filename.lower(): each for each in parts}.values():
                 if each.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
-                    not_a_workbook()
+                    refuse_unreadable_workbook()
                 with source.open(each) as opened:
                     part = opened.read(each.file_size)
                 survey.take(part)
                 target.writestr(each.filename, part)
     except (BadZipFile, expat.ExpatError, zlib.error, ValueError, EOFError, RuntimeError, LookupError):
-        not_a_workbook()
+        refuse_unreadable_workbook()
     if sum(length * survey.uses[n] for n, length in enumerate(survey.lengths)) > _UNPACKED_BYTES:
         refuse(too_large)
     packed.seek(0)

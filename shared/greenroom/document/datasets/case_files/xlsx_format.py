@@ -17,10 +17,10 @@ from greenroom.document.datasets.case_files.table import (
     Row,
     Table,
     Unreadable,
-    likeness,
+    count_known_columns,
     refuse,
 )
-from greenroom.document.datasets.case_files.unpacking import measured, not_a_workbook
+from greenroom.document.datasets.case_files.xlsx_limits import refuse_unreadable_workbook, repack_within_limits
 
 _EXACT_BELOW = 10**15
 """A spreadsheet keeps 15 digits."""
@@ -51,7 +51,7 @@ def _rows(sheet: CalamineSheet) -> list[Row]:
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if grid else ():
         down, across = range(top, min(bottom + 1, len(grid))), range(left, min(right + 1, len(grid[0])))
         if (room := room - len(down) * len(across)) < 0:
-            not_a_workbook()
+            refuse_unreadable_workbook()
         for row, column in product(down, across):
             grid[row][column] = grid[top][left]
     return [(number, cells) for number, cells in enumerate(grid, 1) if any(cell != "" for cell in cells)]
@@ -61,7 +61,7 @@ def read_xlsx(file: bytes, recognise: Recognise) -> Table | None:
     """Read the visible sheet whose header names the most columns. Returns None if no row names any."""
     found: dict[int, dict[str, Table]] = {}
     try:
-        with CalamineWorkbook.from_filelike(measured(file)) as workbook:
+        with CalamineWorkbook.from_filelike(repack_within_limits(file)) as workbook:
             shown = [
                 each.name
                 for each in workbook.sheets_metadata
@@ -71,14 +71,14 @@ def read_xlsx(file: bytes, recognise: Recognise) -> Table | None:
                 refuse(f"A workbook can have at most {limits.SHEETS} visible sheets.")
             for name in shown:
                 rows = _rows(workbook.get_sheet_by_name(name, load_merged_cells=True))
-                scores = [likeness(cells, recognise) for _, cells in islice(rows, TITLE_ROWS)]
+                scores = [count_known_columns(cells, recognise) for _, cells in islice(rows, TITLE_ROWS)]
                 if best := max(scores, default=0):
                     start = scores.index(best)
                     found.setdefault(best, {})[name] = Table(rows[start], rows[start + 1 :], point_is_decimal=False)
                 if len(tables := found.get(best, {})) > 1:
                     refuse(f"The sheets {' and '.join(f'`{each}`' for each in tables)} both hold cases. Keep one.")
     except CalamineError:
-        not_a_workbook()
+        refuse_unreadable_workbook()
     return next(iter(found[max(found)].values())) if found else None
 
 
