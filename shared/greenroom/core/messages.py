@@ -1,45 +1,48 @@
 """The messages and tools that a model is sent, and their JSON.
 
 The JSON is that of chat completions, which is also how histories and traces are stored. Only this module writes it or
-builds messages from it. A message never changes, so its JSON is built once however often the history is sent: treat
-`wire` as read-only.
+builds messages from it. A message never changes, so its JSON is built once however often the history is sent.
+The fields are `Final` rather than the classes frozen, which would triple the cost of making one.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Final, Self, TypeAlias
 
 from greenroom.core.jsons import Json, JsonObject, as_text
 
 
-@dataclass(frozen=True)
-class SystemMessage:
-    text: str
-
-    @cached_property
-    def wire(self) -> JsonObject:
-        return {"role": "system", "content": self.text}
+@dataclass(slots=True)
+class _Sendable:
+    wire: JsonObject = field(init=False, repr=False, compare=False)
+    """Its JSON, which must not be changed."""
 
 
-@dataclass(frozen=True)
-class UserMessage:
-    text: str
+@dataclass(slots=True)
+class SystemMessage(_Sendable):
+    text: Final[str]
 
-    @cached_property
-    def wire(self) -> JsonObject:
-        return {"role": "user", "content": self.text}
+    def __post_init__(self) -> None:
+        self.wire = {"role": "system", "content": self.text}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
+class UserMessage(_Sendable):
+    text: Final[str]
+
+    def __post_init__(self) -> None:
+        self.wire = {"role": "user", "content": self.text}
+
+
+@dataclass(slots=True)
 class ToolCallPart:
     """A tool call in an assistant's message."""
 
-    id: str
-    name: str
-    arguments: str
+    id: Final[str]
+    name: Final[str]
+    arguments: Final[str]
     """The arguments, as JSON text."""
-    echo: JsonObject = field(default_factory=dict)
+    echo: Final[JsonObject] = field(default_factory=dict)
     """Fields that the provider put on this call and needs back."""
 
     @property
@@ -48,52 +51,49 @@ class ToolCallPart:
         return {"id": self.id, "type": "function", "function": function, **self.echo}
 
 
-@dataclass(frozen=True)
-class AssistantMessage:
-    text: str
+@dataclass(slots=True)
+class AssistantMessage(_Sendable):
+    text: Final[str]
     """Empty if the message only calls tools."""
-    tool_calls: Sequence[ToolCallPart] = ()
-    echo: JsonObject = field(default_factory=dict)
+    tool_calls: Final[Sequence[ToolCallPart]] = ()
+    echo: Final[JsonObject] = field(default_factory=dict)
     """Fields that the provider put on this message and needs back, such as reasoning signatures."""
 
-    @cached_property
-    def wire(self) -> JsonObject:
+    def __post_init__(self) -> None:
         calls = {"tool_calls": [call.wire for call in self.tool_calls]} if self.tool_calls else {}
-        return {"role": "assistant", "content": self.text or None, **calls, **self.echo}
+        self.wire = {"role": "assistant", "content": self.text or None, **calls, **self.echo}
 
 
-@dataclass(frozen=True)
-class ToolMessage:
+@dataclass(slots=True)
+class ToolMessage(_Sendable):
     """The result of one tool call."""
 
-    call_id: str
-    text: str
+    call_id: Final[str]
+    text: Final[str]
 
     @classmethod
     def from_result(cls, call_id: str, result: Json) -> Self:
         return cls(call_id, as_text(result))
 
-    @cached_property
-    def wire(self) -> JsonObject:
-        return {"role": "tool", "tool_call_id": self.call_id, "content": self.text}
+    def __post_init__(self) -> None:
+        self.wire = {"role": "tool", "tool_call_id": self.call_id, "content": self.text}
 
 
 Message: TypeAlias = SystemMessage | UserMessage | AssistantMessage | ToolMessage
 
 
-@dataclass(frozen=True)
-class OfferedTool:
+@dataclass(slots=True)
+class OfferedTool(_Sendable):
     """A tool as it is described to a model."""
 
-    name: str
-    description: str
-    parameters: JsonObject
+    name: Final[str]
+    description: Final[str]
+    parameters: Final[JsonObject]
     """The JSON Schema of its arguments."""
 
-    @cached_property
-    def wire(self) -> JsonObject:
+    def __post_init__(self) -> None:
         function = {"name": self.name, "description": self.description, "parameters": self.parameters}
-        return {"type": "function", "function": function}
+        self.wire = {"type": "function", "function": function}
 
 
 def to_wire(items: Iterable[Message | OfferedTool]) -> list[JsonObject]:

@@ -77,9 +77,10 @@ async def take_turn(context: TurnContext, world: World, turn: Turn, results: Map
 
 async def _answer(context: TurnContext, world: World, turn: Turn) -> None:
     allowed = context.agent.limits
-    system, seconds = context.system_prompt(), allowed.turn_seconds
+    prompt, seconds = context.system_prompt(), allowed.turn_seconds
+    opening: list[Message] = [SystemMessage(prompt)] if prompt else []
     for rounds in range(allowed.tool_rounds + 1):
-        completion = await _ask(context, world, turn, system, seconds)
+        completion = await _ask(context, world, turn, opening, seconds)
         seconds -= completion.seconds
         text = "" if is_blank(completion.text) else completion.text
         if text and context.agent.output is None:
@@ -121,13 +122,12 @@ def _take_output(context: TurnContext, turn: Turn, text: str) -> str:
     return text
 
 
-async def _ask(context: TurnContext, world: World, turn: Turn, system: str, seconds: float) -> Completion:
+async def _ask(context: TurnContext, world: World, turn: Turn, opening: list[Message], seconds: float) -> Completion:
+    """Call the model with the history, after `opening`, which is the system message if there is one."""
     history, trace = context.history, context.trace
-    opening: list[Message] = [SystemMessage(system)] if system else []
     masks, sent = await masked_for_provider(context, [*opening, *history])
     if masks:
         opening = sent[: len(opening)]
-        system = opening[0].text if opening else system
         trace.messages[len(trace.messages) - len(history) :] = to_wire(sent[len(opening) :])
     opening_json = to_wire(opening)
     if not trace.calls and not trace.system_message:
@@ -140,7 +140,7 @@ async def _ask(context: TurnContext, world: World, turn: Turn, system: str, seco
     else:
         completion = await context.model.complete(request)
     end = len(trace.messages)
-    own_system = None if opening_json == trace.system_message else system
+    own_system = None if opening_json == trace.system_message else "".join(each.text for each in opening)
     seconds_taken = round(completion.seconds, 6)
     trace.calls.append(
         ModelCall(turn.number, end - len(history), end, own_system, completion.finish, completion.usage, seconds_taken)
