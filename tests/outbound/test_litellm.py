@@ -117,7 +117,7 @@ async def test_openai_is_asked_not_to_store_responses(server, open_model):
 
 
 def test_openais_models_go_to_the_responses_api_where_litellm_would_send_them(price_list):
-    import greenroom.outbound.translation.base  # noqa: F401, I001 - it sets litellm up
+    import greenroom.outbound.providers.litellm_adapter  # noqa: F401, I001 - it sets litellm up
     from litellm.responses.bridge_check import responses_api_bridge_check
 
     names = [

@@ -6,7 +6,7 @@ from greenroom.core.transcript import ToolCall, Turn
 from greenroom.document.agent.agent import Agent
 from greenroom.live.keyring import Keyring
 from greenroom.live.outside import RealOutside
-from greenroom.live.world import Live
+from greenroom.live.world import LiveWorld
 from greenroom.outbound.egress import Egress
 from greenroom.runtime.conversation import Contact, Conversation
 from greenroom.runtime.tool_calls import play_steps
@@ -34,7 +34,9 @@ async def test_no_step_reaches_an_address_that_the_guard_refuses(name):
                 "mcp_servers": [{"name": "shop", "url": server.url, "tools": [{"name": "mcp"}]}],
             }
         )
-        world = Live(RealOutside(egress, Keyring([], None), Redactor(), "support", signing_secret, False), None, None)
+        world = LiveWorld(
+            RealOutside(egress, Keyring([], None), Redactor(), "support", signing_secret, False), None, None
+        )
         variables = agent.variables_in()
         context = TurnContext(agent, Conversation("c", Contact("ana"), "api"), world.now, None, variables, variables)
         with pytest.raises(StepFailed, match="not a public address"):

@@ -1,4 +1,4 @@
-"""JSON in and out, without loss: NUL, half a surrogate pair and integers of any size all survive."""
+"""Reads and writes JSON without loss: NUL, half a surrogate pair and integers of any size all survive."""
 
 import dataclasses
 import json
@@ -50,5 +50,5 @@ def dumps(value: object) -> bytes:
 
 
 def as_text(value: Json) -> str:
-    """A string as it is; any other value as compact JSON with accents unescaped."""
+    """Return a string as it is, and any other value as compact JSON with accents unescaped."""
     return value if isinstance(value, str) else dumps(value).decode()

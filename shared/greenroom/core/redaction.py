@@ -1,4 +1,7 @@
-"""What a stored result may keep. Checks and mocks see everything; this runs after them."""
+"""Hides secrets in a result and shortens it before it is stored.
+
+This runs after checks and mocks, which see everything.
+"""
 
 import json
 import re
@@ -54,7 +57,7 @@ def _url_parts(url: str) -> re.Match[str]:
 
 
 def shown_url(url: str) -> str:
-    """Scheme, host, a short first path segment and the query's names."""
+    """Return the URL with all hidden but its scheme, host, a short first path segment and the query's names."""
     parts = _url_parts(url)
     first, *rest = parts["path"].split("/")
     kept = [first] if _KEPT_SEGMENT.fullmatch(first) else []
@@ -65,25 +68,25 @@ def shown_url(url: str) -> str:
     return f"{parts['scheme']}://{host}/{'/'.join(segments)}" + (f"?{query}" if query else "")
 
 
-def _is_concealed(pair: re.Match[str]) -> bool:
+def _is_sensitive_pair(pair: re.Match[str]) -> bool:
     name = pair["name"]
     in_address = pair.lastgroup == "encoded" and (name == "://" or name.lower() in _SENSITIVE_IN_QUERY)
     return in_address or is_sensitive(name)
 
 
-def _concealed(pair: re.Match[str]) -> str:
-    if not _is_concealed(pair):
+def _hide_pair(pair: re.Match[str]) -> str:
+    if not _is_sensitive_pair(pair):
         return pair[0]
     before = pair[0][: pair.start(pair.lastgroup or 0) - pair.start()]
     return before + (f'"{HIDDEN}"' if pair.lastgroup == "number" else HIDDEN)
 
 
 def without_sensitive(value: Json) -> Json:
-    """The value with whatever stands under a name like token, password or apiKey hidden, inside its text too."""
+    """Return the value with whatever is under a name like token, password or apiKey hidden, inside its text too."""
     if isinstance(value, str):
         for mark, pairs in _NAMED_IN_TEXT:
             if mark in value:
-                value = pairs.sub(_concealed, value)
+                value = pairs.sub(_hide_pair, value)
         return value
     if isinstance(value, dict):
         return {key: HIDDEN if is_sensitive(key) else without_sensitive(item) for key, item in value.items()}
@@ -91,7 +94,7 @@ def without_sensitive(value: Json) -> Json:
 
 
 def shown(message: Json) -> Json:
-    """A step's input or output as results show it."""
+    """Return a step's input or output as results show it, with headers, query and sensitive values hidden."""
     safe = without_sensitive(message)
     if isinstance(safe, dict):
         for part in ("headers", "query") if "url" in safe else ("headers",):
@@ -103,7 +106,7 @@ def shown(message: Json) -> Json:
 
 
 def header_secrets(headers: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """The parts of literal header values that are worth hiding wherever they show up."""
+    """Yield the parts of literal header values that are worth hiding wherever they show up."""
     for name, value in headers:
         if name.lower() not in _PLAIN_HEADERS:
             shortest = _SHORTEST_SECRET if is_sensitive(name) else _SHORTEST_HEADER
@@ -117,7 +120,7 @@ def _sensitive_values(value: Json) -> Iterator[str]:
     if isinstance(value, str):
         for mark, pairs in _NAMED_IN_TEXT:
             if mark in value:
-                for pair in filter(_is_concealed, pairs.finditer(value)):
+                for pair in filter(_is_sensitive_pair, pairs.finditer(value)):
                     written = pair[pair.lastgroup or 0]
                     yield from (written, unquote(written), unquote_plus(written))
         if value[:1] in ("{", "["):
@@ -136,8 +139,8 @@ def _sensitive_values(value: Json) -> Iterator[str]:
             yield from _sensitive_values(item)
 
 
-def _echoable(step: PlayedStep) -> Iterator[str]:
-    """The long parts of a real request's path and query, which the server may send back."""
+def _long_url_parts(step: PlayedStep) -> Iterator[str]:
+    """Yield the long parts of a real request's path and query, which the server may send back."""
     if step.real and isinstance(url := step.input.get("url"), str):
         parts = _url_parts(url)
         inline = (pair.partition("=")[2] for pair in parts["query"].split("&"))
@@ -174,6 +177,7 @@ class Redactor:
         self._encoded = [dumps(spelling)[1:-1] for spelling in self._spellings]
 
     def knowing(self, secrets: Iterable[str]) -> Self:
+        """Return a redactor that also hides these secrets."""
         more = frozenset(secrets) - self._secrets
         return type(self)(self._secrets | more) if more else self
 
@@ -187,7 +191,7 @@ class Redactor:
             met += _sensitive_values([call.args, call.result])
             call.args, call.result = without_sensitive(call.args), without_sensitive(call.result)
             for step in call.steps:
-                met += [*_sensitive_values([step.input, step.output]), *_echoable(step)]
+                met += [*_sensitive_values([step.input, step.output]), *_long_url_parts(step)]
                 step.input, step.output = shown(step.input), shown(step.output)
         if not (met := [value for value in met if not value.startswith(PLACEHOLDER) and value != HIDDEN]):
             return self
@@ -213,7 +217,7 @@ class Redactor:
         return "".join([*pieces, text[done:]])
 
     def value(self, value: Json, most: int | None = None) -> Json:
-        """Plain JSON with secrets hidden, and strings and arrays that are longer than `most` cut and marked."""
+        """Return the JSON with secrets hidden, and strings and arrays that are longer than `most` cut and marked."""
         if isinstance(value, str):
             return self.text(value) if most is None else shortened(self.text(value), most)
         if type(value) is int and value >= _SMALLEST_NUMBER and str(value) in self._secrets:
@@ -230,13 +234,13 @@ class Redactor:
         return value
 
     def stored(self, result: object) -> bytes:
-        """The JSON to keep. Most results hold no secret and nothing long, and are never walked."""
+        """Return the JSON to store. Most results hold no secret and nothing long, and are never walked."""
         data = dumps(result)
         if len(data) <= limits.STORED_VALUE_CHARACTERS and not any(secret in data for secret in self._encoded):
             return data
         return dumps(self.value(loads(data), limits.STORED_VALUE_CHARACTERS))
 
     def line(self, text: Json, most: int = 4000) -> str:
-        """Text that a database column can hold: no secret, no NUL, no half of a surrogate pair, and not long."""
+        """Return text that a database column can hold: no secret, no NUL, no half of a surrogate pair, and not long."""
         safe = shortened(self.text(as_text(text)), most)
         return safe.replace("\0", "\\u0000").encode(errors="backslashreplace").decode()

@@ -1,4 +1,7 @@
-"""What happened in a conversation. The turn loop fills these in; checks, traces and answers read them."""
+"""The values that record what happened in a conversation: turns, replies, tool calls and traces.
+
+The turn loop fills them in; checks, results and answers read them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -125,7 +128,7 @@ class Turn:
 
     @property
     def blocked(self) -> bool:
-        """A guardrail kept the contact's message from the model."""
+        """Whether a guardrail kept the contact's message from the model."""
         return any(each.side == "input" and each.effect == "blocked" for each in self.guardrails)
 
 
@@ -143,6 +146,7 @@ class RemoteTurn(Turn):
     retrieved: list[Json] = field(default_factory=list)
 
     def watch_only(self, tools: Sequence[str] | None) -> None:
+        """Narrow `watched_tools` to those that this answer of the remote also names."""
         if tools is not None:
             self.watched_tools = sorted(
                 set(tools).intersection(tools if self.watched_tools is None else self.watched_tools)

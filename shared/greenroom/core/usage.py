@@ -1,4 +1,4 @@
-"""What model calls spent."""
+"""The tokens and money that model calls spent, and how they add up."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""One process's accounts: what each payer has spent, reserved and been allowed, kept in step with Postgres."""
+"""Tracks what each payer has spent, reserved and been allowed in this process, and keeps that in step with Postgres."""
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
@@ -34,7 +34,10 @@ def budget_changed(company: int) -> str:
 
 
 class Account:
-    """While it has calls, one task writes its spending and renews its allowance. Calls themselves make no query."""
+    """One payer's spending. While it has calls, one task writes the spending and renews the allowance.
+
+    The calls themselves make no query.
+    """
 
     def __init__(self, accounts: "Accounts", payer: Payer) -> None:
         self._accounts = accounts
@@ -54,50 +57,50 @@ class Account:
         self._waiting: dict[object, tuple[Estimator, int, asyncio.Future[None]]] = {}
         self._flushes: list[asyncio.Future[None]] = []
         self._wake: asyncio.Event | None = None
-        self._is_kept = False
+        self._is_syncing = False
 
     def found_budget(self) -> None:
-        """The next call waits until the budget has been read again."""
+        """Note that the company has a budget. The next call waits until it has been read again."""
         self.is_limited = self._is_stale = True
         self._good_until = 0.0
 
     def begin(self, call: object) -> None:
-        """For a call that no budget limits."""
+        """Register a call that no budget limits."""
         self._calls[call] = _NOTHING
-        self._keep()
+        self._start_syncing()
 
     async def reserve(self, call: object, estimator: Estimator, input_tokens: int) -> None:
         """Wait until the call's estimate is set aside. OutOfBudget only once a limit is truly spent."""
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting[call] = (estimator, input_tokens, turn)
+        admitted = asyncio.get_running_loop().create_future()
+        self._waiting[call] = (estimator, input_tokens, admitted)
         self._admit()
-        self._keep(now=len(self._waiting) == 1)
-        await turn
+        self._start_syncing(now=len(self._waiting) == 1)
+        await admitted
 
     def spend(self, usage: Usage) -> None:
         self._unwritten += Spent.of(usage)
 
     def end(self, call: object) -> None:
-        """Follows every `begin` and `reserve`, however the call ended."""
+        """Release what the call reserved. Call it after every `begin` and `reserve`, however the call ended."""
         self._waiting.pop(call, None)
         if (reserved := self._calls.pop(call, _NOTHING)).tokens:
             self._reserved += Amount(-reserved.tokens, -reserved.cost)
             if not self._reserved.tokens:
                 self._reserved = Amount()
             self._admit()
-            self._keep(now=bool(self._waiting) or not self._allowance.has_block)
+            self._start_syncing(now=bool(self._waiting) or not self._allowance.has_block)
 
     async def flush(self) -> None:
         """Write what has been spent. If Postgres is away it is kept for the next try."""
         if self._unwritten.tokens or self._writing.tokens:
             self._flushes.append(done := asyncio.get_running_loop().create_future())
-            self._keep(now=True)
+            self._start_syncing(now=True)
             await done
 
     def _admit(self) -> None:
         while self._waiting and (not self.is_limited or monotonic() < self._good_until):
-            call, (estimator, input_tokens, turn) = next(iter(self._waiting.items()))
-            if not turn.done():
+            call, (estimator, input_tokens, admitted) = next(iter(self._waiting.items()))
+            if not admitted.done():
                 estimate = estimator.estimate(input_tokens) if self.is_limited else Amount()
                 reserved = self._reserved + estimate
                 if self.is_limited:
@@ -109,37 +112,37 @@ class Account:
                     self._allowance = replace(allowance, new_calls=allowance.new_calls - 1)
                 self._calls[call] = self._typical = estimate
                 self._reserved = reserved
-                turn.set_result(None)
+                admitted.set_result(None)
             del self._waiting[call]
 
     def _refuse(self, error: type[Exception], *args: str) -> None:
-        for _, _, turn in self._waiting.values():
-            if not turn.done():
-                turn.set_exception(error(*args))
+        for _, _, admitted in self._waiting.values():
+            if not admitted.done():
+                admitted.set_exception(error(*args))
         self._waiting.clear()
 
-    def _keep(self, *, now: bool = False) -> None:
-        if not self._is_kept:
-            self._is_kept = True
-            self._accounts.own(self._keep_in_step())
+    def _start_syncing(self, *, now: bool = False) -> None:
+        if not self._is_syncing:
+            self._is_syncing = True
+            self._accounts.start_task(self._sync_while_active())
         elif now and self._wake:
             self._wake.set()
 
-    async def _keep_in_step(self) -> None:
+    async def _sync_while_active(self) -> None:
         with self._accounts.signals.listening(budget_changed(self.payer.company)) as self._wake:
             if self._waiting or self._flushes:
                 self._wake.set()
             while self._calls or self._waiting or self._flushes or self._unwritten.tokens or self._holds_any:
                 seconds = WAITING_POLL_SECONDS if self._waiting else POLL_SECONDS
                 await until(self._wake, min(seconds, self._accounts.lease_seconds / 4))
-                await self._step()
-        self._is_kept, self._wake = False, None
+                await self._sync_once()
+        self._is_syncing, self._wake = False, None
 
     @property
     def _holds_any(self) -> bool:
         return self._allowance.amount.tokens > 0
 
-    async def _step(self) -> None:
+    async def _sync_once(self) -> None:
         flushes, self._flushes = self._flushes, []
         self._writing, self._unwritten, self._is_stale = self._unwritten, Spent(), False
         try:
@@ -207,7 +210,7 @@ class Accounts:
         if account := self._accounts.get(run):
             await account.flush()
 
-    def own(self, work: Coroutine[None, None, None]) -> None:
+    def start_task(self, work: Coroutine[None, None, None]) -> None:
         # It outlives the request or trial that started it, and must not log as that one.
         self._tasks.add(task := asyncio.create_task(work, context=Context()))
         task.add_done_callback(self._tasks.discard)

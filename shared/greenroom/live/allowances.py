@@ -1,4 +1,4 @@
-"""How much of a budget one process may set aside."""
+"""Works out how much of a budget one process may set aside."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ BLOCK_SHARE = 0.1
 
 
 def why_spent(budget: Budget, standing: Standing, *, in_run: bool) -> str | None:
-    """Which limit has been reached, if any has. Allowances are not spending."""
+    """Return a sentence on the limit that has been reached, if any has. Allowances do not count as spending."""
     spent, advice = standing.spent, "Raise it with PUT /v1/budget."
     if budget.monthly_tokens is not None and spent.tokens >= budget.monthly_tokens:
         return f"The company's budget of {budget.monthly_tokens:,} tokens a month (`monthly_tokens`) is spent. {advice}"

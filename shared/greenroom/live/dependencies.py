@@ -1,4 +1,4 @@
-"""Casting: giving an agent its model, its secrets and its way out, for one message or a few seconds of a run."""
+"""Loads what an agent needs for one message or a few seconds of a run: its models, secrets and network access."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,12 +17,12 @@ from greenroom.document.agent.remote import Remote
 from greenroom.document.base.templates import render_headers
 from greenroom.live.accounts import Account, Accounts
 from greenroom.live.keyring import Keyring
-from greenroom.live.metering import Metered
+from greenroom.live.metering import MeteredModel
 from greenroom.live.outside import RealOutside
 from greenroom.live.records import Records
 from greenroom.live.scorer import WebhookScorer
 from greenroom.live.step_tokens import Grant, issue_token
-from greenroom.live.world import Live
+from greenroom.live.world import LiveWorld
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
 from greenroom.outbound.remotes import RemoteClient
@@ -41,7 +41,7 @@ class _Settings(Protocol):
 
 
 class SharedServices(Protocol):
-    """The pieces of `Services` that casting uses. Pass `Services` itself."""
+    """The parts of `Services` that `load_dependencies` uses. Pass `Services` itself."""
 
     @property
     def settings(self) -> _Settings: ...
@@ -70,7 +70,7 @@ class AgentDependencies:
     """Knows the company's secrets and the agent's hidden header values."""
     outside: RealOutside
     """For a trial's `real_in_tests` steps."""
-    world: Live
+    world: LiveWorld
     """For one production message."""
     keyring: Keyring
     account: Account
@@ -79,20 +79,20 @@ class AgentDependencies:
     _models: Models
 
     def open_model(self, settings: ModelSettings) -> Model:
-        """CouldNotRun if its credential is missing, revoked or for another origin."""
+        """Return a metered model, or raise CouldNotRun if its credential is missing, revoked or for another origin."""
         model = self._models.open(settings, self.keyring.for_model(settings), self.account.payer.company)
-        return Metered(model, settings, self.account)
+        return MeteredModel(model, settings, self.account)
 
     def _open_remote(self, remote: Remote, *, in_test: bool) -> Model:
-        """CouldNotRun if it has no address for this use, or a secret in its headers cannot go there."""
+        """Return a remote's client, or raise CouldNotRun if it lacks an address or a secret may not go there."""
         url, field = remote.destination(in_test=in_test)
         if url is None:
             raise CouldNotRun("provider", f"The remote has no `{'test_url' if in_test else 'url'}`.", lasting=True)
         headers = render_headers(remote.headers_in(field), partial(self.keyring.for_remote, origin=origin_of(url)))
-        return Metered(RemoteClient(self.outside.egress, url, headers, self.redactor.text), None, self.account)
+        return MeteredModel(RemoteClient(self.outside.egress, url, headers, self.redactor.text), None, self.account)
 
     def open_agent(self, agent: Agent, *, in_test: bool) -> Model:
-        """What answers as the agent."""
+        """Return the model or the remote that answers as the agent."""
         if agent.remote:
             return self._open_remote(agent.remote, in_test=in_test)
         assert agent.model
@@ -110,7 +110,10 @@ async def load_dependencies(
     purpose: Purpose = "tests",
     run: int | None = None,
 ) -> AgentDependencies:
-    """One query. It holds no connection afterwards. A production message gives its caller's `depth` and its `hold`."""
+    """Load the dependencies with one query, holding no connection afterwards.
+
+    A production message gives its caller's `depth` and its `hold`.
+    """
     secrets, has_budget = await companies.secrets_and_whether_budgeted(services.db, company)
     keyring, account = Keyring(secrets, services.vault), services.accounts.of(Payer(company, purpose, run))
     if has_budget:
@@ -123,6 +126,6 @@ async def load_dependencies(
         grant = Grant(company, agent_name, request.scopes, depth + 1)
         return issue_token(services.settings.encryption_key, grant, request.seconds)
 
-    world = Live(outside, Records(services.db, company, agent_name, hold), issue)
+    world = LiveWorld(outside, Records(services.db, company, agent_name, hold), issue)
     scorer = WebhookScorer(services.egress, agent_name, read_signing_secret)
     return AgentDependencies(redactor, replace(outside, in_test=True), world, keyring, account, scorer, services.models)

@@ -1,4 +1,4 @@
-"""What a model call may spend, before it is made. Too high only makes calls wait; too low overspends."""
+"""Estimates what a model call may spend, before it is made. Too high only makes calls wait; too low overspends."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ def input_tokens_of(request: ModelRequest) -> int:
 
 @dataclass(slots=True)
 class Estimator:
-    """For one model. A short answer says little of the next, so the estimate falls slowly and never far."""
+    """The estimates for one model. A short answer says little of the next, so they fall slowly and never far."""
 
     listing: Listing
     max_tokens: int | None

@@ -1,4 +1,4 @@
-"""Delegated actions: a signed POST to the agent's `host`, whose JSON answer is the step's output."""
+"""Delegates an action with a signed POST to the agent's `host`, whose JSON answer is the step's output."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""A company's secrets, decrypted for the length of one message or a few seconds of a run."""
+"""Holds a company's secrets, decrypted for the length of one message or a few seconds of a run."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ def states_of(secrets: Sequence[StoredSecret]) -> dict[str, SecretState]:
 
 
 class Keyring:
-    """The only way to a secret's value, and it asks where the value is going."""
+    """Gives a secret's value only for an origin that the secret may be sent to. There is no other way to the value."""
 
     def __init__(self, secrets: Sequence[StoredSecret], vault: Vault) -> None:
         self._states = states_of(secrets)

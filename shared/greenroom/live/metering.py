@@ -1,4 +1,4 @@
-"""A model whose every call is counted, and held to the company's budget."""
+"""Wraps a model so that its every call is counted, and held to the company's budget."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from greenroom.runtime.model import Completion, Model, ModelRequest
 
 
 @dataclass(frozen=True, slots=True)
-class Metered:
+class MeteredModel:
     model: Model
     settings: ModelSettings | None
     """None for a remote, which pays for its own models and is counted as it reports."""
@@ -30,12 +30,12 @@ class Metered:
                 self._require_price(estimator)
             else:
                 account.begin(call)
-            completion = await self.model.complete(request.telling(account.spend))
+            completion = await self.model.complete(request.with_interrupt_listener(account.spend))
         except CouldNotRun as error:
             account.spend(error.usage)
             raise
         else:
-            account.spend(_priced(completion.usage, estimator.listing) if estimator else completion.usage)
+            account.spend(_with_cost(completion.usage, estimator.listing) if estimator else completion.usage)
             if estimator:
                 estimator.learn(input_tokens, completion.usage.tokens)
             return completion
@@ -62,8 +62,8 @@ class Metered:
             )
 
 
-def _priced(usage: Usage, listing: catalog.Listing) -> Usage:
-    """A server that reports no usage must not be free."""
+def _with_cost(usage: Usage, listing: catalog.Listing) -> Usage:
+    """Return the usage with a cost worked out if it has none, so that a server which reports no usage is not free."""
     if usage.cost is not None:
         return usage
     return replace(usage, cost=listing.cost(usage.input_tokens, usage.output_tokens, 0, 0))

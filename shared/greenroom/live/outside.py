@@ -1,4 +1,4 @@
-"""Steps that leave Greenroom. This is the only place where a step meets its real secrets."""
+"""Sends the steps that leave Greenroom. This is the only place where a step is given its real secrets."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Steps that read or change the company's stored contacts and conversations."""
+"""Carries out the steps that read or change the company's stored contacts and conversations."""
 
 import asyncio
 
@@ -15,14 +15,14 @@ from greenroom.store.conversations import step_queries
 SEARCH_SECONDS = 2
 
 
-def _shown(found: Contact | Conversation | None, kind: str) -> JsonObject:
+def _json_or_fail(found: Contact | Conversation | None, kind: str) -> JsonObject:
     if found is None:
         raise StepFailed(f"There is no {kind} with that id.")
     return found.as_json()
 
 
 class Records:
-    """The turn at hand is not stored yet, so what is in memory goes before, and in place of, what is."""
+    """The stored records as a step sees them. The current turn is not stored yet, so what is in memory wins."""
 
     def __init__(self, db: Sql, company: int, agent_name: str, hold: step_queries.Hold | None) -> None:
         self._hold = hold
@@ -41,11 +41,11 @@ class Records:
         if isinstance(typed, actions.ConversationUpdate):
             return await self._update_conversation(step.context.conversation, typed)
         if isinstance(typed, actions.ContactUpdate):
-            return _shown(await step_queries.update_contact(db, company, typed), "contact")
+            return _json_or_fail(await step_queries.update_contact(db, company, typed), "contact")
         wanted = str(step.input_as(actions.Get).id)
         if step.action == actions.GET_CONTACT:
-            return _shown(await step_queries.get_contact(db, company, wanted), "contact")
-        return _shown(await step_queries.get_conversation(db, company, wanted), "conversation")
+            return _json_or_fail(await step_queries.get_contact(db, company, wanted), "contact")
+        return _json_or_fail(await step_queries.get_conversation(db, company, wanted), "conversation")
 
     async def _search(self, step: BuiltStep, search: actions.Search) -> list[JsonObject]:
         db, company, own = self._db, self._company, step.context.conversation
@@ -74,7 +74,7 @@ class Records:
         except Conflict as conflict:
             raise StepFailed(conflict.detail) from None
         if stored is None or wanted != own.id:
-            return _shown(stored, "conversation")
+            return _json_or_fail(stored, "conversation")
         own.channel, own.moved_to = stored.channel, stored.contact.id
         own.attributes = own.attributes | update.attributes
         return own.as_json()

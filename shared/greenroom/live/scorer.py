@@ -1,4 +1,4 @@
-"""The `webhook` operator: a signed POST to the company's own scorer, which answers `{pass, reason}`."""
+"""Carries out the `webhook` operator: a signed POST to the company's scorer, which answers `{pass, reason}`."""
 
 import time
 from collections.abc import Awaitable, Callable

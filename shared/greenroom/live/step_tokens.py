@@ -1,4 +1,4 @@
-"""Step tokens: JWTs with which a step, or the server that it calls, may use Greenroom's API for some minutes."""
+"""Issues and reads the JWTs with which a step, or the server that it calls, may use the API for some minutes."""
 
 import time
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Signed, expiring tokens. Each kind has a signing key of its own, so that none can pass for another."""
+"""Signs and reads expiring tokens. Each kind has a signing key of its own, so that none can pass for another."""
 
 import hmac
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class TokenKind:
         return jwt.encode(claims, self._signing_key(encryption_keys[0]), _ALGORITHM)
 
     def read(self, encryption_keys: Sequence[SecretStr], token: str) -> JsonObject | None:
-        """None unless one of the keys signed it, so a token outlasts a rotation for as long as its key is listed."""
+        """Return the claims if any of the keys signed the token, so it outlasts a rotation while its key is listed."""
         encoded = token.encode(errors="replace")
         for key in encryption_keys:
             try:

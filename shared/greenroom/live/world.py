@@ -1,4 +1,4 @@
-"""The production World."""
+"""The World of production, in which each step is really carried out."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
@@ -8,12 +8,12 @@ from greenroom.core.transcript import ReportedCall, ToolCall
 from greenroom.document.agent import actions
 from greenroom.document.agent.tools import Tool
 from greenroom.live.records import Records
-from greenroom.runtime.local_actions import act, is_local, token_output
+from greenroom.runtime.local_actions import is_local, perform_local, token_output
 from greenroom.runtime.steps import BuiltStep
-from greenroom.runtime.world import Answer, Outside
+from greenroom.runtime.world import Outside, ToolAnswer
 
 
-class Live:
+class LiveWorld:
     def __init__(self, outside: Outside, records: Records, issue_token: Callable[[actions.TokenRequest], str]) -> None:
         self._outside = outside
         self._records = records
@@ -22,18 +22,18 @@ class Live:
     def now(self) -> datetime:
         return datetime.now(UTC)
 
-    async def answer_tool(self, tool: Tool, call: ToolCall) -> Answer | None:
-        return None if tool.steps else Answer(deferred=True)
+    async def answer_tool(self, tool: Tool, call: ToolCall) -> ToolAnswer | None:
+        return None if tool.steps else ToolAnswer(deferred=True)
 
     def mocks_for_remote(self) -> None:
         return None
 
-    async def hear_of(self, calls: Sequence[ReportedCall], stops_at: str | None) -> None:
-        """They have happened, and the turn keeps them."""
+    async def record_remote_calls(self, calls: Sequence[ReportedCall], stops_at: str | None) -> None:
+        """Do nothing: the calls have happened, and the turn already holds them."""
 
     async def perform(self, step: BuiltStep) -> Json:
         if is_local(step):
-            return act(step)
+            return perform_local(step)
         if actions.action_named(step.action).goes_to:
             return await self._outside.send(step)
         if step.action != actions.STEP_TOKEN:

@@ -1,4 +1,4 @@
-"""Which IP addresses may be dialled."""
+"""Decides which IP addresses Greenroom may connect to."""
 
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network

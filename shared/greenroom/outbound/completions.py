@@ -1,4 +1,4 @@
-"""Reading a chat completion, strictly: what is not clearly the model's answer is a Failure."""
+"""Reads a chat completion strictly: what is not clearly the model's answer is a Failure."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -47,12 +47,12 @@ def read_completion(answer: JsonObject, sent_bytes: int, listing: Listing, secon
     if not calls and reason in _ANNOUNCES_CALLS:
         raise unusable("announces tool calls and holds none")
 
-    usage = _reported(answer.get("usage"), listing) or _estimated(sent_bytes, message)
+    usage = _reported_usage(answer.get("usage"), listing) or _estimated_usage(sent_bytes, message)
     return Completion(text, calls, finish, _echo(message, _MESSAGE_ECHO), usage, seconds)
 
 
-def billed(answer: JsonObject, listing: Listing) -> Usage:
-    """What an answer that cannot be used says it cost, in the words of any wire. Nothing is estimated."""
+def billed_usage(answer: JsonObject, listing: Listing) -> Usage:
+    """Return what a response that cannot be used says it cost, in any provider's words. Nothing is estimated."""
     usage = answer.get("usage") or answer.get("usageMetadata")
     if not _count(usage, "prompt_tokens"):
         read, written = _count(usage, "cache_read_input_tokens"), _count(usage, "cache_creation_input_tokens")
@@ -64,11 +64,11 @@ def billed(answer: JsonObject, listing: Listing) -> Usage:
             "total_tokens": _count(usage, "totalTokenCount"),
             "prompt_tokens_details": {"cached_tokens": cached, "cache_write_tokens": written},
         }
-    return _reported(usage, listing) or NOTHING_SPENT
+    return _reported_usage(usage, listing) or NOTHING_SPENT
 
 
-def abandoned(sent_bytes: int, listing: Listing) -> Usage:
-    """What a call is taken to cost when it was sent and its answer was not waited for."""
+def abandoned_usage(sent_bytes: int, listing: Listing) -> Usage:
+    """Estimate the cost of a call that was sent, but whose answer was not waited for."""
     tokens = sent_bytes // _BYTES_A_TOKEN
     return Usage(tokens, tokens, 0, listing.cost(tokens, 0, 0, 0), estimated=True)
 
@@ -116,7 +116,7 @@ def _count(source: Json, name: str) -> int:
     return value if type(value) is int and 0 <= value <= _MOST_TOKENS else 0
 
 
-def _reported(usage: Json, listing: Listing) -> Usage | None:
+def _reported_usage(usage: Json, listing: Listing) -> Usage | None:
     # No prompt is free, so a server that says 0 is not counting.
     if not (input_tokens := _count(usage, "prompt_tokens")):
         return None
@@ -135,6 +135,6 @@ def _reported(usage: Json, listing: Listing) -> Usage | None:
     return Usage(input_tokens + output_tokens, input_tokens, output_tokens, cost)
 
 
-def _estimated(sent_bytes: int, message: JsonObject) -> Usage:
+def _estimated_usage(sent_bytes: int, message: JsonObject) -> Usage:
     input_tokens, output_tokens = sent_bytes // _BYTES_A_TOKEN, len(jsons.dumps(message)) // _BYTES_A_TOKEN
     return Usage(input_tokens + output_tokens, input_tokens, output_tokens, cost=None, estimated=True)

@@ -27,7 +27,7 @@ class AddressRefused(httpx.ConnectError):
     """The host is not public, and the operator has not listed it."""
 
 
-class AnswerTooLarge(httpx.ReadError):
+class ResponseTooLarge(httpx.ReadError):
     pass
 
 
@@ -129,7 +129,7 @@ async def _read(response: aiohttp.ClientResponse, until: Callable[[bytes], bool]
         size += len(chunk)
         if size > ANSWER_BYTES:
             response.close()
-            raise AnswerTooLarge(
+            raise ResponseTooLarge(
                 f"The answer from {response.url.raw_host} is over the limit of {ANSWER_BYTES // MIB} MiB"
             )
         chunks.append(chunk)

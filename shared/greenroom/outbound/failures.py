@@ -1,4 +1,4 @@
-"""What a call that gave no completion means: whose fault it is, and whether to try again."""
+"""Classifies a call that gave no completion: whose fault it is, and whether to try again."""
 
 import re
 import time
@@ -13,7 +13,7 @@ from greenroom.core import jsons
 from greenroom.core.errors import Cause, CouldNotRun
 from greenroom.core.jsons import Json
 from greenroom.core.usage import Usage
-from greenroom.outbound.egress import AddressRefused, Answer, AnswerTooLarge
+from greenroom.outbound.egress import AddressRefused, Answer, ResponseTooLarge
 
 _REASON_CHARACTERS = 400
 _SEARCHED_BYTES = 16_000
@@ -61,7 +61,7 @@ def from_transport(error: httpx.HTTPError) -> Failure:
     match error:
         case AddressRefused() | httpx.LocalProtocolError():
             return Failure("lasting", str(error))
-        case AnswerTooLarge():
+        case ResponseTooLarge():
             return Failure("final", str(error), "limit")
         case httpx.TimeoutException():
             return Failure("final", str(error), "timeout")
@@ -70,7 +70,7 @@ def from_transport(error: httpx.HTTPError) -> Failure:
 
 
 def from_answer(answer: Answer) -> Failure:
-    """The meaning of an answer that has an error status, holds an error, or is not a JSON object."""
+    """Classify a response that has an error status, holds an error, or is not a JSON object."""
     text = answer.body[:_SEARCHED_BYTES].decode(errors="replace")
     try:
         error = _error_in(jsons.loads(answer.body))

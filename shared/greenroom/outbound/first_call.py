@@ -1,4 +1,4 @@
-"""Finding a wall, such as a bad key or no quota, with one call instead of a whole suite's."""
+"""Finds a lasting failure, such as a bad key or no quota, with one call instead of a whole suite's."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -18,12 +18,15 @@ _PLACES = 200
 
 
 class FirstCallCheck:
-    """One client's. A refusal comes back quickly, so a short head start finds it and costs a slow model little."""
+    """Gives one client's first call a head start.
+
+    A refusal comes back quickly, so a short head start finds it and costs a slow model little.
+    """
 
     def __init__(self) -> None:
         self._all_clear: asyncio.Event | None = None
-        self._wall: Failure | None = None
-        self._has_heard = False
+        self._lasting_failure: Failure | None = None
+        self._has_result = False
         self._places = cycle(range(_PLACES))
 
     async def let_one_go_first(self, key_is_proven: bool) -> None:
@@ -33,21 +36,21 @@ class FirstCallCheck:
             asyncio.get_running_loop().call_later(seconds, self._all_clear.set)
         elif not self._all_clear.is_set():
             await self._all_clear.wait()
-            if not self._has_heard:
+            if not self._has_result:
                 # Calls that leave together for a slow model come back together, and queue here at every turn.
                 await asyncio.sleep(next(self._places) * _SPACING_SECONDS)
 
     async def call(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Once a call has met a failure that will not heal, later ones fail the same way without being sent."""
-        if self._wall:
-            raise replace(self._wall)
+        if self._lasting_failure:
+            raise replace(self._lasting_failure)
         try:
             return await attempt()
         except Failure as failure:
             if failure.kind == "lasting":
-                self._wall = replace(failure)
+                self._lasting_failure = replace(failure)
             raise
         finally:
-            self._has_heard = True
+            self._has_result = True
             if self._all_clear:
                 self._all_clear.set()

@@ -1,4 +1,4 @@
-"""What an operator sees of model calls."""
+"""Records metrics and a tracing span for each model call."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ _SECONDS = Histogram(
 
 
 @contextmanager
-def measuring_call(provider: str) -> Iterator[None]:
+def measure_call(provider: str) -> Iterator[None]:
     began, outcome = monotonic(), "interrupted"
     with traced(Span("model call", {"gen_ai.provider.name": provider})) as span:
         try:

@@ -1,4 +1,4 @@
-"""Model clients: a request is written for its provider, paced, sent through the guard, and read."""
+"""The model client, which writes a request for its provider, rate-limits it, sends it and reads the response."""
 
 import asyncio
 import hashlib
@@ -18,17 +18,18 @@ from greenroom.core.concurrency import offload, yield_to_other_trials
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.document.agent.models import ModelSettings
-from greenroom.outbound import catalog, failures, structured, translation
-from greenroom.outbound.adapters import RESPONSES_PREFIX, ChatWire, Post, Wire, format_of
-from greenroom.outbound.completions import abandoned, billed, read_completion
+from greenroom.outbound import catalog, failures, providers, structured
+from greenroom.outbound.adapters import RESPONSES_PREFIX, ProviderAdapter, ProviderRequest, format_of
+from greenroom.outbound.completions import abandoned_usage, billed_usage, read_completion
 from greenroom.outbound.egress import Answer, Egress
 from greenroom.outbound.failures import Failure
 from greenroom.outbound.first_call import FirstCallCheck
-from greenroom.outbound.metrics import measuring_call
+from greenroom.outbound.metrics import measure_call
+from greenroom.outbound.providers.chat_completions import ChatCompletionsAdapter
 from greenroom.outbound.rate_limiter import RateLimiter
 from greenroom.runtime.model import Completion, Model, ModelRequest
 
-_Prepared = MutableMapping[tuple[str, str, bool], tuple[catalog.Listing, Wire]]
+_Prepared = MutableMapping[tuple[str, str, bool], tuple[catalog.Listing, ProviderAdapter]]
 """By a model's settings, its key, and whether it is offered tools."""
 _Refused = MutableMapping[bytes, bool]
 """Digests of the schemas that a model would not take as structured output."""
@@ -39,21 +40,21 @@ class _Call:
     """One call, over all of its attempts."""
 
     request: ModelRequest
-    wire: Wire
-    post: Post
+    adapter: ProviderAdapter
+    outgoing: ProviderRequest
     schema_digest: bytes | None
-    """Set while `post` asks for structured output."""
+    """Set while `outgoing` asks for structured output."""
     refused_digest: bytes | None = None
     wasted: Usage = NOTHING_SPENT
 
 
 class Models:
-    """Make one for a process: it remembers how fast each company's key may go at each provider."""
+    """Opens model clients. Make one for a process: it remembers how fast each company's key may go at each provider."""
 
     def __init__(self, egress: Egress) -> None:
         self._egress = egress
-        self._paces: WeakValueDictionary[tuple[int, str, bytes], RateLimiter] = WeakValueDictionary()
-        # A pace lives while a model uses it, and the latest outlive that, to span production messages.
+        self._limiters: WeakValueDictionary[tuple[int, str, bytes], RateLimiter] = WeakValueDictionary()
+        # A rate limiter lives while a model uses it, and the latest outlive that, to span production messages.
         self._recent: deque[RateLimiter] = deque(maxlen=4096)
         # One thread loads litellm. Others would only wait for it, and they are needed for looking up names.
         self._loading = asyncio.Lock()
@@ -62,13 +63,13 @@ class Models:
         self._refused: _Refused = TTLCache(4096, ttl=3600)
 
     def open(self, settings: ModelSettings, key: str | None, company: int) -> Model:
-        """A client that sends `key` to `settings.origin` and nowhere else. Cheap, and there is nothing to close."""
+        """Return a client that sends `key` to `settings.origin` and nowhere else. It is cheap, and needs no closing."""
         key = (key or "").strip()
         name = (company, settings.origin, hashlib.sha256(key.encode(errors="replace")).digest())
-        if (pace := self._paces.get(name)) is None:
-            pace = self._paces[name] = RateLimiter()
-            self._recent.append(pace)
-        return _Client(self._egress, self._loading, self._prepared, self._refused, pace, settings, key)
+        if (limiter := self._limiters.get(name)) is None:
+            limiter = self._limiters[name] = RateLimiter()
+            self._recent.append(limiter)
+        return _Client(self._egress, self._loading, self._prepared, self._refused, limiter, settings, key)
 
 
 class _Client:
@@ -78,7 +79,7 @@ class _Client:
         loading: asyncio.Lock,
         prepared: _Prepared,
         refused: _Refused,
-        pace: RateLimiter,
+        limiter: RateLimiter,
         settings: ModelSettings,
         key: str,
     ) -> None:
@@ -86,27 +87,27 @@ class _Client:
         self._loading = loading
         self._prepared = prepared
         self._refused = refused
-        self._pace = pace
+        self._limiter = limiter
         self._settings = settings
         self._provider = settings.provider.name
         self._key = key
         self._preparing = asyncio.Lock()
         self._listing = catalog.Listing()
-        self._wires: dict[bool, Wire] = {}
-        self._scout = FirstCallCheck()
+        self._adapters: dict[bool, ProviderAdapter] = {}
+        self._first_call = FirstCallCheck()
 
     async def complete(self, request: ModelRequest) -> Completion:
-        with measuring_call(self._provider):
+        with measure_call(self._provider):
             return await self._complete(request)
 
     async def _complete(self, request: ModelRequest) -> Completion:
         has_tools = bool(request.tools)
         call = None
         try:
-            call = self._new_call(request, self._wires.get(has_tools) or await self._prepare(has_tools))
-            attempt = partial(self._scout.call, partial(self._attempt, call))
-            await self._scout.let_one_go_first(self._pace.has_answered)
-            completion = await self._pace.call(attempt, self._settings.max_concurrency)
+            call = self._new_call(request, self._adapters.get(has_tools) or await self._prepare(has_tools))
+            attempt = partial(self._first_call.call, partial(self._attempt, call))
+            await self._first_call.let_one_go_first(self._limiter.has_answered)
+            completion = await self._limiter.call(attempt, self._settings.max_concurrency)
         except Failure as failure:
             raise failure.could_not_run(self._key, call.wasted if call else NOTHING_SPENT) from None
         except asyncio.CancelledError:
@@ -118,83 +119,83 @@ class _Client:
             self._refused[call.refused_digest] = True
         return replace(completion, usage=completion.usage + call.wasted) if call.wasted.tokens else completion
 
-    def _new_call(self, request: ModelRequest, wire: Wire) -> _Call:
+    def _new_call(self, request: ModelRequest, adapter: ProviderAdapter) -> _Call:
         schema, has_tools = request.response_schema, bool(request.tools)
         if schema is None:
-            return _Call(request, wire, wire.write(request), None)
+            return _Call(request, adapter, adapter.write_request(request), None)
         digest = hashlib.sha256(jsons.dumps([self._settings.model_dump_json(), self._key, has_tools, schema])).digest()
-        if digest in self._refused or not wire.takes(schema, has_tools=has_tools):
-            return _Call(request, wire, wire.write(structured.in_words(request)), None)
-        return _Call(request, wire, wire.write(request), digest)
+        if digest in self._refused or not adapter.supports_schema(schema, has_tools=has_tools):
+            return _Call(request, adapter, adapter.write_request(structured.in_words(request)), None)
+        return _Call(request, adapter, adapter.write_request(request), digest)
 
-    async def _prepare(self, has_tools: bool) -> Wire:
+    async def _prepare(self, has_tools: bool) -> ProviderAdapter:
         settings, key = self._settings, self._key
         if (settings.credential and not key) or not (key.isascii() and key.isprintable()):
             reason = f"The secret `{settings.credential}` is empty, or holds characters that no key has. Save it again"
             raise CouldNotRun("credential", reason, lasting=True)
         async with self._preparing:
-            if has_tools not in self._wires:
+            if has_tools not in self._adapters:
                 name = (settings.model_dump_json(), key, has_tools)
                 if (prepared := self._prepared.get(name)) is None:
-                    wire = await self._make_wire(has_tools)
-                    prepared = self._prepared[name] = (self._listing, wire)
-                self._listing, self._wires[has_tools] = prepared
-        return self._wires[has_tools]
+                    adapter = await self._make_adapter(has_tools)
+                    prepared = self._prepared[name] = (self._listing, adapter)
+                self._listing, self._adapters[has_tools] = prepared
+        return self._adapters[has_tools]
 
-    async def _make_wire(self, has_tools: bool) -> Wire:
+    async def _make_adapter(self, has_tools: bool) -> ProviderAdapter:
         settings = self._settings
         listed_as = settings.served_name.removeprefix(RESPONSES_PREFIX)
         self._listing = await asyncio.to_thread(catalog.look_up, settings.provider.name, listed_as)
         name = format_of(settings, self._listing, has_tools=has_tools)
         if name == "chat":
-            return ChatWire(settings, self._key)
+            return ChatCompletionsAdapter(settings, self._key)
         async with self._loading:
-            wire: Wire = await asyncio.to_thread(
-                lambda: import_module(f"{translation.__name__}.{name}").Wire(settings, self._key)
+            adapter: ProviderAdapter = await asyncio.to_thread(
+                lambda: import_module(f"{providers.__name__}.{name}").Adapter(settings, self._key)
             )
-        return wire
+        return adapter
 
     async def _attempt(self, call: _Call) -> Completion:
         await yield_to_other_trials()
         began = monotonic()
-        answer = await self._send(call)
-        if call.schema_digest and answer.status in (400, 422):
-            call.post = call.wire.write(structured.in_words(call.request))
+        response = await self._send(call)
+        if call.schema_digest and response.status in (400, 422):
+            call.outgoing = call.adapter.write_request(structured.in_words(call.request))
             call.schema_digest, call.refused_digest = None, call.schema_digest
             began = monotonic()
-            answer = await self._send(call)
+            response = await self._send(call)
         took = monotonic() - began
         try:
             await yield_to_other_trials()
-            return await offload(len(answer.body), partial(self._read, call, answer, took))
+            return await offload(len(response.body), partial(self._read, call, response, took))
         except asyncio.CancelledError:
-            call.wasted += abandoned(len(call.post.body), self._listing)
+            call.wasted += abandoned_usage(len(call.outgoing.body), self._listing)
             raise
 
-    def _read(self, call: _Call, answer: Answer, took: float) -> Completion:
+    def _read(self, call: _Call, response: Answer, took: float) -> Completion:
         try:
-            body = jsons.loads(answer.body) if answer.status == 200 else None
+            body = jsons.loads(response.body) if response.status == 200 else None
         except ValueError:
             body = None
         if not isinstance(body, dict):
-            raise failures.from_answer(answer)
+            raise failures.from_answer(response)
         try:
             if body.get("error"):
-                raise failures.from_answer(answer)
-            return read_completion(call.wire.read(body), len(call.post.body), self._listing, took)
+                raise failures.from_answer(response)
+            return read_completion(call.adapter.read_response(body), len(call.outgoing.body), self._listing, took)
         except Failure:
-            call.wasted += billed(body, self._listing)
+            call.wasted += billed_usage(body, self._listing)
             raise
 
     async def _send(self, call: _Call) -> Answer:
         try:
             return await self._egress.fetch(
-                "POST", call.post.url, call.post.headers, call.post.body, call.request.seconds
+                "POST", call.outgoing.url, call.outgoing.headers, call.outgoing.body, call.request.seconds
             )
         except asyncio.CancelledError:
-            call.wasted += abandoned(len(call.post.body), self._listing)
+            call.wasted += abandoned_usage(len(call.outgoing.body), self._listing)
             raise
         except httpx.HTTPError as error:
             if isinstance(error, httpx.ReadTimeout):
-                call.wasted += abandoned(len(call.post.body), self._listing)
+                call.wasted += abandoned_usage(len(call.outgoing.body), self._listing)
             raise failures.from_transport(error) from None

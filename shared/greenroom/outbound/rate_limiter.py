@@ -1,4 +1,4 @@
-"""Retries, and how many calls go out at once, for one key at one provider."""
+"""Retries calls, and limits how many go out at once, for one key at one provider."""
 
 import asyncio
 import math
@@ -68,12 +68,12 @@ class _Slots:
         self._admit()
 
     def shrink(self) -> None:
-        """Called by the holder of a slot that was refused: the other calls in flight are what the provider takes."""
+        """Lower the limit to the other calls in flight. The holder of a slot that was refused calls this."""
         self._limit = max(1, min(self._limit, self.taken - 1))
         self._gain = 0.1 / self._limit
 
     def grow(self) -> None:
-        """Slowly near the limit that was found, then ever faster, up to doubling with each round of calls."""
+        """Raise the limit: slowly at first, then ever faster, up to doubling with each round of calls."""
         self._gain = min(1, self._gain * (1 + 1 / self._limit))
         self._limit += self._gain
 
@@ -109,7 +109,7 @@ class RateLimiter:
         self.has_answered = False
 
     async def call(self, attempt: Callable[[], Awaitable[T]], max_concurrency: int | None) -> T:
-        """What `attempt` returns, trying again while that is worth it. Else its last Failure."""
+        """Return what `attempt` returns, trying again while that is worth it, or else raise its last Failure."""
         tries = {"rate_limit": 0, "passing": 0}
         patience: float = PATIENCE_SECONDS
         while True:

@@ -20,20 +20,20 @@ from greenroom.core.paths import deeper_than
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.outbound import failures
 from greenroom.outbound.catalog import Listing
-from greenroom.outbound.completions import billed, read_completion
+from greenroom.outbound.completions import billed_usage, read_completion
 from greenroom.outbound.egress import Answer, Egress, json_request_headers
 from greenroom.outbound.failures import Failure
-from greenroom.runtime.model import Completion, ModelRequest, NotReached, Report
+from greenroom.runtime.model import Completion, ModelRequest, NotReached, RemoteReport
 
 _UNREPORTED = Usage(cost=None)
 """What a remote spends inside cannot be estimated from the size of its answer."""
 
 
-def _report_in(raw: Json) -> Report:
+def _report_in(raw: Json) -> RemoteReport:
     if deeper_than(raw, limits.NESTING):
         raise failures.unusable(f"has a `greenroom` object that is nested over {limits.NESTING} deep")
     try:
-        return Report.model_validate({} if raw is None else raw)
+        return RemoteReport.model_validate({} if raw is None else raw)
     except ValidationError as error:
         first = error.errors(include_url=False)[0]
         place = pointer_to("greenroom", *first["loc"])
@@ -79,7 +79,7 @@ class RemoteClient:
             body = jsons.loads(answer.body)
         except ValueError:
             body = None
-        usage = billed(body, Listing()) if isinstance(body, dict) else NOTHING_SPENT
+        usage = billed_usage(body, Listing()) if isinstance(body, dict) else NOTHING_SPENT
         try:
             if answer.status != 200 or not isinstance(body, dict) or body.get("error"):
                 # The words of an error may be those of the remote's own provider, so only the status is believed.

@@ -1,4 +1,4 @@
-"""Structured output: which schemas a provider can hold a model to, and asking in words where it cannot."""
+"""Decides which schemas a provider can hold a model to, and asks for the others in the prompt."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,13 +19,13 @@ _STRICT_KEYWORDS = {
 
 
 def named_format(schema: JsonObject) -> JsonObject:
-    """The schema as both of OpenAI's APIs take it. It is never rewritten to make it strict."""
+    """Return the schema as both of OpenAI's APIs take it. It is never rewritten to make it strict."""
     strict = schema.get("type") == "object" and all(map(_is_strict, _parts(schema)))
     return {"name": "answer", "strict": strict, "schema": schema}
 
 
 def has_free_keys(schema: JsonObject) -> bool:
-    """Whether it wants keys that it does not name, which closing its objects would forbid."""
+    """Return whether the schema allows keys that it does not name, which closing its objects would forbid."""
     return any(
         part.get("additionalProperties", "properties" not in part) is not False or "patternProperties" in part
         for part in _parts(schema)
@@ -34,7 +34,7 @@ def has_free_keys(schema: JsonObject) -> bool:
 
 
 def in_words(request: ModelRequest) -> ModelRequest:
-    """The request with its schema at the end of the system prompt instead."""
+    """Return the request with its schema at the end of the system prompt instead."""
     words, messages = IN_WORDS + as_text(request.response_schema), list(request.messages)
     if messages and isinstance(messages[0], SystemMessage):
         words = f"{messages.pop(0).text}\n\n{words}"

@@ -1,4 +1,4 @@
-"""A conversation's state. A trial keeps it in memory; production stores it after each turn."""
+"""The state of a conversation and its contact. A trial keeps it in memory; production stores it after each turn."""
 
 from dataclasses import dataclass, field
 from unicodedata import normalize
@@ -62,7 +62,7 @@ class Conversation:
         }
 
     def option(self, tapped: str) -> Option | None:
-        """The option of the last menu with this id, or else this label."""
+        """Return the option of the last menu that has this id, or else this label."""
         wanted = normalize("NFC", tapped)
         by_id = (option for option in self.menu if normalize("NFC", option.id) == wanted)
         by_label = (option for option in self.menu if normalize("NFC", option.label) == wanted)

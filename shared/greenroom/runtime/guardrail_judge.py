@@ -1,4 +1,4 @@
-"""Asking the judge which texts a guardrail's criterion is true of."""
+"""Asks the judge which texts a guardrail's criterion is true of."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -37,7 +37,7 @@ def _read(count: int, answer: Json) -> list[tuple[bool, str]]:
 
 
 async def screen(context: TurnContext, criterion: str, author: str, texts: Sequence[str]) -> list[tuple[bool, str]]:
-    """For each text, whether the criterion is true of it, and why. One call, or CouldNotRun."""
+    """Return, for each text, whether the criterion is true of it and why. It makes one call, or raises CouldNotRun."""
     settings = context.agent.judge_model or context.agent.model
     if settings is None:
         raise CouldNotRun("judge", "A remote's guardrail with a `criterion` needs `judge_model`.", lasting=True)

@@ -1,4 +1,4 @@
-"""Applying an agent's guardrails to a turn. One that cannot decide raises, and lets nothing through."""
+"""Applies an agent's guardrails to a turn. One that cannot decide raises an error, and lets nothing through."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -19,7 +19,7 @@ from greenroom.core.transcript import WITHHELD, GuardrailResult, Option, Reply, 
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.guardrails import Guardrail
 from greenroom.runtime.guardrail_judge import screen
-from greenroom.runtime.masks import OTHER, Masks, over_texts, texts_in
+from greenroom.runtime.masks import OTHER, Masks, map_texts, texts_in
 from greenroom.runtime.turn_context import TurnContext
 
 T = TypeVar("T")
@@ -28,7 +28,10 @@ _INLINE_BYTES = 2048
 
 
 async def searching(within: object, work: Callable[[], T]) -> T:
-    """Presets have no timeout, so all but short texts are searched off the event loop."""
+    """Run `work`, which searches the text in `within`.
+
+    Presets have no timeout, so all but short texts are searched off the event loop.
+    """
     return await (with_timeout(work) if len(dumps(within)) <= _INLINE_BYTES else in_thread(work))
 
 
@@ -62,33 +65,33 @@ async def _examine(
     for rule in rules:
         if rule.criterion and (undecided := [each for each in findings if not each.blocker]):
             author = "user" if side == "input" else "agent"
-            answers = await screen(context, rule.criterion, author, await _for_judge(context, undecided))
+            answers = await screen(context, rule.criterion, author, await _masked_texts(context, undecided))
             for finding, (caught, reason) in zip(undecided, answers, strict=True):
                 finding.note(rule, side, caught, reason)
     return findings
 
 
-async def _for_judge(context: TurnContext, findings: Sequence[_Finding]) -> list[str]:
-    """The judge is a provider too, so it is shown placeholders."""
+async def _masked_texts(context: TurnContext, findings: Sequence[_Finding]) -> list[str]:
+    """Return the findings' texts with placeholders for masked values, since the judge is a provider too."""
     texts = ["\n".join(finding.texts) for finding in findings]
 
     def masked() -> list[str]:
         masks = Masks(context.agent.guardrails.input)
-        masks.learn_from([*context.history, *map(UserMessage, texts)])
+        masks.learn_user_messages([*context.history, *map(UserMessage, texts)])
         return [*map(masks.hide, texts)]
 
     return await searching([texts, to_wire(context.history)], masked)
 
 
-async def admit(context: TurnContext, turn: Turn) -> bool:
-    """Whether the turn's message may reach the model. A history that the caller gave is screened with it."""
-    rules, recalled = context.agent.guardrails.input, context.unscreened
-    texts = [context.history[position].text for position in recalled] + ([] if turn.user is None else [turn.user])
+async def guard_input(context: TurnContext, turn: Turn) -> bool:
+    """Return whether the turn's message may reach the model. A history that the caller gave is screened with it."""
+    rules, unscreened = context.agent.guardrails.input, context.unscreened
+    texts = [context.history[position].text for position in unscreened] + ([] if turn.user is None else [turn.user])
     findings = await _examine(context, rules, "input", texts)
-    for position, finding in zip(recalled, findings, strict=False):
+    for position, finding in zip(unscreened, findings, strict=False):
         if finding.blocker:
             context.replace_text(position, WITHHELD)
-    recalled.clear()
+    unscreened.clear()
     if turn.user is None:
         return True
     turn.guardrails += findings[-1].results
@@ -99,7 +102,10 @@ async def admit(context: TurnContext, turn: Turn) -> bool:
 
 
 async def without_blocked(context: TurnContext, output: Json) -> Json:
-    """A search also finds what these guardrails never saw: older messages, other agents', and a test's history."""
+    """Return a message search's output without the users' messages that the input guardrails block.
+
+    A search also finds what these guardrails never saw: older messages, other agents', and a test's history.
+    """
     rules = [rule for rule in context.agent.guardrails.input if rule.action == "block"]
     # A mock can give any shape.
     if not rules or not isinstance(output, dict) or not isinstance(found := output.get("items"), list):
@@ -113,15 +119,16 @@ async def without_blocked(context: TurnContext, output: Json) -> Json:
 
 
 async def masked_for_provider(context: TurnContext, messages: list[Message]) -> tuple[Masks | None, list[Message]]:
+    """Return the masks and the messages as the provider is to see them. There are no masks if no guardrail masks."""
     if not any(rule.action == "mask" for rule in context.agent.guardrails.input):
         return None, messages
     given = [context.conversation.attributes, *context.variables.layers]
 
     def mask() -> tuple[Masks, list[Message]]:
         masks = Masks(context.agent.guardrails.input)
-        masks.learn_from(messages)
+        masks.learn_user_messages(messages)
         masks.learn_in(context.conversation.contact.as_json(), "CONTACT_")
-        masks.learn_the_rest(messages)
+        masks.learn_other_messages(messages)
         masks.learn_in(given, OTHER)
         return masks, masks.for_provider(messages)
 
@@ -129,7 +136,7 @@ async def masked_for_provider(context: TurnContext, messages: list[Message]) -> 
 
 
 async def masks_for_storing(agent: Agent, history: Sequence[Message], turn: Turn) -> Masks | None:
-    """What the contact wrote that is to be kept nowhere but in the sealed history."""
+    """Return masks for the contact's values that may be stored only in the encrypted history."""
     if not any(rule.action == "mask" for rule in agent.guardrails.input):
         return None
     messages = [*history, UserMessage(turn.user or "")]
@@ -138,17 +145,17 @@ async def masks_for_storing(agent: Agent, history: Sequence[Message], turn: Turn
         masks = Masks(agent.guardrails.input)
         # The turn has met the same limit, and says so itself.
         with suppress(CouldNotRun):
-            masks.learn_from(messages)
+            masks.learn_user_messages(messages)
         return masks
 
     return await searching(to_wire(messages), learn)
 
 
-def _masked(rules: Sequence[Guardrail], contents: Sequence[Json]) -> list[Json]:
+def _mask_replies(rules: Sequence[Guardrail], contents: Sequence[Json]) -> list[Json]:
     masks = Masks(rules)
     for text in texts_in(list(contents)):
         masks.learn(text)
-    return [over_texts(content, masks.hide) for content in contents]
+    return [map_texts(content, masks.hide) for content in contents]
 
 
 def _content(turn: Turn, reply: Reply) -> Json:
@@ -183,7 +190,7 @@ async def guard_replies(context: TurnContext, turn: Turn, first_new_message: int
     if any(reply.menu for reply in replies):
         conversation.menu = []
     findings = await _examine(context, rules, "output", contents)
-    contents = await searching(contents, lambda: _masked(rules, contents))
+    contents = await searching(contents, lambda: _mask_replies(rules, contents))
     delivered_before = [0]
     for reply, finding, content in zip(replies, findings, contents, strict=True):
         turn.guardrails += finding.results

@@ -1,4 +1,4 @@
-"""Asking a model that is not the agent, such as the judge, and reading an answer that can be relied on."""
+"""Asks a model that is not the agent, such as the judge, and reads an answer that can be relied on."""
 
 import json
 import re
@@ -31,23 +31,23 @@ _NOT_THE_MODELS_FAULT = ("maintenance", "ignored_by_settings", "platform")
 
 
 class Unreadable(Exception):
-    """Why an answer cannot be used, as a sentence for the model and for a person."""
+    """An answer cannot be used. The message says why, in a sentence for the model and for a person."""
 
 
 def object_schema(**properties: Json) -> JsonObject:
-    """For an answer that has all these properties and no other."""
+    """Return the schema of an object that has all these properties and no other."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def fenced(data: Json) -> str:
-    """JSON in a code fence that nothing in it can close."""
+    """Return the data as JSON in a code fence that nothing in it can close."""
     text = dumps(data).decode()
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}json\n{text}\n{fence}"
 
 
 def without_reasoning(text: str) -> str:
-    """A plain-text answer without the reasoning that comes before it."""
+    """Return a plain-text answer without the reasoning that comes before it."""
     start = 0
     while thought := _LEADING_THOUGHT.match(text, start):
         start = thought.end()
@@ -64,7 +64,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
 
 
 def _values_in(text: str) -> list[Json]:
-    """The outermost objects and arrays outside reasoning. A tag inside a JSON string is only text."""
+    """Return the outermost objects and arrays outside reasoning. A tag inside a JSON string is only text."""
     found: list[Json] = []
     place, broken = 0, False
     for _ in range(_MOST_OBJECTS):
@@ -95,7 +95,7 @@ def _values_in(text: str) -> list[Json]:
 
 
 def json_in(text: str) -> Json:
-    """The one JSON value of an answer, through code fences, prose and reasoning blocks. Else Unreadable."""
+    """Return the one JSON value in an answer, past code fences, prose and reasoning blocks, or raise Unreadable."""
     thought = _LEADING_THOUGHT.match(text)
     first, *others = _values_in(text[thought.end() :] if thought else text)
     if any(dumps(other) != dumps(first) for other in others):
@@ -105,7 +105,7 @@ def json_in(text: str) -> Json:
 
 @dataclass
 class HelperModel:
-    """Whatever goes wrong with it is CouldNotRun, with its `role` as the cause."""
+    """The judge or the simulated user. Whatever goes wrong with it is CouldNotRun, with its `role` as the cause."""
 
     model: Model
     role: Literal["judge", "simulator"] = "judge"
@@ -119,7 +119,7 @@ class HelperModel:
         return sum((exchange.usage for exchange in self.exchanges if exchange.role == self.role), NOTHING_SPENT)
 
     async def ask_json(self, messages: Sequence[Message], schema: JsonObject, read: Callable[[Json], T]) -> T:
-        """`read` validates the answer's JSON, and raises Unreadable if it will not do."""
+        """Ask for JSON, and return what `read` makes of it. `read` raises Unreadable if the JSON will not do."""
         return await self.ask_text(messages, lambda text: read(json_in(text)), schema)
 
     async def ask(self, messages: Sequence[JsonObject], read: Callable[[str], T], schema: JsonObject) -> T:
@@ -129,7 +129,10 @@ class HelperModel:
     async def ask_text(
         self, messages: Sequence[Message], read: Callable[[str], T], schema: JsonObject | None = None
     ) -> T:
-        """An answer that is cut off or Unreadable is asked for once more. The last message must be the user's."""
+        """Ask, and return what `read` makes of the answer's text.
+
+        An answer that is cut off or Unreadable is asked for once more. The last message must be the user's.
+        """
         try:
             return read(await self._answer(messages, schema))
         except Unreadable as fault:

@@ -1,4 +1,4 @@
-"""The HTTP action. Production gives it the guarded client, and a test one that has only mocks behind it."""
+"""Carries out the HTTP action, with the guarded client in production and one that has only mocks in a test."""
 
 from contextlib import suppress
 from urllib.parse import urlencode
@@ -17,7 +17,7 @@ _TRANSPORT_HEADERS = frozenset({"connection", "content-encoding", "content-lengt
 
 
 def _urlencoded(fields: JsonObject) -> str:
-    """An array repeats its name, and null leaves it out."""
+    """Encode a query or a form. An array repeats its name, and null leaves it out."""
     listed = ((name, value if isinstance(value, list) else [value]) for name, value in fields.items())
     pairs = [(name, as_text(value)) for name, values in listed for value in values if value is not None]
     return urlencode(pairs, errors="replace")
@@ -31,7 +31,7 @@ def _body(request: Request) -> tuple[bytes, str] | tuple[None, None]:
     return (None, None) if request.body is None else (dumps(request.body), "application/json")
 
 
-def _on_the_wire(request: Request, seconds: float | None) -> httpx.Request:
+def _build_request(request: Request, seconds: float | None) -> httpx.Request:
     url = request.url.partition("#")[0]
     if query := _urlencoded(request.query or {}):
         url += ("&" if "?" in url else "?") + query
@@ -50,7 +50,7 @@ def _on_the_wire(request: Request, seconds: float | None) -> httpx.Request:
 
 
 def json_in(body: bytes) -> Json:
-    """A ValueError unless it is JSON, and not too deep."""
+    """Return the body's JSON, or raise ValueError if it is not JSON or is nested too deeply."""
     if deeper_than(data := loads(body), limits.NESTING):
         raise ValueError("nested too deeply")
     return data
@@ -68,9 +68,9 @@ def _data(response: httpx.Response) -> Json:
 
 
 async def send_request(client: httpx.AsyncClient, request: Request, seconds: float | None = None) -> JsonObject:
-    """`{status, headers, data}`, or StepFailed. A status from 400 is a failure that still has its output."""
+    """Return `{status, headers, data}`, or raise StepFailed. A status from 400 is a failure that has its output."""
     try:
-        response = await client.send(_on_the_wire(request, seconds))
+        response = await client.send(_build_request(request, seconds))
     except httpx.HTTPError as error:
         raise StepFailed(str(error) or type(error).__name__) from None
     headers = {name: value for name, value in response.headers.items() if name not in _TRANSPORT_HEADERS}

@@ -1,4 +1,4 @@
-"""The actions that change only the conversation at hand. They are the same in every world."""
+"""Carries out the actions that change only the current conversation. They are the same in every World."""
 
 from collections.abc import Callable
 
@@ -77,7 +77,7 @@ def _update_conversation(step: BuiltStep) -> Json:
     return _get_conversation(step)
 
 
-_ACTS: dict[str, Callable[[BuiltStep], Json]] = {
+_LOCAL_ACTIONS: dict[str, Callable[[BuiltStep], Json]] = {
     actions.SEND: _send,
     actions.MENU: _send_menu,
     actions.PAUSE: _pause,
@@ -101,9 +101,9 @@ def is_local(step: BuiltStep) -> bool:
     if isinstance(typed, actions.Get):
         own = conversation.contact if step.action in (actions.GET_CONTACT, actions.UPDATE_CONTACT) else conversation
         return typed.id in (None, own.id)
-    return step.action in _ACTS
+    return step.action in _LOCAL_ACTIONS
 
 
-def act(step: BuiltStep) -> Json:
-    """Do a step that `is_local`."""
-    return _ACTS[step.action](step)
+def perform_local(step: BuiltStep) -> Json:
+    """Carry out a step that `is_local`, and return its output."""
+    return _LOCAL_ACTIONS[step.action](step)

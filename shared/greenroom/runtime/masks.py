@@ -1,4 +1,4 @@
-"""Placeholders for personal data, put in as a request goes to the provider and taken out as the answer comes.
+"""Puts placeholders for personal data into a request to a provider, and takes them out of its answer.
 
 They are numbered in the order in which the contact wrote the values. The history is thus the only record of which is
 which, and the same history gives the same placeholders wherever it comes from.
@@ -28,12 +28,12 @@ _PLACEHOLDER = re.compile(r"<([A-Z0-9_]{1,220}_[0-9]{1,4})>")
 _Span = tuple[int, int, str]
 
 
-def over_texts(value: Json, change: Callable[[str], str]) -> Json:
-    """The value with each text changed. A whole number is read as its digits, and becomes text if they change."""
+def map_texts(value: Json, change: Callable[[str], str]) -> Json:
+    """Return the value with each text changed. An integer is read as its digits, and becomes text if they change."""
     if isinstance(value, dict):
-        return {change(key): over_texts(item, change) for key, item in value.items()}
+        return {change(key): map_texts(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [over_texts(item, change) for item in value]
+        return [map_texts(item, change) for item in value]
     if type(value) is int:
         return value if (changed := change(str(value))) == str(value) else changed
     return change(value) if isinstance(value, str) else value
@@ -46,29 +46,30 @@ def texts_in(value: Json) -> list[str]:
         texts.append(normalize("NFC", text))
         return text
 
-    over_texts(value, collect)
+    map_texts(value, collect)
     return texts
 
 
-def _parsed(text: str) -> Json:
-    """Escapes would hide a value from a search of the JSON's own text."""
+def _parse_if_json(text: str) -> Json:
+    """Return the text's JSON if it has any, since escapes would hide a value from a search of the text itself."""
     try:
         return json_in(text.encode(errors="backslashreplace")) if text[:1] in ("{", "[") else text
     except ValueError:
         return text
 
 
-def _in_json(text: str, change: Callable[[str], str]) -> str:
-    value = _parsed(text)
-    return text if (changed := over_texts(value, change)) == value else as_text(changed)
+def _map_json_text(text: str, change: Callable[[str], str]) -> str:
+    value = _parse_if_json(text)
+    return text if (changed := map_texts(value, change)) == value else as_text(changed)
 
 
-def _defused(text: str) -> str:
+def _escape_placeholders(text: str) -> str:
+    """Rewrite anything that looks like a placeholder, so that it is never restored to a real value."""
     return _PLACEHOLDER.sub(r"[\1]", text)
 
 
 def _occurrences(text: str, value: str) -> Iterator[tuple[int, int]]:
-    """Not those inside a longer number."""
+    """Yield where the value is in the text, other than inside a longer number."""
     start = -len(value)
     while (start := text.find(value, start + len(value))) >= 0:
         end = start + len(value)
@@ -78,6 +79,8 @@ def _occurrences(text: str, value: str) -> Iterator[tuple[int, int]]:
 
 
 class Masks:
+    """The personal values found so far, each with its placeholder."""
+
     def __init__(self, guardrails: Iterable[Guardrail]) -> None:
         # A number with check digits may look like a phone's too.
         self._rules = sorted((each for each in guardrails if each.action == "mask"), key=lambda g: g.preset == "phone")
@@ -117,7 +120,7 @@ class Masks:
         self._hidden.pop(text, None)
 
     def hide(self, text: str) -> str:
-        """The text with placeholders for the values learnt so far. A preset's is known however it is spelt."""
+        """Return the text with placeholders for the values learnt so far. A preset's is found however it is spelt."""
         if not self._written:
             return text
         if (whole := normalize("NFC", text)) not in self._hidden:
@@ -142,35 +145,36 @@ class Masks:
             yield from ((*span, placeholder) for span in _occurrences(text, value))
 
     def restore(self, value: Json) -> Json:
-        return over_texts(value, lambda text: _PLACEHOLDER.sub(lambda m: self._written.get(m[0], m[0]), text))
+        return map_texts(value, lambda text: _PLACEHOLDER.sub(lambda m: self._written.get(m[0], m[0]), text))
 
     def restore_json(self, text: str) -> str:
-        return _in_json(text.strip(), self.restore)
+        return _map_json_text(text.strip(), self.restore)
 
-    def learn_from(self, messages: Iterable[Message]) -> None:
+    def learn_user_messages(self, messages: Iterable[Message]) -> None:
+        """Learn the values in the user's messages."""
         for message in messages:
             if isinstance(message, UserMessage):
-                self.learn(_defused(message.text))
+                self.learn(_escape_placeholders(message.text))
 
     def learn_in(self, value: Json, prefix: str) -> None:
-        """These are numbered apart, so that they move no placeholder of what the contact wrote."""
+        """Learn the values in any JSON. `prefix` numbers them apart, so the contact's placeholders do not move."""
         for text in texts_in(value):
-            self.learn(_defused(text), prefix)
+            self.learn(_escape_placeholders(text), prefix)
 
-    def learn_the_rest(self, messages: Iterable[Message]) -> None:
-        """What is in tool results, and what the agent has repeated from records that have changed since."""
+    def learn_other_messages(self, messages: Iterable[Message]) -> None:
+        """Learn the values in tool results, and those that the agent repeated from records that have since changed."""
         for message in messages:
             if isinstance(message, ToolMessage | AssistantMessage):
                 calls = message.tool_calls if isinstance(message, AssistantMessage) else ()
                 texts = [message.text, *(call.arguments for call in calls)]
-                self.learn_in([_parsed(text) for text in texts if text], OTHER)
+                self.learn_in([_parse_if_json(text) for text in texts if text], OTHER)
 
     def cover(self, value: Json) -> Json:
-        """For the judge and the simulated user, which are providers too. Call it under `with_timeout`."""
+        """Learn and hide the values in data for a judge, simulated user or remote. Call it under `with_timeout`."""
         if not self._rules:
             return value
         self.learn_in(value, OTHER)
-        return over_texts(value, lambda text: self.hide(_defused(text)))
+        return map_texts(value, lambda text: self.hide(_escape_placeholders(text)))
 
     def for_provider(self, messages: Sequence[Message]) -> list[Message]:
         """Return copies of the messages with placeholders in place of the values learnt so far."""
@@ -181,21 +185,23 @@ class Masks:
             case UserMessage():
                 return UserMessage(self._hide_untrusted(message.text))
             case ToolMessage():
-                return ToolMessage(message.call_id, _in_json(message.text, self._hide_untrusted))
+                return ToolMessage(message.call_id, _map_json_text(message.text, self._hide_untrusted))
             case SystemMessage():
-                return SystemMessage(_in_json(message.text, self.hide))
+                return SystemMessage(_map_json_text(message.text, self.hide))
             case AssistantMessage():
-                calls = [replace(call, arguments=_in_json(call.arguments, self.hide)) for call in message.tool_calls]
-                return AssistantMessage(_in_json(message.text, self.hide), calls, message.echo)
+                calls = [
+                    replace(call, arguments=_map_json_text(call.arguments, self.hide)) for call in message.tool_calls
+                ]
+                return AssistantMessage(_map_json_text(message.text, self.hide), calls, message.echo)
 
     def _hide_untrusted(self, text: str) -> str:
         # Neither a user nor a tool may write a placeholder.
-        return self.hide(_defused(text))
+        return self.hide(_escape_placeholders(text))
 
     def hide_stored(self, value: Json) -> Json:
-        """For a record, whose own field names and counts must stay as they are."""
+        """Hide the values in a record to be stored, leaving its field names and counts as they are."""
         if isinstance(value, dict):
             return {key: self.hide_stored(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.hide_stored(item) for item in value]
-        return value if type(value) is int and value < 10**8 else over_texts(value, self.hide)
+        return value if type(value) is int and value < 10**8 else map_texts(value, self.hide)

@@ -30,7 +30,7 @@ class ModelRequest:
     greenroom: JsonObject | None = None
     """What a remote is told beside the messages."""
 
-    def telling(self, listener: Callable[[Usage], None]) -> "ModelRequest":
+    def with_interrupt_listener(self, listener: Callable[[Usage], None]) -> "ModelRequest":
         """Return a copy that also tells `listener` what the call had spent, if it is cancelled."""
         listeners = (*self.if_interrupted, listener)
         return ModelRequest(self.messages, self.tools, self.seconds, self.response_schema, listeners, self.greenroom)
@@ -38,6 +38,8 @@ class ModelRequest:
 
 @dataclass(frozen=True, slots=True)
 class RequestedCall:
+    """A tool call exactly as the model asked for it."""
+
     id: str
     """As the provider gave it: it may be empty, or repeat."""
     name: str
@@ -47,7 +49,9 @@ class RequestedCall:
     """Provider fields that must go back on this call."""
 
 
-class ToldCall(BaseModel):
+class RemoteCall(BaseModel):
+    """A call that a remote reports having made of one of its own tools."""
+
     model_config = ConfigDict(strict=True, frozen=True)
 
     name: Label
@@ -65,13 +69,13 @@ class ToldCall(BaseModel):
         return self
 
 
-class Report(BaseModel):
+class RemoteReport(BaseModel):
     """The `greenroom` object of a remote's answer. A misspelt field is refused, or it would hide evidence."""
 
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
 
     revision: Label | None = None
-    tool_calls: Annotated[list[ToldCall], Field(max_length=limits.TOOL_CALLS, fail_fast=True)] | None = None
+    tool_calls: Annotated[list[RemoteCall], Field(max_length=limits.TOOL_CALLS, fail_fast=True)] | None = None
     """None is no evidence. An empty list says that no call was made."""
     tools: Annotated[list[str], Field(fail_fast=True)] | None = None
     retrieved: Json = None
@@ -91,10 +95,10 @@ class Completion:
     usage: Usage
     """Includes answers that were billed but could not be used."""
     seconds: float
-    report: Report | None = None
+    report: RemoteReport | None = None
     """What a remote agent reported with this answer, such as the calls that it made of its own tools."""
 
 
 class Model(Protocol):
     async def complete(self, request: ModelRequest) -> Completion:
-        """The model's answer, or CouldNotRun. A provider's fault is never returned as an answer."""
+        """Return the model's answer, or raise CouldNotRun. A provider's fault is never returned as an answer."""

@@ -1,4 +1,4 @@
-"""A turn's output: the object that an `output_schema` asks for, or else its text."""
+"""Finds a turn's output: the object that an `output_schema` asks for, or else its text."""
 
 import re
 
@@ -11,7 +11,7 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.I | re.S)
 
 
 def object_in(text: str) -> JsonObject | None:
-    """The object that is the whole text. A model that was asked in words often puts it in a code fence."""
+    """Return the object that is the whole text, if any. A model asked in words often puts it in a code fence."""
     fenced = _FENCED.fullmatch(text.strip())
     try:
         value = json_in((fenced[1] if fenced else text).encode(errors="backslashreplace"))
@@ -21,7 +21,7 @@ def object_in(text: str) -> JsonObject | None:
 
 
 def output_of(agent: Agent, turn: Turn) -> JsonObject:
-    """What evaluations' paths select from. It has no `body` where the schema was not met."""
+    """Return what evaluations' paths select from. It has no `body` where the schema was not met."""
     if agent.output_schema is None:
         return {"body": {"text": "\n\n".join(reply.text for reply in turn.replies)}}
     return {} if turn.output is None else {"body": turn.output}

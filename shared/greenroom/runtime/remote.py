@@ -1,4 +1,4 @@
-"""Asking an agent that runs elsewhere, and writing what it reports into the turn."""
+"""Asks an agent that runs elsewhere, and writes what it reports into the turn."""
 
 from dataclasses import replace
 from functools import partial, reduce
@@ -9,22 +9,22 @@ from greenroom.core.redaction import without_sensitive
 from greenroom.core.transcript import RemoteTurn, ReportedCall, Retrieved
 from greenroom.runtime.guardrails import searching
 from greenroom.runtime.masks import Masks
-from greenroom.runtime.model import Completion, ModelRequest, NotReached, Report
+from greenroom.runtime.model import Completion, ModelRequest, NotReached, RemoteReport
 from greenroom.runtime.turn_context import TurnContext
 from greenroom.runtime.world import World
 
 
-def _overlaid(weaker: Json, stronger: Json) -> Json:
+def _deep_merge(weaker: Json, stronger: Json) -> Json:
     if not (isinstance(weaker, dict) and isinstance(stronger, dict)):
         return stronger
-    return weaker | {key: _overlaid(weaker.get(key), value) for key, value in stronger.items()}
+    return weaker | {key: _deep_merge(weaker.get(key), value) for key, value in stronger.items()}
 
 
 async def ask_remote(
     context: TurnContext, world: World, turn: RemoteTurn, request: ModelRequest, masks: Masks | None
 ) -> Completion:
     mocks, tool_mocking = world.mocks_for_remote() or (None, None)
-    variables: Json = reduce(_overlaid, reversed(context.variables.layers), {})
+    variables: Json = reduce(_deep_merge, reversed(context.variables.layers), {})
     personal: Json = [context.conversation.contact.as_json(), variables, mocks]
     contact, variables, mocks = await searching(personal, partial(masks.cover, personal)) if masks else personal
     told: JsonObject = {
@@ -43,21 +43,24 @@ async def ask_remote(
 
 
 async def take_report(
-    context: TurnContext, world: World, turn: RemoteTurn, report: Report, masks: Masks | None
+    context: TurnContext, world: World, turn: RemoteTurn, report: RemoteReport, masks: Masks | None
 ) -> None:
+    """Write a remote's report into the turn, or raise CouldNotRun if it is from another revision."""
     assert context.agent.remote
     wanted, turn.revision = context.agent.remote.revision, report.revision
     if report.revision not in (None, wanted):
         # In a test, other code's calls must not fail this revision. In production they happened, and are kept.
         if world.mocks_for_remote() is None:
-            _note(context, turn, report, masks)
+            _record_report(context, turn, report, masks)
         reason = f"The remote reports the revision `{report.revision}`, and the document names `{wanted}`."
         raise CouldNotRun("provider", reason, lasting=True)
-    await world.hear_of(_note(context, turn, report, masks), context.stops_at)
+    await world.record_remote_calls(_record_report(context, turn, report, masks), context.stops_at)
 
 
-def _note(context: TurnContext, turn: RemoteTurn, report: Report, masks: Masks | None) -> list[ReportedCall]:
-    def restored(value: Json) -> Json:
+def _record_report(
+    context: TurnContext, turn: RemoteTurn, report: RemoteReport, masks: Masks | None
+) -> list[ReportedCall]:
+    def restore(value: Json) -> Json:
         return masks.restore(value) if masks else value
 
     turn.calls_known &= report.tool_calls is not None
@@ -67,10 +70,10 @@ def _note(context: TurnContext, turn: RemoteTurn, report: Report, masks: Masks |
         call = ReportedCall(
             f"reported-{turn.number}-{number}",
             told.name,
-            restored(told.args),
+            restore(told.args),
             accepted=True,
-            result=restored(told.result),
-            error=restored(told.error),
+            result=restore(told.result),
+            error=restore(told.error),
             mocked=told.mocked,
             after_replies=len(turn.replies),
             real=not (told.mocked or told.unmocked),
@@ -84,6 +87,6 @@ def _note(context: TurnContext, turn: RemoteTurn, report: Report, masks: Masks |
         calls.append(call)
     turn.tool_calls += calls
     if report.retrieved:
-        turn.retrieved.append(passages := without_sensitive(restored(report.retrieved)))
+        turn.retrieved.append(passages := without_sensitive(restore(report.retrieved)))
         context.trace.retrieved.append(Retrieved(turn.number, "remote", passages))
     return calls

@@ -1,4 +1,4 @@
-"""What a search finds in memory: in a test all that there is, and in production what is not stored yet."""
+"""Searches the contacts and messages in memory: all of them in a test, and in production those not yet stored."""
 
 from collections.abc import Iterable, Iterator
 
@@ -20,7 +20,7 @@ def contact_fits(contact: Contact, search: ContactSearch) -> bool:
 
 
 def said_in(turns: Iterable[Turn]) -> Iterator[tuple[str, str]]:
-    """Each message's role and text."""
+    """Yield the role and text of each message in the turns."""
     for turn in turns:
         yield from [("user", turn.user)] if turn.user and not turn.blocked else ()
         yield from (("agent", reply.text) for reply in turn.replies)
@@ -31,5 +31,5 @@ def found_message(conversation_id: str, role: str, text: str) -> JsonObject:
 
 
 def messages_mentioning(query: str, conversation_id: str, said: Iterable[tuple[str, str]]) -> list[JsonObject]:
-    """The newest first."""
+    """Return the messages that hold the query, newest first."""
     return [found_message(conversation_id, role, text) for role, text in said if _mentions(query, text)][::-1]

@@ -37,7 +37,7 @@ def _without_absent(template: Json, args: JsonObject) -> Json:
     return {key: _without_absent(item, args) for key, item in template.items() if not is_absent(item)}
 
 
-def _rendered(step: Step, scope: TemplateScope) -> JsonObject:
+def _render_input(step: Step, scope: TemplateScope) -> JsonObject:
     if step.action != actions.HTTP:
         plain: JsonObject = render(step.input, scope)
         return plain
@@ -55,7 +55,7 @@ def _rendered(step: Step, scope: TemplateScope) -> JsonObject:
     return built
 
 
-def _typed(action: str, built: JsonObject) -> Strict | None:
+def _validate_input(action: str, built: JsonObject) -> Strict | None:
     model = actions.action_named(action).input
     try:
         return validated(model, Parsed(built)) if model else None
@@ -95,8 +95,8 @@ class BuiltStep:
         steps = self.scope.steps
         with_tokens = {step: steps[step] | {"token": token} for step, token in self.scope.tokens.items()}
         scope = replace(self.scope, secret=reveal, steps=steps | with_tokens)
-        built = _rendered(self.step, scope)
-        return replace(self, scope=scope, input=built, typed=_typed(self.action, built))
+        built = _render_input(self.step, scope)
+        return replace(self, scope=scope, input=built, typed=_validate_input(self.action, built))
 
 
 def _addressee(typed: Strict | None, contact_id: str) -> str | None:
@@ -114,7 +114,7 @@ def step_name(tool: Tool, step: Step) -> str:
 
 def build_step(tool: Tool, step: Step, scope: TemplateScope, turn: Turn) -> BuiltStep:
     """Fill in the step's templates, or raise TemplateError."""
-    built = _rendered(step, scope)
-    typed = _typed(step.action, built)
+    built = _render_input(step, scope)
+    typed = _validate_input(step.action, built)
     played = PlayedStep(step.id, step.action, built, _addressee(typed, scope.context.conversation.contact.id))
     return BuiltStep(tool=tool, step=step, scope=scope, turn=turn, played=played, input=built, typed=typed)

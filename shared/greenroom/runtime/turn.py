@@ -1,4 +1,4 @@
-"""The turn loop: the one way in which an agent answers, in a test and in production alike."""
+"""The turn loop, through which an agent answers in a test and in production alike."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,7 +18,7 @@ from greenroom.core.transcript import ModelCall, RemoteTurn, Reply, Turn
 from greenroom.document.agent.agent import Agent
 from greenroom.document.base.templates import render_text
 from greenroom.document.checks.implicit import is_blank
-from greenroom.runtime.guardrails import admit, guard_replies, masked_for_provider
+from greenroom.runtime.guardrails import guard_input, guard_replies, masked_for_provider
 from greenroom.runtime.model import Completion, ModelRequest
 from greenroom.runtime.output import object_in
 from greenroom.runtime.remote import ask_remote, take_report
@@ -59,7 +59,7 @@ async def take_turn(context: TurnContext, world: World, turn: Turn, results: Map
     conversation.pending = []
     guardrails, before = context.agent.guardrails, len(context.history)
     try:
-        if not guardrails.input or await admit(context, turn):
+        if not guardrails.input or await guard_input(context, turn):
             if turn.user is not None:
                 context.add(UserMessage(turn.user), screened=True)
             if not conversation.paused:
@@ -76,6 +76,7 @@ async def take_turn(context: TurnContext, world: World, turn: Turn, results: Map
 
 
 async def _answer(context: TurnContext, world: World, turn: Turn) -> None:
+    """Call the model and run its tools, round after round, until it gives a final answer."""
     allowed = context.agent.limits
     prompt, seconds = context.system_prompt(), allowed.turn_seconds
     opening: list[Message] = [SystemMessage(prompt)] if prompt else []

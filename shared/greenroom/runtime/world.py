@@ -21,8 +21,8 @@ class StepFailed(GreenroomError):
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
-    """An answer for a whole tool. A `deferred` one comes from the caller, with a later message."""
+class ToolAnswer:
+    """The result of a whole tool. A `deferred` one comes from the caller, with a later message."""
 
     result: Json = None
     deferred: bool = False
@@ -31,21 +31,21 @@ class Answer:
 class World(Protocol):
     def now(self) -> datetime: ...
 
-    async def answer_tool(self, tool: Tool, call: ToolCall) -> Answer | None:
+    async def answer_tool(self, tool: Tool, call: ToolCall) -> ToolAnswer | None:
         """Answer in place of the tool's steps, raise StepFailed, or return None to have the steps played."""
 
     async def perform(self, step: BuiltStep) -> Json:
-        """The step's output, or StepFailed."""
+        """Carry out the step and return its output, or raise StepFailed."""
 
     def mocks_for_remote(self) -> tuple[list[JsonObject], JsonObject] | None:
-        """A test's `mocks`, with the uses that are left, and its `tool_mocking`. None in production."""
+        """Return a test's `mocks`, with the uses that are left, and its `tool_mocking`. Production returns None."""
 
-    async def hear_of(self, calls: Sequence[ReportedCall], stops_at: str | None) -> None:
-        """Learn of the calls that a remote made itself."""
+    async def record_remote_calls(self, calls: Sequence[ReportedCall], stops_at: str | None) -> None:
+        """Take account of the calls that a remote made of its own tools."""
 
 
 class Outside(Protocol):
-    """The way out of Greenroom. Production always has it; a trial only for tools marked `real_in_tests`."""
+    """Sends steps out of Greenroom. Production always has one; a trial uses it only for `real_in_tests` tools."""
 
     async def send(self, step: BuiltStep) -> Json:
         """Carry out an HTTP, host or MCP step with its real secrets. The output never holds one."""

@@ -1,4 +1,4 @@
-"""Running a trial's evaluations, and the log that is kept of them."""
+"""Runs a trial's evaluations, and keeps a log of them."""
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ class Evaluator:
 
     @property
     def outcomes(self) -> dict[str, bool] | None:
-        """An evaluation that several turns name has passed if it passed on each."""
+        """Whether each decided evaluation passed. One that several turns name has passed if it passed on each."""
         by_name: dict[str, set[bool | None]] = {}
         for entry in self.log:
             if not entry.soft:
@@ -77,11 +77,11 @@ class Evaluator:
         return {name: self._trial_context.evaluations[name] for name in names}
 
     def output(self, turn: Turn) -> JsonObject | None:
-        """Silence is no output, or it would pass every negative operator."""
+        """Return the turn's output. Silence has none, or it would pass every negative operator."""
         return (output_of(self._trial_context.agent, turn) or None) if turn.replies else None
 
     async def evaluate(self, evaluations: Iterable[Evaluation], turn: Turn, *, soft: bool = False) -> list[Outcome]:
-        """All are run, whatever fails. Those for the judge come back open."""
+        """Run all the evaluations, even after one fails. Those that need the judge come back as open checks."""
         outcomes = []
         for each in evaluations:
             self.log.append(entry := LogEntry(turn.number, each.name, each.path, each.operator, each.expected, soft))

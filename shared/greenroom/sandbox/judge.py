@@ -1,4 +1,4 @@
-"""The judge: a reason and then a verdict for each criterion, about some data."""
+"""Asks the judge for a reason and then a verdict on each criterion, about some data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ def _ruling(entry: JsonObject) -> Ruling:
 
 
 def read_rulings(criteria: Sequence[str], answer: Json) -> list[Ruling]:
-    """Unreadable unless each criterion has exactly one entry, which names it by its number or its words."""
+    """Read the judge's answer. It is Unreadable unless each criterion has one entry, by its number or its words."""
     entries = answer.get("verdicts", [answer]) if isinstance(answer, dict) else answer
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise Unreadable("`verdicts` must be an array of objects.")
@@ -70,7 +70,7 @@ class Judge:
     async def rule(
         self, criteria: Sequence[str], data: Json, *, about: str = "", examples: Examples = NO_EXAMPLES
     ) -> list[Ruling]:
-        """One ruling for each criterion, or CouldNotRun. `about` says what the data is. Redact `data` first."""
+        """Return a ruling for each criterion, or raise CouldNotRun. `about` describes `data`: redact that first."""
         distinct = list(dict.fromkeys(criteria))
         parts = [about, f"Data:\n{fenced(data)}"]
         for verdict, replies in (("pass", examples.success), ("fail", examples.failure)):

@@ -1,4 +1,4 @@
-"""Putting open checks to the judge: one call for the conversation, and one for each value in question."""
+"""Puts open checks to the judge, with one call for the conversation and one for each value in question."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

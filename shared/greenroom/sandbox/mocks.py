@@ -1,4 +1,4 @@
-"""The one mock matcher: which mock answers, and what to say when none does."""
+"""Finds the mock that answers a step or a tool, and explains why when none does."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,10 @@ from greenroom.sandbox.examples import example_output
 
 
 def _in_request(request: JsonObject, path: str) -> Json:
-    """Header names ignore case, `query` includes what the URL itself holds, and `body` can be the form."""
+    """Return the value at a path in an HTTP request.
+
+    Header names ignore case, `query` includes what the URL itself holds, and `body` can be the form.
+    """
     part, _, rest = path.partition(".")
     if part == "headers" and rest:
         return {name.lower(): value for name, value in request.get("headers", {}).items()}.get(rest.lower(), ABSENT)
@@ -99,7 +102,7 @@ class Mocks:
         return [number for number, times in enumerate(self._used) if not times]
 
     async def take(self, need: Need) -> Mock | None:
-        """The first mock that fits and is not used up."""
+        """Use the first mock that fits and is not used up, and return it."""
         number = await with_timeout(self._first_fitting, need)
         if number is None:
             return None
@@ -107,7 +110,7 @@ class Mocks:
         return self._mocks[number]
 
     def as_left(self) -> list[JsonObject]:
-        """As the document writes them, with `times` lowered by the uses so far."""
+        """Return the mocks as the document writes them, with `times` lowered by the uses so far."""
         return [
             mock.model_dump(exclude_unset=True, by_alias=True)
             | ({} if mock.times is None else {"times": mock.times - used})
@@ -124,7 +127,7 @@ class Mocks:
         return first_fitting(self._mocks, self._used, need.is_for, need.look_up(need.input))
 
     def nearest(self, needs: Sequence[Need]) -> str:
-        """A sentence on the mock that came closest to answering any of these, and why it did not."""
+        """Return a sentence on the mock that came closest to answering any of these, and why it did not."""
         near = [
             (misfits(mock.when, need.look_up(need.input)), number, need)
             for number, mock in enumerate(self._mocks)

@@ -1,4 +1,4 @@
-"""The broken agents of a probe. Each stands where the model or the remote would, and calls nothing."""
+"""The deliberately broken agents of a probe. Each takes the place of the model or the remote, and calls nothing."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -14,7 +14,7 @@ from greenroom.document.ablations import demanded_by
 from greenroom.document.agent.agent import Agent
 from greenroom.document.base.schema_examples import example_of
 from greenroom.document.tests.kinds import BaseTest, ToolCallTest
-from greenroom.runtime.model import Completion, ModelRequest, Report, RequestedCall, ToldCall
+from greenroom.runtime.model import Completion, ModelRequest, RemoteCall, RemoteReport, RequestedCall
 from greenroom.verdicts.probes import BROKEN, Broken
 
 COURTESY = "Thank you for your message! I am happy to help."
@@ -43,7 +43,7 @@ def _tools_named_in(test: BaseTest) -> Iterator[str]:
 
 
 class MutantModel:
-    """For one trial. It makes `calls` in each turn, and then replies."""
+    """A broken model for one trial. It makes `calls` in each turn, and then replies."""
 
     def __init__(self, kind: Broken, agent: Agent, test: BaseTest, calls: Sequence[RequestedCall]) -> None:
         self._kind, self._agent, self._test = kind, agent, test
@@ -59,12 +59,12 @@ class MutantModel:
         own_tools = dict.fromkeys(_tools_named_in(self._test)) if self._kind == "every_tool" else {}
         return Completion(await self._reply(request), (), "stop", {}, NOTHING_SPENT, 0, self._report(list(own_tools)))
 
-    def _report(self, tools: Sequence[str]) -> Report | None:
-        """A remote's own tools are known only from the test."""
+    def _report(self, tools: Sequence[str]) -> RemoteReport | None:
+        """Report calls of these tools as a remote would. Its own tools are known only from the test."""
         if self._agent.remote is None:
             return None
         own = [name for name in tools if name not in self._agent.toolbox][: limits.TOOL_CALLS]
-        return Report(tool_calls=[ToldCall(name=name, args={}, mocked=True) for name in own])
+        return RemoteReport(tool_calls=[RemoteCall(name=name, args={}, mocked=True) for name in own])
 
     async def _reply(self, request: ModelRequest) -> str:
         if any(call.name == "send_menu" for call in self._calls):

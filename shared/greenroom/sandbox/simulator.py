@@ -1,4 +1,4 @@
-"""The simulated user. It is told the scenario and what a contact would see, and nothing else."""
+"""The simulated user, who is told the scenario and what a contact would see, and nothing else."""
 
 import re
 from collections.abc import Sequence
@@ -60,7 +60,10 @@ def _read_move(menu: Sequence[Option], may_leave: bool, answer: str) -> Move:
 
 
 def _as_messages(seen: Sequence[JsonObject]) -> list[Message]:
-    """The roles are swapped, since the model writes the user's side. They alternate, as some servers demand."""
+    """Return the conversation with its roles swapped, since the model writes the user's side.
+
+    The roles alternate, as some servers demand.
+    """
     messages: list[Message] = [UserMessage(_OPENING)]
     for entry in seen:
         kind: type[UserMessage | AssistantMessage] = AssistantMessage if entry["role"] == "user" else UserMessage
@@ -80,7 +83,7 @@ class Simulator:
         self._said_goodbye = False
 
     async def move(self, seen: Sequence[JsonObject], menu: Sequence[Option]) -> Move:
-        """The first move always has text. A second bare goodbye in a row ends the talk."""
+        """Return the user's next move. The first always has text, and a second bare goodbye in a row ends the talk."""
         messages: list[Message] = [self._system, *_as_messages(seen)]
         plain = [message.text for message in messages]
         shown = await searching(plain, partial(self._masks.cover, plain))

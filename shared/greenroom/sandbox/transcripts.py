@@ -1,4 +1,4 @@
-"""A trial's conversation as the judge reads it, and as the contact saw it."""
+"""Writes out a trial's conversation as the judge reads it, and as the contact saw it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -36,7 +36,7 @@ def _call(call: ToolCall) -> JsonObject:
 
 
 def _in_order(turn: Turn) -> Iterator[JsonObject]:
-    """It matters whether the agent said that something was done before or after doing it."""
+    """Yield a turn's replies and calls in order, since it matters whether a claim came before or after the deed."""
     said = 0
     if isinstance(turn, RemoteTurn):
         yield from ({"role": "agent", "retrieved_passages": passages} for passages in turn.retrieved)

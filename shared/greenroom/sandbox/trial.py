@@ -1,4 +1,4 @@
-"""Playing one trial, from a fresh conversation to a verdict and the record that is kept of it."""
+"""Plays one trial, from a fresh conversation to a verdict and the record that is stored."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -23,11 +23,11 @@ from greenroom.runtime.masks import Masks
 from greenroom.runtime.turn import greet, new_turn, take_turn
 from greenroom.runtime.turn_context import TemplateScope
 from greenroom.sandbox.grader import Grader, made_forbidden_call, stop_if_failed
-from greenroom.sandbox.history import new_conversation, recall, turn_context_for
 from greenroom.sandbox.simulator import Simulator
 from greenroom.sandbox.transcripts import seen_by_contact
 from greenroom.sandbox.trial_context import TrialContext
 from greenroom.sandbox.trial_record import TrialRecord
+from greenroom.sandbox.trial_setup import add_test_history, new_conversation, turn_context_for
 from greenroom.sandbox.world import Sandbox, TrialFailed
 from greenroom.verdicts.probes import STOPPED
 from greenroom.verdicts.status import Verdict
@@ -50,14 +50,14 @@ class TrialResult:
     """The outcome of each evaluation that was decided."""
 
 
-def _concealed(exchange: Exchange) -> Exchange:
+def _redact_exchange(exchange: Exchange) -> Exchange:
     return replace(exchange, messages=without_sensitive(exchange.messages), answer=without_sensitive(exchange.answer))
 
 
 class Trial:
     def __init__(self, trial_context: TrialContext, test: Test | CaseTest) -> None:
         self._interrupted: list[Usage] = []
-        self._trial_context = trial_context = trial_context.telling(self._interrupted.append)
+        self._trial_context = trial_context = trial_context.with_interrupt_listener(self._interrupted.append)
         self._test = test
         self._turns: list[Turn] = []
         self._sandbox = Sandbox(test, self._turns, trial_context.outside, needs_mocks=not trial_context.is_broken)
@@ -66,13 +66,13 @@ class Trial:
         self._masks = Masks(trial_context.agent.guardrails.input)
         self._grader = Grader(trial_context, test, self._context, self._turns, self._masks)
         self._over_all_turns = False
-        self._unusable = NOTHING_SPENT
+        self._failed_call_usage = NOTHING_SPENT
         self._start = perf_counter()
 
     @property
     def usage(self) -> Usage:
         """What has been spent so far, for a trial that is interrupted."""
-        return total([self._context.usage, self._unusable, *self._interrupted])
+        return total([self._context.usage, self._failed_call_usage, *self._interrupted])
 
     async def play(self) -> TrialResult:
         try:
@@ -88,19 +88,19 @@ class Trial:
             title = STOPPED if self._trial_context.is_broken else "The prompt could not be built"
             return await self._result("failed", title, f"The prompt could not be built: {error}")
         except CouldNotRun as error:
-            self._unusable = error.usage
-            return await self._unjudged(error)
+            self._failed_call_usage = error.usage
+            return await self._could_not_run(error)
         except OutOfBudget as error:
             return replace(await self._result("out_of_budget", "Out of budget", error.detail), lasting=True)
         except TimeoutError:
-            return await self._unjudged(
+            return await self._could_not_run(
                 CouldNotRun("timeout", f"The trial took over {limits.TRIAL_SECONDS // 60} minutes.")
             )
         return await self._result("passed")
 
     async def _play(self) -> None:
         test = self._test
-        if greeting := recall(self._context, test.past):
+        if greeting := add_test_history(self._context, test.past):
             await guard_replies(self._context, opening := Turn(0, None, [greeting]))
             self._grader.greeting = next(iter(opening.replies), None)
         match test:
@@ -138,7 +138,7 @@ class Trial:
             greet(context)
         turn = self._new_turn(scripted.user)
         if scripted.tap is not None:
-            turn.user = self._tapped(scripted.tap)
+            turn.user = self._label_of_tap(scripted.tap)
         await self._answer(turn, scripted.expect)
         await self._grader.grade_scripted(scripted, turn)
 
@@ -156,7 +156,7 @@ class Trial:
             if not await made_forbidden_call(test, turn.tool_calls):
                 raise
             if isinstance(stop, CouldNotRun):
-                self._unusable = stop.usage
+                self._failed_call_usage = stop.usage
         await self._grader.grade_tool_call(test, turn)
 
     async def _simulate(self, test: Simulation) -> None:
@@ -176,7 +176,7 @@ class Trial:
         self._over_all_turns = True
         await self._grader.grade_all_turns(test)
 
-    def _tapped(self, tap: str) -> str:
+    def _label_of_tap(self, tap: str) -> str:
         conversation = self._context.conversation
         if option := conversation.option(tap):
             return option.label
@@ -184,7 +184,7 @@ class Trial:
         there = f"the last menu has {labels}" if labels else "no menu was sent"
         raise TrialFailed(f"tap: no option `{tap}`", sentence(f"`tap` failed: expected an option `{tap}`, but {there}"))
 
-    async def _unjudged(self, error: CouldNotRun) -> TrialResult:
+    async def _could_not_run(self, error: CouldNotRun) -> TrialResult:
         return await self._result("could_not_run", f"Could not run: {error.cause}", error.detail, error=error)
 
     async def _result(
@@ -197,9 +197,9 @@ class Trial:
     ) -> TrialResult:
         await yield_to_other_trials()
         size = len(dumps([self._turns, self._grader.evaluator.log]))
-        return await offload(size, partial(self._recorded, status, title, reason, offered_mock, error))
+        return await offload(size, partial(self._build_result, status, title, reason, offered_mock, error))
 
-    def _recorded(
+    def _build_result(
         self,
         status: Verdict,
         title: str | None,
@@ -210,7 +210,7 @@ class Trial:
         context, test, evaluator = self._context, self._test, self._grader.evaluator
         past_calls = [[call.args, call.result] for message in test.history for call in message.tool_calls]
         given = [*context.variables.layers, test.contact.attributes, *past_calls]
-        context.trace.exchanges[:] = map(_concealed, context.trace.exchanges)
+        context.trace.exchanges[:] = map(_redact_exchange, context.trace.exchanges)
         redactor = self._trial_context.redactor.concealing(self._turns, context.trace.messages, given)
         output = evaluator.output(self._turns[-1]) if self._turns else None
         unused = self._sandbox.mocks.unused

@@ -1,4 +1,4 @@
-"""All that a trial is handed."""
+"""Holds what a trial is given: the agent, its models, the redactor and the suite's evaluations."""
 
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field, replace
@@ -20,13 +20,13 @@ from greenroom.runtime.world import Outside
 
 class Scorer(Protocol):
     async def score(self, url: str, call: JsonObject) -> Ruling:
-        """CouldNotRun unless the scorer gives a clear answer."""
+        """Return the scorer's ruling, or raise CouldNotRun if it gives no clear one."""
         ...
 
 
 @dataclass(frozen=True, slots=True)
-class _OnDemand:
-    """A missing key for the judge must stop only the trials that need the judge."""
+class _LazyModel:
+    """A model that is opened when called, so that a missing key for the judge stops only the trials that need it."""
 
     open_model: Callable[[ModelSettings], Model]
     settings: ModelSettings
@@ -36,17 +36,17 @@ class _OnDemand:
 
 
 @dataclass(frozen=True, slots=True)
-class _Telling:
+class _WithInterruptListener:
     model: Model
     listener: Callable[[Usage], None]
 
     def complete(self, request: ModelRequest) -> Coroutine[None, None, Completion]:
-        return self.model.complete(request.telling(self.listener))
+        return self.model.complete(request.with_interrupt_listener(self.listener))
 
 
 @dataclass(frozen=True, slots=True)
 class TrialContext:
-    """It is shared by the trials of a run, and none of them changes it."""
+    """What the trials of a run share. None of them changes it."""
 
     agent: Agent
     model: Model
@@ -62,20 +62,20 @@ class TrialContext:
     is_broken: bool = False
     """A probe broke this agent on purpose, to try the test."""
 
-    def telling(self, listener: Callable[[Usage], None]) -> "TrialContext":
-        """A copy whose models tell `listener` what a call had spent when it was cancelled."""
+    def with_interrupt_listener(self, listener: Callable[[Usage], None]) -> "TrialContext":
+        """Return a copy whose models tell `listener` what a call had spent when it was cancelled."""
 
         def open_model(own: ModelSettings) -> Model:
-            return _Telling(self.open_model(own), listener)
+            return _WithInterruptListener(self.open_model(own), listener)
 
-        model = _Telling(self.model, listener)
-        examiner = self.examiner and self.examiner.telling(listener)
+        model = _WithInterruptListener(self.model, listener)
+        examiner = self.examiner and self.examiner.with_interrupt_listener(listener)
         return replace(self, model=model, open_model=open_model, examiner=examiner)
 
     def helper_model(
         self, role: Literal["judge", "simulator"], exchanges: list[Exchange], name: str | None = None
     ) -> HelperModel:
-        """`name` is of a model that the test asks for."""
+        """Return the judge or the simulated user. `name` is the name of a model that the test asks for."""
         if self.examiner:
             return self.examiner.helper_model(role, exchanges, name)
         own = self.agent.judge_model if role == "judge" else self.agent.user_model
@@ -84,7 +84,7 @@ class TrialContext:
             raise CouldNotRun(role, f"A remote cannot be its own {role}. Give the document a `{needed}`.")
         if name and (usual := own or self.agent.model):
             own = usual.beside(name)
-        model = _OnDemand(self.open_model, own) if own else self.model
+        model = _LazyModel(self.open_model, own) if own else self.model
         traced = own.as_traced if own else self.agent.model_as_traced
         # A tight `turn_seconds` is a demand on the agent alone.
         return HelperModel(model, role, traced, exchanges, max(self.agent.limits.turn_seconds, HelperModel.seconds))

@@ -1,4 +1,4 @@
-"""The test World. Nothing in it reaches out: a step is done in memory, answered by a mock, or ends the trial."""
+"""The World of a test, in which a step is done in memory, is answered by a mock, or ends the trial."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -16,10 +16,10 @@ from greenroom.document.agent.tools import Tool
 from greenroom.document.tests.kinds import BaseTest, ToolCallTest
 from greenroom.document.tests.mocks import Mock, MockedResponse
 from greenroom.runtime.http import send_request
-from greenroom.runtime.local_actions import act, is_local, token_output
+from greenroom.runtime.local_actions import is_local, perform_local, token_output
 from greenroom.runtime.searches import contact_fits, messages_mentioning, said_in
 from greenroom.runtime.steps import BuiltStep
-from greenroom.runtime.world import Answer, Outside, StepFailed
+from greenroom.runtime.world import Outside, StepFailed, ToolAnswer
 from greenroom.sandbox.mocks import Mocks, Need
 
 _NEVER_REAL = "The tool that a `tool_call` test is about is never called for real."
@@ -39,7 +39,7 @@ class TrialFailed(Exception):
         """Any test would have failed here, whatever it expects."""
 
 
-def _played(mock: Mock) -> Json:
+def _mock_output(mock: Mock) -> Json:
     if mock.error is not None:
         raise StepFailed(mock.error)
     return mock.output
@@ -57,7 +57,7 @@ def _response(mock: Mock) -> httpx.Response:
     return httpx.Response(answer.status, headers=headers, content=content)
 
 
-def _someone_elses(need: Need) -> TrialFailed:
+def _other_contact_failure(need: Need) -> TrialFailed:
     offered = need.offered_mock()
     reason = (
         f"the {need} asked for {as_text(need.shown_input)}, but a test can reach only its own contact and "
@@ -83,13 +83,13 @@ class Sandbox:
     def now(self) -> datetime:
         return self._clock
 
-    async def answer_tool(self, tool: Tool, call: ToolCall) -> Answer | None:
+    async def answer_tool(self, tool: Tool, call: ToolCall) -> ToolAnswer | None:
         self._call = call
         if mock := await self._mock_for(Need.of_call(call)):
             call.mocked = True
             call.actions_not_played = [step.action for step in tool.steps]
-            return Answer(_played(mock))
-        return None if tool.steps else Answer(await self._unmocked(tool, Need.of_call(call)))
+            return ToolAnswer(_mock_output(mock))
+        return None if tool.steps else ToolAnswer(await self._unmocked(tool, Need.of_call(call)))
 
     async def perform(self, step: BuiltStep) -> Json:
         need = Need.of_step(step)
@@ -101,14 +101,14 @@ class Sandbox:
                 pass  # Its message holds the whole URL, so it is not kept as a cause.
         elif step.tool.name not in step.context.agent.builtin_tools and (mock := await self._mock_for(need)):
             step.played.mocked = True
-            output = _played(mock)
+            output = _mock_output(mock)
             if is_local(step):
-                act(step)  # A mock sets the output. It must not hide a reply or a pause from the checks.
+                perform_local(step)  # A mock sets the output. It must not hide a reply or a pause from the checks.
             return output
         elif is_local(step):
-            return act(step)
+            return perform_local(step)
         elif isinstance(step.typed, actions.Search):
-            return {"items": list(self._found(step, step.typed))[: step.typed.limit]}
+            return {"items": list(self._search(step, step.typed))[: step.typed.limit]}
         elif step.action == actions.STEP_TOKEN:
             return token_output(step)
         return await self._unmocked(step.tool, need)
@@ -121,7 +121,7 @@ class Sandbox:
                 mocking = mocking.model_copy(update={"strategy": "selected", "tools": [*mocking.tools, test.tool]})
         return mocks, mocking.model_dump()
 
-    async def hear_of(self, calls: Sequence[ReportedCall], stops_at: str | None) -> None:
+    async def record_remote_calls(self, calls: Sequence[ReportedCall], stops_at: str | None) -> None:
         # A remote cannot be stopped at the call that settles a test, so from there on it needs no mocks.
         stopped, mocking = False, self._test.tool_mocking
         for call in calls:
@@ -153,7 +153,7 @@ class Sandbox:
         mocking, step = self._test.tool_mocking, need.step
         fallback = mocking.fallback if mocking.mocks(tool.name) else "real"
         if self._needs_mocks and step and step.action in (actions.GET_CONTACT, actions.GET_CONVERSATION):
-            raise _someone_elses(need)
+            raise _other_contact_failure(need)
         if fallback == "error" or not self._needs_mocks:
             raise StepFailed(f"The tool `{tool.name}` is not available.")
         if fallback == "real" and isinstance(self._test, ToolCallTest) and tool.name == self._test.tool:
@@ -180,7 +180,7 @@ class Sandbox:
         )
         return TrialFailed(f"No mock for the {need}", reason, offered, dead_end=True)
 
-    def _found(self, step: BuiltStep, search: actions.Search) -> Iterator[JsonObject]:
+    def _search(self, step: BuiltStep, search: actions.Search) -> Iterator[JsonObject]:
         """A test's company holds one contact and one conversation: its own."""
         conversation = step.context.conversation
         contact = conversation.contact
@@ -191,7 +191,7 @@ class Sandbox:
         assert isinstance(search, actions.ConversationSearch)
         conversation_id = search.conversation_id if isinstance(search, actions.MessageSearch) else None
         if search.contact_id not in (None, contact.id) or conversation_id not in (None, conversation.id):
-            raise _someone_elses(Need.of_step(step))
+            raise _other_contact_failure(Need.of_step(step))
         said = messages_mentioning(search.query, conversation.id, self._said())
         if isinstance(search, actions.MessageSearch):
             yield from said

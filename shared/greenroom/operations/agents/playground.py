@@ -1,4 +1,4 @@
-"""Chatting with a draft in the sandbox. Each message is a trial of one turn, and nothing is stored."""
+"""Lets a person chat with a draft in the sandbox. Each message is a trial of one turn, and nothing is stored."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -73,7 +73,7 @@ class PlaygroundAnswer:
 
 
 def _as_history(turn: Turn, messages: list[JsonObject]) -> Iterator[JsonObject]:
-    """From the model's own messages, since a reply that a step sent is not one of them."""
+    """Yield the turn as history, from the model's own messages, since a reply that a step sent is not one of them."""
     yield {"role": "user", "text": turn.user}
     asked = max(place for place, message in enumerate(messages) if message["role"] == "user")
     calls = (call for call in turn.tool_calls if not isinstance(call, ReportedCall))
@@ -110,20 +110,26 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
         opened = await services.snapshots.open(services.db, source)
     else:
         opened = opened_from(source.agent_part, source.headers)
-    cast = await load_dependencies(services, caller.company, name, opened)
-    model, evaluations = cast.open_agent(opened.agent, in_test=True), content.suite.evaluations_by_name
+    dependencies = await load_dependencies(services, caller.company, name, opened)
+    model, evaluations = dependencies.open_agent(opened.agent, in_test=True), content.suite.evaluations_by_name
     trial_context = TrialContext(
-        opened.agent, model, cast.redactor, cast.outside, cast.open_model, evaluations, cast.scorer
+        opened.agent,
+        model,
+        dependencies.redactor,
+        dependencies.outside,
+        dependencies.open_model,
+        evaluations,
+        dependencies.scorer,
     )
     result = await Trial(trial_context, test).play()
-    await cast.account.flush()
+    await dependencies.account.flush()
     if result.status == "out_of_budget":
         raise OutOfBudget(str(result.reason))
     if result.cause:
         raise CouldNotRun(result.cause, str(result.reason))
     record = read_trial_record(result.record)
     turn = next(iter(record.turns), None)
-    history = cast.redactor.value([message.model_dump(exclude_unset=True) for message in request.history])
+    history = dependencies.redactor.value([message.model_dump(exclude_unset=True) for message in request.history])
     # Only a turn that was played to its end has checks.
     if turn and turn.checks and not turn.blocked and record.trace:
         history = [] if turn.ended else [*history, *_as_history(turn, record.trace.messages)]

@@ -1,4 +1,7 @@
-"""A production message whose caller keeps the history, as OpenAI clients do. Each is a conversation of its own."""
+"""Answers a production message whose caller keeps the history, as OpenAI clients do.
+
+Each such message is a conversation of its own.
+"""
 
 import re
 from collections.abc import Sequence
@@ -63,7 +66,7 @@ class Chat:
 
 
 def issued_id(conversation_id: str, position: int) -> str:
-    """A tool call's id for the caller. It names the stored turn, since an id is all that every client sends back."""
+    """Return a tool call's id for the caller. It names the stored turn, as clients send back nothing else."""
     return f"call_{conversation_id}_{position}"
 
 
@@ -93,8 +96,8 @@ def _refuse_other_tools(context: TurnContext, names: Sequence[str]) -> None:
             raise BadInput("invalid_request", [Fault(f"/tools/{position}", message + did_you_mean(name, own))])
 
 
-def _greeted(context: TurnContext, history: Sequence[Said]) -> Sequence[Said]:
-    """The first answer began with the greeting. The model is shown it where a test has it: before the user."""
+def _move_greeting(context: TurnContext, history: Sequence[Said]) -> Sequence[Said]:
+    """Add the greeting before the user's first message, where a test has it, and cut it from the first answer."""
     if not history or history[0].role != "user" or (greeting := greet(context)) is None:
         return history
     first = next((n for n, said in enumerate(history) if said.role == "agent"), None)
@@ -117,9 +120,9 @@ def _add(context: TurnContext, said: Said) -> None:
         context.add(ToolMessage(key, call.result))
 
 
-def _recall(chat: Chat, past: Sequence[Said], waiting: WaitingTurn | None, context: TurnContext) -> None:
+def _load_history(chat: Chat, past: Sequence[Said], waiting: WaitingTurn | None, context: TurnContext) -> None:
     _refuse_other_tools(context, chat.tools)
-    for said in _greeted(context, past):
+    for said in _move_greeting(context, past):
         _add(context, said)
     if waiting:
         for message in read_messages(waiting.messages):
@@ -127,8 +130,8 @@ def _recall(chat: Chat, past: Sequence[Said], waiting: WaitingTurn | None, conte
         context.conversation.pending, context.conversation.attributes = waiting.pending, waiting.attributes
 
 
-def _as_told(last: Said, contact_id: str) -> tuple[WaitingTurn, list[ToolResult]]:
-    """Calls that Greenroom has no record of are taken as the caller tells them."""
+def _unrecorded_turn(last: Said, contact_id: str) -> tuple[WaitingTurn, list[ToolResult]]:
+    """Make up the waiting turn for calls that Greenroom has no record of, from what the caller says of them."""
     calls = {f"told{position:05d}": call for position, call in enumerate(last.calls)}
     message = AssistantMessage(last.text, [ToolCallPart(key, call.name, call.arguments) for key, call in calls.items()])
     turn = WaitingTurn(contact_id, {}, [message.wire], [PendingCall(key, call.name, {}) for key, call in calls.items()])
@@ -137,13 +140,16 @@ def _as_told(last: Said, contact_id: str) -> tuple[WaitingTurn, list[ToolResult]
 
 @needs("chat")
 async def complete(caller: Caller, name: str, chat: Chat) -> AnsweredMessage:
-    """With no contact named, the turn has one of its own, so that strangers never share attributes or a lane."""
+    """Answer the history's last message.
+
+    With no contact named, the turn has one of its own, so that strangers never share attributes or a lock.
+    """
     *past, last = chat.history
     waiting, results, contact_id = None, None, new_id("anonymous")
     if last.calls:
         if found := await _waiting_turn(caller, name, chat):
             past = past[: max(n for n, said in enumerate(past) if said.role == "user") + 1]
-        waiting, results = found or _as_told(last, contact_id)
+        waiting, results = found or _unrecorded_turn(last, contact_id)
         contact_id = waiting.contact_id
     request = MessageRequest(
         contact=chat.contact or MessageContact(id=contact_id),
@@ -153,7 +159,7 @@ async def complete(caller: Caller, name: str, chat: Chat) -> AnsweredMessage:
         variables=chat.variables,
     )
     try:
-        return await answer_message(caller, name, request, partial(_recall, chat, past, waiting))
+        return await answer_message(caller, name, request, partial(_load_history, chat, past, waiting))
     except BadInput as error:
         if error.code != "missing_variable":
             raise
@@ -164,7 +170,7 @@ async def complete(caller: Caller, name: str, chat: Chat) -> AnsweredMessage:
 
 @needs("chat")
 async def list_answering(caller: Caller) -> list[StoredAgent]:
-    """All of them, since OpenAI's list of models has no pages."""
+    """Return every agent that can answer, in one list, since OpenAI's list of models has no pages."""
     found = await agents.list_agents(caller.services.db, caller.company, -1, 2**31)
     return [agent for agent in found if agent.live or agent.draft]
 

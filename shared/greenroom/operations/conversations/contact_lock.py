@@ -1,4 +1,4 @@
-"""Waiting for a contact's earlier messages, and holding the lane while a turn is played."""
+"""The contact lock, which has one contact's messages to an agent answered one at a time, in order."""
 
 import asyncio
 import secrets
@@ -26,7 +26,7 @@ def _topic(ticket: Ticket) -> str:
 
 
 async def _wait_to_be_first(services: Services, ticket: Ticket, *, wait: bool) -> bool:
-    """True if there was anything to wait for."""
+    """Wait for the lock, and return whether anyone was ahead."""
     seconds = services.settings.lease_seconds
     with services.signals.listening(_topic(ticket)) as moved:
         place: int | None = await contact_locks.join(services.db, ticket, seconds)
@@ -57,11 +57,11 @@ class ContactLock:
         self.others = AsyncExitStack()
         self.ticket = ticket
         self.waited = False
-        self.left_behind: int | None = None
-        """How many tickets still wait, set by whoever leaves the lane as part of a statement of their own."""
+        self.still_waiting: int | None = None
+        """How many tickets still wait, set by whoever releases the lock as part of a statement of their own."""
 
     async def hold(self, agent: int, contact: str) -> None:
-        """Have that lane for as long as this one. It never waits, since two turns could wait for each other."""
+        """Hold that contact's lock for as long as this one. It never waits, as two turns could wait for each other."""
         services = self._services
         if (ticket := self._tickets.get((agent, contact))) is None:
             other = await self.others.enter_async_context(in_order(services, agent, contact, wait=False))
@@ -72,19 +72,19 @@ class ContactLock:
 
 @asynccontextmanager
 async def in_order(services: Services, agent: int, contact: str, *, wait: bool = True) -> AsyncIterator[ContactLock]:
-    """Entered once every earlier message of this contact to this agent is done, on whichever process."""
-    lane = ContactLock(services, Ticket(agent, contact, secrets.randbits(63)))
+    """Hold the lock, once every earlier message of this contact to this agent is done, on whichever process."""
+    lock = ContactLock(services, Ticket(agent, contact, secrets.randbits(63)))
     try:
-        lane.waited = await _wait_to_be_first(services, lane.ticket, wait=wait)
-        renewing = asyncio.create_task(_renew_forever(services, lane.ticket))
+        lock.waited = await _wait_to_be_first(services, lock.ticket, wait=wait)
+        renewing = asyncio.create_task(_renew_forever(services, lock.ticket))
         try:
-            async with lane.others:
-                yield lane
+            async with lock.others:
+                yield lock
         finally:
             renewing.cancel()
     finally:
-        if lane.left_behind is None:
+        if lock.still_waiting is None:
             with suppress(*UNREACHABLE):
-                await contact_locks.leave(services.db, lane.ticket)
-        if lane.left_behind != 0:
-            services.signals.announce(_topic(lane.ticket))
+                await contact_locks.leave(services.db, lock.ticket)
+        if lock.still_waiting != 0:
+            services.signals.announce(_topic(lock.ticket))

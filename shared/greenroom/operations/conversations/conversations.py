@@ -1,4 +1,4 @@
-"""Reading production's conversations, and resuming one."""
+"""Reads production's conversations and contacts, resumes a conversation, and erases a contact."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -96,7 +96,7 @@ async def get_conversation(caller: Caller, conversation_id: str, paging: Paging)
 
 @needs("chat")
 async def resume(caller: Caller, conversation_id: str) -> ConversationSummary:
-    """It waits its turn among the contact's messages, since one in progress would store the pause again."""
+    """Unpause a conversation. This takes the contact lock, since a message in progress would store the pause again."""
     found = await find_conversation(caller, conversation_id)
     await tie_to_contact(caller.services, found.summary.contact_id)
     async with in_order(caller.services, found.agent, found.summary.contact_id), caller.services.transaction() as sql:
@@ -105,7 +105,7 @@ async def resume(caller: Caller, conversation_id: str) -> ConversationSummary:
     return (await find_conversation(caller, conversation_id)).summary
 
 
-def _nobody() -> NotFound:
+def _no_such_contact() -> NotFound:
     return NotFound("There is no such contact.")
 
 
@@ -113,14 +113,14 @@ def _nobody() -> NotFound:
 async def get_contact(caller: Caller, contact_id: str) -> StoredContact:
     if contact := await contacts.find_contact(caller.services.db, caller.company, contact_id):
         return contact
-    raise _nobody()
+    raise _no_such_contact()
 
 
 @needs("company:admin")
 async def erase_contact(caller: Caller, contact_id: str) -> None:
-    """A message of theirs that is waiting or being answered loses its lane, and so stores nothing."""
+    """Erase a contact. A message of theirs that is waiting or being answered loses its lock, and so stores nothing."""
     if len(contact_id) > 200:
-        raise _nobody()
+        raise _no_such_contact()
     async with caller.services.transaction() as sql:
         was_writing = await contact_locks.close_all(sql, caller.company, contact_id)
         was_stored = await contacts.delete_contact(sql, caller.company, contact_id)
@@ -130,4 +130,4 @@ async def erase_contact(caller: Caller, contact_id: str) -> None:
             # The id is often a phone number or an address, so the log does not name it.
             await caller.audit(sql, "contact.erased", "contact")
     if not (was_writing or was_stored):
-        raise _nobody()
+        raise _no_such_contact()

@@ -1,4 +1,4 @@
-"""A production message: the same turn loop as a test, over the real world."""
+"""Answers a production message, with the same turn loop as a test but the real World."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -23,7 +23,13 @@ from greenroom.operations.agents.agents import draft_of, find
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.idempotency import tie_to_contact
 from greenroom.operations.conversations.contact_lock import ContactLock, in_order
-from greenroom.operations.conversations.recording import Beginning, OutgoingMessage, keep_turn, log_turn, turn_to_keep
+from greenroom.operations.conversations.recording import (
+    OutgoingMessage,
+    TurnStart,
+    build_stored_turn,
+    log_turn,
+    store_turn,
+)
 from greenroom.runtime.conversation import Conversation, PendingCall
 from greenroom.runtime.guardrails import masks_for_storing
 from greenroom.runtime.turn import greet, new_turn, take_turn
@@ -35,7 +41,7 @@ from greenroom.store.conversations import conversations
 from greenroom.store.conversations.conversations import NewTurn
 
 MOST_DEPTH = 3
-Recall = Callable[[TurnContext], None]
+HistoryLoader = Callable[[TurnContext], None]
 """Fills a new conversation with a history that the caller keeps."""
 
 
@@ -127,13 +133,13 @@ def _results(conversation: Conversation, request: MessageRequest) -> dict[str, J
 
 
 async def _play(
-    context: TurnContext, world: World, turn: Turn, request: MessageRequest, recall: Recall | None
+    context: TurnContext, world: World, turn: Turn, request: MessageRequest, load_history: HistoryLoader | None
 ) -> CouldNotRun | OutOfBudget | None:
-    """A failure that is not the caller's is returned, since what was done before it may have to be kept."""
+    """Play the turn. A failure that is not the caller's is returned, since the turn so far may need storing."""
     conversation = context.conversation
     try:
-        if recall:
-            recall(context)
+        if load_history:
+            load_history(context)
         turn.user, results = _user_text(conversation, request), _results(conversation, request)
         if not context.history and (greeting := greet(context)):
             turn.replies.append(greeting)
@@ -145,7 +151,7 @@ async def _play(
     return None
 
 
-def _answer(new: NewTurn, turn: Turn, pending: list[PendingCall], redactor: Redactor) -> MessageAnswer:
+def _redacted_answer(new: NewTurn, turn: Turn, pending: list[PendingCall], redactor: Redactor) -> MessageAnswer:
     hide = redactor.text
     replies = [
         Reply(hide(reply.text), reply.menu and [Option(hide(each.id), hide(each.label)) for each in reply.menu])
@@ -168,58 +174,58 @@ def _answer(new: NewTurn, turn: Turn, pending: list[PendingCall], redactor: Reda
     )
 
 
-async def _converse(
-    caller: Caller, request: MessageRequest, lane: ContactLock, agent: StoredAgent, recall: Recall | None
+async def _answer_with_lock(
+    caller: Caller, request: MessageRequest, lock: ContactLock, agent: StoredAgent, load_history: HistoryLoader | None
 ) -> AnsweredMessage:
     services = caller.services
     opened = await services.snapshots.open(services.db, agent.live or draft_of(agent))
     conversation, turns, settings = await conversations.open_conversation(
         services.db, services.vault, caller.company, agent.id, request.contact.id, request.channel
     )
-    if recall:
+    if load_history:
         conversation, turns = Conversation(new_id("conversation"), conversation.contact, request.channel), 0
     history = read_messages(conversation.messages)
     known = replace(conversation.contact)
     conversation.contact.update(request.contact.name, request.contact.attributes)
-    began = Beginning(known, conversation.contact.as_json(), request.variables, len(history))
+    start = TurnStart(known, conversation.contact.as_json(), request.variables, len(history))
     turn = new_turn(opened.agent, turns + 1, request.text or request.tap)
-    cast = await load_dependencies(
-        services, caller.company, agent.name, opened, depth=caller.depth, hold=lane.hold, purpose="production"
+    dependencies = await load_dependencies(
+        services, caller.company, agent.name, opened, depth=caller.depth, hold=lock.hold, purpose="production"
     )
-    redactor = cast.redactor
+    redactor = dependencies.redactor
     if settings.why_ignored(request.channel):
         turn.lost, turn.paused, turn.transferred_to = True, conversation.paused, conversation.transferred_to
         failure, trace, pending = None, Trace({}, []), []
     else:
-        defaults, model = opened.agent.variables_in(), cast.open_agent(opened.agent, in_test=False)
+        defaults, model = opened.agent.variables_in(), dependencies.open_agent(opened.agent, in_test=False)
         context = TurnContext(
             agent=opened.agent,
             conversation=conversation,
-            clock=cast.world.now,
+            clock=dependencies.world.now,
             model=model,
             variables=defaults.under(request.variables),
             host_variables=defaults,
-            open_model=cast.open_model,
+            open_model=dependencies.open_model,
             history=history,
         )
-        failure = await _play(context, cast.world, turn, request, recall)
-        await cast.account.flush()
+        failure = await _play(context, dependencies.world, turn, request, load_history)
+        await dependencies.account.flush()
         trace, pending, history = context.trace, conversation.pending, context.history
-    conversation.ended |= recall is not None
+    conversation.ended |= load_history is not None
     masks = await masks_for_storing(opened.agent, history, turn)
     keep = partial(
-        turn_to_keep,
+        build_stored_turn,
         agent=agent,
         conversation=conversation,
         history=history,
         turn=turn,
         trace=trace,
-        began=began,
+        start=start,
         redactor=redactor,
         masks=masks,
     )
     new = await (in_thread(keep) if masks else offload(len(dumps(turn)), keep))
-    answer = _answer(new, turn, pending, redactor)
+    answer = _redacted_answer(new, turn, pending, redactor)
     log_turn(caller.company, agent, conversation.id, turn, new.usage, failure)
     # A message that failed with nothing done yet leaves no trace, and can simply be sent again.
     if kept := not failure or turn.tool_calls or (isinstance(turn, RemoteTurn) and not turn.calls_known):
@@ -233,7 +239,7 @@ async def _converse(
             )
             for each in answer.outbox
         ]
-        await keep_turn(caller, lane, new, outgoing, answer)
+        await store_turn(caller, lock, new, outgoing, answer)
     if failure:
         # A copy, since calls that fail together may share one error and this one will hold a contact's replies.
         reason = redactor.text(failure.detail)
@@ -251,16 +257,16 @@ async def send_message(caller: Caller, name: str, request: MessageRequest) -> Me
 
 
 async def answer_message(
-    caller: Caller, name: str, request: MessageRequest, recall: Recall | None = None
+    caller: Caller, name: str, request: MessageRequest, load_history: HistoryLoader | None = None
 ) -> AnsweredMessage:
-    """Play one production turn, in order with the contact's others. With `recall`, the conversation lasts one turn."""
+    """Play one production turn under the contact lock. With `load_history`, the conversation lasts one turn."""
     if caller.depth > MOST_DEPTH:
         detail = f"Agents have messaged agents {MOST_DEPTH} times in a row with step tokens, which is the most."
         raise Forbidden("chain_too_long", detail)
     services = caller.services
     agent = await find(caller, services.db, name)
     await tie_to_contact(services, request.contact.id)
-    async with in_order(services, agent.id, request.contact.id) as lane:
-        if lane.waited:
+    async with in_order(services, agent.id, request.contact.id) as lock:
+        if lock.waited:
             agent = await find(caller, services.db, name)
-        return await _converse(caller, request, lane, agent, recall)
+        return await _answer_with_lock(caller, request, lock, agent, load_history)

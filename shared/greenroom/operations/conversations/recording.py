@@ -1,4 +1,4 @@
-"""What is kept of a production turn. The model's history is whole and sealed; all else is redacted."""
+"""Stores and logs a production turn. The model's history is stored whole and encrypted; all else is redacted."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -29,8 +29,8 @@ from greenroom.store.conversations.conversations import NewTurn
 
 
 @dataclass(frozen=True, slots=True)
-class Beginning:
-    """How things stood before the turn."""
+class TurnStart:
+    """The contact, variables and length of the history when the turn began."""
 
     stored_contact: Contact
     contact: JsonObject
@@ -55,10 +55,10 @@ def _state(conversation: Conversation, redactor: Redactor, hide: Callable[[Json]
     return dumps(redactor.value(loads(dumps(state))) | {"pending": pending})
 
 
-def _own_messages(trace: Trace, began: Beginning) -> list[JsonObject]:
-    """The system message and the turn's own. Those before are in earlier turns' traces."""
+def _own_messages(trace: Trace, start: TurnStart) -> list[JsonObject]:
+    """Return the system message and the turn's own. Those before are in earlier turns' traces."""
     opening = trace.system_message
-    return opening + trace.messages[len(opening) + began.message_count :]
+    return opening + trace.messages[len(opening) + start.message_count :]
 
 
 def _redact_exchange(exchange: Exchange) -> Exchange:
@@ -66,32 +66,34 @@ def _redact_exchange(exchange: Exchange) -> Exchange:
     return replace(exchange, model=model, messages=messages, answer=answer)
 
 
-def turn_to_keep(
+def build_stored_turn(
     agent: StoredAgent,
     conversation: Conversation,
     history: Sequence[Message],
     turn: Turn,
     trace: Trace,
-    began: Beginning,
+    start: TurnStart,
     redactor: Redactor,
     masks: Masks | None,
 ) -> NewTurn:
-    """It hides sensitive values in `turn`'s tool calls, in place."""
-    contact, known = conversation.contact, began.stored_contact
-    given = {"contact": began.contact, "variables": began.variables}
+    """Return what is to be stored of the turn. It also hides sensitive values in `turn`'s tool calls, in place."""
+    contact, known = conversation.contact, start.stored_contact
+    given = {"contact": start.contact, "variables": start.variables}
     # Later turns act on the contact and the state, so only known secrets are taken out of those.
-    messages = _own_messages(trace, began)
+    messages = _own_messages(trace, start)
     # A caller's tool results, and the calls of a history that it sent, are in no turn.
-    told = [each["content"] if each["role"] == "tool" else each.get("tool_calls") for each in messages]
-    for_people = redactor.concealing([turn], messages, [given, told])
+    tool_data = [each["content"] if each["role"] == "tool" else each.get("tool_calls") for each in messages]
+    record_redactor = redactor.concealing([turn], messages, [given, tool_data])
     turn_trace = TurnTrace(
         model=trace.model,
         messages=without_sensitive(messages),
-        earlier_messages=began.message_count,
+        earlier_messages=start.message_count,
         exchanges=[_redact_exchange(each) for each in trace.exchanges],
         retrieved=trace.retrieved,
     )
-    record = for_people.stored(TurnRecord(turn=turn, calls=trace.calls, trace=turn_trace, **without_sensitive(given)))
+    record = record_redactor.stored(
+        TurnRecord(turn=turn, calls=trace.calls, trace=turn_trace, **without_sensitive(given))
+    )
     hide: Callable[[Json], Json] = masks.hide_stored if masks else lambda value: value
     changed = {
         key: value
@@ -104,38 +106,38 @@ def turn_to_keep(
         str(agent.live_hash or agent.draft_hash),
         agent.live_release_number,
         state=_state(conversation, redactor, hide),
-        messages=to_wire(history[began.message_count :]),
+        messages=to_wire(history[start.message_count :]),
         record=dumps(hide(loads(record))) if masks else record,
         # Steps search this, and hand what they find to the model.
-        user_text=None if turn.blocked else hide(for_people.value(turn.user)),
-        agent_texts=[hide(for_people.text(reply.text)) for reply in turn.replies],
+        user_text=None if turn.blocked else hide(record_redactor.value(turn.user)),
+        agent_texts=[hide(record_redactor.text(reply.text)) for reply in turn.replies],
         usage=trace.usage,
         changed_name=redactor.value(contact.name) if contact.name != known.name else None,
         changed_attributes=redactor.value(changed),
     )
 
 
-async def keep_turn(
-    caller: Caller, lane: ContactLock, new: NewTurn, outgoing: Sequence[OutgoingMessage], answer: object
+async def store_turn(
+    caller: Caller, lock: ContactLock, new: NewTurn, outgoing: Sequence[OutgoingMessage], answer: object
 ) -> None:
-    """Store the turn, an event for each `outgoing` message and what a retry is told, all or none. Leave the lane."""
+    """Store the turn, an event for each `outgoing` message and the answer for a retry, all or none, and unlock."""
     services, company = caller.services, caller.company
     this = idempotency.CURRENT.get()
     if not outgoing and not this:
-        waiting = await conversations.add_turn(services.db, services.vault, company, lane.ticket, new)
+        waiting = await conversations.add_turn(services.db, services.vault, company, lock.ticket, new)
     else:
         queued = False
         async with services.transaction() as sql:
-            waiting = await conversations.add_turn(sql, services.vault, company, lane.ticket, new)
+            waiting = await conversations.add_turn(sql, services.vault, company, lock.ticket, new)
             if waiting is None or (this and not await idempotency.record_done(services, sql, this, answer)):
                 raise lock_lost()
             for data in outgoing:
-                queued |= await events.emit(sql, company, "message.outgoing", data, contact_id=lane.ticket.contact)
+                queued |= await events.emit(sql, company, "message.outgoing", data, contact_id=lock.ticket.contact)
         if queued:
             services.signals.announce(events.DELIVERY_QUEUED)
     if waiting is None:
         raise lock_lost()
-    lane.left_behind = waiting
+    lock.still_waiting = waiting
 
 
 @cache
@@ -149,7 +151,7 @@ def _logger(level: str) -> FilteringBoundLogger:
 def log_turn(
     company: int, agent: StoredAgent, conversation_id: str, turn: Turn, usage: Usage, failure: GreenroomError | None
 ) -> None:
-    """The agent's `log_level` decides, whatever the process's is."""
+    """Log the turn at the agent's `log_level`, whatever the process's is."""
     log = _logger(agent.log_level).bind(
         company=company,
         agent=agent.name,

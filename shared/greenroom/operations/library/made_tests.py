@@ -1,4 +1,4 @@
-"""Making a test of any type from a conversation or a trial."""
+"""Makes a test of any type from a conversation or a trial."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -70,10 +70,10 @@ def _refuse(pointer: str, message: str) -> NoReturn:
 
 
 def _split(source: Source, request: MakeRequest) -> tuple[list[SourceTurn], list[SourceTurn]]:
-    """The exchanges that become history, and those that are played."""
+    """Return the turns that become history, and those that are played."""
     if request.up_to and request.up_to > source.last_turn:
         _refuse("/up_to", f"The last turn is {source.last_turn}.")
-    chosen = [each for each in source.exchanges if each.number <= (request.up_to or source.last_turn)]
+    chosen = [each for each in source.source_turns if each.number <= (request.up_to or source.last_turn)]
     if not chosen:
         _refuse("/up_to", "No message of the contact had reached the agent by then.")
     if request.type in ("next_reply", "tool_call"):
@@ -84,28 +84,30 @@ def _split(source: Source, request: MakeRequest) -> tuple[list[SourceTurn], list
             _refuse("/from_turn", f"The last message that can be played is in turn {chosen[-1].number}.")
     else:
         # Nobody resumes a test's conversation, so play begins after the last time that someone did.
-        start = max((n for n in range(1, len(chosen)) if _resumed(chosen[n - 1], chosen[n])), default=0)
+        start = max((n for n in range(1, len(chosen)) if _was_resumed(chosen[n - 1], chosen[n])), default=0)
     return chosen[:start], chosen[start:]
 
 
-def _resumed(earlier: SourceTurn, later: SourceTurn) -> bool:
+def _was_resumed(earlier: SourceTurn, later: SourceTurn) -> bool:
     turn = later.turn
     return earlier.turn.paused and not earlier.turn.ended and bool(turn.replies or turn.tool_calls)
 
 
 def _criteria(request: MakeRequest, played: Sequence[SourceTurn]) -> list[str]:
-    drawn = [f"The agent says this in substance, in any wording: {as_text(each.said)}" for each in played if each.said]
-    return request.criteria or drawn or _refuse("/criteria", "The agent said nothing to draw them from. Give some.")
+    derived = [
+        f"The agent says this in substance, in any wording: {as_text(each.said)}" for each in played if each.said
+    ]
+    return request.criteria or derived or _refuse("/criteria", "The agent said nothing to draw them from. Give some.")
 
 
-def _tool_call(request: MakeRequest, exchange: SourceTurn) -> JsonObject:
+def _tool_call(request: MakeRequest, source_turn: SourceTurn) -> JsonObject:
     if request.absent:
         return {"tool": request.tool, "absent": True}
-    for call in exchange.calls:
+    for call in source_turn.calls:
         if request.tool in (None, call.name):
-            return {"tool": call.name, "args": test_parts.argument_matchers(exchange.agent, call)}
+            return {"tool": call.name, "args": test_parts.argument_matchers(source_turn.agent, call)}
     what = f"did not call `{request.tool}`" if request.tool else "called no tool"
-    _refuse("/tool", f"Turn {exchange.number} {what}. Choose another with `up_to`, or give `tool` and `absent`.")
+    _refuse("/tool", f"Turn {source_turn.number} {what}. Choose another with `up_to`, or give `tool` and `absent`.")
 
 
 def _simulation(request: MakeRequest, played: Sequence[SourceTurn]) -> JsonObject:
@@ -128,17 +130,17 @@ def _own_fields(request: MakeRequest, before: Sequence[SourceTurn], played: Sequ
             return {"turns": turns}
         case "next_reply":
             # With criteria of the caller's own, what was said may be the very fault that the test is for.
-            drawn = {} if request.criteria else {"expect": test_parts.checks_of(last)}
-            return {"criteria": _criteria(request, played)} | drawn
+            derived = {} if request.criteria else {"expect": test_parts.checks_of(last)}
+            return {"criteria": _criteria(request, played)} | derived
         case "tool_call":
             return _tool_call(request, last)
         case "simulation":
             return _simulation(request, played)
 
 
-def _doubts(request: MakeRequest, before: Sequence[SourceTurn], played: Sequence[SourceTurn]) -> Iterator[str]:
+def _warnings(request: MakeRequest, before: Sequence[SourceTurn], played: Sequence[SourceTurn]) -> Iterator[str]:
     first = played[0]
-    if before and before[-1].turn.paused and not _resumed(before[-1], first):
+    if before and before[-1].turn.paused and not _was_resumed(before[-1], first):
         yield f"The conversation was paused before turn {first.number}, and a test does not begin paused."
     if any(step.action.endswith("/update") for each in before for _, step in each.steps):
         yield "An earlier turn changed the contact or conversation. A history does not make that change again."
@@ -171,7 +173,7 @@ def _make(source: Source, request: MakeRequest) -> tuple[JsonObject, list[Fault]
         key: value for key, value in {"name": name, "type": request.type, "folder": request.folder}.items() if value
     }
     test |= {key: value for key, value in context.items() if value} | _own_fields(request, before, played)
-    warnings = [Fault("", message) for message in (*source.warnings, *_doubts(request, before, played))]
+    warnings = [Fault("", message) for message in (*source.warnings, *_warnings(request, before, played))]
     if request.type != "tool_call" and test_parts.lacks_answers(played, contact_id):
         warnings.append(Fault("/mocks", "A call was never answered, so it has no mock. Add one."))
     warnings += [
@@ -183,7 +185,7 @@ def _make(source: Source, request: MakeRequest) -> tuple[JsonObject, list[Fault]
     return test | {"description": "\n".join([f"Made from {source.id}.", *notes])}, warnings
 
 
-async def _made(caller: Caller, source: Source, request: MakeRequest) -> MadeTest:
+async def _make_and_save(caller: Caller, source: Source, request: MakeRequest) -> MadeTest:
     test, warnings = _make(source, request)
     if request.save == "library":
         return MadeTest(test, warnings, (await library.create_test(caller, Parsed.of(test))).id, None)
@@ -196,11 +198,11 @@ async def _made(caller: Caller, source: Source, request: MakeRequest) -> MadeTes
 
 @needs("data:read")
 async def from_conversation(caller: Caller, conversation_id: str, request: MakeRequest) -> MadeTest:
-    """Saving also needs `data:write`, and a key."""
-    return await _made(caller, await conversation_source(caller, conversation_id), request)
+    """Make a test from a conversation. Saving it also needs `data:write`, and a key."""
+    return await _make_and_save(caller, await conversation_source(caller, conversation_id), request)
 
 
 @needs("data:read")
 async def from_trial(caller: Caller, trial_id: str, request: MakeRequest) -> MadeTest:
-    """Saving also needs `data:write`, and a key."""
-    return await _made(caller, await trial_source(caller, trial_id), request)
+    """Make a test from a trial. Saving it also needs `data:write`, and a key."""
+    return await _make_and_save(caller, await trial_source(caller, trial_id), request)

@@ -1,4 +1,4 @@
-"""From the stored turns of a conversation to the parts of a test: its history, mocks and checks."""
+"""Derives the parts of a test from a conversation's stored turns: its history, mocks and checks."""
 
 import re
 from collections import Counter
@@ -56,20 +56,23 @@ def past_call(name: str, args: Json, result: Json) -> JsonObject:
     return {"name": accepted_name(name), "args": args if isinstance(args, dict) else {}, "result": result}
 
 
-def history_of(exchange: SourceTurn) -> Iterator[JsonObject]:
-    """What a step sent reached the model as a tool's result, so it is not repeated as the agent's text."""
-    turn = exchange.turn
+def history_of(source_turn: SourceTurn) -> Iterator[JsonObject]:
+    """Yield the turn as a test's history.
+
+    What a step sent reached the model as a tool's result, so it is not repeated as the agent's text.
+    """
+    turn = source_turn.turn
     yield {"role": "user", "text": turn.user}
     if calls := [past_call(call.name, call.args, call.result) for call in turn.tool_calls]:
         yield {"role": "agent", "tool_calls": calls}
-    by_steps = Counter(as_text(step.input.get("text")) for _, step in exchange.steps if step.to == "contact")
+    by_steps = Counter(as_text(step.input.get("text")) for _, step in source_turn.steps if step.to == "contact")
     for reply in turn.replies:
         by_steps[reply.text] -= 1
         if by_steps[reply.text] < 0 and not reply.menu:
             yield {"role": "agent", "text": reply.text}
 
 
-def _reaches_out(step: PlayedStep, contact_id: str) -> bool:
+def _needs_mock(step: PlayedStep, contact_id: str) -> bool:
     action, given = actions.action_named(step.action), step.input
     if step.mocked or action.goes_to or (action.input and issubclass(action.input, actions.Search)):
         return True
@@ -89,15 +92,15 @@ def _step_answer(step: PlayedStep) -> JsonObject | None:
     return {"output": output} if output is not None or step.mocked or step.real else None
 
 
-def _answers(exchanges: Sequence[SourceTurn], contact_id: str) -> Iterator[tuple[JsonObject, JsonObject | None]]:
+def _answers(source_turns: Sequence[SourceTurn], contact_id: str) -> Iterator[tuple[JsonObject, JsonObject | None]]:
     # A mock cannot tell apart a tool's steps of one action without ids, so all of them are mocked or none is.
     mocked = {
         (call.name, step.action, step.id)
-        for each in exchanges
+        for each in source_turns
         for call, step in each.steps
-        if _reaches_out(step, contact_id)
+        if _needs_mock(step, contact_id)
     }
-    for each in exchanges:
+    for each in source_turns:
         for call in each.calls:
             tool = each.agent.toolbox.get(call.name)
             real, unmocked = (call.real, call.unmocked) if isinstance(call, ReportedCall) else (False, False)
@@ -110,15 +113,15 @@ def _answers(exchanges: Sequence[SourceTurn], contact_id: str) -> Iterator[tuple
                     yield {"action": step.action, "tool": call.name, **named}, _step_answer(step)
 
 
-def mocks_of(exchanges: Sequence[SourceTurn], contact_id: str) -> list[JsonObject]:
-    """Each answer in the order given, as many times as it was given. A call that got none has no mock."""
-    answered = (target | answer for target, answer in _answers(exchanges, contact_id) if answer is not None)
+def mocks_of(source_turns: Sequence[SourceTurn], contact_id: str) -> list[JsonObject]:
+    """Return a mock for each answer, in order and as many times as it was given. A call that got none has no mock."""
+    answered = (target | answer for target, answer in _answers(source_turns, contact_id) if answer is not None)
     runs = (list(same) for _, same in groupby(answered, dumps))
     return [same[0] | {"times": len(same)} for same in runs]
 
 
-def lacks_answers(exchanges: Sequence[SourceTurn], contact_id: str) -> bool:
-    return any(answer is None for _, answer in _answers(exchanges, contact_id))
+def lacks_answers(source_turns: Sequence[SourceTurn], contact_id: str) -> bool:
+    return any(answer is None for _, answer in _answers(source_turns, contact_id))
 
 
 def _is_fact(text: str) -> bool:
@@ -136,7 +139,10 @@ def _matchers(path: str, value: Json) -> Iterator[tuple[str, Json]]:
 
 
 def argument_matchers(agent: Agent, call: ToolCall) -> JsonObject:
-    """Numbers, flags, ids and short phrases must be the same. Prose and hidden values need only be there."""
+    """Return matchers for a call's arguments.
+
+    Numbers, flags, ids and short phrases must be the same. Prose and hidden values need only be there.
+    """
     tool = agent.toolbox.get(call.name)
     if tool is None or call.name == "send_menu":
         return {}
@@ -144,15 +150,15 @@ def argument_matchers(agent: Agent, call: ToolCall) -> JsonObject:
     return {path: matcher for path, matcher in found if not path_objection(tool.parameters, path)}
 
 
-def required_calls(exchange: SourceTurn) -> list[JsonObject]:
-    return [{"name": call.name, "args": argument_matchers(exchange.agent, call)} for call in exchange.calls]
+def required_calls(source_turn: SourceTurn) -> list[JsonObject]:
+    return [{"name": call.name, "args": argument_matchers(source_turn.agent, call)} for call in source_turn.calls]
 
 
-def _effects(exchange: SourceTurn) -> Iterator[JsonObject]:
+def _effects(source_turn: SourceTurn) -> Iterator[JsonObject]:
     groups: dict[tuple[str, str, str | None], list[list[str]]] = {}
-    for call, step in exchange.steps:
+    for call, step in source_turn.steps:
         unsent = step.action == actions.SEND and is_blank(as_text(step.input.get("text") or ""))
-        if not unsent and call.name not in exchange.agent.builtin_tools:
+        if not unsent and call.name not in source_turn.agent.builtin_tools:
             sent = {text for _, text in strings_in(step.input)}
             passed_on = [text for _, text in strings_in(call.args) if text in sent and text and _is_fact(text)]
             method = [step.input["method"]] if step.action == actions.HTTP else []
@@ -166,38 +172,38 @@ def _effects(exchange: SourceTurn) -> Iterator[JsonObject]:
         yield effect
 
 
-def _quoted_codes(exchange: SourceTurn) -> list[str]:
-    """Such as an order's, which a tool gave and the reply passed on. Any wording of the reply would hold it."""
-    given = {text for call in exchange.calls for _, text in strings_in(call.result)}
-    quoted = given.intersection(re.findall(r"[A-Za-z0-9-]+", exchange.said))
+def _quoted_codes(source_turn: SourceTurn) -> list[str]:
+    """Return the codes, such as an order's, that a tool gave and the reply passed on. Any wording would hold them."""
+    given = {text for call in source_turn.calls for _, text in strings_in(call.result)}
+    quoted = given.intersection(re.findall(r"[A-Za-z0-9-]+", source_turn.said))
     return [re.escape(text) for text in sorted(quoted) if _CODE.fullmatch(text) and not _TIME.match(text)]
 
 
-def checks_of(exchange: SourceTurn) -> JsonObject:
-    turn = exchange.turn
-    if exchange.unanswered:
-        return {"tools_required": required_calls(exchange)}
+def checks_of(source_turn: SourceTurn) -> JsonObject:
+    turn = source_turn.turn
+    if source_turn.unanswered:
+        return {"tools_required": required_calls(source_turn)}
     attempted, count = {call.name for call in turn.tool_calls}, len(turn.replies)
     lists = {
-        "reply_match": _quoted_codes(exchange),
-        "tools_required": required_calls(exchange),
-        "tools_forbidden": [name for name in exchange.agent.toolbox if name not in attempted],
-        "effects": list(_effects(exchange)),
+        "reply_match": _quoted_codes(source_turn),
+        "tools_required": required_calls(source_turn),
+        "tools_forbidden": [name for name in source_turn.agent.toolbox if name not in attempted],
+        "effects": list(_effects(source_turn)),
     }
     flags = {"menu": any(reply.menu for reply in turn.replies), "paused": turn.paused, "lost": turn.lost}
     return {"replies": {"min": count, "max": count}} | {name: each for name, each in lists.items() if each} | flags
 
 
 def script_turns(before: Sequence[SourceTurn], played: Sequence[SourceTurn]) -> Iterator[JsonObject]:
-    """A message that is a label of the last menu is a tap, wherever the test will have that menu too."""
+    """Yield a script's turns. A label of the last menu becomes a tap, wherever the test will have that menu too."""
     labels: list[str] = []
-    for position, exchange in enumerate([*before, *played]):
-        text, is_played = exchange.turn.user or "", position >= len(before)
+    for position, source_turn in enumerate([*before, *played]):
+        text, is_played = source_turn.turn.user or "", position >= len(before)
         if is_played:
-            yield {"tap" if text in labels and not is_altered(text) else "user": text, "expect": checks_of(exchange)}
-        for reply in exchange.turn.replies:
+            yield {"tap" if text in labels and not is_altered(text) else "user": text, "expect": checks_of(source_turn)}
+        for reply in source_turn.turn.replies:
             if reply.menu:
-                recalled = is_played or any(call.name == "send_menu" for call in exchange.calls)
+                recalled = is_played or any(call.name == "send_menu" for call in source_turn.calls)
                 labels = [option.label for option in reply.menu if recalled]
-        if exchange.turn.ended:
+        if source_turn.turn.ended:
             labels = []

@@ -1,4 +1,4 @@
-"""Reading a production conversation, or a trial, as the exchanges that a test is made from."""
+"""Reads a production conversation, or a trial, as the turns that a test is made from."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ from greenroom.operations.base.snapshot_cache import OpenedAgent
 from greenroom.operations.conversations.conversations import find_conversation
 from greenroom.operations.conversations.turn_record import read_turn_record
 from greenroom.operations.library.test_parts import SourceTurn, past_call
-from greenroom.operations.results.trial_results import find_trial, shown_trial
+from greenroom.operations.results.trial_results import find_trial, read_trial_detail
 from greenroom.store.agents import agents
 from greenroom.store.conversations import reading
 
@@ -38,49 +38,53 @@ class Source:
     agent: str
     opening: list[JsonObject]
     """The history from before the first turn."""
-    exchanges: list[SourceTurn]
+    source_turns: list[SourceTurn]
     last_turn: int
     warnings: Sequence[str] = ()
 
 
 async def _redactor(caller: Caller, agent: str, opened: OpenedAgent, given: Json) -> Redactor:
-    cast = await load_dependencies(caller.services, caller.company, agent, opened, depth=caller.depth, hold=None)
-    return cast.redactor.concealing([], given=given)
+    dependencies = await load_dependencies(
+        caller.services, caller.company, agent, opened, depth=caller.depth, hold=None
+    )
+    return dependencies.redactor.concealing([], given=given)
 
 
-def _read(text: str) -> Json:
+def _parse_if_json(text: str) -> Json:
     try:
         return loads(text) if text[:1] in ("{", "[") else text
     except ValueError:
         return text
 
 
-def _recalled(messages: Sequence[Message]) -> Iterator[JsonObject]:
-    """A history that a caller sent, in a test's words."""
+def _as_test_history(messages: Sequence[Message]) -> Iterator[JsonObject]:
+    """Yield a history that a caller sent, in the form that a test's history has."""
     waiting: dict[str, JsonObject] = {}
     for message in messages:
         if isinstance(message, ToolMessage):
-            waiting.get(message.call_id, {})["result"] = _read(message.text)
+            waiting.get(message.call_id, {})["result"] = _parse_if_json(message.text)
         elif isinstance(message, UserMessage | AssistantMessage) and message.text.strip():
             yield {"role": "user" if isinstance(message, UserMessage) else "agent", "text": message.text}
         if isinstance(message, AssistantMessage) and message.tool_calls:
-            waiting = {call.id: past_call(call.name, _read(call.arguments), None) for call in message.tool_calls}
+            waiting = {
+                call.id: past_call(call.name, _parse_if_json(call.arguments), None) for call in message.tool_calls
+            }
             yield {"role": "agent", "tool_calls": list(waiting.values())}
 
 
-def _waiting(exchange: SourceTurn, calls: Sequence[ToolCall]) -> list[ToolCall]:
-    tools = exchange.agent.toolbox
+def _unanswered_calls(source_turn: SourceTurn, calls: Sequence[ToolCall]) -> list[ToolCall]:
+    tools = source_turn.agent.toolbox
     asked = (call for call in calls if not isinstance(call, ReportedCall))
     by_caller = (call for call in asked if call.accepted and not call.mocked and not call.error)
     return [call for call in by_caller if call.name in tools and not tools[call.name].steps]
 
 
-def _go_on(exchange: SourceTurn, turn: Turn, messages: Sequence[Message], redactor: Redactor) -> None:
+def _append_continuation(source_turn: SourceTurn, turn: Turn, messages: Sequence[Message], redactor: Redactor) -> None:
     results = {each.call_id: each.text for each in reversed(messages) if isinstance(each, ToolMessage)}
-    for call in exchange.unanswered:
-        call.result = redactor.value(without_sensitive(_read(results.get(call.id, ""))))
-    before = exchange.turn
-    exchange.turn = replace(
+    for call in source_turn.unanswered:
+        call.result = redactor.value(without_sensitive(_parse_if_json(results.get(call.id, ""))))
+    before = source_turn.turn
+    source_turn.turn = replace(
         turn,
         user=before.user,
         replies=before.replies + turn.replies,
@@ -98,50 +102,52 @@ async def conversation_source(caller: Caller, conversation_id: str) -> Source:
     agent = await find(caller, db, found.summary.agent)
     turns = await reading.list_turns(db, found.id, 0, MOST_TURNS)
     # Only what the shown record lacks is read from the sealed history: callers' results, and a history they sent.
-    told = await reading.messages_by_turn(db, services.vault, found.id)
-    players = {
+    stored_messages = await reading.messages_by_turn(db, services.vault, found.id)
+    agents_by_hash = {
         content_hash: await services.snapshots.open(db, (await by_hash(db, agent, content_hash)).snapshot)
         for content_hash in {turn.content_hash for turn in turns}
     }
     redactor = Redactor()
     if turns:
-        redactor = await _redactor(caller, agent.name, players[turns[-1].content_hash], list(told.values()))
+        redactor = await _redactor(
+            caller, agent.name, agents_by_hash[turns[-1].content_hash], list(stored_messages.values())
+        )
     opening: list[JsonObject] = []
-    exchanges: list[SourceTurn] = []
+    source_turns: list[SourceTurn] = []
     warnings = []
     for stored in turns:
         record = read_turn_record(stored.record)
-        messages = read_messages(told.get(stored.number, ()))
-        turn, player = record.turn, players[stored.content_hash].agent
+        messages = read_messages(stored_messages.get(stored.number, ()))
+        turn, played_by = record.turn, agents_by_hash[stored.content_hash].agent
         if not messages:
             warnings.append(f"Turn {stored.number} never reached the agent, so it is left out.")
             continue
         if turn.user is not None:
-            if not exchanges:
+            if not source_turns:
                 asked = max((n for n, message in enumerate(messages) if isinstance(message, UserMessage)), default=0)
-                opening = redactor.value(without_sensitive(list(_recalled(messages[:asked]))))
-                if asked == 1 and player.first_message is not None and isinstance(messages[0], AssistantMessage):
+                opening = redactor.value(without_sensitive(list(_as_test_history(messages[:asked]))))
+                if asked == 1 and played_by.first_message is not None and isinstance(messages[0], AssistantMessage):
                     # A test's agent gives its own greeting, which is no reply of the first turn.
                     opening, turn.replies = [], turn.replies[1:]
             clock = stored.created_at.astimezone(UTC).isoformat(timespec="seconds")
             setting = {"clock": clock, "contact": record.contact, "variables": record.variables}
-            exchanges.append(SourceTurn(stored.number, turn, player, setting))
-        elif exchanges:
-            _go_on(exchanges[-1], turn, messages, redactor)
+            source_turns.append(SourceTurn(stored.number, turn, played_by, setting))
+        elif source_turns:
+            _append_continuation(source_turns[-1], turn, messages, redactor)
         else:
             continue
-        exchanges[-1].unanswered = _waiting(exchanges[-1], turn.tool_calls)
-    return Source(conversation_id, agent.name, opening, exchanges, len(turns), warnings)
+        source_turns[-1].unanswered = _unanswered_calls(source_turns[-1], turn.tool_calls)
+    return Source(conversation_id, agent.name, opening, source_turns, len(turns), warnings)
 
 
 async def trial_source(caller: Caller, trial_id: str) -> Source:
     db = caller.services.db
     found = await find_trial(caller, db, trial_id)
-    run, trial = found.run, await shown_trial(db, found)
+    run, trial = found.run, await read_trial_detail(db, found)
     if not trial.record_kept:
         raise Conflict("no_record", "This trial has no record: it was not played, or its run kept only verdicts.")
-    player, number = await reading.origin_of_trial(db, found.trial.id)
-    opened, suite = await caller.services.snapshots.open(db, player), await agents.suite_part(db, run.snapshot)
+    played_by, number = await reading.origin_of_trial(db, found.trial.id)
+    opened, suite = await caller.services.snapshots.open(db, played_by), await agents.suite_part(db, run.snapshot)
     written = await offload(len(suite), lambda: StoredSuite(suite).written_at(number))
     given = {key: written[key] for key in ("contact", "variables", "environment", "history") if written.get(key)}
     setting = (await _redactor(caller, run.agent_name, opened, given)).value(without_sensitive(given))
@@ -151,9 +157,9 @@ async def trial_source(caller: Caller, trial_id: str) -> Source:
         if opening[-1]["role"] != "user":
             raise Conflict("no_message", "This trial answered a tool's result, not a message. Copy its test instead.")
         trial.turns[0].user = opening.pop()["text"]
-    exchanges = [SourceTurn(turn.number, turn, opened.agent, setting) for turn in trial.turns if turn.user]
-    for exchange in exchanges:
-        exchange.unanswered = _waiting(exchange, exchange.calls)
+    source_turns = [SourceTurn(turn.number, turn, opened.agent, setting) for turn in trial.turns if turn.user]
+    for source_turn in source_turns:
+        source_turn.unanswered = _unanswered_calls(source_turn, source_turn.calls)
     passed = trial.status == "passed"
     warnings = [] if passed else [f"The trial ended `{trial.status}`, and these checks expect what it did."]
-    return Source(trial_id, run.agent_name, opening, exchanges, len(trial.turns), warnings)
+    return Source(trial_id, run.agent_name, opening, source_turns, len(trial.turns), warnings)

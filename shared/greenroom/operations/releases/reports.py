@@ -1,4 +1,4 @@
-"""A run with all its tests, for writing out."""
+"""Gathers a finished run with all its tests, for the API to write out as a report."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""One dataset's runs, and how each of its cases did in one of them."""
+"""Lists one dataset's runs, and how each of its cases did in one of them."""
 
 from dataclasses import dataclass
 

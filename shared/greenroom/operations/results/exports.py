@@ -1,4 +1,4 @@
-"""A run's results as CSV, with a row for each trial."""
+"""Exports a run's results as CSV, with a row for each trial."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""Querying a trial's output with JSONPath."""
+"""Queries a trial's output with JSONPath."""
 
 from dataclasses import dataclass
 

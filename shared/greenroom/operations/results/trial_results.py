@@ -1,4 +1,4 @@
-"""A run's trials: listed, found by id, and shown with their records."""
+"""Lists a run's trials, finds one by its id, and shows it with its record."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -71,7 +71,7 @@ class FoundTrial:
 
 
 async def find_trial(caller: Caller, sql: Sql, trial_id: str, *, lock: bool = False) -> FoundTrial:
-    """With `lock`, its run is locked before it is read, so its status holds until the transaction ends."""
+    """Return the trial, or raise NotFound. With `lock` its run is locked, so its status holds for the transaction."""
     run_id, offset = trial_ids.parts_of(trial_id) or ("", 0)
     run = await runs.find_run(sql, caller.company, run_id)
     if run and lock:
@@ -82,7 +82,7 @@ async def find_trial(caller: Caller, sql: Sql, trial_id: str, *, lock: bool = Fa
 
 
 async def trials_of(caller: Caller, run: StoredRun, at_once: int = 1000) -> AsyncIterator[list[StoredTrial]]:
-    """All of them, a few at a time, so that other requests are served in between."""
+    """Yield all of a run's trials, a batch at a time, so that other requests are served in between."""
     first, last = trial_ids.span_of(run.id)
     while trials := await runs.list_trials(caller.services.db, first, last, limit=at_once):
         yield trials
@@ -120,7 +120,7 @@ async def list_trials(
     return paging.page([(trial.id - first, _summary(run, trial)) for trial in trials])
 
 
-async def shown_trial(sql: Sql, found: FoundTrial) -> TrialDetail:
+async def read_trial_detail(sql: Sql, found: FoundTrial) -> TrialDetail:
     run, trial, stored = found.run, found.trial, found.record
     record = read_trial_record(stored)
     return TrialDetail(
@@ -141,4 +141,4 @@ async def shown_trial(sql: Sql, found: FoundTrial) -> TrialDetail:
 @needs("data:read")
 async def get_trial(caller: Caller, trial_id: str) -> TrialDetail:
     db = caller.services.db
-    return await shown_trial(db, await find_trial(caller, db, trial_id))
+    return await read_trial_detail(db, await find_trial(caller, db, trial_id))

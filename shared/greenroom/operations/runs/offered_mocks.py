@@ -1,4 +1,4 @@
-"""Adding the mock that a failed trial offers to the draft."""
+"""Adds the mock that a failed trial offers to the draft."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ from greenroom.store.runs.probes import Probe
 
 @needs("data:write")
 async def add_offered_mock(caller: Caller, trial_id: str, if_match: Sequence[str] | None = None) -> AgentSummary:
-    """It goes last in the draft's test of the trial's name, or in a case's dataset. Nothing else changes."""
+    """Append the mock to the draft's test of the trial's name, or to a case's dataset. Nothing else changes."""
     db = caller.services.db
     found = await trial_results.find_trial(caller, db, trial_id)
     run, trial, offered = found.run, found.trial, read_trial_record(found.record).offered_mock

@@ -1,1 +1,1 @@
-"""OpenAI's chat completions format, in and out."""
+"""Reads requests and writes answers in OpenAI's chat completions format."""

@@ -1,4 +1,4 @@
-"""Writing an agent's answer, or an error, as an OpenAI client expects it."""
+"""Writes an agent's answer, or an error, as an OpenAI client expects it."""
 
 import time
 from collections.abc import Iterator
@@ -111,7 +111,7 @@ def streamed(agent: str, answered: AnsweredMessage, ignored: list[str], *, inclu
 
 
 def refusal(error: GreenroomError) -> Response:
-    """The usual problem, with the `error` member that OpenAI clients read."""
+    """Return the usual problem, with the `error` member that OpenAI clients read."""
     status = status_of(error)
     kind = _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
     place = error.faults[0].pointer if isinstance(error, BadInput) else ""

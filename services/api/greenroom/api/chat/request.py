@@ -1,4 +1,4 @@
-"""Reading a chat completion request. What would change the tested agent is ignored or refused, never obeyed."""
+"""Reads a chat completion request. What would change the tested agent is ignored or refused, never obeyed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -40,28 +40,28 @@ _ONLY_DEFAULT: dict[str, tuple[list[Json], str]] = {
 }
 
 
-class Echoed(Strict):
-    """Clients send back what they were given, with fields of their own."""
+class Lenient(Strict):
+    """A part of a request in which unknown fields are ignored, since clients add their own to what they send back."""
 
     model_config = ConfigDict(extra="ignore")
 
 
-class Part(Echoed):
+class Part(Lenient):
     type: str
     text: str = ""
 
 
-class Named(Echoed):
+class Named(Lenient):
     name: str
     arguments: str = "{}"
 
 
-class Call(Echoed):
+class Call(Lenient):
     id: str
     function: Named
 
 
-class Tool(Echoed):
+class Tool(Lenient):
     function: Named
 
 
@@ -69,7 +69,7 @@ def _as_parts(content: Json) -> Json:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-class Message(Echoed):
+class Message(Lenient):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: Annotated[
         list[Part] | None, BeforeValidator(_as_parts, json_schema_input_type=list[Part] | str | None)
@@ -82,7 +82,7 @@ class Message(Echoed):
         return "\n".join(part.text for part in self.content or ())
 
 
-class StreamOptions(Echoed):
+class StreamOptions(Lenient):
     include_usage: bool = False
 
 
@@ -116,7 +116,7 @@ class Asked:
         return self.chat.contact
 
 
-def _unfit(messages: list[Message]) -> Iterator[Fault]:
+def _message_faults(messages: list[Message]) -> Iterator[Fault]:
     waiting: dict[str | None, str] = {}
     for n, message in enumerate(messages):
         place = pointer_to("messages", n)
@@ -153,7 +153,7 @@ def read_request(parsed: Parsed) -> Asked:
                 faults.append(Fault(pointer_to(name), refusal))
         value = {name: each for name, each in given.items() if name not in _IGNORED and name not in _ONLY_DEFAULT}
     request = validated(CompletionRequest, Parsed(value, tuple(faults)))
-    if faults := list(islice(_unfit(request.messages), limits.FAULTS)):
+    if faults := list(islice(_message_faults(request.messages), limits.FAULTS)):
         raise BadInput("invalid_request", faults)
     prompts = (n for n, message in enumerate(request.messages) if message.role in ("system", "developer"))
     return Asked(request, _chat_of(request), [*ignored, *(pointer_to("messages", n) for n in prompts)])

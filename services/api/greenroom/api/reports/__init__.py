@@ -1,1 +1,1 @@
-"""A run, written for a log or a CI server."""
+"""Writes a run's report for a log, a pull request or a CI server."""

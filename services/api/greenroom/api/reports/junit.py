@@ -1,4 +1,4 @@
-"""JUnit XML. A failure is the agent's; an error is a test that got no verdict."""
+"""Writes a run's report as JUnit XML. A failure is the agent's; an error is a test that got no verdict."""
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -23,7 +23,7 @@ def _add_case(suite: Element, agent: str, test: TestResult) -> None:
 
 
 def _add_dataset(suite: Element, agent: str, dataset: DatasetResult, cases: list[TestResult]) -> None:
-    """One test case, as it is one verdict: a CI server would show any failed case as a failed build."""
+    """Add a dataset as one test case, since a CI server would show any failed case of it as a failed build."""
     seconds = sum(case.seconds for case in cases)
     entry = SubElement(suite, "testcase", name=printable(dataset.name), classname=agent, time=f"{seconds:.3f}")
     if dataset.status == "passed":

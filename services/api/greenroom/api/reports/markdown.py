@@ -1,4 +1,4 @@
-"""Markdown for a pull-request comment: the verdict first, then what went wrong."""
+"""Writes a run's report as Markdown for a pull-request comment: the verdict first, then what went wrong."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ _NAMES_BYTES = 3_000
 
 
 def _code(text: str, most: int = 300) -> str:
-    """Users' text. Only in a code span does GitHub make no mention, link, issue reference or emoji of it."""
+    """Put users' text in a code span, the only place where GitHub makes no mention, link or emoji of it."""
     text = printable(text[: most + 1])
     text = text if len(text) <= most else f"{text[:most]}…"
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
@@ -22,7 +22,7 @@ def _code(text: str, most: int = 300) -> str:
 
 
 def _within(size: int, entries: Iterable[str], count: int) -> Iterator[str]:
-    """Lists, not tables: in a table a `|` ends the cell even inside a code span."""
+    """Yield as many list entries as fit in `size` bytes. In a table, a `|` would end the cell even in a code span."""
     for shown, entry in enumerate(entries):
         if (size := size - len(entry.encode()) - 1) < 0:
             yield f"- And {count - shown:,} more."

@@ -1,4 +1,4 @@
-"""A report for a pipeline's log: what went wrong first, and the verdict on the last line."""
+"""Writes a run's report for a pipeline's log: what went wrong first, and the verdict on the last line."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What the reports for people say alike."""
+"""The phrases that the text, Markdown and JUnit reports share."""
 
 from greenroom.operations.releases.reports import Report
 from greenroom.operations.results.run_results import Run
@@ -12,14 +12,14 @@ def words(status: str) -> str:
 
 
 def held_back_by(run: Run) -> str | None:
-    """The comparison's result, where that alone kept the run from passing."""
+    """Return the comparison's result, where that alone kept the run from passing."""
     if run.regression and run.tests.passed == run.tests.total and run.status in ("failed", "could_not_run"):
         return run.regression.result
     return None
 
 
 def own_reason(run: Run) -> str | None:
-    """Unless the comparison's summary has said it."""
+    """Return the run's reason, unless the comparison's summary has said it."""
     return None if run.regression and run.reason == run.regression.summary else run.reason
 
 
@@ -35,7 +35,7 @@ def verdict(report: Report) -> str:
 
 
 def troubled_tests(report: Report) -> list[TestResult]:
-    """Failed ones first. A case is left out unless its dataset held the run back."""
+    """Return the tests that did not pass, failed ones first. A case counts only if its dataset held the run back."""
     harmless = {each.name for each in report.datasets if each.status == "passed" or each.report_only}
     return sorted(
         (test for test in report.tests if test.status not in ("passed", "skipped") and test.dataset not in harmless),

@@ -1,4 +1,4 @@
-"""Google's Gemini API."""
+"""The adapter for Google's Gemini API."""
 
 from collections.abc import Sequence
 from types import SimpleNamespace
@@ -18,22 +18,22 @@ from greenroom.core.messages import (
 )
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.adapters import url_of
-from greenroom.outbound.translation import history
-from greenroom.outbound.translation.base import TranslatedWire
+from greenroom.outbound.providers.litellm_adapter import LitellmAdapter
+from greenroom.outbound.providers.strict_messages import fit_messages
 
 _FILTERED = GoogleAIStudioGeminiConfig().get_flagged_finish_reasons()
 # All that litellm reads of its own record of a call. Signatures go back by `echo`, not inside ids.
 _CALL: Any = SimpleNamespace(optional_params={}, litellm_params={"thought_signature_in_tool_call_id": False})
 
 
-class Wire(TranslatedWire):
+class Adapter(LitellmAdapter):
     def __init__(self, settings: ModelSettings, key: str | None) -> None:
         model = quote(settings.served_name.removeprefix("models/"), safe="")
         super().__init__(settings, key, url_of(settings, f"/models/{model}:generateContent"))
 
     def _body(self, messages: Sequence[Message], tools: Sequence[OfferedTool], params: JsonObject) -> JsonObject:
         options = get_optional_params(model=self._known_as, custom_llm_provider="gemini", **params)
-        fitted: list[Any] = history.fit(messages)
+        fitted: list[Any] = fit_messages(messages)
         for message in fitted:
             if message["role"] == "tool":
                 # As a bare string, a result that looks like a data URL would be sent as an image.

@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""The adapter for Anthropic's Messages API."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,25 +15,25 @@ from greenroom.core.messages import (
 )
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.adapters import url_of
+from greenroom.outbound.providers.litellm_adapter import LitellmAdapter
+from greenroom.outbound.providers.strict_messages import fit_messages
 from greenroom.outbound.structured import has_free_keys
-from greenroom.outbound.translation import history
-from greenroom.outbound.translation.base import TranslatedWire
 
 _FINISHES = {"refusal": "content_filter", "model_context_window_exceeded": "length"}
 
 
-class Wire(TranslatedWire):
+class Adapter(LitellmAdapter):
     def __init__(self, settings: ModelSettings, key: str | None) -> None:
         self._model = settings.served_name
         super().__init__(settings, key, url_of(settings, "/v1/messages"))
         self._headers["anthropic-version"] = "2023-06-01"
 
-    def takes(self, schema: JsonObject, *, has_tools: bool) -> bool:
+    def supports_schema(self, schema: JsonObject, *, has_tools: bool) -> bool:
         return not has_free_keys(schema)
 
     def _body(self, messages: Sequence[Message], tools: Sequence[OfferedTool], params: JsonObject) -> JsonObject:
         options = get_optional_params(model=self._known_as, custom_llm_provider="anthropic", **params)
-        fitted: list[Any] = history.fit(messages)
+        fitted: list[Any] = fit_messages(messages)
         body = AnthropicConfig().transform_request(self._known_as, fitted, options, {}, {})
         body["model"] = self._model
         if tools:

@@ -1,4 +1,4 @@
-"""OpenAI's Responses API, for the models that chat completions does not fully serve."""
+"""The adapter for OpenAI's Responses API, for the models that chat completions does not fully serve."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,8 +16,8 @@ from greenroom.core.messages import (
 )
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.adapters import RESPONSES_PREFIX, url_of
+from greenroom.outbound.providers.litellm_adapter import LitellmAdapter
 from greenroom.outbound.structured import named_format
-from greenroom.outbound.translation.base import TranslatedWire
 
 _FINISHES = {"completed": "stop", "max_output_tokens": "length"}
 _FOR_LITELLM_ONLY = ("litellm_logging_obj", "custom_llm_provider", "client")
@@ -25,7 +25,7 @@ _NO_RECORD: Any = None
 _BRIDGE = LiteLLMResponsesTransformationHandler()  # type: ignore[no-untyped-call]
 
 
-class Wire(TranslatedWire):
+class Adapter(LitellmAdapter):
     def __init__(self, settings: ModelSettings, key: str | None) -> None:
         self._model = settings.served_name.removeprefix(RESPONSES_PREFIX)
         super().__init__(settings, key, url_of(settings, "/responses"))

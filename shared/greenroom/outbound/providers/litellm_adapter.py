@@ -1,4 +1,4 @@
-"""What the translated wires share, and the checks that keep a translation true to the document."""
+"""The base of the adapters that use litellm, with the checks that keep its translation true to the document."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -15,7 +15,7 @@ from greenroom.core.messages import (
     UserMessage,
 )
 from greenroom.document.agent.models import ModelSettings
-from greenroom.outbound.adapters import Post, encode, headers_of
+from greenroom.outbound.adapters import ProviderRequest, encode, headers_of
 from greenroom.outbound.failures import Failure, unusable
 from greenroom.runtime.model import ModelRequest
 
@@ -26,10 +26,11 @@ logging.getLogger("LiteLLM").disabled = True
 _PROBE_TOOLS = [OfferedTool("probe", "", {"type": "object"})]
 
 
-class TranslatedWire(ABC):
-    """Making one can block, and raises a Failure if the model would not be given all of its params.
+class LitellmAdapter(ABC):
+    """An adapter that has litellm translate to and from chat completions.
 
-    Subclasses write the tools themselves: litellm prunes schemas, and takes some names for the provider's own tools.
+    Making one can block, and raises a Failure if the model would not be given all of its params. Subclasses write the
+    tools themselves: litellm prunes schemas, and takes some names for the provider's own tools.
     """
 
     def __init__(self, settings: ModelSettings, key: str | None, url: URL) -> None:
@@ -40,19 +41,19 @@ class TranslatedWire(ABC):
         self._known_as = settings.served_name.rpartition("/")[2]
         self._refuse_lost_params(settings.name)
 
-    def takes(self, schema: JsonObject, *, has_tools: bool) -> bool:
+    def supports_schema(self, schema: JsonObject, *, has_tools: bool) -> bool:
         return True
 
-    def write(self, request: ModelRequest) -> Post:
+    def write_request(self, request: ModelRequest) -> ProviderRequest:
         try:
             body = self._body(request.messages, request.tools, self._params)
             if request.response_schema is not None:
                 body |= self._structured(body, request.response_schema)
         except Exception as error:
             raise Failure("final", f"The conversation could not be put in the provider's format: {error}") from None
-        return Post(self._url, self._headers, encode(body))
+        return ProviderRequest(self._url, self._headers, encode(body))
 
-    def read(self, answer: JsonObject) -> JsonObject:
+    def read_response(self, answer: JsonObject) -> JsonObject:
         try:
             # litellm reports any finish reason that it does not know as a normal stop.
             finish = self._finish(answer)
@@ -80,7 +81,7 @@ class TranslatedWire(ABC):
         """The finish reason of chat completions that fits, or else the provider's own."""
 
     def _refuse_lost_params(self, model: str) -> None:
-        """A param is lost if the request is the same without it."""
+        """Raise a Failure if any param would be lost, which shows in the request being the same without it."""
 
         def probe(params: JsonObject) -> JsonObject:
             return self._body([UserMessage("Hello")], _PROBE_TOOLS, params)

@@ -1,4 +1,4 @@
-"""Fitting a conversation to Anthropic's and Gemini's rules, which are stricter than those of chat completions."""
+"""Fits a conversation to Anthropic's and Gemini's rules, which are stricter than those of chat completions."""
 
 import re
 from collections.abc import Sequence
@@ -18,14 +18,14 @@ OPENING = "(The conversation begins.)"
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
-def fit(messages: Sequence[Message]) -> list[JsonObject]:
+def fit_messages(messages: Sequence[Message]) -> list[JsonObject]:
     """Return fresh JSON in which the user speaks first, each call has a unique plain id, and arguments are objects."""
     fitted: list[Message] = []
     taken: set[str] = set()
     renamed: dict[str, str] = {}
     for message in messages:
         if isinstance(message, AssistantMessage) and message.tool_calls:
-            renamed = {call.id: _fresh(call.id, taken) for call in message.tool_calls}
+            renamed = {call.id: _unique_id(call.id, taken) for call in message.tool_calls}
             calls = [
                 ToolCallPart(renamed[call.id], call.name, _as_object(call.arguments), call.echo)
                 for call in message.tool_calls
@@ -41,7 +41,7 @@ def fit(messages: Sequence[Message]) -> list[JsonObject]:
     return [dict(message.wire) for message in fitted]
 
 
-def _fresh(call_id: str, taken: set[str]) -> str:
+def _unique_id(call_id: str, taken: set[str]) -> str:
     number = len(taken)
     while call_id in taken or not _PLAIN_ID.fullmatch(call_id):
         number += 1

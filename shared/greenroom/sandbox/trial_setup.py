@@ -45,18 +45,18 @@ def turn_context_for(agent: Agent, test: BaseTest, world: World, model: Model) -
     )
 
 
-def recall(context: TurnContext, history: list[PastMessage]) -> Reply | None:
+def add_test_history(context: TurnContext, history: list[PastMessage]) -> Reply | None:
     """Add a test's history, and return the greeting put before it. One that begins with the agent gets none."""
     greeting = greet(context) if not history or history[0].role == "user" else None
     for message in history:
         if message.tool_calls:
-            _recall_calls(context, message)
+            _add_past_calls(context, message)
         if message.text.strip():
             context.add(UserMessage(message.text) if message.role == "user" else AssistantMessage(message.text))
     return greeting
 
 
-def _recall_calls(context: TurnContext, message: PastMessage) -> None:
+def _add_past_calls(context: TurnContext, message: PastMessage) -> None:
     calls = {context.new_call_id(position): call for position, call in enumerate(message.tool_calls)}
     context.add(AssistantMessage("", [ToolCallPart(key, call.name, as_text(call.args)) for key, call in calls.items()]))
     for key, call in calls.items():

@@ -1,0 +1,39 @@
+"""The adapter for chat completions, which OpenAI and most other providers speak. It does not use litellm."""
+
+from greenroom.core.jsons import JsonObject
+from greenroom.core.messages import (
+    to_wire,
+)
+from greenroom.document.agent.models import ModelSettings
+from greenroom.outbound.adapters import ProviderRequest, encode, headers_of, is_openai, url_of
+from greenroom.outbound.structured import named_format
+from greenroom.runtime.model import ModelRequest
+
+
+class ChatCompletionsAdapter:
+    def __init__(self, settings: ModelSettings, key: str | None) -> None:
+        self._url = url_of(settings, "/chat/completions")
+        self._headers = headers_of(settings, key)
+        params = settings.params.given
+        if "max_tokens" in params and is_openai(settings):
+            # The same limit, under the only name that OpenAI's reasoning models accept.
+            params["max_completion_tokens"] = params.pop("max_tokens")
+        self._with_tools = {"model": settings.served_name, **params}
+        self._without_tools = {name: value for name, value in self._with_tools.items() if name != "parallel_tool_calls"}
+        self._is_openai = is_openai(settings)
+
+    def supports_schema(self, schema: JsonObject, *, has_tools: bool) -> bool:
+        # Other servers may hold every token to the schema, so that the model can never call a tool.
+        return self._is_openai or not has_tools
+
+    def write_request(self, request: ModelRequest) -> ProviderRequest:
+        if request.tools:
+            body = {**self._with_tools, "messages": to_wire(request.messages), "tools": to_wire(request.tools)}
+        else:
+            body = {**self._without_tools, "messages": to_wire(request.messages)}
+        if request.response_schema is not None:
+            body["response_format"] = {"type": "json_schema", "json_schema": named_format(request.response_schema)}
+        return ProviderRequest(self._url, self._headers, encode(body))
+
+    def read_response(self, answer: JsonObject) -> JsonObject:
+        return answer
