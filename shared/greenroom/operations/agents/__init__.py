@@ -1,1 +1,1 @@
-"""Operations on an agent: its draft, snapshots, tags and datasets."""
+"""These operations manage an agent's draft, snapshots, tags and datasets."""

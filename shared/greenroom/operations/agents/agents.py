@@ -1,4 +1,4 @@
-"""Finding and showing agents, and what they have outside their document."""
+"""These operations find and list agents, and change the settings that an agent has outside its document."""
 
 import re
 from dataclasses import dataclass
@@ -21,21 +21,21 @@ class AgentSummary:
     display_name: str
     log_level: str
     content_hash: str | None
-    """The draft's. An agent that only `check` has seen has no draft."""
+    """The draft's content hash. It is null for an agent that only `check` has seen, which has no draft."""
     live_release_id: str | None
     live_release_number: int | None
     live_content_hash: str | None
     has_unpublished_changes: bool
     headers_changed: bool
-    """A hidden header value of the draft differs from the live release's."""
+    """Whether a hidden header value of the draft differs from the live release's."""
     created_at: datetime
 
 
 class AgentPatch(Strict):
-    """A field that is left out stays as it is."""
+    """A change to an agent's settings. A field that is left out stays as it is."""
 
     display_name: Label | None = None
-    """Null goes back to the agent's name."""
+    """The name to show. Null resets it to the agent's name."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
@@ -55,12 +55,13 @@ async def lock_or_create(caller: Caller, sql: Sql, name: str) -> StoredAgent:
 
 
 def draft_of(agent: StoredAgent) -> int:
+    """Return the id of the draft's snapshot, or raise Conflict if the agent has no draft."""
     if agent.draft is None:
         raise Conflict("no_draft", f"`{agent.name}` has no draft. Save one with PUT /v1/agents/{agent.name}/draft.")
     return agent.draft
 
 
-async def summary(caller: Caller, sql: Sql, agent: StoredAgent) -> AgentSummary:
+async def summarise_agent(caller: Caller, sql: Sql, agent: StoredAgent) -> AgentSummary:
     headers_changed = False
     if agent.draft and agent.live and agent.draft != agent.live:
         live, draft = [await caller.services.snapshots.open(sql, each) for each in (agent.live, agent.draft)]
@@ -81,19 +82,19 @@ async def summary(caller: Caller, sql: Sql, agent: StoredAgent) -> AgentSummary:
 
 @needs("data:read")
 async def get_agent(caller: Caller, name: str) -> AgentSummary:
-    return await summary(caller, caller.services.db, await find(caller, caller.services.db, name))
+    return await summarise_agent(caller, caller.services.db, await find(caller, caller.services.db, name))
 
 
 @needs("data:read")
 async def list_agents(caller: Caller, paging: Paging) -> Page[AgentSummary]:
     db = caller.services.db
     found = await agents.list_agents(db, caller.company, paging.after, paging.fetch)
-    return paging.page([(agent.id, await summary(caller, db, agent)) for agent in found])
+    return paging.page([(agent.id, await summarise_agent(caller, db, agent)) for agent in found])
 
 
 @needs("data:write")
 async def patch_agent(caller: Caller, name: str, patch: AgentPatch) -> AgentSummary:
-    """It applies at once, and changes no content hash."""
+    """Change the agent's settings. The change applies at once, and alters no content hash."""
     given = patch.model_dump(exclude_unset=True)
     async with caller.services.transaction() as sql:
         agent = await find(caller, sql, name, lock=True)
@@ -102,4 +103,4 @@ async def patch_agent(caller: Caller, name: str, patch: AgentPatch) -> AgentSumm
             await agents.set_details(sql, agent.id, display_name, given.get("log_level", agent.log_level))
             await caller.audit(sql, "agent.updated", name, **given)
             agent = await find(caller, sql, name)
-    return await summary(caller, caller.services.db, agent)
+    return await summarise_agent(caller, caller.services.db, agent)

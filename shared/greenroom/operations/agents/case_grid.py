@@ -1,4 +1,4 @@
-"""The draft's datasets as people edit them: an outline of all, and a grid of one's cases."""
+"""These operations lay out the draft's datasets for editing: an outline of them all, and a grid of one's cases."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -8,11 +8,11 @@ from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.paths import ABSENT, value_at
 from greenroom.document.datasets.case_files.columns import Column, Columns
 from greenroom.document.datasets.case_files.writing import columns_for
-from greenroom.operations.agents.cases import find_dataset, shared_draft
+from greenroom.operations.agents.cases import cached_draft, find_dataset
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 
-Typing = Literal["text", "json", "json or text"]
+InputFormat = Literal["text", "json", "json or text"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +37,8 @@ class GridCell:
     """The keys that lead from the case to the value, or to where it would go."""
     given: bool
     value: Json
-    typing: Typing
-    """How to read what is typed over it. A variable keeps the type that it has."""
+    typing: InputFormat
+    """How to read what is typed into the cell. A variable keeps the type that it has."""
     fault: str | None
 
 
@@ -54,38 +54,38 @@ class Grid:
     columns: list[Column]
     rows: Page[GridRow]
     blank: list[GridCell]
-    """A new case's cells."""
+    """The cells of a new, empty case."""
 
 
-def _outline(dataset: JsonObject) -> DatasetOutline:
+def _outline_dataset(dataset: JsonObject) -> DatasetOutline:
     settings = {key: value for key, value in dataset.items() if key != "cases"}
     return DatasetOutline(dataset["name"], settings, len(dataset.get("cases", ())))
 
 
 @needs("data:read")
 async def outline(caller: Caller, agent: str) -> Outline:
-    draft = await shared_draft(caller, agent)
-    datasets = [_outline(each) for each in draft.get("datasets", ())]
+    draft = await cached_draft(caller, agent)
+    datasets = [_outline_dataset(each) for each in draft.get("datasets", ())]
     return Outline(datasets, draft.get("evaluations", []), draft.get("user_prompt"))
 
 
 @needs("data:read")
 async def get_dataset(caller: Caller, agent: str, name: str) -> DatasetOutline:
-    return _outline(find_dataset(await shared_draft(caller, agent), name)[1])
+    return _outline_dataset(find_dataset(await cached_draft(caller, agent), name)[1])
 
 
-def _place(holder: Json, path: str) -> list[str]:
-    """The keys by which `value_at` reaches a path that the holder has."""
+def _keys_to(holder: Json, path: str) -> list[str]:
+    """Return the keys by which `value_at` reaches a path that the holder has."""
     if isinstance(holder, list):
         index, dot, rest = path.partition(".")
-        return [str(int(index)), *(_place(holder[int(index)], rest) if dot else ())]
+        return [str(int(index)), *(_keys_to(holder[int(index)], rest) if dot else ())]
     for key in () if path in holder else sorted(holder, key=len, reverse=True):
         if path.startswith(f"{key}.") and value_at(holder[key], rest := path[len(key) + 1 :]) is not ABSENT:
-            return [key, *_place(holder[key], rest)]
+            return [key, *_keys_to(holder[key], rest)]
     return [path]
 
 
-def _typing(column: Column, value: Json) -> Typing:
+def _input_format(column: Column, value: Json) -> InputFormat:
     if column.evaluation and column.kind != "json or text":
         return "text" if column.kind == "text" else "json"
     if value is ABSENT:
@@ -93,7 +93,7 @@ def _typing(column: Column, value: Json) -> Typing:
     return "text" if isinstance(value, str) else "json"
 
 
-def _fault(column: Column, value: Json) -> str | None:
+def _cell_fault(column: Column, value: Json) -> str | None:
     if value is ABSENT:
         return "It needs a value." if column.required else None
     if column.evaluation:
@@ -101,26 +101,35 @@ def _fault(column: Column, value: Json) -> str | None:
     return "The dataset does not use this evaluation." if column.part == "expected" else None
 
 
-def _cell(case: JsonObject, column: Column) -> GridCell:
+def _build_cell(case: JsonObject, column: Column) -> GridCell:
     holder = case.get(column.part, {})
     value = holder.get(column.key, ABSENT) if column.part == "expected" else value_at(holder, column.key)
     given = value is not ABSENT
-    place = [column.part, *(_place(holder, column.key) if given else [column.key])]
-    return GridCell(column, place, given, value if given else None, _typing(column, value), _fault(column, value))
+    place = [column.part, *(_keys_to(holder, column.key) if given else [column.key])]
+    return GridCell(
+        column=column,
+        place=place,
+        given=given,
+        value=value if given else None,
+        typing=_input_format(column, value),
+        fault=_cell_fault(column, value),
+    )
 
 
 @needs("data:read")
 async def case_grid(caller: Caller, agent: str, name: str, paging: Paging, case: str | None = None) -> Grid:
-    """With `case`, only the case of that name."""
-    draft = await shared_draft(caller, agent)
+    """Return a page of a dataset's cases as a grid. With `case`, it has only the case of that name."""
+    draft = await cached_draft(caller, agent)
     _, dataset = find_dataset(draft, name)
-    later = islice(enumerate(dataset.get("cases", ())), paging.after + 1, None)
-    page = paging.page([*islice(((n, (n, each)) for n, each in later if case in (None, each["name"])), paging.fetch)])
+    remaining = islice(enumerate(dataset.get("cases", ())), paging.after + 1, None)
+    page = paging.page(
+        [*islice(((n, (n, each)) for n, each in remaining if case in (None, each["name"])), paging.fetch)]
+    )
     cases = [each for _, each in page.items]
     known = columns_for(cases, Columns.of(draft, dataset))
     columns = [column for part in ("variables", "expected") for column in known if column.part == part]
     used = {column.key for column in columns if column.evaluation}
-    strays = dict.fromkeys(key for each in cases for key in each.get("expected", ()) if key not in used)
-    shown = [*columns, *(Column(f"expected.{key}", "expected", key) for key in strays)]
-    rows = [GridRow(n, each, [_cell(each, column) for column in shown]) for n, each in page.items]
-    return Grid(shown, Page(rows, page.next_cursor), [_cell({}, column) for column in columns])
+    unused = dict.fromkeys(key for each in cases for key in each.get("expected", ()) if key not in used)
+    all_columns = [*columns, *(Column(f"expected.{key}", "expected", key) for key in unused)]
+    rows = [GridRow(n, each, [_build_cell(each, column) for column in all_columns]) for n, each in page.items]
+    return Grid(all_columns, Page(rows, page.next_cursor), [_build_cell({}, column) for column in columns])

@@ -1,4 +1,4 @@
-"""A dataset's cases in the draft: listed, edited one at a time, uploaded and exported."""
+"""These operations list, edit, upload and export the cases of a dataset in the draft."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,11 +11,11 @@ from greenroom.document.datasets.case_files.columns import Columns
 from greenroom.document.datasets.case_files.reading import CaseFile, read_cases
 from greenroom.document.datasets.case_files.writing import Format, write_cases
 from greenroom.operations.agents.agents import AgentSummary, draft_of, find
-from greenroom.operations.agents.drafts import edit_draft, named, put_into, read_snapshot, take_from
+from greenroom.operations.agents.drafts import edit_draft, put_named_entry, read_snapshot, remove_named_entry, with_name
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 
-_SLOW = 1024 * 1024
+_OFFLOAD_SIZE = 1024 * 1024
 """A size that sends work off the event loop. A small workbook can unpack to a large one."""
 
 
@@ -27,11 +27,11 @@ class Upload:
 
 
 def find_dataset(document: JsonObject, name: str) -> tuple[str, JsonObject]:
-    """With the pointer to its cases."""
+    """Return the JSON pointer to the dataset's cases, and the dataset."""
     datasets = document.get("datasets", ())
-    for place, dataset in enumerate(datasets):
+    for position, dataset in enumerate(datasets):
         if dataset["name"] == name:
-            return f"/datasets/{place}/cases", dataset
+            return f"/datasets/{position}/cases", dataset
     raise NotFound(f"The draft has no dataset `{name}`.{did_you_mean(name, (each['name'] for each in datasets))}")
 
 
@@ -39,11 +39,11 @@ def find_dataset(document: JsonObject, name: str) -> tuple[str, JsonObject]:
 async def put_case(
     caller: Caller, agent: str, dataset: str, name: str, case: Parsed, if_match: Sequence[str] | None = None
 ) -> AgentSummary:
-    entry = named(case, name)
+    entry = with_name(case, name)
 
     def change(document: JsonObject) -> str:
         pointer, found = find_dataset(document, dataset)
-        return f"{pointer}/{put_into(found, 'cases', entry)}"
+        return f"{pointer}/{put_named_entry(found, 'cases', entry)}"
 
     return await edit_draft(caller, agent, case, change, if_match)
 
@@ -53,7 +53,7 @@ async def delete_case(
     caller: Caller, agent: str, dataset: str, name: str, if_match: Sequence[str] | None = None
 ) -> AgentSummary:
     def change(document: JsonObject) -> str:
-        take_from(find_dataset(document, dataset)[1], "cases", name)
+        remove_named_entry(find_dataset(document, dataset)[1], "cases", name)
         return ""
 
     return await edit_draft(caller, agent, Parsed(None), change, if_match)
@@ -68,39 +68,41 @@ async def upload_cases(
     if_match: Sequence[str] | None = None,
     charset: str | None = None,
 ) -> Upload:
-    """The file is read against the very draft that it lands on."""
-    read = CaseFile([], [])
+    """Replace a dataset's cases with a file's. The file is read against the same draft that it is saved into."""
+    case_file = CaseFile([], [])
 
     def change(document: JsonObject) -> str:
-        nonlocal read
+        nonlocal case_file
         _, found = find_dataset(document, dataset)
-        read = read_cases(file, Columns.of(document, found), charset)
-        found["cases"] = read.cases
+        case_file = read_cases(file, Columns.of(document, found), charset)
+        found["cases"] = case_file.cases
         return ""
 
-    saved = await edit_draft(caller, agent, Parsed(None, size=max(len(file), _SLOW)), change, if_match)
-    return Upload(saved, len(read.cases), read.unused_columns)
+    saved = await edit_draft(caller, agent, Parsed(None, size=max(len(file), _OFFLOAD_SIZE)), change, if_match)
+    return Upload(saved, len(case_file.cases), case_file.unused_columns)
 
 
-async def shared_draft(caller: Caller, agent: str) -> JsonObject:
-    """It is shared, so it must not be changed."""
+async def cached_draft(caller: Caller, agent: str) -> JsonObject:
+    """Return the draft's document from a cache. Other requests share the value, so it must not be changed."""
     snapshot = draft_of(await find(caller, caller.services.db, agent))
 
-    async def read() -> tuple[JsonObject, int]:
+    async def load() -> tuple[JsonObject, int]:
         draft = await read_snapshot(caller, snapshot)
         return draft.value, 8 * draft.size
 
-    return await caller.services.paged.get(("draft", snapshot), read)
+    return await caller.services.paged.get(("draft", snapshot), load)
 
 
 @needs("data:read")
 async def list_cases(caller: Caller, agent: str, dataset: str, paging: Paging) -> Page[JsonObject]:
-    _, found = find_dataset(await shared_draft(caller, agent), dataset)
+    _, found = find_dataset(await cached_draft(caller, agent), dataset)
     return paging.page_of_all(found.get("cases", []))
 
 
 @needs("data:read")
 async def export_cases(caller: Caller, agent: str, dataset: str, format: Format) -> bytes:
-    document = await shared_draft(caller, agent)
+    document = await cached_draft(caller, agent)
     _, found = find_dataset(document, dataset)
-    return await offload(_SLOW, lambda: write_cases(found.get("cases", []), Columns.of(document, found), format))
+    return await offload(
+        _OFFLOAD_SIZE, lambda: write_cases(found.get("cases", []), Columns.of(document, found), format)
+    )

@@ -1,4 +1,8 @@
-"""The content that a call is about: a stored snapshot, or a document that stands in for the draft."""
+"""This module loads the content that a call is about, and finds its configuration errors and its gate.
+
+Content is an agent with its suite. It comes from a stored snapshot, or from a document that the caller posted in place
+of the draft.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,7 +18,7 @@ from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.tests.kinds import Test
 from greenroom.document.validation.validation import configuration_errors, untestable_reasons
 from greenroom.operations.agents.agents import draft_of, find
-from greenroom.operations.agents.drafts import snapshot_of
+from greenroom.operations.agents.drafts import snapshot_document
 from greenroom.operations.base.access import Caller
 from greenroom.operations.companies.secrets import secret_states
 from greenroom.store.agents import agents
@@ -32,25 +36,30 @@ class Content:
     suite: Suite
     suite_part: bytes
     source: int | Snapshot
-    """The stored snapshot's id, or one that may not be stored yet."""
+    """The stored snapshot's id, or a snapshot that may not be stored yet."""
 
 
 async def stored_content(caller: Caller, snapshot: int, content_hash: str) -> Content:
     db = caller.services.db
     opened, part = await caller.services.snapshots.open(db, snapshot), await agents.suite_part(db, snapshot)
     suite = await offload(len(part), lambda: Suite.model_validate(loads(part)))
-    return Content(content_hash, opened.agent, suite, part, snapshot)
+    return Content(content_hash=content_hash, agent=opened.agent, suite=suite, suite_part=part, source=snapshot)
 
 
 async def posted_content(caller: Caller, agent: StoredAgent | None, document: Parsed) -> Content:
-    snapshot, typed = await snapshot_of(caller, agent, document)
-    return Content(snapshot.content_hash, typed, typed, snapshot.suite_part, snapshot)
+    snapshot, typed = await snapshot_document(caller, agent, document)
+    return Content(
+        content_hash=snapshot.content_hash, agent=typed, suite=typed, suite_part=snapshot.suite_part, source=snapshot
+    )
 
 
 async def draft_or_stand_in(
     caller: Caller, name: str, agent: StoredAgent | None, document: JsonObject | None
 ) -> Content:
-    """Faults in a stand-in are told under `/document`, where the request holds it."""
+    """Return the content of the posted document, or the draft's if there is none.
+
+    Faults in a posted document point under `/document`, where the request holds it.
+    """
     if document is None:
         agent = agent or await find(caller, caller.services.db, name)
         return await stored_content(caller, draft_of(agent), str(agent.draft_hash))
@@ -61,7 +70,7 @@ async def draft_or_stand_in(
 
 
 async def stored_id(caller: Caller, sql: Sql, agent: StoredAgent, content: Content) -> int:
-    """Stores the snapshot if it is new. Call it with the agent locked."""
+    """Return the id of the content's snapshot, storing it if it is new. Call this with the agent locked."""
     source = content.source
     return source if isinstance(source, int) else await caller.services.snapshots.add(sql, agent.id, source)
 
@@ -74,6 +83,7 @@ async def errors_of(
     suite: Suite | None = None,
     cases: Sequence[ChosenCases] = (),
 ) -> list[Fault]:
+    """Return the configuration errors of the agent with these tests. `size` is their rough size in bytes."""
     secrets = await secret_states(caller)
     return await offload(size, lambda: configuration_errors(agent, tests, secrets, suite, cases))
 
@@ -91,14 +101,17 @@ def refuse_if_any(errors: Sequence[Fault]) -> None:
 
 
 def against_live_for(agent: StoredAgent | None, content: Content) -> AgainstLive | None:
-    """None where there is nothing to compare with: nothing is live, or this very content is."""
+    """Return the content's `against_live` setting, or None if nothing is live or this same content is."""
     if agent is None or agent.live_hash in (None, content.content_hash):
         return None
     return content.suite.gate.against_live
 
 
 async def regression_gate(sql: Sql, agent: StoredAgent, snapshot: int | None) -> tuple[Gate, Regression | None]:
-    """Against the release that is live now, whichever was when the runs were made."""
+    """Return the gate that the comparison with the live release gives, and that comparison.
+
+    Only a comparison with the release that is live now counts, whichever was live when the runs were made.
+    """
     if (deciding := await regressions.deciding(sql, snapshot, agent.live_release_id)) is None:
         reason = f"No full run has found this content no worse than release {agent.live_release_number}, which is live."
         return Gate(False, reason), None
@@ -107,6 +120,7 @@ async def regression_gate(sql: Sql, agent: StoredAgent, snapshot: int | None) ->
 
 
 async def gate_of(sql: Sql, agent: StoredAgent | None, content: Content) -> tuple[Gate, GateRecord, Regression | None]:
+    """Return the content's gate, the record of runs behind it, and the comparison with the live release if any."""
     snapshot = await agents.find_snapshot(sql, agent.id, content.content_hash) if agent else None
     record = await gates.gate_record(sql, snapshot)
     gate = gate_for(
@@ -117,7 +131,7 @@ async def gate_of(sql: Sql, agent: StoredAgent | None, content: Content) -> tupl
     )
     if agent is None or against_live_for(agent, content) is None:
         return gate, record, None
-    compared, regression = await regression_gate(sql, agent, snapshot)
-    # A failed test is the first thing to tell. Short of one, the comparison says more than that nothing has passed.
-    tells_more = regression and not compared.open and gate.run_id is None
-    return compared if gate.open or tells_more else gate, record, regression
+    comparison_gate, regression = await regression_gate(sql, agent, snapshot)
+    # A failed test is the best reason to give. Without one, a failed comparison says more than "nothing has passed".
+    prefer_comparison = regression and not comparison_gate.open and gate.run_id is None
+    return comparison_gate if gate.open or prefer_comparison else gate, record, regression

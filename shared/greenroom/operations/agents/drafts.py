@@ -1,4 +1,4 @@
-"""Saving and reading an agent's draft, whole or a part at a time."""
+"""These operations save and read an agent's draft, whole or a part at a time."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,7 +12,7 @@ from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.reading import Parsed, refuse_if_too_deep
 from greenroom.document.document import Document
 from greenroom.document.snapshots.snapshot import Snapshot, canonical, shown_document, take_snapshot
-from greenroom.operations.agents.agents import AgentSummary, draft_of, find, lock_or_create, summary
+from greenroom.operations.agents.agents import AgentSummary, draft_of, find, lock_or_create, summarise_agent
 from greenroom.operations.agents.refs import by_any_name
 from greenroom.operations.base.access import Caller, needs
 from greenroom.store.agents import agents
@@ -27,8 +27,8 @@ class Draft:
     document: JsonObject
 
 
-async def snapshot_of(caller: Caller, agent: StoredAgent | None, parsed: Parsed) -> tuple[Snapshot, Document]:
-    """Validate a caller's document. Its `[hidden]` values are those of the agent's draft."""
+async def snapshot_document(caller: Caller, agent: StoredAgent | None, parsed: Parsed) -> tuple[Snapshot, Document]:
+    """Validate a caller's document and take its snapshot. Its `[hidden]` values are those of the agent's draft."""
     services = caller.services
     key = services.vault.open(await companies.sealed_digest_key(services.db, caller.company))
     stored = (await services.snapshots.open(services.db, agent.draft)).headers if agent and agent.draft else ()
@@ -36,7 +36,7 @@ async def snapshot_of(caller: Caller, agent: StoredAgent | None, parsed: Parsed)
 
 
 async def read_snapshot(caller: Caller, snapshot: int) -> Parsed:
-    """The document as it is shown, with its header values hidden."""
+    """Return the snapshot's document, with its header values hidden."""
     db = caller.services.db
     agent_part, suite_part = (
         (await caller.services.snapshots.open(db, snapshot)).part,
@@ -46,21 +46,21 @@ async def read_snapshot(caller: Caller, snapshot: int) -> Parsed:
     return Parsed(await offload(size, lambda: shown_document(agent_part, suite_part)), size=size)
 
 
-async def _suite(sql: Sql, snapshot: int | None) -> bytes:
+async def _canonical_suite(sql: Sql, snapshot: int | None) -> bytes:
     return canonical(loads(await agents.suite_part(sql, snapshot)) if snapshot else {})
 
 
 async def make_draft(caller: Caller, sql: Sql, agent: StoredAgent, snapshot: int, content_hash: str) -> None:
-    """Call it with the agent locked."""
+    """Make a stored snapshot the agent's draft. Call this with the agent locked."""
     if snapshot != agent.draft:
-        if caller.is_step_token and await _suite(sql, snapshot) != await _suite(sql, agent.draft):
+        if caller.is_step_token and await _canonical_suite(sql, snapshot) != await _canonical_suite(sql, agent.draft):
             caller.refuse_step_token("change tests, datasets, evaluations or the gate")
         await agents.set_draft(sql, agent.id, snapshot, caller.name)
         await caller.audit(sql, "draft.saved", agent.name, content_hash=content_hash)
 
 
 NO_DRAFT = ("",)
-"""As `if_match`: there must be no draft yet."""
+"""Pass this as `if_match` to require that there is no draft yet."""
 
 
 def require_match(agent: StoredAgent | None, if_match: Sequence[str] | None) -> None:
@@ -75,7 +75,7 @@ def require_match(agent: StoredAgent | None, if_match: Sequence[str] | None) -> 
         raise PreconditionFailed("draft_changed", detail, content_hash=current)
 
 
-async def _store(caller: Caller, name: str, snapshot: Snapshot, if_match: Sequence[str] | None) -> AgentSummary:
+async def _store_draft(caller: Caller, name: str, snapshot: Snapshot, if_match: Sequence[str] | None) -> AgentSummary:
     async with caller.services.transaction() as sql:
         agent = await lock_or_create(caller, sql, name)
         require_match(agent, if_match)
@@ -83,22 +83,22 @@ async def _store(caller: Caller, name: str, snapshot: Snapshot, if_match: Sequen
             caller, sql, agent, await caller.services.snapshots.add(sql, agent.id, snapshot), snapshot.content_hash
         )
         agent = await find(caller, sql, name)
-    return await summary(caller, caller.services.db, agent)
+    return await summarise_agent(caller, caller.services.db, agent)
 
 
 @needs("data:write", step_token=True)
 async def save_draft(
     caller: Caller, name: str, document: Parsed, if_match: Sequence[str] | None = None
 ) -> AgentSummary:
-    """Creates the agent if it is new."""
+    """Save a document as the agent's draft, creating the agent if it is new."""
     while True:
         agent = await agents.find_agent(caller.services.db, caller.company, name)
         require_match(agent, if_match)
-        snapshot, _ = await snapshot_of(caller, agent, document)
-        # `[hidden]` was read from this draft. Landing on a later one would undo its change of a header.
-        read_from = [agent.draft_hash] if snapshot.headers and agent and agent.draft_hash else if_match
+        snapshot, _ = await snapshot_document(caller, agent, document)
+        # `[hidden]` values came from this draft. Saving over a later one could undo its change of a header.
+        expected = [agent.draft_hash] if snapshot.headers and agent and agent.draft_hash else if_match
         with suppress(PreconditionFailed):
-            return await _store(caller, name, snapshot, read_from)
+            return await _store_draft(caller, name, snapshot, expected)
 
 
 @needs("data:read")
@@ -111,9 +111,10 @@ async def get_draft(caller: Caller, name: str) -> Draft:
 async def edit_draft(
     caller: Caller, name: str, part: Parsed, change: Callable[[JsonObject], str], if_match: Sequence[str] | None
 ) -> AgentSummary:
-    """Change the draft in place. If someone else saves first, the change is made again on theirs, so both last.
+    """Apply `change` to the draft and save it. If someone else saves first, it is applied again to their draft.
 
-    `change` returns the pointer at which it put `part`, so that faults can be told as the caller wrote them.
+    `change` edits the document in place. It returns the pointer at which it put `part`, so that faults can point into
+    what the caller sent.
     """
     while True:
         agent = await find(caller, caller.services.db, name)
@@ -123,13 +124,15 @@ async def edit_draft(
         await offload(draft.size + part.size, partial(refuse_if_too_deep, draft.value))
         own_faults = tuple(Fault(base + fault.pointer, fault.message) for fault in part.faults)
         try:
-            snapshot, _ = await snapshot_of(caller, agent, Parsed(draft.value, own_faults, draft.size + part.size))
+            snapshot, _ = await snapshot_document(
+                caller, agent, Parsed(draft.value, own_faults, draft.size + part.size)
+            )
         except BadInput as error:
             raise BadInput(error.code, (Fault(f.pointer.removeprefix(base), f.message) for f in error.faults)) from None
         if len(snapshot.agent_part) + len(snapshot.suite_part) > limits.REQUEST_BYTES:
             raise TooLarge("too_large", f"A draft can have at most {limits.REQUEST_BYTES // limits.MIB} MiB.")
         with suppress(PreconditionFailed):
-            return await _store(caller, name, snapshot, [str(agent.draft_hash)])
+            return await _store_draft(caller, name, snapshot, [str(agent.draft_hash)])
 
 
 @needs("data:write")
@@ -143,8 +146,8 @@ async def replace_tests(
     return await edit_draft(caller, name, tests, change, if_match)
 
 
-def named(entry: Parsed, name: str) -> JsonObject:
-    """An entry, with the name that its path gives it."""
+def with_name(entry: Parsed, name: str) -> JsonObject:
+    """Return the entry with the name that the request's path gives it, or refuse if it has another."""
     if not isinstance(entry.value, dict):
         raise BadInput("invalid_document", [Fault("", "Expected an object.")])
     if entry.value.get("name", name) != name:
@@ -152,22 +155,22 @@ def named(entry: Parsed, name: str) -> JsonObject:
     return {"name": name} | entry.value
 
 
-def put_into(owner: JsonObject, field: str, entry: JsonObject) -> int:
-    """Add the entry, or replace the one of its name. Returns its place."""
+def put_named_entry(owner: JsonObject, field: str, entry: JsonObject) -> int:
+    """Add the entry, or replace the one of the same name, and return its position."""
     entries = owner.setdefault(field, [])
-    place = next((n for n, each in enumerate(entries) if each["name"] == entry["name"]), len(entries))
-    if field == "datasets" and "cases" not in entry and place < len(entries) and "cases" in entries[place]:
+    position = next((n for n, each in enumerate(entries) if each["name"] == entry["name"]), len(entries))
+    if field == "datasets" and "cases" not in entry and position < len(entries) and "cases" in entries[position]:
         # Cases are a part of their own, which a change of the dataset's settings must not lose.
-        entry = entry | {"cases": entries[place]["cases"]}
-    entries[place : place + 1] = [entry]
-    return place
+        entry = entry | {"cases": entries[position]["cases"]}
+    entries[position : position + 1] = [entry]
+    return position
 
 
-def take_from(owner: JsonObject, field: str, name: str) -> None:
-    kept = [each for each in owner.get(field, ()) if each["name"] != name]
-    if len(kept) == len(owner.get(field, ())):
+def remove_named_entry(owner: JsonObject, field: str, name: str) -> None:
+    remaining = [each for each in owner.get(field, ()) if each["name"] != name]
+    if len(remaining) == len(owner.get(field, ())):
         raise NotFound(f"The draft's `{field}` has no entry named `{name}`.")
-    owner[field] = kept
+    owner[field] = remaining
 
 
 @needs("data:write")
@@ -175,8 +178,10 @@ async def put_entry(
     caller: Caller, name: str, field: str, entry_name: str, entry: Parsed, if_match: Sequence[str] | None = None
 ) -> AgentSummary:
     """Add or replace one named entry of the draft's `field`, such as one test."""
-    value = named(entry, entry_name)
-    return await edit_draft(caller, name, entry, lambda draft: f"/{field}/{put_into(draft, field, value)}", if_match)
+    value = with_name(entry, entry_name)
+    return await edit_draft(
+        caller, name, entry, lambda draft: f"/{field}/{put_named_entry(draft, field, value)}", if_match
+    )
 
 
 @needs("data:write")
@@ -184,7 +189,7 @@ async def delete_entry(
     caller: Caller, name: str, field: str, entry_name: str, if_match: Sequence[str] | None = None
 ) -> AgentSummary:
     def change(document: JsonObject) -> str:
-        take_from(document, field, entry_name)
+        remove_named_entry(document, field, entry_name)
         return ""
 
     return await edit_draft(caller, name, Parsed(None), change, if_match)

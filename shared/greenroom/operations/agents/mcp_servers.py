@@ -1,4 +1,4 @@
-"""Pinning an MCP server's tools into the draft, so that what is tested is what is served."""
+"""This operation pins an MCP server's tools into the draft, so that what is tested is what is served."""
 
 import asyncio
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from greenroom.operations.base.access import Caller, needs
 from greenroom.outbound.mcp import McpFailed, mcp_session
 from greenroom.runtime.world import StepFailed
 
-_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,17 @@ class SkippedTool:
 class Synced:
     content_hash: str | None
     tools: list[JsonObject]
-    """As they now stand in the draft."""
+    """The server's tools, as the draft now has them."""
     skipped: list[SkippedTool]
 
 
-async def _listed(caller: Caller, cast: AgentDependencies, agent: Agent, server: McpServer) -> list[JsonObject]:
+async def _fetch_tools(
+    caller: Caller, dependencies: AgentDependencies, agent: Agent, server: McpServer
+) -> list[JsonObject]:
     def resolve(path: str) -> Json:
         root, _, secret = path.partition(".")
         if root == "secrets":
-            return cast.keyring.for_step(secret, origin_of(server.url))
+            return dependencies.keyring.for_step(secret, origin_of(server.url))
         return None if root in ("contact", "conversation", "now") else agent.variables_in()(path)
 
     try:
@@ -49,23 +51,29 @@ async def _listed(caller: Caller, cast: AgentDependencies, agent: Agent, server:
     except (StepFailed, TemplateError) as error:
         raise BadInput("invalid_document", [Fault("", f"In the server's headers: {error.detail}")]) from None
     try:
-        async with asyncio.timeout(_SECONDS), mcp_session(caller.services.egress, server.url, headers, _SECONDS) as mcp:
-            tools: list[JsonObject] = cast.redactor.value(await mcp.list_tools())
+        async with (
+            asyncio.timeout(_TIMEOUT_SECONDS),
+            mcp_session(caller.services.egress, server.url, headers, _TIMEOUT_SECONDS) as mcp,
+        ):
+            tools: list[JsonObject] = dependencies.redactor.value(await mcp.list_tools())
     except McpFailed as failure:
-        raise CouldNotRun("provider", cast.redactor.line(str(failure))) from None
+        raise CouldNotRun("provider", dependencies.redactor.line(str(failure))) from None
     except TimeoutError:
-        raise CouldNotRun("timeout", f"The MCP server did not list its tools within {_SECONDS} s.") from None
+        raise CouldNotRun("timeout", f"The MCP server did not list its tools within {_TIMEOUT_SECONDS} s.") from None
     return tools
 
 
-def _pinned(listed: Sequence[JsonObject], taken: set[str]) -> tuple[list[JsonObject], list[SkippedTool]]:
-    """In the order of their names, so that a server that shuffles its list does not move the content hash."""
+def _pin_tools(listed: Sequence[JsonObject], taken: set[str]) -> tuple[list[JsonObject], list[SkippedTool]]:
+    """Return the tools as a draft holds them, and those that were skipped as invalid.
+
+    They are sorted by name, so that a server that shuffles its list does not change the content hash.
+    """
     tools, skipped = [], []
     by_name = dict(sorted({as_text(tool.get("name")): tool for tool in listed}.items()))
     for remote, tool in by_name.items():
         base = accepted_name(remote)
-        offers = chain([base], (f"{base[:58]}_{n}" for n in count(2)))
-        name = next(offer for offer in offers if offer not in taken and (offer == remote or offer not in by_name))
+        candidates = chain([base], (f"{base[:58]}_{n}" for n in count(2)))
+        name = next(each for each in candidates if each not in taken and (each == remote or each not in by_name))
         entry = {"name": name, "description": tool.get("description") or "", "parameters": tool.get("inputSchema")}
         entry |= {} if name == remote else {"remote_name": remote}
         try:
@@ -87,8 +95,8 @@ async def sync_mcp_server(caller: Caller, name: str, server_name: str, if_match:
     if (server := agent.mcp_server(server_name)) is None:
         hint = did_you_mean(server_name, (each.name for each in agent.mcp_servers))
         raise NotFound(f"The draft's `mcp_servers` has no server named `{server_name}`.{hint}")
-    listed = await _listed(caller, await load_dependencies(services, caller.company, name, opened), agent, server)
-    tools, skipped = _pinned(listed, set(agent.toolbox) - {tool.name for tool in server.tools or ()})
+    listed = await _fetch_tools(caller, await load_dependencies(services, caller.company, name, opened), agent, server)
+    tools, skipped = _pin_tools(listed, set(agent.toolbox) - {tool.name for tool in server.tools or ()})
 
     def change(document: JsonObject) -> str:
         for entry in document.get("mcp_servers", ()):

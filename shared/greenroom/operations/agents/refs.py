@@ -1,4 +1,7 @@
-"""What a `ref` names: a release by its id, its number, `latest` or `live`; or whatever a tag is on."""
+"""This module resolves a ref to a snapshot.
+
+A ref is a release's id or number, `latest`, `live` or a tag.
+"""
 
 import re
 from dataclasses import dataclass
@@ -35,7 +38,7 @@ async def by_ref(sql: Sql, agent: StoredAgent, ref: str) -> Target:
 
 
 async def by_any_name(sql: Sql, agent: StoredAgent, name: str) -> Target:
-    """`name` is a ref, a content hash or `draft`."""
+    """Resolve a ref, a content hash or `draft`."""
     if name != "draft":
         return await (by_hash if CONTENT_HASH.fullmatch(name) else by_ref)(sql, agent, name)
     if agent.draft is None or agent.draft_hash is None:

@@ -1,4 +1,4 @@
-"""An agent's snapshots: listing, reading, comparing and restoring them."""
+"""These operations list, read, restore and compare an agent's snapshots."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from greenroom.core.reading import Parsed
 from greenroom.document.snapshots.diff import Change, Side, difference
 from greenroom.document.snapshots.snapshot import shown_document
 from greenroom.operations.agents import refs
-from greenroom.operations.agents.agents import AgentSummary, find, summary
-from greenroom.operations.agents.drafts import make_draft, read_snapshot, require_match, snapshot_of
+from greenroom.operations.agents.agents import AgentSummary, find, summarise_agent
+from greenroom.operations.agents.drafts import make_draft, read_snapshot, require_match, snapshot_document
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.store.agents import agents
@@ -25,16 +25,26 @@ class SnapshotInFull(SnapshotSummary):
 @dataclass(frozen=True)
 class Diff:
     from_content_hash: str | None
-    """None where the agent has no live release to compare with, so that everything is added."""
+    """The earlier side's hash. It is null if the agent has no live release, and then everything counts as added."""
     to_content_hash: str
     changes: list[Change]
     truncated: bool
     text: str
 
 
+@dataclass(frozen=True, slots=True)
+class _Version:
+    """One side of a diff."""
+
+    label: str
+    content_hash: str | None
+    side: Side
+    size: int
+
+
 @needs("data:read")
 async def list_snapshots(caller: Caller, name: str, paging: Paging) -> Page[SnapshotSummary]:
-    """Those that have been the draft, the latest first."""
+    """List the snapshots that have been the draft, the latest first."""
     db = caller.services.db
     return paging.page(await agents.list_drafts(db, (await find(caller, db, name)).id, paging.before, paging.fetch))
 
@@ -43,63 +53,66 @@ async def list_snapshots(caller: Caller, name: str, paging: Paging) -> Page[Snap
 async def get_snapshot(caller: Caller, name: str, content_hash: str) -> SnapshotInFull:
     db = caller.services.db
     snapshot = (await refs.by_any_name(db, await find(caller, db, name), content_hash)).snapshot
-    shown = await agents.snapshot_summary(db, snapshot)
-    return SnapshotInFull(**vars(shown), document=(await read_snapshot(caller, snapshot)).value)
+    details = await agents.snapshot_summary(db, snapshot)
+    return SnapshotInFull(**vars(details), document=(await read_snapshot(caller, snapshot)).value)
 
 
 @needs("data:write")
 async def restore_snapshot(
     caller: Caller, name: str, content_hash: str, if_match: Sequence[str] | None = None
 ) -> AgentSummary:
-    """The very snapshot becomes the draft, so its own header values and its gate come with it."""
+    """Make an earlier snapshot the draft. It is the same snapshot, so its header values and its gate come with it."""
     async with caller.services.transaction() as sql:
         agent = await find(caller, sql, name, lock=True)
         require_match(agent, if_match)
         target = await refs.by_any_name(sql, agent, content_hash)
         await make_draft(caller, sql, agent, target.snapshot, target.content_hash)
         agent = await find(caller, sql, name)
-    return await summary(caller, caller.services.db, agent)
+    return await summarise_agent(caller, caller.services.db, agent)
 
 
-@dataclass(frozen=True, slots=True)
-class _Version:
-    label: str
-    content_hash: str | None
-    side: Side
-    size: int
-
-
-async def _stored_version(caller: Caller, agent: StoredAgent, ref: str | None) -> _Version:
+async def _load_version(caller: Caller, agent: StoredAgent, ref: str | None) -> _Version:
     if not ref:
-        return _Version("nothing", None, ({}, ()), 0)
+        return _Version(label="nothing", content_hash=None, side=({}, ()), size=0)
     db = caller.services.db
     target = await refs.by_any_name(db, agent, ref)
-    shown, opened = (
+    redacted, opened = (
         await read_snapshot(caller, target.snapshot),
         await caller.services.snapshots.open(db, target.snapshot),
     )
-    return _Version(ref, target.content_hash, (shown.value, opened.headers), shown.size)
+    return _Version(
+        label=ref, content_hash=target.content_hash, side=(redacted.value, opened.headers), size=redacted.size
+    )
 
 
 async def _diff_to(caller: Caller, agent: StoredAgent, earlier: str | None, new: _Version) -> Diff:
-    old = await _stored_version(caller, agent, earlier or (agent.live_release_id and "live"))
+    old = await _load_version(caller, agent, earlier or (agent.live_release_id and "live"))
     found = await offload(old.size + new.size, lambda: difference(old.side, new.side, (old.label, new.label)))
-    return Diff(old.content_hash, str(new.content_hash), found.changes, found.truncated, found.text)
+    return Diff(
+        from_content_hash=old.content_hash,
+        to_content_hash=str(new.content_hash),
+        changes=found.changes,
+        truncated=found.truncated,
+        text=found.text,
+    )
 
 
 @needs("data:read")
 async def diff(caller: Caller, name: str, earlier: str | None = None, later: str = "draft") -> Diff:
-    """Each side is a ref, a content hash or `draft`. The earlier one defaults to the live release."""
+    """Compare two versions, each a ref, a content hash or `draft`. The earlier defaults to the live release."""
     agent = await find(caller, caller.services.db, name)
-    return await _diff_to(caller, agent, earlier, await _stored_version(caller, agent, later or "draft"))
+    return await _diff_to(caller, agent, earlier, await _load_version(caller, agent, later or "draft"))
 
 
 @needs("runs:write")
 async def diff_document(caller: Caller, name: str, document: Parsed, earlier: str | None = None) -> Diff:
-    """The later side is a document that is not saved. Its header values are hidden like any others."""
+    """Compare a stored version with a document that is not saved. Its header values are hidden like any others."""
     agent = await find(caller, caller.services.db, name)
-    new, _ = await snapshot_of(caller, agent, document)
-    shown = await offload(document.size, lambda: shown_document(new.agent_part, new.suite_part))
+    new, _ = await snapshot_document(caller, agent, document)
+    redacted = await offload(document.size, lambda: shown_document(new.agent_part, new.suite_part))
     return await _diff_to(
-        caller, agent, earlier, _Version("document", new.content_hash, (shown, new.headers), document.size)
+        caller,
+        agent,
+        earlier,
+        _Version(label="document", content_hash=new.content_hash, side=(redacted, new.headers), size=document.size),
     )

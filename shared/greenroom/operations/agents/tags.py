@@ -1,4 +1,4 @@
-"""Tags. Moving one changes nothing that a contact gets."""
+"""These operations manage tags, which name releases and snapshots. Moving one changes nothing that a contact gets."""
 
 import re
 from typing import Self
@@ -20,10 +20,10 @@ _RESERVED = re.compile(rf"live|latest|draft|\d+|release_.*|{refs.CONTENT_HASH.pa
 
 
 class TagRequest(Strict):
-    """With no field, the tag goes on the draft as it is now."""
+    """What to put a tag on. With no field, it goes on the draft as it is now."""
 
     release: Label | int | None = None
-    """Any ref."""
+    """A release's id or number, `latest`, `live` or another tag."""
     release_id: Label | None = None
     content_hash: Label | None = None
 

@@ -1,4 +1,4 @@
-"""Validate: all that can be said of a document without playing it."""
+"""This operation reports everything that can be said of a document without running it."""
 
 from dataclasses import dataclass
 
@@ -16,26 +16,26 @@ from greenroom.verdicts.gate import Gate
 
 class ValidateRequest(Strict):
     document: JsonObject | None = None
-    """Stands in for the draft, and is not saved."""
+    """A document to validate in place of the draft. It is not saved."""
 
 
 @dataclass(frozen=True)
 class Validation:
     content_hash: str
     errors: list[Fault]
-    """Configuration errors. With any, the agent can be neither run nor published."""
+    """The configuration errors. With any, the agent can be neither run nor published."""
     warnings: list[Fault]
     testable: bool
     untestable_reasons: list[str]
     needs_mocks: list[NeededMock]
     variables: list[PromptVariable]
-    """Those of the prompts. Each case must give the ones that have no default."""
+    """The variables that the prompts use. Each case must give the ones that have no default."""
     gate: Gate
 
 
 @needs("runs:write")
 async def validate(caller: Caller, name: str, request: ValidateRequest) -> Validation:
-    """A document can be validated under a name that no agent has yet."""
+    """Validate the draft or a posted document. A document can be validated under a name that no agent has yet."""
     db = caller.services.db
     agent = await agents.find_agent(db, caller.company, name)
     content = await draft_or_stand_in(caller, name, agent, request.document)

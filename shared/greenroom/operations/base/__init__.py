@@ -1,1 +1,1 @@
-"""What every operation needs: the caller, the open services, paging, logs and metrics."""
+"""This package holds what every operation needs: the caller, the open services, paging, logs and metrics."""

@@ -1,4 +1,7 @@
-"""Who is calling, and what they may do. Each operation names its scope, so no door can forget it."""
+"""This module authenticates callers and checks what they may do.
+
+Each operation declares its scope with `@needs`, so that no API, page or command can forget to check it.
+"""
 
 import hashlib
 import time
@@ -28,7 +31,7 @@ ROLES: dict[Role, tuple[Scope, ...]] = {
     "channel": ("chat",),
 }
 STEP_TOKEN_SCOPES = frozenset({"data:read", "data:write", "chat"})
-"""A step token is granted no others, whatever it asks for."""
+"""The only scopes that a step token can have, whatever it asks for."""
 
 SESSION = TokenKind("greenroom:session", "session")
 
@@ -38,15 +41,17 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class Caller:
+    """Who is making a request, and with what scopes. Every operation takes one as its first argument."""
+
     services: Services
     company: int
     name: str
     key_id: str | None
     scopes: frozenset[str]
     depth: int = 0
-    """A step token's `Grant.depth`, and 0 for a key."""
+    """The `Grant.depth` of a step token. It is 0 for a key."""
     session_ends: int | None = None
-    """For a session, in Unix seconds. Its `key_id` is that of the key which started it."""
+    """When the session ends, in Unix seconds. A session's `key_id` is that of the key which started it."""
     session_id: str | None = None
 
     @property
@@ -63,12 +68,12 @@ class Caller:
             holder = "session" if self.session_ends else "key"
             raise Forbidden("forbidden", f"This needs the scope `{scope}`, which the {holder} lacks.", scope=scope)
 
-    def refuse_step_token(self, deed: str = "do this") -> None:
+    def refuse_step_token(self, action: str = "do this") -> None:
         if self.is_step_token:
-            raise Forbidden("forbidden", f"A step token cannot {deed}, whatever its scopes. Use a key.")
+            raise Forbidden("forbidden", f"A step token cannot {action}, whatever its scopes. Use a key.")
 
     async def require_working_key(self, sql: Sql) -> None:
-        """For a call that acts long after it was let in."""
+        """Check again that the key or session works. Use this in a call that acts long after it was authenticated."""
         if self.key_id and not await companies.find_working_key(sql, self.company, self.key_id):
             raise Unauthenticated("unauthenticated", "This key was revoked, or expired, while the call waited.")
         if self.session_ends and self.session_ends <= time.time():
@@ -80,12 +85,12 @@ class Caller:
             raise Unauthenticated("unauthenticated", "This session was signed out.")
 
     async def audit(self, sql: Sql, action: str, subject: str, **facts: Json) -> None:
-        """Write the audit log."""
+        """Add an entry to the audit log, in this caller's name."""
         await audit.add_entry(sql, self.company, self.name, self.key_id, action, subject, facts)
 
 
 SCOPE_OF: dict[object, Scope] = {}
-"""Lets a door refuse a caller before it reads their request."""
+"""The scope of each operation. It lets a route refuse a caller before it reads their request."""
 
 
 def needs(
@@ -93,7 +98,11 @@ def needs(
 ) -> Callable[
     [Callable[Concatenate[Caller, P], Awaitable[T]]], Callable[Concatenate[Caller, P], Coroutine[Any, Any, T]]
 ]:
-    """`step_token` says whether one that has the scope is let in. By default it is only to read and to chat."""
+    """Make an operation refuse a caller who lacks the scope.
+
+    `step_token` says whether a step token that has the scope is allowed. By default it is allowed only to read and
+    chat.
+    """
     open_to_step_tokens = scope in ("data:read", "chat") if step_token is None else step_token
 
     def guard(
@@ -113,37 +122,71 @@ def needs(
 
 
 def key_digest(key: str) -> bytes:
-    """A key is 256 random bits, so a fast hash hides it as well as a slow one would."""
+    """Hash a key for storage. A key is 256 random bits, so a fast hash hides it as well as a slow one would."""
     return hashlib.sha256(key.encode(errors="replace")).digest()
 
 
-async def working_key(sql: Sql, company: int, key_id: str) -> companies.Key:
+async def find_working_key(sql: Sql, company: int, key_id: str) -> companies.Key:
     if key := await companies.find_working_key(sql, company, key_id):
         return key
     raise Unauthenticated("unauthenticated", "The key behind this token is revoked, or past its expiry.")
 
 
-async def on_behalf_of_key(
-    services: Services, company: int, key_id: str, scopes: Iterable[str], session_id: str | None, ends: int | None
+async def caller_for_token(
+    services: Services,
+    company: int,
+    key_id: str,
+    scopes: Iterable[str],
+    *,
+    session_id: str | None = None,
+    session_ends: int | None = None,
 ) -> Caller:
-    """The holder of a token that a key asked for. The key is read each time, so that revoking it ends the token."""
-    key = await working_key(services.db, company, key_id)
-    caller = Caller(services, company, key.name, key.id, frozenset(scopes), session_ends=ends, session_id=session_id)
+    """Return the caller for a token that a key created. The key is read each time, so revoking it ends the token."""
+    key = await find_working_key(services.db, company, key_id)
+    caller = Caller(
+        services=services,
+        company=company,
+        name=key.name,
+        key_id=key.id,
+        scopes=frozenset(scopes),
+        session_ends=session_ends,
+        session_id=session_id,
+    )
     await caller.refuse_ended_session(services.db)
     return caller
 
 
 async def authenticate(services: Services, key: str | None) -> Caller:
+    """Return the caller that a key, a session's token or a step token stands for."""
     if not key:
         raise Unauthenticated("unauthenticated", "Send a key, as `Authorization: Bearer <key>` or `x-api-key: <key>`.")
     if "." in key and (grant := read_token(services.settings.encryption_key, key)):
         scopes = STEP_TOKEN_SCOPES.intersection(grant.scopes)
-        return Caller(services, grant.company, f"a step of {grant.agent}", None, scopes, grant.depth)
+        return Caller(
+            services=services,
+            company=grant.company,
+            name=f"a step of {grant.agent}",
+            key_id=None,
+            scopes=scopes,
+            depth=grant.depth,
+        )
     if "." in key and (claims := SESSION.read(services.settings.encryption_key, key)):
-        session = claims["jti"], claims["exp"]
-        return await on_behalf_of_key(services, claims["company"], claims["key"], claims["scopes"], *session)
+        return await caller_for_token(
+            services,
+            claims["company"],
+            claims["key"],
+            claims["scopes"],
+            session_id=claims["jti"],
+            session_ends=claims["exp"],
+        )
     holder = await companies.find_holder(services.db, key_digest(key))
     if holder is None or holder.revoked or holder.expired:
         state = "not known" if holder is None else "revoked" if holder.revoked else "past its expiry"
         raise Unauthenticated("unauthenticated", f"This key is {state}.")
-    return Caller(services, holder.company, holder.name, holder.key_id, frozenset(holder.scopes))
+    return Caller(
+        services=services,
+        company=holder.company,
+        name=holder.name,
+        key_id=holder.key_id,
+        scopes=frozenset(holder.scopes),
+    )

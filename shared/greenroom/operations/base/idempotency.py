@@ -1,4 +1,4 @@
-"""Doing a request once, however often and wherever it is sent."""
+"""This module makes a request with an `Idempotency-Key` take effect once, however often and wherever it is sent."""
 
 import asyncio
 import hmac
@@ -24,41 +24,55 @@ _log = structlog.get_logger()
 
 
 @dataclass(slots=True)
-class Try:
+class Attempt:
+    """One attempt at a request that has an idempotency key."""
+
     claim: Claim
-    if_cut_short: Callable[[object], bytes]
-    """From what was done, the answer for retries should this try die before it has one."""
+    fallback_answer: Callable[[object], bytes]
+    """Builds, from the work that was stored, the answer that retries get if this attempt dies before it has one."""
     answer: bytes | None = None
-    """An earlier try's. If there is none, do the work, and set this unless a retry should do it again."""
+    """An earlier attempt's answer. If there is none, do the work, and set this unless a retry should do it again."""
 
 
-CURRENT: ContextVar[Try | None] = ContextVar("try", default=None)
-"""That of the request at hand, if it has a key."""
+CURRENT: ContextVar[Attempt | None] = ContextVar("idempotent_attempt", default=None)
+"""The attempt of the current request, if it has an idempotency key."""
 
 
 async def tie_to_contact(services: Services, contact_id: str) -> None:
-    """Call it before the work. Erasing the contact then erases the key, and no answer can be kept under it."""
-    if this := CURRENT.get():
-        await idempotency.set_contact(services.db, this.claim, contact_id)
+    """Link the request's key to a contact, so that erasing the contact erases the key and any answer.
+
+    Call this before doing the work.
+    """
+    if attempt := CURRENT.get():
+        await idempotency.set_contact(services.db, attempt.claim, contact_id)
 
 
-async def record_done(services: Services, sql: Sql, this: Try, done: object) -> bool:
-    """Call it in the transaction that stores the work, so that no retry does it again. False if the key was lost."""
-    return await idempotency.keep_meanwhile(sql, this.claim, services.vault.seal(this.if_cut_short(done)))
+async def record_done(services: Services, sql: Sql, attempt: Attempt, done: object) -> bool:
+    """Store the fallback answer, so that no retry does the work again. Return False if the key's lease was lost.
+
+    Call this in the transaction that stores the work.
+    """
+    return await idempotency.keep_meanwhile(sql, attempt.claim, services.vault.seal(attempt.fallback_answer(done)))
 
 
 def claim_for(company: int | None, credential: str, path: str, key: str, request: bytes) -> Claim:
-    """Both digests are keyed by the caller's credential, so the database cannot confirm a guess at a request."""
+    """Return the claim that identifies a request and its idempotency key.
+
+    Both digests are keyed by the caller's credential, so the database cannot be used to confirm a guess at a request.
+    """
     secret = key_digest(f"idempotency {credential}")
     digest = hmac.digest(secret, dumps([path, key]), "sha256")
-    return Claim(digest, hmac.digest(secret, request, "sha256"), company, new_id("lease"))
+    return Claim(
+        digest=digest, request_digest=hmac.digest(secret, request, "sha256"), company=company, lease=new_id("lease")
+    )
 
 
 def _topic(claim: Claim) -> str:
     return f"answered {claim.digest.hex()}"
 
 
-async def _answer_or_lease(services: Services, claim: Claim) -> bytes | None:
+async def _wait_for_answer_or_lease(services: Services, claim: Claim) -> bytes | None:
+    """Return an earlier attempt's sealed answer, or None once this attempt holds the key's lease."""
     with services.signals.listening(_topic(claim)) as answered:
         while not await idempotency.take(services.db, claim, services.settings.lease_seconds):
             if (earlier := await idempotency.earlier_try(services.db, claim)) is None:
@@ -79,13 +93,14 @@ async def _renew_forever(services: Services, claim: Claim) -> None:
             await idempotency.renew(services.db, claim, services.settings.lease_seconds)
 
 
-async def _settle(services: Services, claim: Claim, this: Try) -> None:
-    if (answer := this.answer) is None:
+async def _finish_attempt(services: Services, claim: Claim, attempt: Attempt) -> None:
+    """Store the attempt's answer, or release the key if it has none."""
+    if (answer := attempt.answer) is None:
         with suppress(*UNREACHABLE):  # The lease lapses by itself.
             await idempotency.release(services.db, claim)
         return
     sealed = await offload(len(answer), lambda: services.vault.seal(answer))
-    # The work is done, so it is worth waiting out a restart of Postgres to say so.
+    # The work is done, so it is worth waiting through a restart of Postgres to store its answer.
     for _ in range(round(services.settings.lease_seconds / POLL_SECONDS) + 1):
         with suppress(*UNREACHABLE):
             await idempotency.keep_answer(services.db, claim, sealed)
@@ -95,19 +110,24 @@ async def _settle(services: Services, claim: Claim, this: Try) -> None:
 
 
 @asynccontextmanager
-async def trying(services: Services, claim: Claim, if_cut_short: Callable[[object], bytes]) -> AsyncIterator[Try]:
-    """One try at a time gets in for a key, across all processes. No connection is held meanwhile."""
-    if sealed := await _answer_or_lease(services, claim):
-        yield Try(claim, if_cut_short, await offload(len(sealed), lambda: services.vault.open(sealed)))
+async def trying(
+    services: Services, claim: Claim, fallback_answer: Callable[[object], bytes]
+) -> AsyncIterator[Attempt]:
+    """Enter an attempt at a request. Only one at a time is let in for a key, across all processes.
+
+    No database connection is held while the block runs.
+    """
+    if sealed := await _wait_for_answer_or_lease(services, claim):
+        yield Attempt(claim, fallback_answer, await offload(len(sealed), lambda: services.vault.open(sealed)))
         return
-    this, renewing = Try(claim, if_cut_short), asyncio.create_task(_renew_forever(services, claim))
-    outer = CURRENT.set(this)
+    attempt, renewing = Attempt(claim, fallback_answer), asyncio.create_task(_renew_forever(services, claim))
+    outer = CURRENT.set(attempt)
     try:
-        yield this
+        yield attempt
     finally:
         CURRENT.reset(outer)
         try:
-            await _settle(services, claim, this)
+            await _finish_attempt(services, claim, attempt)
         finally:
             renewing.cancel()
             await asyncio.wait([renewing])

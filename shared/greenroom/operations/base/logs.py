@@ -1,4 +1,7 @@
-"""One JSON object a line, on standard error. An exception's text is never logged, since it may quote anything."""
+"""This module sets up logging: one JSON object a line, on standard error.
+
+An exception's text is never logged, since it may quote a secret or a message.
+"""
 
 import logging
 import sys
@@ -11,23 +14,23 @@ from structlog.typing import EventDict, WrappedLogger
 
 from greenroom.core.jsons import JsonObject
 
-_MOST_CAUSES = 10
+_MAX_CAUSES = 10
 
 
 def request_id() -> str | None:
-    """Of the request that is being answered."""
+    """Return the id of the request that is being answered."""
     return structlog.contextvars.get_contextvars().get("request_id")
 
 
 def log_queued(run_id: str) -> None:
-    """This line has both ids, and so leads from a request to its run."""
+    """Log that a run was queued. The line has the request's id too, and so leads from a request to its run."""
     structlog.get_logger().info("run queued", run_id=run_id)
 
 
-def _described(error: BaseException) -> Iterator[JsonObject]:
-    """The error and what led to it, each as a type, a code and places in the source."""
+def _describe_exception(error: BaseException) -> Iterator[JsonObject]:
+    """Yield the error and its causes, each as a type, a code and places in the source."""
     waiting = [error]
-    for _ in range(_MOST_CAUSES):
+    for _ in range(_MAX_CAUSES):
         error = waiting.pop(0)
         frames = traceback.walk_tb(error.__traceback__)
         yield {
@@ -47,15 +50,18 @@ def _without_exception_text(_: WrappedLogger, __: str, event: EventDict) -> Even
     given = event.pop("exc_info", None)
     error = sys.exception() if given is True else given[1] if isinstance(given, tuple) else given
     if isinstance(error, BaseException):
-        event["exception"] = list(_described(error))
+        event["exception"] = list(_describe_exception(error))
     return event
 
 
 def _without_library_text(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
-    """Libraries put URLs, bodies and exceptions in their messages. The server's own say why it cannot listen."""
+    """Replace a library's message, which may hold a URL, a body or an exception.
+
+    The first line of uvicorn's is kept, since it says why the server cannot listen.
+    """
     record: logging.LogRecord = event["_record"]
-    words = event["event"].partition("\n")[0] if record.name == "uvicorn.error" else "a library reported a problem"
-    return {**event, "event": words, "logger": record.name, "at": f"{record.pathname}:{record.lineno}"}
+    text = event["event"].partition("\n")[0] if record.name == "uvicorn.error" else "a library reported a problem"
+    return {**event, "event": text, "logger": record.name, "at": f"{record.pathname}:{record.lineno}"}
 
 
 def _log_crash(_: type[BaseException], error: BaseException, __: TracebackType | None) -> None:

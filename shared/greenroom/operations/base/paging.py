@@ -1,4 +1,7 @@
-"""Lists come a page at a time. A cursor names the last item given, so new items never shift a page."""
+"""This module splits lists into pages, and caches what is costly to compute again for each page.
+
+A cursor names the last item that was given, so new items never shift a page.
+"""
 
 import re
 from collections.abc import Awaitable, Callable, Hashable, Sequence
@@ -22,6 +25,8 @@ class Page(Generic[T]):
 
 @dataclass(frozen=True, slots=True)
 class Paging:
+    """The page that a caller asks for."""
+
     limit: int = 100
     cursor: str | None = None
 
@@ -36,38 +41,43 @@ class Paging:
 
     @property
     def after(self) -> int:
-        """For a list in rising order."""
+        """The position after which the page begins, in a list that is in rising order."""
         return self._position(-1)
 
     @property
     def before(self) -> int:
-        """For a list with the newest first."""
+        """The position before which the page begins, in a list that has the newest first."""
         return self._position(2**62)
 
     @property
     def fetch(self) -> int:
-        """One more than is shown, to learn whether another page follows."""
+        """How many items to read: one more than the page holds, to learn whether another page follows."""
         return self.limit + 1
 
     def page(self, positioned: Sequence[tuple[int, T]]) -> Page[T]:
-        shown = positioned[: self.limit]
-        return Page([item for _, item in shown], f"c{shown[-1][0]:x}" if len(positioned) > self.limit else None)
+        """Build the page from up to `fetch` items, each paired with its position in the list."""
+        visible = positioned[: self.limit]
+        return Page([item for _, item in visible], f"c{visible[-1][0]:x}" if len(positioned) > self.limit else None)
 
     def page_of_all(self, items: Sequence[T]) -> Page[T]:
-        """For a list that is at hand whole."""
+        """Cut the page out of a list that is wholly in memory."""
         start = self.after + 1
         return self.page(list(enumerate(items[start : start + self.fetch], start)))
 
 
 class PageCache:
-    def __init__(self) -> None:
-        self._kept: LRUCache[Hashable, tuple[Any, int]] = LRUCache(192 * MIB, getsizeof=lambda kept: kept[1] + 4096)
+    """A cache, limited by memory, of values that many pages of a list are cut from, such as a comparison's rows."""
 
-    async def get(self, key: Hashable, make: Callable[[], Awaitable[tuple[T, int]]]) -> T:
-        """`make` gives the value, and about how many bytes of memory it takes."""
-        kept: tuple[T, int] | None = self._kept.get(key)
-        if kept is None:
-            kept = await make()
+    def __init__(self) -> None:
+        self._entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(
+            192 * MIB, getsizeof=lambda entry: entry[1] + 4096
+        )
+
+    async def get(self, key: Hashable, compute: Callable[[], Awaitable[tuple[T, int]]]) -> T:
+        """Return the cached value, or call `compute`, which returns the value and its rough size in bytes."""
+        entry: tuple[T, int] | None = self._entries.get(key)
+        if entry is None:
+            entry = await compute()
             with suppress(ValueError):  # Too large to keep.
-                self._kept[key] = kept
-        return kept[0]
+                self._entries[key] = entry
+        return entry[0]

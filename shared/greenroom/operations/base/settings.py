@@ -1,4 +1,4 @@
-"""How the operator sets up a process: `GREENROOM_*` variables."""
+"""This module reads the operator's settings for a process from `GREENROOM_*` environment variables."""
 
 import re
 from typing import Annotated, Literal
@@ -11,12 +11,12 @@ from yarl import URL
 from greenroom.core.limits import MIB
 
 
-def _split(value: object) -> object:
+def _split_commas(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
 class DatabaseSettings(BaseSettings):
-    """All that `greenroom migrate` needs."""
+    """The settings that `greenroom migrate` needs."""
 
     model_config = SettingsConfigDict(env_prefix="GREENROOM_", frozen=True, hide_input_in_errors=True)
 
@@ -24,9 +24,9 @@ class DatabaseSettings(BaseSettings):
 
 
 class VaultSettings(DatabaseSettings):
-    """All that `greenroom rotate-key` needs."""
+    """The settings that `greenroom rotate-key` needs."""
 
-    encryption_key: Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)] = Field(
+    encryption_key: Annotated[list[SecretStr], NoDecode, BeforeValidator(_split_commas)] = Field(
         min_length=1,
         description="Fernet keys, newest first, with commas between. Make one: openssl rand -base64 32 | tr +/ -_",
     )
@@ -42,7 +42,7 @@ class VaultSettings(DatabaseSettings):
 class Settings(VaultSettings):
     redis_url: str = Field(repr=False, description="Redis or Valkey, as redis://host:port or unix:///path")
     operator_key: SecretStr | None = Field(None, min_length=24, description="The key that creates companies")
-    egress_allow: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)] = Field(
+    egress_allow: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split_commas)] = Field(
         [], description="Private ranges that agents may reach, such as 10.1.0.0/16, with commas between"
     )
     egress_proxy: str | None = Field(None, repr=False, description="An HTTP proxy for all outbound calls")
@@ -58,14 +58,14 @@ class Settings(VaultSettings):
     drain_seconds: float = Field(20, ge=0, description="How long a stopping worker lets its trials finish")
     run_stored_bytes: int = Field(256 * MIB, ge=0, description="Past this a run keeps only verdicts and reasons")
     heartbeat_seconds: float = Field(15, ge=0.5, description="The longest that a stream of events stays silent")
-    cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_split)] = Field(
+    cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_split_commas)] = Field(
         [], description="Origins whose pages may call the API, such as https://app.example.com, with commas between"
     )
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @field_validator("cors_origins")
     @classmethod
-    def _as_browsers_send_them(cls, origins: list[str]) -> list[str]:
+    def _normalise_origins(cls, origins: list[str]) -> list[str]:
         for origin in origins:
             if not re.fullmatch(r"\*|https?://[^/*?#@\s]+/?", origin, re.IGNORECASE):
                 raise ValueError("An origin is `*`, or a scheme and a host with no path, as in https://app.example.com")

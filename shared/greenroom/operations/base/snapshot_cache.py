@@ -1,4 +1,4 @@
-"""Storing and opening snapshots. They never change, so an opened agent is kept."""
+"""This module stores snapshots and opens their agents. A snapshot never changes, so opened agents are cached."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,30 +16,35 @@ from greenroom.store.agents import agents
 from greenroom.store.base.database import Sql
 from greenroom.store.base.vault import Vault
 
-_KEPT_BYTES = 16 * MIB
+_CACHE_BYTES = 16 * MIB
 
 
 @dataclass(frozen=True, slots=True)
 class OpenedAgent:
+    """A snapshot's agent, parsed and with its header values decrypted."""
+
     agent: Agent
     part: bytes
+    """The agent's part of the snapshot, as the JSON that is stored."""
     headers: Sequence[Header]
     hidden_values: frozenset[str]
+    """The secrets among the header values, which must be redacted from whatever is recorded."""
 
 
 def opened_from(part: bytes, headers: Sequence[Header]) -> OpenedAgent:
     hidden = frozenset(header_secrets((str(header.place[-1]), header.value) for header in headers))
-    return OpenedAgent(open_agent(part, headers), part, headers, hidden)
+    return OpenedAgent(agent=open_agent(part, headers), part=part, headers=headers, hidden_values=hidden)
 
 
 class SnapshotCache:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
         self._opened: LRUCache[int, OpenedAgent] = LRUCache(
-            _KEPT_BYTES, getsizeof=lambda opened: min(len(opened.part) + 4096, _KEPT_BYTES)
+            _CACHE_BYTES, getsizeof=lambda opened: min(len(opened.part) + 4096, _CACHE_BYTES)
         )
 
     async def add(self, sql: Sql, agent: int, snapshot: Snapshot) -> int:
+        """Store the snapshot if it is new, and return its id."""
         sealed = self._vault.seal(dumps(snapshot.headers)) if snapshot.headers else None
         return await agents.add_snapshot(sql, agent, snapshot, sealed)
 

@@ -1,4 +1,4 @@
-"""Sending spans to an OpenTelemetry collector. The SDK is loaded only if the operator names one."""
+"""This module sends spans to an OpenTelemetry collector. The SDK is loaded only if the operator names one."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT
 
 @contextmanager
 def exporting_traces(service: str) -> Iterator[None]:
-    """Spans that are still unsent at the end are sent then."""
+    """Export the spans that are recorded while the block runs, and send any that are left when it ends."""
     if not any(map(os.environ.get, _ENDPOINTS)):
         yield
         return

@@ -1,1 +1,1 @@
-"""Operations on a company: its keys, secrets, settings, budget, webhooks and audit log."""
+"""These operations manage a company's keys, secrets, settings, budget, webhooks and audit log."""

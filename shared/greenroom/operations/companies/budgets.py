@@ -1,4 +1,4 @@
-"""A company's budget, and what it has spent this month."""
+"""These operations read and set a company's budget, and report what it has spent this month."""
 
 from dataclasses import dataclass
 
@@ -14,18 +14,18 @@ from greenroom.store.base.database import Sql
 from greenroom.store.companies import budgets
 from greenroom.store.companies.budgets import Budget, Payer, Spent
 
-_MOST = 10**15
+_MAX_AMOUNT = 10**15
 
 
 class BudgetRequest(Strict):
-    """What is null or left out has no limit."""
+    """A company's limits. A field that is null or left out has no limit."""
 
-    monthly_tokens: int | None = Field(None, ge=0, le=_MOST)
-    monthly_cost: float | None = Field(None, ge=0, le=_MOST)
-    """In US dollars."""
-    run_tokens: int | None = Field(None, ge=0, le=_MOST)
+    monthly_tokens: int | None = Field(None, ge=0, le=_MAX_AMOUNT)
+    monthly_cost: float | None = Field(None, ge=0, le=_MAX_AMOUNT)
+    """The monthly limit on cost, in US dollars."""
+    run_tokens: int | None = Field(None, ge=0, le=_MAX_AMOUNT)
     month: str | None = Field(None, exclude=True)
-    """Ignored, like `spent`, so that a budget can be read, changed and sent back."""
+    """This is ignored, like `spent`, so that a budget can be read, changed and sent back."""
     spent: JsonObject | None = Field(None, exclude=True)
 
 
@@ -38,11 +38,11 @@ class MonthSpent(Spent):
 @dataclass(frozen=True, kw_only=True)
 class BudgetAnswer(Budget):
     month: str
-    """In UTC, such as `2027-01`."""
+    """The current month in UTC, such as `2027-01`."""
     spent: MonthSpent
 
 
-async def _shown(sql: Sql, company: int, budget: Budget) -> BudgetAnswer:
+async def _with_spending(sql: Sql, company: int, budget: Budget) -> BudgetAnswer:
     month, spent = await budgets.this_month(sql, company)
     tests, production = spent.get("tests", Spent()), spent.get("production", Spent())
     total = MonthSpent(**vars(tests + production), tests=tests, production=production)
@@ -52,7 +52,7 @@ async def _shown(sql: Sql, company: int, budget: Budget) -> BudgetAnswer:
 @needs("company:admin")
 async def get_budget(caller: Caller) -> BudgetAnswer:
     db = caller.services.db
-    return await _shown(db, caller.company, await budgets.budget_of(db, caller.company))
+    return await _with_spending(db, caller.company, await budgets.budget_of(db, caller.company))
 
 
 @needs("company:admin")
@@ -62,11 +62,11 @@ async def set_budget(caller: Caller, request: BudgetRequest) -> BudgetAnswer:
         await budgets.set_budget(sql, caller.company, budget)
         await caller.audit(sql, "budget.changed", "budget", **vars(budget))
     services.signals.announce(budget_changed(caller.company))
-    return await _shown(services.db, caller.company, budget)
+    return await _with_spending(services.db, caller.company, budget)
 
 
 async def require_budget(sql: Sql, company: int) -> None:
-    """OutOfBudget if a new run could make no call."""
+    """Raise OutOfBudget if the budget would not let a new run make any call."""
     if (budget := await budgets.budget_of(sql, company)) == Budget():
         return
     if reason := why_spent(budget, await budgets.standing(sql, Payer(company, "tests")), in_run=True):

@@ -1,4 +1,4 @@
-"""Who may do what in the console, and the two ways in: a key, or a link that works once."""
+"""This module decides who may do what in the console, and signs people in with a key or a one-time link."""
 
 import time
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 from greenroom.core.errors import Forbidden, Unauthenticated
 from greenroom.live.tokens import TokenKind
-from greenroom.operations.base.access import SCOPES, Caller, needs, on_behalf_of_key
+from greenroom.operations.base.access import SCOPES, Caller, caller_for_token, needs
 from greenroom.operations.base.services import Services
-from greenroom.operations.companies.sessions import LONGEST_SECONDS, NewSession, Session, create_session
+from greenroom.operations.companies.sessions import MAX_SESSION_SECONDS, NewSession, Session, create_session
 from greenroom.store.base.database import new_id
 from greenroom.store.companies import companies
 
@@ -20,7 +20,7 @@ _OWNERS_ONLY = ("runs:write", "automation:admin")
 @dataclass(frozen=True)
 class SignInLink:
     path: str
-    """Open it on this server. The token is in the fragment, which no proxy sees or logs."""
+    """The path to open on this server. The token is in the fragment, which no proxy sees or logs."""
     expires_at: datetime
 
 
@@ -34,15 +34,15 @@ def require_owner(caller: Caller) -> None:
 
 
 async def sign_in(caller: Caller) -> Session:
-    """Only an owner's session can run tests, publish or roll back."""
+    """Start a console session for a key. Only an owner's session can run tests, publish or roll back."""
     caller.require("data:read")
     scopes = [scope for scope in SCOPES if scope in caller.scopes and (is_owner(caller) or scope not in _OWNERS_ONLY)]
-    return await create_session(caller, NewSession(scopes=scopes, expires_in=LONGEST_SECONDS))
+    return await create_session(caller, NewSession(scopes=scopes, expires_in=MAX_SESSION_SECONDS))
 
 
 @needs("data:read", step_token=False)
 async def create_sign_in_link(caller: Caller) -> SignInLink:
-    """It signs one browser in to the console as this key, once, within ten minutes."""
+    """Create a link that signs one browser in to the console as this key, once, within ten minutes."""
     if caller.key_id is None or caller.session_ends:
         raise Forbidden("forbidden", "A token cannot make a sign-in link, whatever its scopes. Use a key.")
     link_id, expiry = new_id("link"), int(time.time()) + LINK_SECONDS
@@ -53,10 +53,13 @@ async def create_sign_in_link(caller: Caller) -> SignInLink:
 
 
 async def sign_in_by_link(services: Services, token: str) -> Session:
-    """A spent link is kept among the ended sessions, whose primary key lets only one use through."""
+    """Start a console session from a sign-in link.
+
+    A used link is stored among the ended sessions, whose primary key lets only one use through.
+    """
     if (claims := _LINK.read(services.settings.encryption_key, token)) is None:
         raise Unauthenticated("unauthenticated", "This sign-in link is not known.")
-    caller = await on_behalf_of_key(services, claims["company"], claims["key"], claims["scopes"], None, None)
+    caller = await caller_for_token(services, claims["company"], claims["key"], claims["scopes"])
     if not await companies.end_session(services.db, caller.company, claims["jti"], claims["exp"]):
         raise Unauthenticated("unauthenticated", "This sign-in link has been used.")
     return await sign_in(caller)

@@ -1,4 +1,4 @@
-"""Companies and their keys."""
+"""These operations create and list companies, for the operator, and manage each company's API keys."""
 
 import hmac
 import secrets
@@ -27,18 +27,18 @@ class CreatedCompany:
     id: str
     name: str
     api_key: str
-    """An owner's key. It is shown this once."""
+    """An owner's key. It is shown only this once."""
 
 
 class NewKey(Strict):
     name: Label
-    """Who holds it. Releases and the audit log carry this name."""
+    """The name of whoever holds the key. Releases and the audit log carry this name."""
     role: Role | None = None
     scopes: list[Scope] | None = Field(None, min_length=1)
     expires_at: Moment | None = None
 
     @model_validator(mode="after")
-    def _usable(self) -> Self:
+    def _check_fields(self) -> Self:
         if (self.role is None) == (self.scopes is None):
             raise ValueError("Give either `role` or `scopes`")
         if self.expires_at and self.expires_at <= datetime.now(UTC):
@@ -49,7 +49,7 @@ class NewKey(Strict):
 @dataclass(frozen=True)
 class CreatedKey(Key):
     key: str
-    """It is shown this once."""
+    """The key itself. It is shown only this once."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,11 @@ async def _add_key(sql: Sql, caller: Caller, new: NewKey) -> CreatedKey:
     return CreatedKey(**vars(stored), key=key)
 
 
+def _operator_in(services: Services, company: int) -> Caller:
+    """Return the caller under whose name the operator's changes go into the company's audit log."""
+    return Caller(services=services, company=company, name="operator", key_id=None, scopes=frozenset())
+
+
 async def require_operator(services: Services, key: str | None) -> None:
     operator = services.settings.operator_key
     if not (key and operator and hmac.compare_digest(key_digest(key), key_digest(operator.get_secret_value()))):
@@ -77,31 +82,34 @@ async def require_operator(services: Services, key: str | None) -> None:
 
 
 async def create_company(services: Services, new: NewCompany) -> CreatedCompany:
-    """For the operator: call `require_operator` first."""
+    """Create a company with an owner's key. Call `require_operator` first."""
     async with services.transaction() as sql:
-        company, shown = await companies.add_company(sql, new.name, services.vault.seal(secrets.token_bytes(32)))
-        key = await _add_key(
-            sql, Caller(services, company, "operator", None, frozenset()), NewKey(name="owner", role="owner")
-        )
-    return CreatedCompany(shown.id, shown.name, key.key)
+        company, created = await companies.add_company(sql, new.name, services.vault.seal(secrets.token_bytes(32)))
+        key = await _add_key(sql, _operator_in(services, company), NewKey(name="owner", role="owner"))
+    return CreatedCompany(created.id, created.name, key.key)
 
 
 async def list_companies(services: Services, paging: Paging) -> Page[Company]:
-    """For the operator: call `require_operator` first."""
+    """List every company. Call `require_operator` first."""
     return paging.page(await companies.list_companies(services.db, paging.after, paging.fetch))
 
 
 async def issue_key(services: Services, company_id: str, new: NewKey) -> CreatedKey:
-    """For the operator, when a company's keys are lost or have expired: call `require_operator` first."""
+    """Give a company a new key, as when its own are lost or have expired. Call `require_operator` first."""
     async with services.transaction() as sql:
         if (company := await companies.find_company(sql, company_id)) is None:
             raise NotFound(f"There is no company `{company_id}`.")
-        return await _add_key(sql, Caller(services, company, "operator", None, frozenset()), new)
+        return await _add_key(sql, _operator_in(services, company), new)
 
 
 async def who_am_i(caller: Caller) -> Me:
     company = await companies.get_company(caller.services.db, caller.company)
-    return Me(company, caller.name, caller.key_id, [scope for scope in SCOPES if scope in caller.scopes])
+    return Me(
+        company=company,
+        name=caller.name,
+        key_id=caller.key_id,
+        scopes=[scope for scope in SCOPES if scope in caller.scopes],
+    )
 
 
 @needs("company:admin")

@@ -1,4 +1,8 @@
-"""Secrets: entered for one endpoint, encrypted, and never given back."""
+"""These operations manage a company's secrets and its signing secret.
+
+A secret is entered for one endpoint, is stored encrypted, and is never given back. The signing secret is made by
+Greenroom, which signs its calls to the company's hosts with it, so the company can read it.
+"""
 
 import re
 from collections.abc import Mapping
@@ -20,15 +24,15 @@ from greenroom.store.companies.companies import StoredSecret
 from greenroom.store.companies.signing_secrets import replace_signing_secret, signing_secret
 
 
-def _trimmed(value: str) -> str:
-    """A pasted value often ends in a line break, which no server wants."""
+def _strip_value(value: str) -> str:
+    """Strip the value, since a pasted one often ends in a line break that no server wants."""
     if not value.strip():
         raise ValueError("It cannot be blank")
     return value.strip()
 
 
 class NewSecret(Strict):
-    value: Annotated[str, Field(max_length=65_536, repr=False), AfterValidator(_trimmed)]
+    value: Annotated[str, Field(max_length=65_536, repr=False), AfterValidator(_strip_value)]
     endpoint: Annotated[str, AfterValidator(endpoint_origin)] | None = None
     """The address, or the provider's name, that the value may be sent to. A rotation may leave it out."""
 
@@ -41,13 +45,20 @@ class Secret:
     updated_at: datetime
 
 
-def _shown(stored: StoredSecret) -> Secret:
-    return Secret(stored.name, stored.origin, stored.revoked_at is not None, stored.updated_at)
+@dataclass(frozen=True)
+class SigningSecret:
+    secret: str = field(repr=False)
+
+
+def _describe_secret(stored: StoredSecret) -> Secret:
+    return Secret(
+        name=stored.name, endpoint=stored.origin, revoked=stored.revoked_at is not None, updated_at=stored.updated_at
+    )
 
 
 @needs("company:admin")
 async def put_secret(caller: Caller, name: str, new: NewSecret) -> Secret:
-    """Add a secret or rotate it. A revoked one works again."""
+    """Add a secret or rotate it. This makes a revoked secret work again."""
     if not re.fullmatch(r"[\w-]{1,100}", name, re.ASCII):
         raise BadInput("invalid_request", [Fault("", "A secret's name is 1 to 100 letters, digits, `_` and `-`.")])
     async with caller.services.transaction() as sql:
@@ -57,7 +68,7 @@ async def put_secret(caller: Caller, name: str, new: NewSecret) -> Secret:
         sealed = caller.services.vault.seal(new.value.encode())
         stored = await companies.put_secret(sql, caller.company, name, sealed, endpoint)
         await caller.audit(sql, "secret.saved", name, endpoint=endpoint)
-    return _shown(stored)
+    return _describe_secret(stored)
 
 
 @needs("company:admin")
@@ -66,18 +77,18 @@ async def revoke_secret(caller: Caller, name: str) -> Secret:
         if (stored := await companies.revoke_secret(sql, caller.company, name)) is None:
             raise NotFound(f"There is no secret `{name}`.")
         await caller.audit(sql, "secret.revoked", name)
-    return _shown(stored)
+    return _describe_secret(stored)
 
 
 @needs("company:admin")
 async def list_secrets(caller: Caller, paging: Paging) -> Page[Secret]:
     found = await companies.list_secrets(caller.services.db, caller.company, paging.after, paging.fetch)
-    return paging.page([(position, _shown(stored)) for position, stored in found])
+    return paging.page([(position, _describe_secret(stored)) for position, stored in found])
 
 
-@dataclass(frozen=True)
-class SigningSecret:
-    secret: str = field(repr=False)
+async def secret_states(caller: Caller) -> Mapping[str, SecretState]:
+    """Return what validation needs to know of each secret, by name. It holds no values."""
+    return states_of(await companies.all_secrets(caller.services.db, caller.company))
 
 
 @needs("company:admin")
@@ -87,12 +98,8 @@ async def get_signing_secret(caller: Caller) -> SigningSecret:
 
 @needs("company:admin")
 async def rotate_signing_secret(caller: Caller) -> SigningSecret:
-    """The next call to a host is signed with the new one alone."""
+    """Replace the signing secret. The next call to a host is signed with the new one alone."""
     async with caller.services.transaction() as sql:
         secret = await replace_signing_secret(sql, caller.services.vault, caller.company)
         await caller.audit(sql, "signing_secret.rotated", "host")
     return SigningSecret(secret)
-
-
-async def secret_states(caller: Caller) -> Mapping[str, SecretState]:
-    return states_of(await companies.all_secrets(caller.services.db, caller.company))

@@ -1,4 +1,7 @@
-"""Sessions: short-lived tokens that stand for a key, so that a browser never holds the key itself."""
+"""These operations start and end sessions.
+
+A session is a short-lived token that stands for a key, so that a browser never holds the key itself.
+"""
 
 import time
 from dataclasses import dataclass
@@ -8,31 +11,31 @@ from pydantic import Field
 
 from greenroom.core.errors import Conflict, Forbidden
 from greenroom.document.base.strict import Strict
-from greenroom.operations.base.access import SCOPES, SESSION, Caller, Scope, working_key
+from greenroom.operations.base.access import SCOPES, SESSION, Caller, Scope, find_working_key
 from greenroom.store.base.database import new_id
 from greenroom.store.companies import companies
 
-LONGEST_SECONDS = 12 * 3600
+MAX_SESSION_SECONDS = 12 * 3600
 
 
 class NewSession(Strict):
     scopes: list[Scope] | None = Field(None, min_length=1)
-    """Some of the key's. By default, all of them."""
-    expires_in: int = Field(900, ge=1, le=LONGEST_SECONDS)
-    """Seconds. A session never outlasts its key."""
+    """The session's scopes, which must be among the key's. By default it has all of them."""
+    expires_in: int = Field(900, ge=1, le=MAX_SESSION_SECONDS)
+    """How many seconds the session lasts. It never outlasts its key."""
 
 
 @dataclass(frozen=True)
 class Session:
     id: str
     token: str
-    """Send it as you would a key. It is shown this once."""
+    """The token, which is sent as a key would be. It is shown only this once."""
     scopes: list[Scope]
     expires_at: datetime
 
 
 async def create_session(caller: Caller, new: NewSession) -> Session:
-    """Any key may. The token is signed and not stored."""
+    """Start a session, which any key may do. Its token is signed and is not stored."""
     if caller.key_id is None or caller.session_ends:
         raise Forbidden("forbidden", "A token cannot start a session, whatever its scopes. Use a key.")
     for scope in new.scopes or ():
@@ -40,17 +43,22 @@ async def create_session(caller: Caller, new: NewSession) -> Session:
     services, session_id = caller.services, new_id("session")
     scopes = [scope for scope in SCOPES if scope in (new.scopes or caller.scopes)]
     async with services.transaction() as sql:
-        key = await working_key(sql, caller.company, caller.key_id)
+        key = await find_working_key(sql, caller.company, caller.key_id)
         expiry = int(time.time()) + new.expires_in
         expiry = min(expiry, int(key.expires_at.timestamp())) if key.expires_at else expiry
         expires_at = datetime.fromtimestamp(expiry, UTC)
         await caller.audit(sql, "session.created", session_id, scopes=scopes, expires_at=expires_at.isoformat())
     claims = {"jti": session_id, "company": caller.company, "key": key.id, "scopes": scopes}
-    return Session(session_id, SESSION.sign(services.settings.encryption_key, claims, expiry), scopes, expires_at)
+    return Session(
+        id=session_id,
+        token=SESSION.sign(services.settings.encryption_key, claims, expiry),
+        scopes=scopes,
+        expires_at=expires_at,
+    )
 
 
 async def end_session(caller: Caller) -> None:
-    """Signs the caller out, with the links and streams that it opened. The key's other sessions go on."""
+    """Sign the caller out, ending the links and streams that the session opened. The key's other sessions go on."""
     caller.refuse_step_token("end a session")
     if caller.session_id is None or caller.session_ends is None:
         raise Conflict("not_a_session", "This is a key, and it still works. Send the token of the session to end.")

@@ -1,4 +1,4 @@
-"""A company's settings. They are outside every snapshot, and apply from the next message."""
+"""These operations read and change a company's settings, which are in no snapshot and apply from the next message."""
 
 from typing import Annotated
 
@@ -16,7 +16,7 @@ from greenroom.store.conversations.conversations import storable_json
 
 
 class SettingsChange(Strict):
-    """What is left out stays as it is."""
+    """A change to a company's settings. A field that is left out stays as it is."""
 
     default_model: ModelSettings | None = None
     replies_enabled: bool = True

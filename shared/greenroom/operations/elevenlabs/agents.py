@@ -43,7 +43,7 @@ def _render_list_item(caller: Caller, agent: AgentSummary, stored: StoredObject 
 async def _read_agent(caller: Caller, agent_id: str) -> JsonObject:
     """Return what was sent, with the draft's prompt, first message and variables where those were written natively."""
     agent = await agents.find(caller, caller.services.db, agent_id)
-    summary = await agents.summary(caller, caller.services.db, agent)
+    summary = await agents.summarise_agent(caller, caller.services.db, agent)
     draft = (await drafts.read_snapshot(caller, agents.draft_of(agent))).value
     stored = await find_sent_agent(caller, agent_id)
     rendered = hide_secrets(stored.sent) if stored else {"conversation_config": {}}

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from greenroom.core.jsons import JsonObject, as_text, loads
+from greenroom.core.jsons import JsonObject, as_text
+from greenroom.core.transcript import CheckResult, ToolCall, Turn
 from greenroom.operations.elevenlabs.invocation_state import Attempt, InvocationState
 from greenroom.operations.results.test_results import buckets_of
+from greenroom.sandbox.trial_record import read_trial_record
 from greenroom.store.base import trial_ids
 from greenroom.store.elevenlabs.invocations import Invocation
 from greenroom.store.runs.runs import StoredRun
@@ -29,38 +31,38 @@ def _transcript_entry(role: str, message: str | None, **more: object) -> JsonObj
     return {"role": role, "message": message, "time_in_call_secs": 0, "tool_calls": [], "tool_results": []} | more
 
 
-def _call_entries(call: JsonObject) -> Iterator[JsonObject]:
-    identity = {"request_id": call["id"], "tool_name": call["name"], "tool_has_been_called": call["accepted"]}
-    yield _transcript_entry("agent", None, tool_calls=[identity | {"params_as_json": as_text(call["args"])}])
-    result = call["error"] if call["result"] is None else call["result"]
+def _call_entries(call: ToolCall) -> Iterator[JsonObject]:
+    identity = {"request_id": call.id, "tool_name": call.name, "tool_has_been_called": call.accepted}
+    yield _transcript_entry("agent", None, tool_calls=[identity | {"params_as_json": as_text(call.args)}])
+    result = call.error if call.result is None else call.result
     if result is not None:
-        tool_result = identity | {"result_value": as_text(result), "is_error": call["error"] is not None}
+        tool_result = identity | {"result_value": as_text(result), "is_error": call.error is not None}
         yield _transcript_entry("agent", None, tool_results=[tool_result])
 
 
-def _render_transcript(turns: Sequence[JsonObject], *, with_user: bool) -> Iterator[JsonObject]:
+def _render_transcript(turns: Sequence[Turn], *, with_user: bool) -> Iterator[JsonObject]:
     for turn in turns:
-        if with_user and turn["user"] is not None:
-            yield _transcript_entry("user", turn["user"])
-        replies, replies_given = [_transcript_entry("agent", reply["text"]) for reply in turn["replies"]], 0
-        for call in turn["tool_calls"]:
-            yield from replies[replies_given : call["after_replies"]]
-            replies_given = max(replies_given, call["after_replies"])
+        if with_user and turn.user is not None:
+            yield _transcript_entry("user", turn.user)
+        replies, replies_given = [_transcript_entry("agent", reply.text) for reply in turn.replies], 0
+        for call in turn.tool_calls:
+            yield from replies[replies_given : call.after_replies]
+            replies_given = max(replies_given, call.after_replies)
             yield from _call_entries(call)
         yield from replies[replies_given:]
 
 
-def _describe_check(check: JsonObject) -> str:
-    why = check.get("reason") or check.get("actual")
-    return f"{'Met' if check['passed'] else 'Not met'}: {check['expected']}" + (f" ({why})" if why else "")
+def _describe_check(check: CheckResult) -> str:
+    why = check.reason or check.actual
+    return f"{'Met' if check.passed else 'Not met'}: {check.expected}" + (f" ({why})" if why else "")
 
 
-def _condition_result(attempt: Attempt, turns: Sequence[JsonObject]) -> JsonObject:
+def _condition_result(attempt: Attempt, turns: Sequence[Turn]) -> JsonObject:
     trial = attempt.trial
     summary = trial.reason or trial.title or f"{trial.status.capitalize()}."
     if trial.status not in _CONDITION_RESULTS:
         summary = f"No verdict ({trial.status}{f': {trial.cause}' if trial.cause else ''}). {summary}"
-    messages = [_describe_check(check) for turn in turns for check in turn["checks"]]
+    messages = [_describe_check(check) for turn in turns for check in turn.checks]
     if trial.status != "passed" or not messages:
         messages.insert(0, summary)
     return {
@@ -71,7 +73,7 @@ def _condition_result(attempt: Attempt, turns: Sequence[JsonObject]) -> JsonObje
 
 def _render_test_run(invocation: Invocation, attempt: Attempt, record: bytes | None) -> JsonObject:
     run, test, status = attempt.run, attempt.test, translate_status(attempt.trial.status, attempt.run)
-    turns = loads(record)["turns"] if record else []
+    turns = read_trial_record(record).turns
     responses = list(_render_transcript(turns, with_user=test["test_type"] == "simulation")) if record else None
     return {key: value for key, value in test.items() if key != "test_type"} | {
         "test_run_id": attempt.id,

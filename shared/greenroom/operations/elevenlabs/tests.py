@@ -57,7 +57,7 @@ class FolderCreation(FolderRename):
 
 
 async def _summarise(caller: Caller, entries: Sequence[Entry]) -> list[JsonObject]:
-    paths = {each: await library.folders_down_to(caller, each) for each in {entry.folder_id for entry in entries}}
+    paths = {each: await library.folder_path(caller, each) for each in {entry.folder_id for entry in entries}}
     return [
         {
             "id": entry.id,

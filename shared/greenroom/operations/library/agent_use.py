@@ -1,4 +1,4 @@
-"""Library tests meet an agent: copied into its draft, or played on it as they are."""
+"""These operations use library tests with an agent: they copy them into its draft, or run them without saving."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ from greenroom.operations.agents.content import posted_content
 from greenroom.operations.agents.drafts import edit_draft, read_snapshot
 from greenroom.operations.agents.refs import by_ref
 from greenroom.operations.base.access import Caller, needs
-from greenroom.operations.library.library import copies
+from greenroom.operations.library.library import load_tests
 from greenroom.operations.results.run_results import Run
 from greenroom.operations.runs.planning import RunRequest
 from greenroom.operations.runs.runs import launch, prepare_run
@@ -29,10 +29,10 @@ OnClash = Literal["refuse", "replace", "rename"]
 class Selection(Strict):
     test_ids: list[Label] = Field(default_factory=list, max_length=limits.TESTS)
     folder_id: Label | None = None
-    """With the folders under it. `root` is the whole library."""
+    """A folder whose tests are all selected, with those of the folders under it. `root` is the whole library."""
 
     @model_validator(mode="after")
-    def _selects(self) -> Self:
+    def _require_selection(self) -> Self:
         if not self.test_ids and self.folder_id is None:
             raise ValueError("Give `test_ids`, `folder_id` or both")
         return self
@@ -45,7 +45,7 @@ class AttachRequest(Selection):
 
 class BatchRequest(Selection):
     release: Label | int | None = None
-    """Any ref. By default the draft plays."""
+    """A ref of the release to run the tests on. By default they run on the draft."""
     repeat: int | None = Field(None, ge=1, le=limits.REPEATS)
     fail_fast: bool = False
 
@@ -53,7 +53,7 @@ class BatchRequest(Selection):
 @dataclass(frozen=True)
 class Copy:
     name: str
-    """In the draft."""
+    """The test's name in the draft."""
     outcome: Literal["added", "unchanged", "replaced", "renamed"]
 
 
@@ -63,30 +63,30 @@ class Attached:
     tests: list[Copy]
 
 
-def _merge(held: list[JsonObject], incoming: Sequence[JsonObject], on_clash: OnClash) -> list[Copy]:
-    """Put the tests into `held`. One of `incoming` never replaces another."""
-    places = {test["name"]: place for place, test in enumerate(held)}
-    taken = {*places, *(test["name"] for test in incoming)}
+def _merge_tests(existing: list[JsonObject], incoming: Sequence[JsonObject], on_clash: OnClash) -> list[Copy]:
+    """Add the incoming tests to `existing`, and return what became of each. None of them replaces another."""
+    positions = {test["name"]: position for position, test in enumerate(existing)}
+    taken = {*positions, *(test["name"] for test in incoming)}
     numbers: dict[str, int] = {}
-    done: dict[str, Copy] = {}
+    results: dict[str, Copy] = {}
     clashes = []
     for test in incoming:
         name = test["name"]
-        if name not in places:
-            places[name], done[name] = len(held), Copy(name, "added")
-            held.append(test)
-        elif name not in done and canonical(held[places[name]]) == canonical(test):
-            done[name] = Copy(name, "unchanged")
-        elif name not in done and on_clash == "replace":
-            held[places[name]], done[name] = test, Copy(name, "replaced")
+        if name not in positions:
+            positions[name], results[name] = len(existing), Copy(name, "added")
+            existing.append(test)
+        elif name not in results and canonical(existing[positions[name]]) == canonical(test):
+            results[name] = Copy(name, "unchanged")
+        elif name not in results and on_clash == "replace":
+            existing[positions[name]], results[name] = test, Copy(name, "replaced")
         elif on_clash == "rename":
             stem = name[:190]
             while name in taken:
                 numbers[stem] = numbers.get(stem, 1) + 1
                 name = f"{stem} ({numbers[stem]})"
             taken.add(name)
-            done[name] = Copy(name, "renamed")
-            held.append(test | {"name": name})
+            results[name] = Copy(name, "renamed")
+            existing.append(test | {"name": name})
         else:
             clashes.append(name)
     if clashes:
@@ -95,11 +95,11 @@ def _merge(held: list[JsonObject], incoming: Sequence[JsonObject], on_clash: OnC
             "to keep both, or to `replace` to overwrite a test that the draft already has."
         )
         raise Conflict("name_taken", detail, names=clashes[: limits.FAULTS])
-    return list(done.values())
+    return list(results.values())
 
 
-async def _selected(caller: Caller, selection: Selection) -> list[JsonObject]:
-    if tests := await copies(caller, caller.services.db, selection.test_ids, selection.folder_id):
+async def _load_selected_tests(caller: Caller, selection: Selection) -> list[JsonObject]:
+    if tests := await load_tests(caller, caller.services.db, selection.test_ids, selection.folder_id):
         return tests
     raise BadInput("no_tests_selected", [Fault("/folder_id", "The folder holds no tests.")])
 
@@ -108,25 +108,25 @@ async def _selected(caller: Caller, selection: Selection) -> list[JsonObject]:
 async def copy_to_draft(
     caller: Caller, name: str, tests: Sequence[JsonObject], on_clash: OnClash, if_match: Sequence[str] | None = None
 ) -> Attached:
-    made: list[Copy] = []
+    results: list[Copy] = []
 
     def change(document: JsonObject) -> str:
-        made[:] = _merge(document.setdefault("tests", []), tests, on_clash)
+        results[:] = _merge_tests(document.setdefault("tests", []), tests, on_clash)
         return ""
 
-    return Attached((await edit_draft(caller, name, Parsed.of(tests), change, if_match)).content_hash, made)
+    return Attached((await edit_draft(caller, name, Parsed.of(tests), change, if_match)).content_hash, results)
 
 
 @needs("data:write")
 async def attach(caller: Caller, name: str, request: AttachRequest, if_match: Sequence[str] | None = None) -> Attached:
-    return await copy_to_draft(caller, name, await _selected(caller, request), request.on_clash, if_match)
+    return await copy_to_draft(caller, name, await _load_selected_tests(caller, request), request.on_clash, if_match)
 
 
 @contextmanager
-def _naming_tests(tests: Sequence[JsonObject]) -> Iterator[None]:
-    """The caller sent ids, so a test's place in the batch tells them nothing."""
+def _name_tests_in_faults(tests: Sequence[JsonObject]) -> Iterator[None]:
+    """Add the test's name to each fault. The caller sent ids, so a position in the batch would tell them nothing."""
 
-    def named(fault: Fault) -> Fault:
+    def with_test_name(fault: Fault) -> Fault:
         match fault.pointer.split("/"):
             case ["", "tests", number, *_]:
                 return Fault(fault.pointer, f"In the test `{tests[int(number)]['name']}`: {fault.message}")
@@ -135,20 +135,24 @@ def _naming_tests(tests: Sequence[JsonObject]) -> Iterator[None]:
     try:
         yield
     except BadInput as error:
-        raise BadInput(error.code, map(named, error.faults)) from None
+        raise BadInput(error.code, map(with_test_name, error.faults)) from None
 
 
 @needs("runs:write")
 async def run_batch(caller: Caller, name: str, request: BatchRequest) -> Run:
-    """The run neither opens nor shuts a gate. Tests that share a name are numbered."""
+    """Run library tests on an agent. The run neither opens nor shuts a gate. Tests that share a name are numbered."""
     db = caller.services.db
     agent = await find(caller, db, name)
     tests: list[JsonObject] = []
-    _merge(tests, await _selected(caller, request), "rename")
-    player = draft_of(agent) if request.release is None else (await by_ref(db, agent, str(request.release))).snapshot
+    _merge_tests(tests, await _load_selected_tests(caller, request), "rename")
+    agent_snapshot = (
+        draft_of(agent) if request.release is None else (await by_ref(db, agent, str(request.release))).snapshot
+    )
     draft = (await read_snapshot(caller, draft_of(agent))).value
     document = {key: value for key, value in draft.items() if key not in ("datasets", "gate")} | {"tests": tests}
     options = RunRequest(release=request.release, repeat=request.repeat, fail_fast=request.fail_fast)
-    with _naming_tests(tests):
-        ready = await prepare_run(caller, await posted_content(caller, agent, Parsed.of(document)), options, player)
+    with _name_tests_in_faults(tests):
+        ready = await prepare_run(
+            caller, await posted_content(caller, agent, Parsed.of(document)), options, agent_snapshot
+        )
     return await launch(caller, name, ready)

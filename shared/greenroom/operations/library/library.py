@@ -1,4 +1,4 @@
-"""The company's test library: its tests and folders."""
+"""These operations manage the tests and folders in a company's test library."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -22,23 +22,23 @@ from greenroom.store.library.library import FOLDER, TOP, Entry, Filters
 
 TestType = Literal["script", "next_reply", "tool_call", "simulation"]
 TEST_TYPES: tuple[TestType, ...] = get_args(TestType)
-LONGEST_PATH = 200
+MAX_PATH_LENGTH = 200
 """A folder's path becomes a test's `folder`, which can be no longer."""
 
 
-def _one_part(name: str) -> str:
+def _refuse_slash(name: str) -> str:
     if "/" in name:
         raise ValueError("A folder's name cannot hold `/`. To nest it, give `folder_id`")
     return name
 
 
-FolderName = Annotated[Label, AfterValidator(_one_part)]
+FolderName = Annotated[Label, AfterValidator(_refuse_slash)]
 
 
 class NewFolder(Strict):
     name: FolderName
     folder_id: Label | None = None
-    """The folder to make it in."""
+    """The folder to create it in."""
 
 
 class FolderChange(Strict):
@@ -49,19 +49,19 @@ class FolderChange(Strict):
 
 class Move(Strict):
     ids: list[Label] = Field(min_length=1, max_length=limits.TESTS)
-    """Of tests and folders."""
+    """The ids of the tests and folders to move."""
     folder_id: Label | None
-    """Null or `root` is the top."""
+    """The folder to move them to. Null or `root` is the top."""
 
 
 @dataclass(frozen=True)
 class LibraryTest(Entry):
     test: JsonObject
-    """As it was written, with `folder` saying where it is now."""
+    """The test as it was written, with `folder` saying where it is now."""
 
 
 def version_of(entry: Entry) -> str:
-    """It changes whenever the entry is saved or moved."""
+    """Return the entry's version for `If-Match`. It changes whenever the entry is saved or moved."""
     return f"{entry.updated_at.timestamp():.6f}"
 
 
@@ -75,7 +75,7 @@ async def refuse_if_invalid(test: Parsed) -> None:
         raise BadInput("invalid_document", [*test.faults, *faults][: limits.FAULTS])
 
 
-async def _find(
+async def _find_entries(
     caller: Caller, sql: Sql, ids: Sequence[str], kind: Literal["test", "folder", "test or folder"]
 ) -> list[Entry]:
     found = await library.find(sql, caller.company, ids)
@@ -85,39 +85,45 @@ async def _find(
     return [found[each] for each in ids]
 
 
-async def _place(caller: Caller, sql: Sql, folder_id: str | None) -> str | None:
-    return None if folder_id is None or folder_id == TOP else (await _find(caller, sql, [folder_id], "folder"))[0].id
+async def _resolve_folder(caller: Caller, sql: Sql, folder_id: str | None) -> str | None:
+    """Return the folder's id after checking that it exists, or None for the top of the library."""
+    return (
+        None
+        if folder_id is None or folder_id == TOP
+        else (await _find_entries(caller, sql, [folder_id], "folder"))[0].id
+    )
 
 
 @asynccontextmanager
-async def _changing(caller: Caller) -> AsyncIterator[Sql]:
-    """A change that would leave a folder without a usable path of its own is undone."""
+async def _library_transaction(caller: Caller) -> AsyncIterator[Sql]:
+    """Lock the library for a change, which is undone if it leaves a folder's path too long or the same as another's."""
     async with caller.services.transaction() as sql:
         await library.lock(sql, caller.company)
         yield sql
-        if path := await library.unfit_path(sql, caller.company, LONGEST_PATH):
-            if len(path) <= LONGEST_PATH:
+        if path := await library.unfit_path(sql, caller.company, MAX_PATH_LENGTH):
+            if len(path) <= MAX_PATH_LENGTH:
                 raise Conflict("name_taken", f"There is already a folder `{path}`. Give one of them another name.")
-            message = f"A folder's path can have at most {LONGEST_PATH} characters, and `{path}` has more."
+            message = f"A folder's path can have at most {MAX_PATH_LENGTH} characters, and `{path}` has more."
             raise BadInput("invalid_request", [Fault("", message)])
 
 
-async def _made_path(caller: Caller, sql: Sql, path: str | None) -> str | None:
-    place = None
+async def _ensure_folders(caller: Caller, sql: Sql, path: str | None) -> str | None:
+    """Create whichever folders on the path are missing, and return the id of the last."""
+    parent_id = None
     for name in filter(str.strip, (path or "").split("/")):
-        known = await library.folder_named(sql, caller.company, place, name)
-        place = known or await library.add(sql, caller.company, place, name, None, caller.name)
-    return place
+        known = await library.folder_named(sql, caller.company, parent_id, name)
+        parent_id = known or await library.add(sql, caller.company, parent_id, name, None, caller.name)
+    return parent_id
 
 
-def _unfiled(test: JsonObject) -> JsonObject:
+def _without_folder(test: JsonObject) -> JsonObject:
     return {key: value for key, value in test.items() if key != "folder"}
 
 
-async def copies(caller: Caller, sql: Sql, ids: Sequence[str], folder_id: str | None = None) -> list[JsonObject]:
-    """These tests and all under the folder, each once, as a document would hold them."""
-    await _find(caller, sql, ids, "test")
-    await _place(caller, sql, folder_id)
+async def load_tests(caller: Caller, sql: Sql, ids: Sequence[str], folder_id: str | None = None) -> list[JsonObject]:
+    """Return these tests and all that are under the folder, each once, as a document would hold them."""
+    await _find_entries(caller, sql, ids, "test")
+    await _resolve_folder(caller, sql, folder_id)
     found = await library.tests(sql, caller.company, ids, folder_id, limits.REQUEST_BYTES)
     if found is None:
         raise TooLarge("too_large", f"These tests come to over {limits.REQUEST_BYTES // limits.MIB} MiB. Take fewer.")
@@ -125,125 +131,125 @@ async def copies(caller: Caller, sql: Sql, ids: Sequence[str], folder_id: str | 
     return await offload(size, lambda: [loads(test) | ({"folder": path} if path else {}) for path, test in found])
 
 
-async def _in_full(caller: Caller, test_id: str) -> LibraryTest:
+async def _load_test(caller: Caller, test_id: str) -> LibraryTest:
     db = caller.services.db
-    (entry,) = await _find(caller, db, [test_id], "test")
-    for test in await copies(caller, db, [test_id]):
+    (entry,) = await _find_entries(caller, db, [test_id], "test")
+    for test in await load_tests(caller, db, [test_id]):
         return LibraryTest(**vars(entry), test=test)
     raise NotFound(f"The test `{test_id}` has just been deleted.")
 
 
 @needs("data:write")
 async def create_test(caller: Caller, test: Parsed, folder_id: str | None = None) -> LibraryTest:
-    """It is filed in `folder_id`, or else at its own `folder` path, whose folders are made if they are new."""
+    """Add a test to `folder_id`, or else to its own `folder` path, whose folders are created if they are new."""
     await refuse_if_invalid(test)
     name, path = test.value["name"], test.value.get("folder")
     if folder_id and path:
         raise BadInput("invalid_request", [Fault("/folder", "Give `folder` or `folder_id`, not both.")])
-    async with _changing(caller) as sql:
-        place = await _place(caller, sql, folder_id) or await _made_path(caller, sql, path)
-        test_id = await library.add(sql, caller.company, place, name, _unfiled(test.value), caller.name)
+    async with _library_transaction(caller) as sql:
+        parent_id = await _resolve_folder(caller, sql, folder_id) or await _ensure_folders(caller, sql, path)
+        test_id = await library.add(sql, caller.company, parent_id, name, _without_folder(test.value), caller.name)
         await caller.audit(sql, "library.test_created", test_id, name=name)
-    return await _in_full(caller, test_id)
+    return await _load_test(caller, test_id)
 
 
 @needs("data:read")
 async def get_test(caller: Caller, test_id: str) -> LibraryTest:
-    return await _in_full(caller, test_id)
+    return await _load_test(caller, test_id)
 
 
 @needs("data:read")
 async def get_tests(caller: Caller, ids: Sequence[str]) -> list[Entry]:
-    return await _find(caller, caller.services.db, ids, "test")
+    return await _find_entries(caller, caller.services.db, ids, "test")
 
 
-async def folders_down_to(caller: Caller, folder_id: str | None) -> list[Entry]:
-    """From the top, and ending with this one."""
+async def folder_path(caller: Caller, folder_id: str | None) -> list[Entry]:
+    """Return the folders on the path from the top of the library to this one, including it."""
     db = caller.services.db
-    return await _find(caller, db, await library.lineage(db, caller.company, folder_id), "folder")
+    return await _find_entries(caller, db, await library.lineage(db, caller.company, folder_id), "folder")
 
 
 @needs("data:write")
 async def replace_test(
     caller: Caller, test_id: str, test: Parsed, if_match: Sequence[str] | None = None
 ) -> LibraryTest:
-    """Without a `folder` it stays where it is."""
+    """Replace a test. If the new one has no `folder`, it stays where it is."""
     await refuse_if_invalid(test)
-    async with _changing(caller) as sql:
-        (entry,) = await _find(caller, sql, [test_id], "test")
+    async with _library_transaction(caller) as sql:
+        (entry,) = await _find_entries(caller, sql, [test_id], "test")
         if if_match is not None and {"*", version_of(entry)}.isdisjoint(if_match):
             detail = "The test is not the one that `If-Match` names. Read it again, and make your change on that."
             raise PreconditionFailed("test_changed", detail)
-        await library.rewrite(sql, test_id, test.value["name"], _unfiled(test.value))
+        await library.rewrite(sql, test_id, test.value["name"], _without_folder(test.value))
         if "folder" in test.value:
-            await library.move(sql, [test_id], await _made_path(caller, sql, test.value["folder"]))
+            await library.move(sql, [test_id], await _ensure_folders(caller, sql, test.value["folder"]))
         await caller.audit(sql, "library.test_replaced", test_id, name=test.value["name"])
-    return await _in_full(caller, test_id)
+    return await _load_test(caller, test_id)
 
 
 @needs("data:write")
 async def delete_test(caller: Caller, test_id: str) -> None:
-    async with _changing(caller) as sql:
-        (entry,) = await _find(caller, sql, [test_id], "test")
+    async with _library_transaction(caller) as sql:
+        (entry,) = await _find_entries(caller, sql, [test_id], "test")
         await library.delete(sql, test_id)
         await caller.audit(sql, "library.test_deleted", test_id, name=entry.name)
 
 
 @needs("data:read")
 async def list_entries(caller: Caller, filters: Filters, paging: Paging) -> Page[Entry]:
-    """Oldest first."""
+    """List the tests and folders that match the filters, the oldest first."""
     db = caller.services.db
-    await _place(caller, db, filters.folder_id)
+    await _resolve_folder(caller, db, filters.folder_id)
     return paging.page(await library.list_entries(db, caller.company, filters, paging.after, paging.fetch))
 
 
 async def _move(caller: Caller, sql: Sql, ids: Sequence[str], folder_id: str | None) -> None:
-    place = await _place(caller, sql, folder_id)
-    if not set(ids).isdisjoint(await library.lineage(sql, caller.company, place)):
+    parent_id = await _resolve_folder(caller, sql, folder_id)
+    if not set(ids).isdisjoint(await library.lineage(sql, caller.company, parent_id)):
         raise Conflict("folder_cycle", "A folder cannot be moved into itself, or into a folder that it holds.")
-    await library.move(sql, ids, place)
+    await library.move(sql, ids, parent_id)
 
 
 @needs("data:write")
 async def move(caller: Caller, request: Move) -> None:
-    """All move, or none."""
-    async with _changing(caller) as sql:
-        await _find(caller, sql, request.ids, "test or folder")
+    """Move tests and folders into a folder. Either all of them move or none does."""
+    async with _library_transaction(caller) as sql:
+        await _find_entries(caller, sql, request.ids, "test or folder")
         await _move(caller, sql, request.ids, request.folder_id)
         await caller.audit(sql, "library.moved", request.folder_id or TOP, count=len(set(request.ids)))
 
 
 @needs("data:write")
 async def create_folder(caller: Caller, new: NewFolder) -> Entry:
-    async with _changing(caller) as sql:
-        place = await _place(caller, sql, new.folder_id)
-        folder_id = await library.add(sql, caller.company, place, new.name, None, caller.name)
+    async with _library_transaction(caller) as sql:
+        parent_id = await _resolve_folder(caller, sql, new.folder_id)
+        folder_id = await library.add(sql, caller.company, parent_id, new.name, None, caller.name)
         await caller.audit(sql, "library.folder_created", folder_id, name=new.name)
-        return (await _find(caller, sql, [folder_id], "folder"))[0]
+        return (await _find_entries(caller, sql, [folder_id], "folder"))[0]
 
 
 @needs("data:read")
 async def get_folder(caller: Caller, folder_id: str) -> Entry:
-    return (await _find(caller, caller.services.db, [folder_id], "folder"))[0]
+    return (await _find_entries(caller, caller.services.db, [folder_id], "folder"))[0]
 
 
 @needs("data:write")
 async def change_folder(caller: Caller, folder_id: str, change: FolderChange) -> Entry:
-    async with _changing(caller) as sql:
-        await _find(caller, sql, [folder_id], "folder")
+    async with _library_transaction(caller) as sql:
+        await _find_entries(caller, sql, [folder_id], "folder")
         if change.name is not None:
             await library.rewrite(sql, folder_id, change.name, None)
         if "folder_id" in change.model_fields_set:
             await _move(caller, sql, [folder_id], change.folder_id)
         await caller.audit(sql, "library.folder_changed", folder_id, **change.model_dump(exclude_unset=True))
-        return (await _find(caller, sql, [folder_id], "folder"))[0]
+        return (await _find_entries(caller, sql, [folder_id], "folder"))[0]
 
 
 @needs("data:write")
 async def delete_folder(caller: Caller, folder_id: str, force: bool = False) -> None:
-    """With `force`, all that it holds goes too."""
-    async with _changing(caller) as sql:
-        (folder,) = await _find(caller, sql, [folder_id], "folder")
+    """Delete a folder. If it is not empty, refuse, or with `force` delete what it holds too."""
+    async with _library_transaction(caller) as sql:
+        (folder,) = await _find_entries(caller, sql, [folder_id], "folder")
         if folder.children_count and not force:
             detail = f"`{folder.name}` is not empty. Move what it holds, or pass `force=true` to delete that too."
             raise Conflict("folder_not_empty", detail)

@@ -1,1 +1,1 @@
-"""Operations that read what runs found: summaries, trials, comparisons and exports."""
+"""These operations read what runs found: summaries, trials, comparisons and exports."""

@@ -1,4 +1,4 @@
-"""The sums behind a comparison of runs: a row for each test, and the totals over all rows."""
+"""These pure functions compute a comparison of runs: a row for each test, and the totals over all rows."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,7 +24,7 @@ class Difference:
     change: Change
     evaluations: dict[str, Change]
     test_differs: bool
-    """The test is missing from one of the two runs, or is written differently."""
+    """Whether the test is missing from one of the two runs, or is written differently."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ class Paired(Estimate):
     """The regression gate's statistics, over the tests that both runs played alike."""
 
     max_drop: float
-    """From the later run's document, or else the default."""
+    """The largest drop that is allowed, from the later run's document or else the default."""
     shared_tests: int
     summary: str
 
@@ -53,8 +53,11 @@ class Summary:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Standing:
-    """How a test did. Most tests of a run do alike, so they share one, and each pair is compared once."""
+class _TestScore:
+    """How a test did in one run.
+
+    Most tests of a run do alike, so they share one instance, and each pair of instances is compared only once.
+    """
 
     status: Status
     passed: int
@@ -64,14 +67,16 @@ class _Standing:
 
 
 class Result(NamedTuple):
-    standing: _Standing
+    """One test's result in one run."""
+
+    test_score: _TestScore
     usage: Usage
     seconds: float | None
     first_trial: int
 
 
 class Row(NamedTuple):
-    """Every test has one. Only those on the page become a `ComparedTest`."""
+    """One test across all the runs. Only the rows on the page that is asked for become a `ComparedTest`."""
 
     test: str
     dataset: str | None
@@ -79,15 +84,17 @@ class Row(NamedTuple):
     changes: list[Difference]
 
 
-Played = dict[str, Result]
-Prints = Mapping[str, Fingerprint]
-_Mark = tuple[Status, tuple[tuple[str, bool], ...]]
+RunResults = dict[str, Result]
+"""One run's results, by test name."""
+Fingerprints = Mapping[str, Fingerprint]
+"""The fingerprints of one run's tests, by test name."""
+_TrialMark = tuple[Status, tuple[tuple[str, bool], ...]]
 """A trial's status, and whether it passed each evaluation."""
 _JUDGED = ("passed", "failed")
 _NOT_JUDGED = Score(0, 0)
 
 
-def _added(scores: Iterable[tuple[str, int, int]]) -> dict[str, Score]:
+def _sum_scores(scores: Iterable[tuple[str, int, int]]) -> dict[str, Score]:
     sums: dict[str, Score] = {}
     for name, passed, judged in scores:
         before = sums.get(name, _NOT_JUDGED)
@@ -95,79 +102,87 @@ def _added(scores: Iterable[tuple[str, int, int]]) -> dict[str, Score]:
     return sums
 
 
-def _standing(planned: int, needed: int, *marks: _Mark) -> _Standing:
+def _score_test(planned: int, needed: int, *marks: _TrialMark) -> _TestScore:
     tally = Tally.of(planned, needed, [status for status, _ in marks])
     scores = ((name, passed, 1) for status, evaluations in marks if status in _JUDGED for name, passed in evaluations)
-    return _Standing(
-        tally.status, tally.passed, tally.judged, _added(scores), Side(tally.passed, tally.failed, planned)
+    return _TestScore(
+        status=tally.status,
+        passed=tally.passed,
+        judged=tally.judged,
+        evaluations=_sum_scores(scores),
+        side=Side(tally.passed, tally.failed, planned),
     )
 
 
-def played_in(trials: list[StoredTrial]) -> Played:
-    played, standing = {}, cache(_standing)
+def results_by_test(trials: list[StoredTrial]) -> RunResults:
+    played, score_test = {}, cache(_score_test)
     for name, own in groupby(trials, attrgetter("test_name")):
         first, *others = same = list(own)
         marks = [(trial.status, tuple(trial.evaluations.items()) if trial.evaluations else ()) for trial in same]
         seconds = [trial.seconds or 0 for trial in same if trial.status in _JUDGED]
         played[name] = Result(
-            standing(first.planned, first.needed, *marks),
-            total(trial.usage for trial in same) if others else first.usage,
-            fmean(seconds) if seconds else None,
-            first.id,
+            test_score=score_test(first.planned, first.needed, *marks),
+            usage=total(trial.usage for trial in same) if others else first.usage,
+            seconds=fmean(seconds) if seconds else None,
+            first_trial=first.id,
         )
     return played
 
 
-def _score(standing: _Standing | None, evaluation: str | None = None) -> Score | None:
-    if standing is None:
+def _comparable_score(test_score: _TestScore | None, evaluation: str | None = None) -> Score | None:
+    if test_score is None:
         return None
-    if standing.status not in _JUDGED:
+    if test_score.status not in _JUDGED:
         return _NOT_JUDGED
     if evaluation:
-        return standing.evaluations.get(evaluation, _NOT_JUDGED)
-    return Score(standing.passed, standing.judged)
+        return test_score.evaluations.get(evaluation, _NOT_JUDGED)
+    return Score(test_score.passed, test_score.judged)
 
 
-def _differences(standings: tuple[_Standing | None, ...], rewritten: tuple[bool, ...]) -> list[Difference]:
-    baseline, *later = standings
-    evaluations = dict.fromkeys(key for each in standings if each for key in each.evaluations)
+def _differences(test_scores: tuple[_TestScore | None, ...], tests_differ: tuple[bool, ...]) -> list[Difference]:
+    baseline, *later = test_scores
+    evaluations = dict.fromkeys(key for each in test_scores if each for key in each.evaluations)
     return [
         Difference(
-            change_in(_score(baseline), _score(each)),
-            {key: change_in(_score(baseline, key), _score(each, key)) for key in evaluations},
+            change_in(_comparable_score(baseline), _comparable_score(each)),
+            {key: change_in(_comparable_score(baseline, key), _comparable_score(each, key)) for key in evaluations},
             test_differs,
         )
-        for each, test_differs in zip(later, rewritten, strict=True)
+        for each, test_differs in zip(later, tests_differ, strict=True)
     ]
 
 
-def rows_of(played: Sequence[Played], prints: Sequence[Prints]) -> list[Row]:
+def build_rows(played: Sequence[RunResults], fingerprints: Sequence[Fingerprints]) -> list[Row]:
     rows, differences = [], cache(_differences)
     for name in dict.fromkeys(chain.from_iterable(played)):
         results = [each.get(name) for each in played]
-        written = [each[name] if result else None for each, result in zip(prints, results, strict=True)]
-        standings = tuple([result.standing if result else None for result in results])
-        changes = differences(standings, tuple([differ(written[0], each) for each in written[1:]]))
-        rows.append(Row(name, next(filter(None, written)).dataset, results, changes))
+        versions = [each[name] if result else None for each, result in zip(fingerprints, results, strict=True)]
+        test_scores = tuple([result.test_score if result else None for result in results])
+        changes = differences(test_scores, tuple([differ(versions[0], each) for each in versions[1:]]))
+        rows.append(Row(test=name, dataset=next(filter(None, versions)).dataset, results=results, changes=changes))
     return rows
 
 
-def totals_of(played: Played) -> Totals:
+def total_results(played: RunResults) -> Totals:
     seconds = [each.seconds for each in played.values() if each.seconds is not None]
     scores = (
         (name, tests * score.passed, tests * score.judged)
-        for standing, tests in Counter(each.standing for each in played.values()).items()
-        for name, score in standing.evaluations.items()
+        for test_score, tests in Counter(each.test_score for each in played.values()).items()
+        for name, score in test_score.evaluations.items()
     )
-    return Totals(_added(scores), round(fmean(seconds), 6) if seconds else None)
+    return Totals(_sum_scores(scores), round(fmean(seconds), 6) if seconds else None)
 
 
-def paired_over(rows: Sequence[Row], place: int, prints: Sequence[Prints], suite_part: bytes) -> Paired:
+def paired_statistics(
+    rows: Sequence[Row], place: int, fingerprints: Sequence[Fingerprints], suite_part: bytes
+) -> Paired:
+    """Return the regression statistics of the run at `place` against the baseline."""
     pairs = [
-        Pair(row.test, first.standing.side, later.standing.side, row.dataset)
+        Pair(test=row.test, before=first.test_score.side, after=later.test_score.side, dataset=row.dataset)
         for row in rows
         if (first := row.results[0]) and (later := row.results[place])
-        if not row.changes[place - 1].test_differs or ask_alike(prints[0][row.test], prints[place][row.test])
+        if not row.changes[place - 1].test_differs
+        or ask_alike(fingerprints[0][row.test], fingerprints[place][row.test])
     ]
     # A suite can be megabytes, so it is parsed only if it may have the setting.
     wanted = against_live_in(loads(suite_part)) if b'"against_live"' in suite_part else None
@@ -176,10 +191,16 @@ def paired_over(rows: Sequence[Row], place: int, prints: Sequence[Prints], suite
     return Paired(**vars(found), max_drop=max_drop, shared_tests=len(pairs), summary=in_words(found, max_drop))
 
 
-def summary_of(run: StoredRun, differences: Sequence[Difference], paired: Paired) -> Summary:
+def summarise_changes(run: StoredRun, differences: Sequence[Difference], paired: Paired) -> Summary:
     by_evaluation: dict[str, dict[Change, int]] = defaultdict(lambda: dict.fromkeys(CHANGES, 0))
     for each in differences:
         for name, change in each.evaluations.items():
             by_evaluation[name][change] += 1
     tests = dict.fromkeys(CHANGES, 0) | Counter(each.change for each in differences)
-    return Summary(run.public_id, tests, dict(by_evaluation), sum(each.test_differs for each in differences), paired)
+    return Summary(
+        run_id=run.public_id,
+        tests=tests,
+        evaluations=dict(by_evaluation),
+        differing_tests=sum(each.test_differs for each in differences),
+        regression=paired,
+    )

@@ -1,9 +1,10 @@
-"""Setting finished runs side by side. The first is the baseline, and each later one is compared with it."""
+"""This operation compares finished runs. The first is the baseline, and each later one is compared with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from greenroom.core import limits
 from greenroom.core.concurrency import offload
@@ -14,17 +15,17 @@ from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Paging
 from greenroom.operations.results.comparison_rows import (
     Difference,
-    Played,
-    Prints,
+    Fingerprints,
     Result,
     Row,
+    RunResults,
     Summary,
     Totals,
-    paired_over,
-    played_in,
-    rows_of,
-    summary_of,
-    totals_of,
+    build_rows,
+    paired_statistics,
+    results_by_test,
+    summarise_changes,
+    total_results,
 )
 from greenroom.operations.results.run_results import Run, finished_run, shown_run
 from greenroom.operations.results.trial_results import trials_of
@@ -37,7 +38,7 @@ from greenroom.verdicts.status import Status
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """One test in one run."""
+    """One test's result in one run."""
 
     status: Status
     passed: int
@@ -45,9 +46,9 @@ class Outcome:
     evaluations: dict[str, Score]
     usage: Usage
     seconds: float | None
-    """The mean of its judged trials."""
+    """The mean duration of the test's judged trials."""
     trial_id: str
-    """Its first trial."""
+    """The id of the test's first trial."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,23 +56,23 @@ class ComparedTest:
     test: str
     dataset: str | None
     results: list[Outcome | None]
-    """One for each run. None where it did not hold the test."""
+    """A result for each run, or null where the run did not have the test."""
     changes: list[Difference]
-    """One for each run after the first."""
+    """A difference from the baseline for each later run."""
 
 
 @dataclass(frozen=True)
 class ComparedRun(Run):
     evaluations: dict[str, Score]
     mean_seconds: float | None
-    """Over its tests."""
+    """The mean of its tests' durations."""
 
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
     runs: list[ComparedRun]
     summary: list[Summary]
-    """One for each run after the first, over all tests whatever the filters."""
+    """A summary for each run after the first. It covers all tests, whatever the filters."""
     tests_differ: bool
     warnings: list[str]
     items: list[ComparedTest]
@@ -82,11 +83,11 @@ class Comparison:
 class Filters:
     change: Change | None = None
     evaluation: str | None = None
-    """With it, `change` is that evaluation's."""
+    """If this is given, `change` is about this evaluation rather than the whole test."""
     dataset: str | None = None
     test: str | None = None
 
-    def admit(self, row: Row) -> bool:
+    def matches(self, row: Row) -> bool:
         if self.test not in (None, row.test) or self.dataset not in (None, row.dataset):
             return False
         name = self.evaluation
@@ -94,49 +95,63 @@ class Filters:
         return any(change and self.change in (None, change) for change in changes)
 
 
-def _outcome(run: StoredRun, result: Result) -> Outcome:
-    audit, seconds = result.standing, result.seconds and round(result.seconds, 6)
+def _render_outcome(run: StoredRun, result: Result) -> Outcome:
+    score, seconds = result.test_score, result.seconds and round(result.seconds, 6)
     trial_id = trial_ids.public_id(run.public_id, result.first_trial)
-    return Outcome(audit.status, audit.passed, audit.judged, audit.evaluations, result.usage, seconds, trial_id)
+    return Outcome(
+        status=score.status,
+        passed=score.passed,
+        judged=score.judged,
+        evaluations=score.evaluations,
+        usage=result.usage,
+        seconds=seconds,
+        trial_id=trial_id,
+    )
 
 
-def _shown_row(row: Row, runs: Sequence[StoredRun]) -> ComparedTest:
-    results = [_outcome(run, result) if result else None for run, result in zip(runs, row.results, strict=True)]
-    return ComparedTest(row.test, row.dataset, results, row.changes)
+def _render_row(row: Row, runs: Sequence[StoredRun]) -> ComparedTest:
+    results = [_render_outcome(run, result) if result else None for run, result in zip(runs, row.results, strict=True)]
+    return ComparedTest(test=row.test, dataset=row.dataset, results=results, changes=row.changes)
 
 
-_Compared = tuple[list[Row], list[Totals], list[Summary]]
+class _Compared(NamedTuple):
+    rows: list[Row]
+    totals: list[Totals]
+    summaries: list[Summary]
 
 
-async def _prints_of(parts: Sequence[bytes]) -> list[Prints]:
-    """Runs of different prompts mostly share one suite, which is then read once."""
-    by_suite: dict[bytes, Prints] = {}
-    prints = []
+async def _fingerprint_suites(parts: Sequence[bytes]) -> list[Fingerprints]:
+    """Fingerprint each run's tests. Runs of different prompts mostly share one suite, which is then read once."""
+    by_suite: dict[bytes, Fingerprints] = {}
+    by_run = []
     for part in parts:
         if part not in by_suite:
             by_suite[part] = await offload(len(part), partial(fingerprints, part))
-        prints.append(by_suite[part])
-    return prints
+        by_run.append(by_suite[part])
+    return by_run
 
 
-async def _compared(caller: Caller, runs: Sequence[StoredRun]) -> tuple[_Compared, int]:
+async def _compute_comparison(caller: Caller, runs: Sequence[StoredRun]) -> tuple[_Compared, int]:
+    """Return the whole comparison, and its rough size in bytes for the cache."""
     parts = [await agents.suite_part(caller.services.db, run.snapshot) for run in runs]
-    prints = await _prints_of(parts)
-    played: list[Played] = []
+    by_run = await _fingerprint_suites(parts)
+    played: list[RunResults] = []
     for run in runs:
         trials = [trial async for page in trials_of(caller, run) for trial in page]
-        played.append(await offload(500 * len(trials), partial(played_in, trials)))
+        played.append(await offload(500 * len(trials), partial(results_by_test, trials)))
 
-    def summed() -> _Compared:
-        rows = rows_of(played, prints)
+    def compute() -> _Compared:
+        rows = build_rows(played, by_run)
         summaries = [
-            summary_of(run, [row.changes[n] for row in rows], paired_over(rows, n + 1, prints, parts[n + 1]))
+            summarise_changes(
+                run, [row.changes[n] for row in rows], paired_statistics(rows, n + 1, by_run, parts[n + 1])
+            )
             for n, run in enumerate(runs[1:])
         ]
-        return rows, list(map(totals_of, played)), summaries
+        return _Compared(rows, list(map(total_results, played)), summaries)
 
-    size = sum(700 + 200 * len(result.standing.evaluations) for each in played for result in each.values())
-    return await offload(size + sum(map(len, parts)), summed), size
+    size = sum(700 + 200 * len(result.test_score.evaluations) for each in played for result in each.values())
+    return await offload(size + sum(map(len, parts)), compute), size
 
 
 @needs("data:read")
@@ -147,21 +162,28 @@ async def compare_runs(caller: Caller, run_ids: Sequence[str], filters: Filters,
     runs = [await finished_run(caller, run_id) for run_id in run_ids]
     # Only a retry changes a finished run's trials, and that moves the time at which it finished.
     key = ("comparison", *((run.id, run.finished_at) for run in runs))
-    rows, totals, summary = await caller.services.paged.get(key, partial(_compared, caller, runs))
+    rows, totals, summary = await caller.services.paged.get(key, partial(_compute_comparison, caller, runs))
     if (name := filters.evaluation) is not None and name not in (known := summary[0].evaluations):
         raise NotFound(f"These runs judged no evaluation `{name}`.{did_you_mean(name, known)}")
-    admitted = ((n, rows[n]) for n in range(paging.after + 1, len(rows)) if filters.admit(rows[n]))
-    page = paging.page(await offload(20 * len(rows), lambda: list(islice(admitted, paging.fetch))))
+    matching = ((n, rows[n]) for n in range(paging.after + 1, len(rows)) if filters.matches(rows[n]))
+    page = paging.page(await offload(20 * len(rows), lambda: list(islice(matching, paging.fetch))))
     warnings = [
         f"The tests differ between {run_ids[0]} and {each.run_id} ({each.differing_tests:,} added, dropped or "
         "edited), so a change may not be the agent's doing."
         for each in summary
         if each.differing_tests
     ]
-    shown = [
+    compared_runs = [
         ComparedRun(**vars(shown_run(run)), evaluations=sums.evaluations, mean_seconds=sums.mean_seconds)
         for run, sums in zip(runs, totals, strict=True)
     ]
-    items = [_shown_row(row, runs) for row in page.items]
+    items = [_render_row(row, runs) for row in page.items]
     stopped = [f"{run.public_id} stopped early, so its rates rest on fewer trials." for run in runs if run.saved_trials]
-    return Comparison(shown, summary, bool(warnings), [*warnings, *stopped], items, page.next_cursor)
+    return Comparison(
+        runs=compared_runs,
+        summary=summary,
+        tests_differ=bool(warnings),
+        warnings=[*warnings, *stopped],
+        items=items,
+        next_cursor=page.next_cursor,
+    )

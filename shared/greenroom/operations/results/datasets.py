@@ -1,4 +1,4 @@
-"""Reading a run's datasets: the one verdict of each, and how its cases and evaluations fared."""
+"""These operations read the datasets of a run: each one's verdict, and how its cases and evaluations did."""
 
 from dataclasses import dataclass
 
@@ -19,9 +19,10 @@ class EvaluationRate:
     passed: int
     failed: int
     planned: int
-    """The dataset's trials, less those spared. One that ended before it was evaluated neither passed nor failed."""
+    """The dataset's trials, less those that `stop_early` skipped. One that ended unevaluated neither passed nor failed.
+    """
     pass_rate: float
-    """Passed over planned."""
+    """`passed` divided by `planned`."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class DatasetResult:
     cases: Counts
     cases_needed: int
     case_rate: float
-    """Passed cases over all that the run plays."""
+    """The share of the run's cases in this dataset that passed."""
     evaluations: list[EvaluationRate]
 
     @property
@@ -40,23 +41,30 @@ class DatasetResult:
         return f"{self.cases.passed} of {self.cases.total} cases passed, {self.cases_needed} needed"
 
 
-def _result(dataset: DatasetTally, trials: int, counts: dict[str, tuple[int, int]]) -> DatasetResult:
+def _dataset_result(dataset: DatasetTally, trials: int, counts: dict[str, tuple[int, int]]) -> DatasetResult:
     tally, outcomes = dataset.tally, dict.fromkeys(dataset.evaluations, (0, 0)) | counts
     return DatasetResult(
         name=dataset.name,
         status=tally.status,
         report_only=dataset.report_only,
-        cases=Counts(tally.planned, tally.planned - tally.ended, *(getattr(tally, each) for each in VERDICTS)),
+        cases=Counts(
+            total=tally.planned,
+            pending=tally.planned - tally.ended,
+            **{each: getattr(tally, each) for each in VERDICTS},
+        ),
         cases_needed=tally.needed,
         case_rate=tally.passed / tally.planned,
-        evaluations=[EvaluationRate(name, up, down, trials, up / trials) for name, (up, down) in outcomes.items()],
+        evaluations=[
+            EvaluationRate(name=name, passed=passed, failed=failed, planned=trials, pass_rate=passed / trials)
+            for name, (passed, failed) in outcomes.items()
+        ],
     )
 
 
 async def dataset_results(
     sql: Sql, run: StoredRun, after: int = -1, limit: int | None = None
 ) -> list[tuple[int, DatasetResult]]:
-    """With each dataset's position in the run."""
+    """Return the result of each of the run's datasets, paired with its position in the run."""
     if not (datasets := await run_datasets.of_run(sql, run.id, after, limit)):
         return []
     span = run_datasets.span_of(run.id, datasets)
@@ -65,7 +73,7 @@ async def dataset_results(
     results = []
     for each in datasets:
         trials = sum((tally.planned - tally.spared) * cases for tally, cases in tallies[each.position].items())
-        results.append((each.position, _result(each.recounted(tallies), trials, counts.get(each.position, {}))))
+        results.append((each.position, _dataset_result(each.recounted(tallies), trials, counts.get(each.position, {}))))
     return results
 
 

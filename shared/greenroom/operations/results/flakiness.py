@@ -1,4 +1,4 @@
-"""Each test's record across runs of the same agent, and the chance that an unchanged agent passes the gate."""
+"""This operation reports each test's record across runs of the same agent, and its chance of passing the gate."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -26,11 +26,11 @@ from greenroom.verdicts.flakiness import Chance, Standing, Suggestion
 from greenroom.verdicts.statistics import wilson_interval
 from greenroom.verdicts.status import passes_needed
 
-MOST_RUNS = 200
-MOST_TRIALS = 400_000
-MOST_SUITE_BYTES = 64 * MIB
+MAX_RUNS = 200
+MAX_TRIALS = 400_000
+MAX_SUITE_BYTES = 64 * MIB
 _ORDER: tuple[Standing, ...] = get_args(Standing)
-_BYTES_A_TEST = 800
+_BYTES_PER_TEST = 800
 
 
 @dataclass(frozen=True)
@@ -42,29 +42,30 @@ class TestRecord:
     passed: int
     judged: int
     pass_rate: float | None
-    """Passed over judged."""
+    """`passed` divided by `judged`."""
     interval: tuple[float, float] | None
     """The 95% Wilson interval on the pass rate."""
     repeat: int
     min_pass_rate: float
     pass_chance: Chance | None
-    """That the unchanged agent passes it, as it is set."""
+    """The chance that the unchanged agent passes the test, with its present settings."""
     broken_pass_chance: float
-    """That an agent which passes half its trials does."""
+    """The chance that an agent which passes only half its trials passes the test."""
     suggestion: Suggestion | None
 
 
 @dataclass(frozen=True)
 class FlakinessSummary:
     runs: int
-    """That were read."""
+    """How many runs were read."""
     tests: dict[str, int]
     """How many tests and cases have each standing."""
     little_evidence: int
     """How many have been judged, but fewer than 20 times."""
     suggestions: int
     gate_chance: Chance | None
-    """That the unchanged agent passes a full run. None until every test that counts has a judged trial."""
+    """The chance that the unchanged agent passes a full run. It is null until every test that counts has been judged.
+    """
     gate_chance_with_suggestions: Chance | None
 
 
@@ -73,11 +74,11 @@ class Flakiness:
     content_hash: str
     summary: FlakinessSummary
     items: list[TestRecord]
-    """Flaky tests, the likeliest to fail first. Then failing, steady and unplayed ones."""
+    """The flaky tests come first, led by the likeliest to fail. The failing, steady and unplayed ones follow."""
     next_cursor: str | None
 
 
-def _record(name: str, dataset: str | None, test: BaseTest, by_run: Sequence[Score]) -> TestRecord:
+def _build_record(name: str, dataset: str | None, test: BaseTest, by_run: Sequence[Score]) -> TestRecord:
     score, needed = flakiness.pooled(by_run), passes_needed(test.repeat, test.min_pass_rate)
     return TestRecord(
         name=name,
@@ -97,70 +98,73 @@ def _record(name: str, dataset: str | None, test: BaseTest, by_run: Sequence[Sco
     )
 
 
-def _chance_of(parts: Sequence[Chance | None], share: float = 1) -> Chance | None:
-    """That this share of the parts pass. None if nothing is known of one."""
+def _combined_chance(parts: Sequence[Chance | None], share: float = 1) -> Chance | None:
+    """Return the chance that this share of the parts pass, or None if the chance of any part is unknown."""
     known = [each for each in parts if each]
     return flakiness.joint_chance(known, passes_needed(len(parts), share)) if 0 < len(known) == len(parts) else None
 
 
-def _place(record: TestRecord) -> tuple[int, float, float]:
+def _sort_key(record: TestRecord) -> tuple[int, float, float]:
     chance = record.pass_chance or Chance(0, 0)
     return _ORDER.index(record.standing), chance.observed, chance.expected
 
 
-def _report(part: bytes, scores: Mapping[str, list[Score]], runs: int) -> tuple[FlakinessSummary, list[TestRecord]]:
+def _build_report(
+    part: bytes, scores: Mapping[str, list[Score]], runs: int
+) -> tuple[FlakinessSummary, list[TestRecord]]:
     suite = Suite.model_validate(loads(part))
-    tests = [_record(test.name, None, test, scores.get(test.name, ())) for test in suite.tests]
+    tests = [_build_record(test.name, None, test, scores.get(test.name, ())) for test in suite.tests]
     records, datasets = list(tests), []
     for dataset in suite.datasets:
         names = (case_name(dataset.name, case.name) for case in dataset.cases)
-        cases = [_record(name, dataset.name, dataset, scores.get(name, ())) for name in names]
+        cases = [_build_record(name, dataset.name, dataset, scores.get(name, ())) for name in names]
         records += cases
         if not dataset.report_only:
-            datasets.append(_chance_of([case.pass_chance for case in cases], dataset.min_case_rate))
+            datasets.append(_combined_chance([case.pass_chance for case in cases], dataset.min_case_rate))
     standings = Counter(each.standing for each in records)
     summary = FlakinessSummary(
         runs=runs,
         tests={standing: standings[standing] for standing in _ORDER},
         little_evidence=sum(0 < each.judged < flakiness.ENOUGH_TRIALS for each in records),
         suggestions=sum(each.suggestion is not None for each in tests),
-        gate_chance=_chance_of([*(each.pass_chance for each in tests), *datasets]),
-        gate_chance_with_suggestions=_chance_of([*((t.suggestion or t).pass_chance for t in tests), *datasets]),
+        gate_chance=_combined_chance([*(each.pass_chance for each in tests), *datasets]),
+        gate_chance_with_suggestions=_combined_chance([*((t.suggestion or t).pass_chance for t in tests), *datasets]),
     )
-    return summary, sorted(records, key=_place)
+    return summary, sorted(records, key=_sort_key)
 
 
-async def _agent_in(services: Services, snapshot: int) -> bytes:
-    async def make() -> tuple[bytes, int]:
+async def _cached_agent_digest(services: Services, snapshot: int) -> bytes:
+    async def compute() -> tuple[bytes, int]:
         opened = await services.snapshots.open(services.db, snapshot)
         return await offload(len(opened.part), lambda: agent_digest(opened.part, opened.headers)), 0
 
-    return await services.paged.get(("agent digest", snapshot), make)
+    return await services.paged.get(("agent digest", snapshot), compute)
 
 
-async def _questions_in(services: Services, snapshot: int) -> dict[str, bytes]:
-    async def make() -> tuple[dict[str, bytes], int]:
+async def _cached_questions(services: Services, snapshot: int) -> dict[str, bytes]:
+    async def compute() -> tuple[dict[str, bytes], int]:
         part = await agents.suite_part(services.db, snapshot)
         found = await offload(len(part), lambda: questions(part))
-        return found, _BYTES_A_TEST * len(found)
+        return found, _BYTES_PER_TEST * len(found)
 
-    return await services.paged.get(("questions", snapshot), make)
+    return await services.paged.get(("questions", snapshot), compute)
 
 
 async def _runs_of_same_agent(services: Services, agent: int, snapshot: int) -> list[PastRun]:
-    """The latest, as far as the limits reach."""
-    own, chosen, trials, suites = await _agent_in(services, snapshot), [], 0, dict[int, int]()
-    for run in await past_runs(services.db, agent, snapshot, MOST_RUNS):
-        if run.judged and await _agent_in(services, run.snapshot) == own:
+    """Return the latest runs whose agent is the same as this snapshot's, as many as the limits allow."""
+    own, chosen, trials, suites = await _cached_agent_digest(services, snapshot), [], 0, dict[int, int]()
+    for run in await past_runs(services.db, agent, snapshot, MAX_RUNS):
+        if run.judged and await _cached_agent_digest(services, run.snapshot) == own:
             trials, suites[run.snapshot] = trials + run.trials, run.suite_bytes
-            if trials > MOST_TRIALS or sum(suites.values()) > MOST_SUITE_BYTES:
+            if trials > MAX_TRIALS or sum(suites.values()) > MAX_SUITE_BYTES:
                 break
             chosen.append(run)
     return chosen
 
 
-async def _scores(services: Services, snapshot: int, runs: Sequence[PastRun]) -> dict[str, list[Score]]:
-    asked = {each: await _questions_in(services, each) for each in {snapshot, *(run.snapshot for run in runs)}}
+async def _load_scores(services: Services, snapshot: int, runs: Sequence[PastRun]) -> dict[str, list[Score]]:
+    """Return each test's score in each run where it asked the same as it does in this snapshot."""
+    asked = {each: await _cached_questions(services, each) for each in {snapshot, *(run.snapshot for run in runs)}}
     scores = defaultdict(list)
     for played, name, score in await scores_in(services.db, runs):
         if name in asked[snapshot] and asked[played].get(name) == asked[snapshot][name]:
@@ -175,13 +179,13 @@ async def get_flakiness(caller: Caller, name: str, ref: str, paging: Paging) -> 
     target = await by_any_name(services.db, agent, ref)
     runs = await _runs_of_same_agent(services, agent.id, target.snapshot)
 
-    async def make() -> tuple[tuple[FlakinessSummary, list[TestRecord]], int]:
+    async def compute() -> tuple[tuple[FlakinessSummary, list[TestRecord]], int]:
         part = await agents.suite_part(services.db, target.snapshot)
-        scores = await _scores(services, target.snapshot, runs)
-        report = await offload(len(part), lambda: _report(part, scores, len(runs)))
-        return report, _BYTES_A_TEST * len(report[1])
+        scores = await _load_scores(services, target.snapshot, runs)
+        report = await offload(len(part), lambda: _build_report(part, scores, len(runs)))
+        return report, _BYTES_PER_TEST * len(report[1])
 
-    # A judged trial never changes, so the runs and their counts name the report.
-    summary, records = await services.paged.get(("flakiness", target.snapshot, *runs), make)
+    # A judged trial never changes, so the runs and their counts are enough of a cache key.
+    summary, records = await services.paged.get(("flakiness", target.snapshot, *runs), compute)
     page = paging.page_of_all(records)
-    return Flakiness(target.content_hash, summary, page.items, page.next_cursor)
+    return Flakiness(content_hash=target.content_hash, summary=summary, items=page.items, next_cursor=page.next_cursor)

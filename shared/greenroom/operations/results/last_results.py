@@ -1,4 +1,4 @@
-"""The draft's tests by folder, and how each last did."""
+"""These operations list the draft's tests by folder, and find each test's latest result."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class Listing:
     tests: Page[ListedTest]
     total: int
     folders: list[tuple[str, int]]
-    """Each path, parents first, with the number of tests in and under it."""
+    """Each folder's path, parents first, with the number of tests in and under it."""
     untestable_reasons: list[str]
 
 
@@ -41,27 +41,31 @@ class LastResult:
     result: TestResult
     run_id: str
     is_of_draft: bool
-    """False where other content was played, so that it says nothing of the draft."""
+    """Whether the run played the draft as it is now. If not, the result says nothing of the draft."""
 
 
-def _listed(test: JsonObject) -> ListedTest:
+def _describe_test(test: JsonObject) -> ListedTest:
     folder = (test.get("folder") or "").strip("/")
-    return ListedTest(test["name"], test.get("type", "script"), folder, test.get("description"))
+    return ListedTest(
+        name=test["name"], type=test.get("type", "script"), folder=folder, description=test.get("description")
+    )
 
 
-def _listing(suite_part: bytes, folder: str, search: str, paging: Paging, untestable: list[str]) -> Listing:
-    tests = sorted(map(_listed, loads(suite_part).get("tests", [])), key=lambda test: test.folder.split("/"))
+def _build_listing(suite_part: bytes, folder: str, search: str, paging: Paging, untestable: list[str]) -> Listing:
+    tests = sorted(map(_describe_test, loads(suite_part).get("tests", [])), key=lambda test: test.folder.split("/"))
     paths = (test.folder.split("/") for test in tests if test.folder)
     counts = Counter("/".join(parts[: depth + 1]) for parts in paths for depth in range(len(parts)))
-    after, sought = paging.after, search.casefold()
+    after, wanted = paging.after, search.casefold()
     found = [
-        (place, test)
-        for place, test in enumerate(tests)
-        if place > after
+        (position, test)
+        for position, test in enumerate(tests)
+        if position > after
         and (not folder or f"{test.folder}/".startswith(f"{folder}/"))
-        and sought in f"{test.name}\n{test.description or ''}".casefold()
+        and wanted in f"{test.name}\n{test.description or ''}".casefold()
     ]
-    return Listing(paging.page(found), len(tests), list(counts.items()), untestable)
+    return Listing(
+        tests=paging.page(found), total=len(tests), folders=list(counts.items()), untestable_reasons=untestable
+    )
 
 
 @needs("data:read")
@@ -69,12 +73,14 @@ async def list_tests(caller: Caller, name: str, folder: str, search: str, paging
     db = caller.services.db
     draft = draft_of(await find(caller, db, name))
     opened, part = await caller.services.snapshots.open(db, draft), await agents.suite_part(db, draft)
-    return await offload(len(part), lambda: _listing(part, folder, search, paging, untestable_reasons(opened.agent)))
+    return await offload(
+        len(part), lambda: _build_listing(part, folder, search, paging, untestable_reasons(opened.agent))
+    )
 
 
 @needs("data:read")
 async def last_results(caller: Caller, name: str, tests: Sequence[str]) -> dict[str, LastResult]:
-    """By name, for those that a recent run played."""
+    """Return the latest result of each of these tests that a recent run played, by name."""
     db = caller.services.db
     agent = await find(caller, db, name)
     played = await last_played(db, agent.id, tests, RECENT_RUNS)

@@ -1,4 +1,4 @@
-"""Rating a trial up or down."""
+"""This operation rates a trial up or down."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from greenroom.verdicts.ratings import Rating, Ratings, ratings_from
 
 class RatingRequest(Strict):
     rating: Rating | None
-    """None takes the rating away."""
+    """The rating to give. Null removes it."""
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class Rated:
     rating: Rating | None
     run_id: str
     ratings: Ratings
-    """The run's, with this one counted."""
+    """The run's ratings, including this one."""
 
 
 @needs("data:write")
 async def rate_trial(caller: Caller, trial_id: str, rating: Rating | None) -> Rated:
-    """Only a judged trial can be rated, since a retry plays the others again."""
+    """Set or remove a trial's rating. Only a judged trial can be rated, since a retry plays the others again."""
     async with caller.services.transaction() as sql:
         found = await find_trial(caller, sql, trial_id, lock=True)
         run, trial = found.run, found.trial
@@ -39,4 +39,4 @@ async def rate_trial(caller: Caller, trial_id: str, rating: Rating | None) -> Ra
         if await ratings.rate(sql, trial.id, rating):
             await caller.audit(sql, "trial.rated", run.agent_name, trial_id=trial_id, rating=rating)
         counts = (await find_run(caller, sql, run.public_id)).rating_counts
-    return Rated(trial_id, rating, run.public_id, ratings_from(counts))
+    return Rated(id=trial_id, rating=rating, run_id=run.public_id, ratings=ratings_from(counts))

@@ -1,4 +1,4 @@
-"""Keeping a run's results past their time."""
+"""This operation keeps a run's results beyond the time at which they would be deleted."""
 
 from greenroom.document.base.strict import Strict
 from greenroom.operations.base.access import Caller, needs
@@ -12,7 +12,7 @@ class Keeping(Strict):
 
 @needs("data:write")
 async def set_kept(caller: Caller, run_id: str, keeping: Keeping) -> Run:
-    """A run that is let go after its time goes at the next sweep."""
+    """Keep a run, or stop keeping it. One that is no longer kept and has expired is deleted at the next clean-up."""
     async with caller.services.transaction() as sql:
         run = await find_run(caller, sql, run_id)
         await retention.set_kept(sql, run.id, keeping.kept)

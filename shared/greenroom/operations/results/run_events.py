@@ -1,5 +1,8 @@
-"""A run's progress, as events. Each is the whole state, read from Postgres: no history is kept, so any process can
-resume a stream, and workers write nothing for it."""
+"""This operation streams a run's progress as events.
+
+Each event holds the whole state, read from Postgres. No history is kept, so any process can resume a stream, and
+workers write nothing for it.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -39,42 +42,42 @@ class RunFinished:
 
 RunEvent = RunProgress | RunFinished
 Events = AsyncIterator[tuple[str, RunEvent] | None]
-"""Each with its id. None is a heartbeat."""
+"""A stream of events, each with its id. None stands for a heartbeat."""
 
 
-def _event_of(run: Run) -> tuple[str, RunEvent]:
+def _current_event(run: Run) -> tuple[str, RunEvent]:
     if run.finished_at:
-        # The time tells this verdict from the one that a retry of the run will reach.
+        # The time distinguishes this verdict from the one that a retry of the run will reach.
         return f"{run.finished_at.timestamp() * 1000:.0f}", RunFinished(run.id, run.status, run)
     steps = (run.status != "queued") + run.trials.total - run.trials.pending
     if run.regression:
         steps += sum(count for status, count in run.regression.live_trials.items() if status != "pending")
-    return str(steps), RunProgress(run.id, run.status, run.trials, run.usage)
+    return str(steps), RunProgress(run_id=run.id, status=run.status, trials=run.trials, usage=run.usage)
 
 
-async def _events(caller: Caller, run: Run, last_id: str | None) -> Events:
+async def _stream_events(caller: Caller, run: Run, last_id: str | None) -> Events:
     services, now = caller.services, asyncio.get_running_loop().time
     heartbeat_at = now() + services.settings.heartbeat_seconds
     # If the run is deleted or the key revoked, the stream just ends, and a reconnection is told why.
     with services.signals.listening(run.id) as ended, suppress(NotFound, Unauthenticated):
         while True:
-            event_id, event = _event_of(run)
+            event_id, event = _current_event(run)
             if event_id != last_id or now() >= heartbeat_at:
                 yield (event_id, event) if event_id != last_id else None
                 last_id, heartbeat_at = event_id, now() + services.settings.heartbeat_seconds
             if run.finished_at or services.signals.draining:
                 return
             await until(ended, POLL_SECONDS)
-            # EventSource gives up for good at a 503, so the stream stays open while Postgres is away.
+            # EventSource gives up for good at a 503, so the stream stays open while Postgres is unreachable.
             with suppress(*UNREACHABLE):
                 latest = shown_run(await find_run(caller, services.db, run.id))
-                if _event_of(latest)[0] != last_id or now() >= heartbeat_at:
+                if _current_event(latest)[0] != last_id or now() >= heartbeat_at:
                     await caller.require_working_key(services.db)
                 run = latest
 
 
 @needs("data:read")
 async def follow_run(caller: Caller, run_id: str, last_id: str | None = None) -> Events | None:
-    """What is new since the event `last_id`. None if that was the verdict. No connection is held between reads."""
+    """Return the events that follow `last_id`, or None if that was the last. No connection is held between reads."""
     run = shown_run(await find_run(caller, caller.services.db, run_id))
-    return None if run.finished_at and _event_of(run)[0] == last_id else _events(caller, run, last_id)
+    return None if run.finished_at and _current_event(run)[0] == last_id else _stream_events(caller, run, last_id)

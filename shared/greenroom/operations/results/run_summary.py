@@ -1,4 +1,8 @@
-"""Finding what matters in a large run, and how an agent's runs have gone."""
+"""These operations give an overview of results.
+
+For one run, they filter its tests and group its trials by the reason that they did not pass. For an agent, they give
+the trend of its pass rate and latency across runs.
+"""
 
 from dataclasses import dataclass
 from heapq import nsmallest
@@ -19,8 +23,14 @@ LATENCY_SAMPLE = 1000
 
 Order = Literal["suite", "failures_first"]
 WORST_FIRST: tuple[Status, ...] = (
-    *("failed", "could_not_run", "out_of_budget", "running"),
-    *("passed", "queued", "cancelled", "skipped"),
+    "failed",
+    "could_not_run",
+    "out_of_budget",
+    "running",
+    "passed",
+    "queued",
+    "cancelled",
+    "skipped",
 )
 
 
@@ -28,7 +38,7 @@ WORST_FIRST: tuple[Status, ...] = (
 class TestFilters:
     status: Status | None = None
     search: str | None = None
-    """Plain text in the name, in any letter case."""
+    """Plain text to find in the test's name, in any letter case."""
     dataset: str | None = None
     reason: str | None = None
     """The title of one of the run's reasons."""
@@ -44,20 +54,20 @@ class Reason:
     trials: int
     tests: int
     trial_id: str
-    """The first of them."""
+    """The id of the first of these trials."""
 
 
 @dataclass(frozen=True)
 class TrendPoint:
     run: Run
     pass_rate: float | None
-    """Passed trials over planned. None until the run ends, and where none was judged."""
+    """The share of planned trials that passed. It is null until the run ends, and if no trial was judged."""
     latency: float | None
     """The median seconds of a judged trial, among the run's first 1,000 trials."""
 
 
 def _rank(tally: Tally) -> int:
-    """Among tests of one status, those with a failed trial come first."""
+    """Rank a test for `failures_first`. Among tests of one status, those with a failed trial come first."""
     return 2 * WORST_FIRST.index(tally.status) + (not tally.failed)
 
 
@@ -70,31 +80,37 @@ async def find_tests(caller: Caller, run_id: str, filters: TestFilters, paging: 
     found = await run_summary.positions_by_tally(
         db, run, search=filters.search, dataset=filters.dataset, title=filters.reason
     )
-    places: dict[int, int] = {}
+    by_sort_key: dict[int, int] = {}
     for tally, positions in found.items():
         if filters.status in (None, tally.status):
             first = _rank(tally) << 16 if filters.order == "failures_first" else 0
-            places |= {first + position: position for position in positions}
+            by_sort_key |= {first + position: position for position in positions}
     after = paging.after
-    shown = nsmallest(paging.fetch, (place for place in places if place > after))
-    trials = await runs.trials_of_tests(db, run.id, [places[place] for place in shown])
+    page_keys = nsmallest(paging.fetch, (key for key in by_sort_key if key > after))
+    trials = await runs.trials_of_tests(db, run.id, [by_sort_key[key] for key in page_keys])
     tests = dict(await test_results.results_of_tests(db, run, trials))
-    return paging.page([(place, tests[places[place]]) for place in shown if places[place] in tests])
+    return paging.page([(key, tests[by_sort_key[key]]) for key in page_keys if by_sort_key[key] in tests])
 
 
 @needs("data:read")
 async def list_reasons(caller: Caller, run_id: str, paging: Paging) -> Page[Reason]:
-    """Failures first, and then the commonest."""
+    """List the reasons why the run's trials did not pass: failures first, and then the commonest first."""
     db, start = caller.services.db, paging.after + 1
     run = await find_run(caller, db, run_id)
     reasons = [
-        Reason(each.title, each.status, each.trials, each.tests, trial_ids.public_id(run.public_id, each.first_trial))
+        Reason(
+            title=each.title,
+            status=each.status,
+            trials=each.trials,
+            tests=each.tests,
+            trial_id=trial_ids.public_id(run.public_id, each.first_trial),
+        )
         for each in await run_summary.reasons(db, run, start, paging.fetch)
     ]
     return paging.page(list(enumerate(reasons, start)))
 
 
-def _point(run: Run, latency: float | None) -> TrendPoint:
+def _trend_point(run: Run, latency: float | None) -> TrendPoint:
     judged = run.trials.passed + run.trials.failed
     if not (run.finished_at and judged):
         return TrendPoint(run, None, latency)
@@ -106,8 +122,8 @@ def _point(run: Run, latency: float | None) -> TrendPoint:
 
 @needs("data:read")
 async def get_trend(caller: Caller, name: str, paging: Paging) -> Page[TrendPoint]:
-    """An agent's runs, the newest first, each with its pass rate and latency."""
+    """List an agent's runs, the newest first, each with its pass rate and latency."""
     db = caller.services.db
     found = await runs.list_runs(db, (await find(caller, db, name)).id, paging.before, paging.fetch)
     latencies = await run_summary.median_seconds(db, [run.id for run in found], LATENCY_SAMPLE)
-    return paging.page([(run.id, _point(shown_run(run, caller), latencies[run.id])) for run in found])
+    return paging.page([(run.id, _trend_point(shown_run(run, caller), latencies[run.id])) for run in found])

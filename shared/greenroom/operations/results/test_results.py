@@ -1,4 +1,4 @@
-"""A run's tests, each summed up from its trials."""
+"""These operations read a run's tests, each summed up from its trials."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ class Bucket:
 
     @property
     def summary(self) -> str:
-        """A reason already names its check, so only a judge's title adds to it."""
+        """The bucket in one line. A reason already names its check, so only a judge's title is put before it."""
         return f"{self.title}: {self.reason}" if self.grouped_by == "judge" else self.reason or self.title
 
 
@@ -45,58 +45,69 @@ class TestResult:
     judged: int
     planned: int
     spared: int
-    """Planned trials that `stop_early` skipped. The rate, interval and badge leave them out."""
+    """How many planned trials `stop_early` skipped. The rate, interval and badge leave them out."""
     pass_rate: float
-    """Passed over planned, less the spared."""
+    """`passed` divided by the planned trials that were not spared."""
     interval: tuple[float, float] | None
     """The 95% Wilson interval on the pass rate, widened by any unjudged trials."""
     badge: Badge | None
-    """None until every trial has ended, and where none was judged."""
+    """This is null until every trial has ended, and if none was judged."""
     seconds: float
     buckets: list[Bucket]
     dataset: str | None = None
-    """For a case. The run counts that dataset's verdict, and not the case's."""
+    """The dataset, if the test is a case. The run counts that dataset's verdict, and not the case's."""
 
     @property
     def due(self) -> int:
+        """How many planned trials were not spared."""
         return self.planned - self.spared
 
 
-def _own_title(trial: StoredTrial) -> str:
+def _check_title(trial: StoredTrial) -> str:
     return trial.title or trial.status.capitalize()
 
 
-def _largest_first(trials: list[StoredTrial], key: Callable[[StoredTrial], object]) -> list[list[StoredTrial]]:
+def _group_trials(trials: list[StoredTrial], key: Callable[[StoredTrial], object]) -> list[list[StoredTrial]]:
+    """Group the trials by their status and key, the largest group first."""
     groups: dict[object, list[StoredTrial]] = {}
     for trial in trials:
         groups.setdefault((trial.status, key(trial)), []).append(trial)
     return sorted(groups.values(), key=len, reverse=True)
 
 
-def _bucket(run: StoredRun, same: list[StoredTrial]) -> Bucket:
-    first, ids = same[0], [trial_ids.public_id(run.public_id, trial.id) for trial in same]
-    title = first.group_title or _own_title(first)
-    return Bucket(title, "judge" if first.group_title else "check", first.status, len(same), first.reason, ids)
+def _build_bucket(run: StoredRun, group: list[StoredTrial]) -> Bucket:
+    first, ids = group[0], [trial_ids.public_id(run.public_id, trial.id) for trial in group]
+    title = first.group_title or _check_title(first)
+    return Bucket(
+        title=title,
+        grouped_by="judge" if first.group_title else "check",
+        status=first.status,
+        count=len(group),
+        reason=first.reason,
+        trial_ids=ids,
+    )
 
 
 def buckets_of(run: StoredRun, trials: list[StoredTrial]) -> list[Bucket]:
-    """Of one test's trials."""
-    groups = _largest_first(trials, lambda trial: ("judge", trial.group_title) if trial.group_title else trial.title)
-    return [_bucket(run, same) for same in groups]
+    """Group one test's trials into buckets, the largest first."""
+    groups = _group_trials(trials, lambda trial: ("judge", trial.group_title) if trial.group_title else trial.title)
+    return [_build_bucket(run, group) for group in groups]
 
 
-def _test_result(run: StoredRun, trials: list[StoredTrial], datasets: Mapping[int | None, str]) -> TestResult:
+def _summarise_test(run: StoredRun, trials: list[StoredTrial], datasets: Mapping[int | None, str]) -> TestResult:
     first = trials[0]
     tally = Tally.of(first.planned, first.needed, [trial.status for trial in trials])
     spared = sum(trial.spared for trial in trials)
     due = replace(tally, planned=tally.planned - spared, skipped=tally.skipped - spared) if spared else tally
-    # By check alone, so that the test's reason is the same before and after the judge's grouping.
-    telling = next((same[0] for same in _largest_first(trials, _own_title) if same[0].status == tally.status), first)
+    # Trials are grouped by check alone here, so that the judge's later grouping does not change the test's reason.
+    typical = next(
+        (group[0] for group in _group_trials(trials, _check_title) if group[0].status == tally.status), first
+    )
     return TestResult(
         name=first.test_name,
         status=tally.status,
-        cause=telling.cause,
-        reason=telling.reason,
+        cause=typical.cause,
+        reason=typical.reason,
         passed=tally.passed,
         judged=tally.judged,
         planned=tally.planned,
@@ -111,11 +122,11 @@ def _test_result(run: StoredRun, trials: list[StoredTrial], datasets: Mapping[in
 
 
 async def results_of_tests(sql: Sql, run: StoredRun, trials: list[StoredTrial]) -> list[tuple[int, TestResult]]:
-    """With each test's position in the run. A test's trials must be next to each other."""
+    """Return each test's result, paired with its position in the run. A test's trials must be next to each other."""
     positions = {trial.dataset for trial in trials if trial.dataset is not None}
     names: dict[int | None, str] = {each.position: each.name for each in await datasets.at(sql, run.id, positions)}
     by_test = groupby(trials, lambda trial: trial_ids.position_of(trial.id))
-    return [(position, _test_result(run, list(own), names)) for position, own in by_test]
+    return [(position, _summarise_test(run, list(own), names)) for position, own in by_test]
 
 
 async def page_of_tests(sql: Sql, run: StoredRun, paging: Paging) -> Page[TestResult]:

@@ -1,4 +1,4 @@
-"""The company's agents."""
+"""These pages list the company's agents, and redirect from the console's root and from an agent's."""
 
 from fastapi import Response
 from fastapi.responses import RedirectResponse

@@ -1,4 +1,4 @@
-"""The company's secrets, keys, budget, settings and audit log."""
+"""These pages show the company's secrets, keys, budget, settings and audit log."""
 
 from datetime import UTC, date, datetime, time
 from typing import Annotated
@@ -17,7 +17,7 @@ page = Pages()
 _ROLE_OF_SCOPES = {" ".join(sorted(scopes)): role for role, scopes in ROLES.items()}
 
 Day = Annotated[date | None, BeforeValidator(lambda given: given or None)]
-"""A form sends its empty fields too."""
+"""A date in a query. A form sends its empty fields too, so an empty one means no date."""
 
 
 @page("/secrets")

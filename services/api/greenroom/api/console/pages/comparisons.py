@@ -1,5 +1,6 @@
-"""Runs side by side."""
+"""This page shows runs side by side."""
 
+from dataclasses import asdict
 from typing import Annotated, Literal
 
 from fastapi import Query, Response
@@ -27,14 +28,15 @@ async def compare_runs(
     evaluation: str = "",
     dataset: str = "",
 ) -> Response:
-    """A form gives `runs` more than once. Links are made from one value, so that is where it is sent."""
+    """Show the comparison.
+
+    A form repeats `runs`, but the page's links are built from a single value, so that request is redirected.
+    """
     ids = comma_separated(runs)
+    filters = Filters(change=change or None, evaluation=evaluation or None, dataset=dataset or None)
     if len(runs) > 1:
-        filters = {"change": change or None, "evaluation": evaluation or None, "dataset": dataset or None}
-        return RedirectResponse(url("comparisons", runs=",".join(ids), **filters), 303)
-    compared = await comparisons.compare_runs(
-        caller, ids, Filters(change or None, evaluation or None, dataset or None), paging
-    )
+        return RedirectResponse(url("comparisons", runs=",".join(ids), **asdict(filters)), 303)
+    compared = await comparisons.compare_runs(caller, ids, filters, paging)
     recent = (await run_results.list_runs(caller, compared.runs[0].agent, Paging(20))).items
     others = [
         (run.id, f"{run.created_at:%Y-%m-%d %H:%M} UTC, {run.status.replace('_', ' ')}")

@@ -1,4 +1,4 @@
-"""The draft's datasets and evaluations, a dataset's cases, and its results."""
+"""These pages show the draft's datasets and evaluations, and one dataset's cases and results."""
 
 from typing import Annotated
 
@@ -17,12 +17,15 @@ from greenroom.verdicts.status import Status
 
 page = Pages()
 
-Rows = Annotated[int, Query(ge=1, le=200)]
+PageSize = Annotated[int, Query(ge=1, le=200)]
 _LATEST_RUNS = 10
-_EXPECTS = {kind: {name: each.expects for name, each in operators.items()} for kind, operators in OPERATORS.items()}
+_OPERAND_TYPES = {
+    kind: {name: each.expects for name, each in operators.items()} for kind, operators in OPERATORS.items()
+}
 
 
-async def _frame(caller: Caller, agent: str, dataset: str) -> dict[str, object]:
+async def _dataset_context(caller: Caller, agent: str, dataset: str) -> dict[str, object]:
+    """Return the template variables that a dataset's two pages share."""
     owner = console_access.is_owner(caller)
     return {
         "dataset": await case_grid.get_dataset(caller, agent, dataset),
@@ -34,7 +37,7 @@ async def _frame(caller: Caller, agent: str, dataset: str) -> dict[str, object]:
 
 @page("/agents/{agent}/datasets")
 async def list_datasets(caller: Who, show: Show, agent: str) -> Response:
-    return show("datasets/list.html", outline=await case_grid.outline(caller, agent), operators=_EXPECTS)
+    return show("datasets/list.html", outline=await case_grid.outline(caller, agent), operators=_OPERAND_TYPES)
 
 
 @page("/agents/{agent}/datasets/{dataset}")
@@ -43,12 +46,12 @@ async def show_cases(
     show: Show,
     agent: str,
     dataset: str,
-    limit: Rows = 50,
+    limit: PageSize = 50,
     cursor: str | None = None,
     case: str | None = None,
 ) -> Response:
     grid = await case_grid.case_grid(caller, agent, dataset, Paging(limit, cursor), case)
-    return show("datasets/cases.html", grid=grid, **await _frame(caller, agent, dataset))
+    return show("datasets/cases.html", grid=grid, **await _dataset_context(caller, agent, dataset))
 
 
 @page("/agents/{agent}/datasets/{dataset}/results", owners=True)
@@ -57,7 +60,7 @@ async def show_results(
     show: Show,
     agent: str,
     dataset: str,
-    limit: Rows = 50,
+    limit: PageSize = 50,
     cursor: str | None = None,
     run: str | None = None,
     status: Status | None = None,
@@ -65,4 +68,6 @@ async def show_results(
     latest = await cases.latest_runs(caller, agent, dataset, _LATEST_RUNS)
     run = run or (latest[0].id if latest else None)
     results = run and await cases.case_results(caller, agent, dataset, run, Paging(limit, cursor), status)
-    return show("datasets/results.html", latest=latest, results=results, **await _frame(caller, agent, dataset))
+    return show(
+        "datasets/results.html", latest=latest, results=results, **await _dataset_context(caller, agent, dataset)
+    )

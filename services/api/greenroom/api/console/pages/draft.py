@@ -1,4 +1,4 @@
-"""An agent's draft and its tests. The editors read and save through the REST API."""
+"""These pages show an agent's draft and its tests. Their editors read and save through the REST API."""
 
 from fastapi import Request, Response
 
@@ -42,7 +42,7 @@ async def list_tests(
 @page("/agents/{agent}/tests/new")
 @page("/agents/{agent}/tests/edit")
 async def edit_test(caller: Who, show: Show, agent: str, name: str = "") -> Response:
-    """The name is in the query, since a test may be named `new`, or hold a slash."""
+    """Show the editor of a test. Its name is in the query, since a test may be named `new` or hold a slash."""
     run = await _latest_run(caller, agent)
     last = await last_results.last_results(caller, agent, [name]) if is_owner(caller) else {}
     return show("editing/test.html", name=name, last=last.get(name), run=run)

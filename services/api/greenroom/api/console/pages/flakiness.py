@@ -1,4 +1,4 @@
-"""How flaky the draft's tests are."""
+"""This page shows how flaky the draft's tests are."""
 
 from fastapi import Response
 

@@ -1,4 +1,4 @@
-"""The company's test library."""
+"""These pages list and edit the company's test library."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -19,7 +19,7 @@ T = TypeVar("T")
 page = Pages()
 
 
-async def _every(read: Callable[[Paging], Awaitable[Page[T]]]) -> list[T]:
+async def _read_all_pages(read: Callable[[Paging], Awaitable[Page[T]]]) -> list[T]:
     pages = [await read(Paging(1000))]
     while cursor := pages[-1].next_cursor:
         pages.append(await read(Paging(1000, cursor)))
@@ -35,15 +35,15 @@ async def list_library(
     search: str = "",
     type: TestType | Literal[""] = "",
 ) -> Response:
-    folders = await _every(partial(library.list_entries, caller, Filters([FOLDER])))
+    folders = await _read_all_pages(partial(library.list_entries, caller, Filters(types=[FOLDER])))
     paths = [(each.id, f"{each.folder}/{each.name}" if each.folder else each.name) for each in folders]
-    every_agent = await _every(partial(agents.list_agents, caller))
+    every_agent = await _read_all_pages(partial(agents.list_agents, caller))
     return show(
         "editing/library.html",
         folder=await library.get_folder(caller, folder) if folder else None,
         folders=sorted(paths, key=lambda each: each[1].split("/")),
         tests=await library.list_entries(
-            caller, Filters([type] if type else TEST_TYPES, search, folder or None), paging
+            caller, Filters(types=[type] if type else TEST_TYPES, search=search, folder_id=folder or None), paging
         ),
         agents=[(each.name, each.display_name) for each in every_agent if each.content_hash],
     )

@@ -1,4 +1,4 @@
-"""What is live, the draft to review and publish, and earlier releases."""
+"""These pages show the live release, the draft to review and publish, and earlier releases."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -25,13 +25,15 @@ _RECENT = 10
 
 @dataclass(frozen=True)
 class Review:
+    """What the page shows of a draft that is not yet published."""
+
     validation: Validation
     diff: Diff
     shown: ShownDiff
 
     @property
     def alters_tests(self) -> bool:
-        """Adding a whole test or dataset cannot make the gate easier to pass. Any other change to them can."""
+        """Whether the draft changes or removes a test or dataset, which can make the gate easier. Adding one cannot."""
         return any(
             change.pointer.split("/")[1] in ("tests", "datasets")
             and (change.kind in ("changed", "removed") or change.pointer.count("/") > 2)
@@ -46,9 +48,10 @@ async def _compare(caller: Caller, agent: str, earlier: str | None, later: str) 
 
 
 async def _review(caller: Caller, agent: AgentSummary) -> Review:
-    """The gate, the diff and the button are all of one hash, even if the draft is saved meanwhile."""
+    """Review the draft by its hash, so that the gate, the diff and the button agree even if it is saved meanwhile."""
     validation = await validate(caller, agent.name, ValidateRequest())
-    return Review(validation, *await _compare(caller, agent.name, agent.live_release_id, validation.content_hash))
+    diff, shown = await _compare(caller, agent.name, agent.live_release_id, validation.content_hash)
+    return Review(validation=validation, diff=diff, shown=shown)
 
 
 @page("/agents/{agent}/releases", owners=True)
