@@ -12,6 +12,7 @@ import pytest
 
 from greenroom.core.jsons import dumps, loads
 from greenroom.core.limits import STORED_VALUE_CHARACTERS
+from greenroom.core.messages import read_messages, to_wire
 from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import RemoteTurn, Reply, ReportedCall
 from greenroom.operations.conversations.turn_record import read_turn_record
@@ -104,3 +105,10 @@ def test_a_turn_opens_after_redaction_hid_part_of_a_field_name():
     del record["trace"]["earlier_messages"]
     record["trace"]["earlier_[hidden]s"] = 7
     assert read_turn_record(record).trace.earlier_messages == 7
+
+
+def test_a_stored_history_is_written_again_byte_for_byte_with_its_providers_fields():
+    call = {"id": "1", "type": "function", "function": {"name": "find", "arguments": "{}"}, "extra_content": {"a": 1}}
+    signed = {"role": "assistant", "content": None, "tool_calls": [call], "thinking_blocks": [{"signature": "\ud800"}]}
+    stored = [*RECORDS["turn"]["messages"], signed, {"role": "tool", "tool_call_id": "1", "content": "\0"}]
+    assert dumps(to_wire(read_messages(stored))) == dumps(stored)
