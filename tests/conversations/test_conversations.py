@@ -4,6 +4,7 @@ import json
 import asyncpg
 import pytest
 
+from greenroom.store.base.database import open_pool
 from greenroom.store.conversations import reading
 from tests.support.client import Company, eventually
 from tests.support.echo import Echo
@@ -219,10 +220,10 @@ async def test_the_default_model_is_validated(company, provider):
 async def test_conversations_expire_after_the_companys_days_of_silence(company, echo, stack, monkeypatch):
     monkeypatch.setattr(reading, "_SWEPT_AT_ONCE", 1)
     await company.save(echo.agent())
-    async with asyncpg.create_pool(stack.database_url, min_size=1) as pool:
+    async with open_pool(stack.database_url, 1) as pool:
         for days in (91, 89, 92, 2):
             query = "UPDATE conversations SET updated_at = now() - make_interval(days => $2) WHERE public_id = $1"
-            await pool.execute(query, (await company.say("a", contact=str(days)))["conversation_id"], days)
+            await pool.connections.execute(query, (await company.say("a", contact=str(days)))["conversation_id"], days)
         for change, left in [({}, ["2", "89"]), ({"conversation_days": 3}, ["2"])]:
             await company.call("PATCH /v1/settings", change)
             await reading.sweep(pool)

@@ -50,11 +50,13 @@ def document(provider, wanted="Hi", repeat=1, said="Hi"):
 async def age(db, run, days, datasets_alone=False):
     """Returns the run's key."""
     query = "UPDATE runs SET finished_at = now() - $2::interval, datasets_alone = $3 WHERE public_id = $1 RETURNING id"
-    return await db.fetchval(query, run["id"], timedelta(days=days), datasets_alone)
+    return await db.connections.fetchval(query, run["id"], timedelta(days=days), datasets_alone)
 
 
 async def trial_count(db, key):
-    return await db.fetchval("SELECT count(*) FROM trials WHERE id BETWEEN $1 AND $2", *trial_ids.span_of(key))
+    return await db.connections.fetchval(
+        "SELECT count(*) FROM trials WHERE id BETWEEN $1 AND $2", *trial_ids.span_of(key)
+    )
 
 
 async def test_results_go_at_their_time_unless_kept_or_released(company, provider, services, monkeypatch):
@@ -93,13 +95,13 @@ async def test_gates_and_drafts_outlive_the_results_and_other_snapshots_do_not(c
     before = await gates()
     for run in runs:
         await age(db, run, 91)
-    await db.execute("UPDATE snapshots SET created_at = now() - interval '91 days'")
+    await db.connections.execute("UPDATE snapshots SET created_at = now() - interval '91 days'")
     await retention.sweep(db)
 
     assert await company.items("/v1/agents/support/runs") == []
     assert await gates() == before
     assert [gate["open"] for gate in before] == [True, False]
-    left = {row[0] for row in await db.fetch("SELECT content_hash FROM snapshots")}
+    left = {row[0] for row in await db.connections.fetch("SELECT content_hash FROM snapshots")}
     assert [each["content_hash"] in left for each in (draft, *runs)] == [True, True, True, False]
 
 
@@ -107,11 +109,11 @@ async def test_a_comparison_outlives_its_run_and_the_live_sides_trials_do_not(co
     db, sides = services.db, TwoSides(provider)
     await company.call("POST /v1/agents/support/check?publish=true", sides.agent("first"))
     run = await company.run(sides.agent("second"))
-    key = await db.fetchval("SELECT id FROM runs WHERE public_id = $1", run["id"])
+    key = await db.connections.fetchval("SELECT id FROM runs WHERE public_id = $1", run["id"])
     await age(db, run, 91)
     await retention.sweep(db)
 
-    assert await db.fetchval("SELECT count(*) FROM trials WHERE id >> 32 = $1", key) == 0
+    assert await db.connections.fetchval("SELECT count(*) FROM trials WHERE id >> 32 = $1", key) == 0
     assert (await company.publish())["regression"] == run["regression"]
 
 
@@ -157,4 +159,4 @@ async def test_an_invocation_goes_with_any_of_its_runs(company, provider, servic
         await retention.sweep(services.db)
         await company.call(f"GET {path}", status=404)
         assert (await company.call("GET /v1/convai/test-invocations"))["results"] == []
-    assert not await services.db.fetchval("SELECT count(*) FROM invocations WHERE run_id = $1", key)
+    assert not await services.db.connections.fetchval("SELECT count(*) FROM invocations WHERE run_id = $1", key)

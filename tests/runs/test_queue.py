@@ -64,7 +64,7 @@ class Queued:
 @pytest.fixture
 async def start(settings, provider):
     async with open_services(settings) as services:
-        await services.db.execute("DELETE FROM runs; DELETE FROM trials; DELETE FROM maintenance")
+        await services.db.connections.execute("DELETE FROM runs; DELETE FROM trials; DELETE FROM maintenance")
 
         async def started(*tests, **model):
             created = await keys.create_company(services, keys.NewCompany(name="Acme"))
@@ -167,7 +167,7 @@ async def test_a_newcomer_passes_on_a_worker_that_others_have_filled(start, prov
         newcomer = await start("a")
         provider.answers = [Reply("a"), never]
         assert (await newcomer.shown(wait=20)).status == "passed"
-    assert await newcomer.db.fetchval("SELECT sum(leases_lost) FROM trials") == 0
+    assert await newcomer.db.connections.fetchval("SELECT sum(leases_lost) FROM trials") == 0
     assert [(await each.shown()).trials.queued for each in crowds] == [8, 8]
 
 
@@ -251,10 +251,10 @@ async def test_a_retry_drops_the_grouping_and_its_titles(start):
     queued = await start(saying("a", repeat=2), "b")
     await queued.report(await queued.lease(2), "failed")
     await queued.report(await queued.lease(), "could_not_run")
-    await queued.db.execute("UPDATE runs SET grouping = 'pending'; UPDATE trials SET group_title = 'Rude'")
+    await queued.db.connections.execute("UPDATE runs SET grouping = 'pending'; UPDATE trials SET group_title = 'Rude'")
     await runs.retry_run(queued.caller, queued.run.public_id)
     assert (await run_results.find_run(queued.caller, queued.db, queued.run.public_id)).grouping is None
-    assert await queued.db.fetchval("SELECT count(group_title) FROM trials WHERE status = 'failed'") == 0
+    assert await queued.db.connections.fetchval("SELECT count(group_title) FROM trials WHERE status = 'failed'") == 0
 
 
 async def test_a_saved_run_reads_back_as_it_was(start):
@@ -319,7 +319,7 @@ async def test_a_stopping_worker_gives_back_what_it_leased_at_the_last_moment(st
 
     async def slow_lease(*args):
         stop.set()
-        await queued.db.execute("SELECT pg_sleep(0.05)")
+        await queued.db.connections.execute("SELECT pg_sleep(0.05)")
         return await lease(*args)
 
     monkeypatch.setattr(queue, "lease", slow_lease)

@@ -80,8 +80,11 @@ async def test_every_trial_is_accounted_for_and_only_a_pass_opens_the_gate(setti
                 seen.add(run.status)
                 assert (run.trials.total, run.trials.pending, run.tests.total) == (22, 0, 3)
                 query = "SELECT count(*) FROM trials WHERE id BETWEEN $1 AND $2 AND status = $3"
-                assert await db.fetchval(query, *trial_ids.whole_span_of(queued.run.id), "running") == 0
-                assert await db.fetchval(query, *trial_ids.span_of(queued.run.id), "passed") == run.trials.passed
+                assert await db.connections.fetchval(query, *trial_ids.whole_span_of(queued.run.id), "running") == 0
+                assert (
+                    await db.connections.fetchval(query, *trial_ids.span_of(queued.run.id), "passed")
+                    == run.trials.passed
+                )
                 assert (await content.gate_of(db, agent, draft))[0].open == (run.status == "passed")
                 if compared:
                     assert sum(run.regression.live_trials.values()) == 22

@@ -16,6 +16,7 @@ from greenroom.operations.base.services import open_services
 from greenroom.operations.base.settings import Settings
 from greenroom.operations.companies import keys, secrets
 from greenroom.store.base import key_rotation
+from greenroom.store.base.database import Sql
 from greenroom.store.base.vault import Vault
 from greenroom.store.companies import companies
 
@@ -61,15 +62,16 @@ def test_after_rotation_the_old_key_can_be_dropped(databases):
     assert asyncio.run(read(key)) == (SECRETS, content_hash)
 
 
-class Weighing:
+class Weighing(Sql):
     """A connection that notes the size of each batch of sealed values read through it."""
 
-    def __init__(self, sql):
-        self.sql, self.sizes = sql, []
+    def __init__(self, connection):
+        super().__init__(connection)
+        self.sizes = []
 
-    async def fetch(self, query, *arguments):
-        rows = await self.sql.fetch(query, *arguments)
-        self.sizes.append(sum(len(row[1]) for row in rows if len(row) > 1))
+    async def all(self, statement, /, **parameters):
+        rows = await super().all(statement, **parameters)
+        self.sizes.append(sum(len(row["sealed"]) for row in rows))
         return rows
 
 

@@ -1,1 +1,1 @@
-"""Tables and queries. Postgres holds every fact; Redis only makes things prompt."""
+"""The tables and the queries on them. All state is in Postgres; Redis only carries wake-up signals."""

@@ -13,7 +13,7 @@ from greenroom.document.tests.kinds import BaseTest
 from greenroom.runtime.model import Completion, Model, ModelRequest, RequestedCall
 from greenroom.sandbox.mutants import MutantModel, calls_of_every_tool
 from greenroom.sandbox.trial_context import TrialContext
-from greenroom.store.runs.probes import Probe
+from greenroom.store.runs.options import Probe
 
 
 class Unopened:

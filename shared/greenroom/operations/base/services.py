@@ -1,11 +1,10 @@
-"""What one process holds open for its operations."""
+"""The connections and caches that one process holds open for its operations."""
 
 import gc
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from greenroom.live.accounts import Accounts, open_accounts
 from greenroom.operations.base.paging import PageCache
@@ -14,18 +13,15 @@ from greenroom.operations.base.settings import Settings
 from greenroom.operations.base.snapshot_cache import SnapshotCache
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
-from greenroom.store.base.database import Sql, open_pool, transaction
+from greenroom.store.base.database import Pool, Sql, open_pool, transaction
 from greenroom.store.base.signals import Signals, open_signals
 from greenroom.store.base.vault import Vault
-
-if TYPE_CHECKING:
-    from greenroom.store.base.database import Pool
 
 
 @dataclass(frozen=True, slots=True)
 class Services:
     settings: Settings
-    db: "Pool"
+    db: Pool
     vault: Vault
     signals: Signals
     egress: Egress
@@ -52,8 +48,8 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
 
 
 def settle_memory() -> None:
-    """Call once a server has started. A document is many small objects, and by default each batch of them
-    sets off a collection that walks everything imported."""
+    """Tune the garbage collector and thread switching. Call it once a server has started."""
+    # A document is many small objects, and by default each batch of them sets off a collection of everything imported.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     # The event loop waits this long for a busy thread after each of its system calls. The default is 5 ms.

@@ -1,4 +1,4 @@
-"""Reading the audit log."""
+"""Operations that read a company's audit log."""
 
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
@@ -9,25 +9,19 @@ from greenroom.store.companies.audit import AuditEntry, AuditFilter
 
 @needs("company:admin")
 async def list_audit(caller: Caller, wanted: AuditFilter, paging: Paging) -> Page[AuditEntry]:
-    """The newest first."""
+    """List the entries, the newest first."""
     db = caller.services.db
     return paging.page(await audit.list_entries(db, caller.company, wanted, paging.before, paging.fetch))
 
 
-_OWNERS_ONLY = ("run.", "trial.", "release.", "tag.")
-_BATCH = 1000
+_OWNERS_ONLY = ("run", "trial", "release", "tag")
 
 
 @needs("company:admin")
 async def list_audit_for_console(caller: Caller, wanted: AuditFilter, paging: Paging) -> Page[AuditEntry]:
-    """The newest first. Only an owner is shown what was done to runs and releases."""
+    """List the entries, the newest first. Only an owner is shown what was done to runs and releases."""
     hidden = () if is_owner(caller) else _OWNERS_ONLY
-    shown: list[tuple[int, AuditEntry]] = []
-    before, size = paging.before, paging.fetch
-    while len(shown) < paging.fetch:
-        batch = await audit.list_entries(caller.services.db, caller.company, wanted, before, size)
-        shown += [(place, entry) for place, entry in batch if not entry.action.startswith(hidden)]
-        if len(batch) < size:
-            break
-        before, size = batch[-1][0], _BATCH
-    return paging.page(shown)
+    db = caller.services.db
+    return paging.page(
+        await audit.list_entries(db, caller.company, wanted, paging.before, paging.fetch, hidden_nouns=hidden)
+    )

@@ -88,7 +88,7 @@ class Run:
 
 
 def not_sealed_note(run: StoredRun) -> str | None:
-    return NOT_SEALED if runs.REMOTE_MARK in run.options else None
+    return NOT_SEALED if run.options.remote else None
 
 
 def _own_trials(run: StoredRun) -> TrialCounts:
@@ -101,7 +101,7 @@ def _own_trials(run: StoredRun) -> TrialCounts:
 
 def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
     """It has an `events_url` only when shown `to` someone."""
-    tests = {verdict: run.test_verdicts.get(verdict, 0) for verdict in VERDICTS}
+    tests: dict[str, int] = {verdict: run.test_verdicts.get(verdict, 0) for verdict in VERDICTS}
     return Run(
         id=run.public_id,
         agent=run.agent_name,
@@ -111,12 +111,12 @@ def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
         content_hash=run.content_hash,
         counts_for_gate=run.counts_for_gate,
         is_probe=run.is_probe,
-        options={name: value for name, value in run.options.items() if name not in (runs.REMOTE_MARK, runs.PROBE_MARK)},
-        tests=Counts(run.test_count, run.test_count - sum(tests.values()), *tests.values()),
+        options=run.options.requested(),
+        tests=Counts(run.test_count, run.test_count - sum(tests.values()), **tests),
         trials=_own_trials(run),
         regression=run.regression,
         usage=run.usage,
-        saved=Saved(run.saved_trials, run.saved_tokens) if run.options.get("stop_early") else None,
+        saved=Saved(run.saved_trials, run.saved_tokens) if run.options.stop_early else None,
         pass_all_k=run.pass_all_k,
         ratings=ratings_from(run.rating_counts),
         grouping=run.grouping,

@@ -12,8 +12,6 @@ from greenroom.operations.results import trial_results
 from greenroom.operations.runs.probe_findings import name_in_probe
 from greenroom.sandbox.trial_record import read_trial_record
 from greenroom.store.runs import datasets as run_datasets
-from greenroom.store.runs import runs
-from greenroom.store.runs.probes import Probe
 
 
 @needs("data:write")
@@ -26,8 +24,8 @@ async def add_offered_mock(caller: Caller, trial_id: str, if_match: Sequence[str
         raise Conflict("no_mock_offered", "This trial offers no mock.")
     datasets = [] if trial.dataset is None else await run_datasets.at(db, run.id, [trial.dataset])
     field, name = ("datasets", datasets[0].name) if datasets else ("tests", trial.test_name)
-    if run.is_probe:
-        name = name.removesuffix(name_in_probe("", Probe.read(run.options[runs.PROBE_MARK]).player_of(trial.id)))
+    if run.options.probe:
+        name = name.removesuffix(name_in_probe("", run.options.probe.player_of(trial.id)))
 
     def change(document: JsonObject) -> str:
         entry = next((each for each in document.get(field, ()) if each["name"] == name), None)

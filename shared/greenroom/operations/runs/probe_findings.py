@@ -8,7 +8,8 @@ from greenroom.core.concurrency import offload
 from greenroom.store.base import trial_ids
 from greenroom.store.base.database import Sql
 from greenroom.store.runs import probes, runs
-from greenroom.store.runs.probes import Played, Probe
+from greenroom.store.runs.options import Probe
+from greenroom.store.runs.probes import Played
 from greenroom.store.runs.runs import StoredRun
 from greenroom.verdicts.probes import BROKEN, Finding, Kind, Outcome, Player, finding_of, noticing, outcome_of
 from greenroom.verdicts.status import Status
@@ -95,7 +96,8 @@ def _findings(run_id: str, probe: Probe, played: Sequence[Played]) -> Findings:
 
 
 async def findings_of(sql: Sql, run: StoredRun) -> Findings:
-    probe, played = Probe.read(run.options[runs.PROBE_MARK]), await probes.played(sql, run.id)
+    probe, played = run.options.probe, await probes.played(sql, run.id)
+    assert probe is not None
     return await offload(len(played) * 200, lambda: _findings(run.public_id, probe, played))
 
 

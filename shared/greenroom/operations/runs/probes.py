@@ -26,7 +26,7 @@ from greenroom.operations.runs.probe_findings import Findings, findings_of, name
 from greenroom.operations.runs.runs import ReadyRun, launch, most_at_once
 from greenroom.store.agents import agents
 from greenroom.store.runs import probes
-from greenroom.store.runs.probes import Probe
+from greenroom.store.runs.options import Probe
 from greenroom.store.runs.runs import PlannedTest
 from greenroom.verdicts.probes import BROKEN, Player
 
@@ -105,7 +105,11 @@ async def start_probe(caller: Caller, name: str, request: ProbeRequest) -> Run:
     plan, probe = await offload(limits.MIB + size, planned)
     refuse_if_any(await _errors(caller, content, plan, real=len(probe.agents) > len(BROKEN)))
     cap = most_at_once(plan, agent)
-    return await launch(caller, name, ReadyRun(content, selection, plan, None, cap, False, probe=probe.as_json()))
+    return await launch(
+        caller,
+        name,
+        ReadyRun(content, selection, plan, other_agent=None, max_running=cap, is_remote=False, probe=probe),
+    )
 
 
 @needs("data:read")

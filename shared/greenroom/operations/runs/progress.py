@@ -69,7 +69,7 @@ class RunChange:
         run.test_verdicts = Counter(run.test_verdicts) + Counter({str(key): n for key, n in settled.items()})
         if run.unplayed is None:
             await self._pace(map(trial_ids.span_around, trials))
-        if settled["failed"] and run.options.get("fail_fast"):
+        if settled["failed"] and run.options.fail_fast:
             await self._stop("skipped", "skipped", None, "A test failed, and the run has `fail_fast`.")
         wall = next((ending for ending in ended if ending.lasting), None)
         if wall and run.unplayed is None:
@@ -82,7 +82,7 @@ class RunChange:
 
     async def _pace(self, spans: Iterable[tuple[int, int]]) -> None:
         run = self.run
-        if run.options.get("stop_early"):
+        if run.options.stop_early:
             saved = await early_stopping.pace(self.sql, run.id, list(set(spans)))
             run.queued -= saved.trials
             run.ended = Counter(run.ended) + Counter(skipped=saved.trials)
@@ -208,7 +208,7 @@ class RunChange:
             await conclude_probe(sql, run, cancelled=self._cancelled)
             return
         await ratings.count_evaluations(sql, run.id)
-        estimate = pass_all_k_when_stopped if run.options.get("stop_early") else pass_all_k
+        estimate = pass_all_k_when_stopped if run.options.stop_early else pass_all_k
         run.pass_all_k = estimate(merged(tallies, without=(each for each in datasets if each.report_only)))
         run.status = run_verdict(statuses, cancelled=self._cancelled)
         await regression_progress.conclude(sql, run)

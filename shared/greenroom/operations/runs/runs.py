@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import Conflict, Fault, NotFound
-from greenroom.core.jsons import JsonObject
 from greenroom.document.agent.agent import Agent
 from greenroom.document.tests.kinds import Simulation
 from greenroom.document.validation.validation import untestable_reasons
@@ -22,6 +21,7 @@ from greenroom.store.agents import agents
 from greenroom.store.agents.agents import StoredAgent
 from greenroom.store.base.database import Sql
 from greenroom.store.runs import queue, runs
+from greenroom.store.runs.options import Probe, RunOptions
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class ReadyRun:
     """The snapshot whose agent plays the tests, where it is not the content's own."""
     max_running: int | None
     is_remote: bool
-    probe: JsonObject | None = field(default=None, kw_only=True)
+    probe: Probe | None = field(default=None, kw_only=True)
     """A probe's agents, which play in place of the content's own."""
     live: LiveSide | None = None
     waits_turn: bool = False
@@ -44,6 +44,22 @@ class ReadyRun:
     @property
     def counts_for_gate(self) -> bool:
         return self.request.counts_for_gate and self.plan.is_full and self.other_agent is None
+
+    @property
+    def options(self) -> RunOptions:
+        request = self.request
+        return RunOptions(
+            only=request.only,
+            dataset=request.dataset,
+            folder=request.folder,
+            repeat=request.repeat,
+            release=request.release,
+            fail_fast=request.fail_fast,
+            stop_early=request.stop_early,
+            counts_for_gate=request.counts_for_gate,
+            remote=self.is_remote,
+            probe=self.probe,
+        )
 
 
 async def prepare_run(
@@ -100,9 +116,7 @@ async def enqueue(
         snapshot=snapshot,
         arm=ready.other_agent or snapshot,
         tests=ready.plan.tests,
-        options=ready.request.model_dump(exclude={"document"}, exclude_defaults=True)
-        | ({runs.PROBE_MARK: ready.probe} if ready.probe else {})
-        | ({runs.REMOTE_MARK: True} if ready.is_remote else {}),
+        options=ready.options,
         counts_for_gate=ready.counts_for_gate,
         can_shut_gate=ready.other_agent is None and ready.probe is None,
         max_running=ready.max_running,

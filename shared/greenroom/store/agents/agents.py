@@ -1,12 +1,19 @@
-"""Agents and their snapshots. Everything that hangs off an agent is reached through `find_agent`, which scopes it."""
+"""Queries on agents and their snapshots. `find_agent` checks the company; those that take an agent's id do not."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import insert
+
 from greenroom.core.errors import NotFound
 from greenroom.document.snapshots.snapshot import FORMAT, Snapshot
 from greenroom.store.base import trial_ids
-from greenroom.store.base.database import Sql
+from greenroom.store.base.database import Sql, from_row
+from greenroom.store.base.expressions import constant
+from greenroom.store.tables.agents import agents, releases, snapshots
+from greenroom.store.tables.runs import runs, trials
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,93 +34,133 @@ class StoredAgent:
     live_release_number: int | None
 
 
-_AGENTS = """
-    SELECT a.id, a.name, a.display_name, a.log_level, a.published_check, a.created_at,
-           d.id, d.content_hash, l.id, l.content_hash, l.test_count, r.public_id, r.number
-    FROM agents a
-    LEFT JOIN snapshots d ON d.id = a.draft_id
-    LEFT JOIN releases r ON r.id = a.live_id
-    LEFT JOIN snapshots l ON l.id = r.snapshot_id
-    WHERE a.company_id = $1"""
+_draft, _live = snapshots.alias("draft"), snapshots.alias("live")
+_AGENTS = (
+    sa.select(
+        agents.c.id,
+        agents.c.name,
+        agents.c.display_name,
+        agents.c.log_level,
+        agents.c.published_check,
+        agents.c.created_at,
+        _draft.c.id.label("draft"),
+        _draft.c.content_hash.label("draft_hash"),
+        _live.c.id.label("live"),
+        _live.c.content_hash.label("live_hash"),
+        _live.c.test_count.label("live_test_count"),
+        releases.c.public_id.label("live_release_id"),
+        releases.c.number.label("live_release_number"),
+    )
+    .select_from(agents)
+    .outerjoin(_draft, _draft.c.id == agents.c.draft_id)
+    .outerjoin(releases, releases.c.id == agents.c.live_id)
+    .outerjoin(_live, _live.c.id == releases.c.snapshot_id)
+    .where(agents.c.company_id == bindparam("company"))
+)
+_FIND_AGENT = _AGENTS.where(agents.c.name == bindparam("name"))
+_LOCK_AGENT = (
+    sa.select(agents.c.id)
+    .where(agents.c.company_id == bindparam("company"), agents.c.name == bindparam("name"))
+    .with_for_update(key_share=True)
+)
 
 
 async def find_agent(sql: Sql, company: int, name: str, *, lock: bool = False) -> StoredAgent | None:
-    """With `lock`, nobody else can save, publish or start a run until the transaction ends."""
+    """Find an agent by name. With `lock`, nobody else can save, publish or start a run until the transaction ends."""
     if lock:
         # A statement of its own: one that waited for the lock would join rows from before the wait.
-        await sql.execute("SELECT FROM agents WHERE company_id = $1 AND name = $2 FOR NO KEY UPDATE", company, name)
-    row = await sql.fetchrow(f"{_AGENTS} AND a.name = $2", company, name)
-    return StoredAgent(*row) if row else None
+        await sql.execute(_LOCK_AGENT, company=company, name=name)
+    row = await sql.first(_FIND_AGENT, company=company, name=name)
+    return from_row(StoredAgent, row) if row else None
+
+
+_LIST_AGENTS = _AGENTS.where(agents.c.id > bindparam("after")).order_by(agents.c.id).limit(bindparam("limit"))
 
 
 async def list_agents(sql: Sql, company: int, after: int, limit: int) -> list[StoredAgent]:
-    rows = await sql.fetch(f"{_AGENTS} AND a.id > $2 ORDER BY a.id LIMIT $3", company, after, limit)
-    return [StoredAgent(*row) for row in rows]
+    return [
+        from_row(StoredAgent, row) for row in await sql.all(_LIST_AGENTS, company=company, after=after, limit=limit)
+    ]
 
 
 async def add_agent_if_new(sql: Sql, company: int, name: str) -> bool:
-    query = "INSERT INTO agents (company_id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING true"
-    return bool(await sql.fetchval(query, company, name))
+    return bool(await sql.execute(insert(agents).values(company_id=company, name=name).on_conflict_do_nothing()))
 
 
 async def add_snapshot(sql: Sql, agent: int, snapshot: Snapshot, sealed_headers: bytes | None) -> int:
-    """The id of the agent's one snapshot with this hash. Call it with the agent locked."""
-    known: int | None = await find_snapshot(sql, agent, snapshot.content_hash)
-    return known or int(
-        await sql.fetchval(
-            """INSERT INTO snapshots (agent_id, content_hash, format, agent_part, suite_part, headers, test_count)
-               VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id""",
-            *(agent, snapshot.content_hash, FORMAT, snapshot.agent_part, snapshot.suite_part),
-            *(sealed_headers, snapshot.test_count),
-        )
+    """Store the snapshot unless the agent has one with its hash, and return its id. Call it with the agent locked."""
+    if known := await find_snapshot(sql, agent, snapshot.content_hash):
+        return known
+    new = insert(snapshots).values(
+        agent_id=agent,
+        content_hash=snapshot.content_hash,
+        format=FORMAT,
+        agent_part=snapshot.agent_part,
+        suite_part=snapshot.suite_part,
+        headers=sealed_headers,
+        test_count=snapshot.test_count,
     )
+    return int(await sql.scalar(new.returning(snapshots.c.id)))
+
+
+_FIND_SNAPSHOT = sa.select(snapshots.c.id).where(
+    snapshots.c.agent_id == bindparam("agent"), snapshots.c.content_hash == bindparam("content_hash")
+)
 
 
 async def find_snapshot(sql: Sql, agent: int, content_hash: str) -> int | None:
-    query = "SELECT id FROM snapshots WHERE agent_id = $1 AND content_hash = $2"
-    found: int | None = await sql.fetchval(query, agent, content_hash)
+    found: int | None = await sql.scalar(_FIND_SNAPSHOT, agent=agent, content_hash=content_hash)
     return found
 
 
+_AGENT_PART = sa.select(snapshots.c.agent_part, snapshots.c.headers).where(snapshots.c.id == bindparam("snapshot"))
+
+
 async def agent_part(sql: Sql, snapshot: int) -> tuple[bytes, bytes | None] | None:
-    """The agent part and its sealed headers, unless the agent has been deleted."""
-    row = await sql.fetchrow("SELECT agent_part, headers FROM snapshots WHERE id = $1", snapshot)
-    return (row[0], row[1]) if row else None
+    """Return the snapshot's agent part and its encrypted headers, or None if the agent has been deleted."""
+    row = await sql.first(_AGENT_PART, snapshot=snapshot)
+    return (row["agent_part"], row["headers"]) if row else None
+
+
+_SUITE_PART = sa.select(snapshots.c.suite_part).where(snapshots.c.id == bindparam("snapshot"))
 
 
 async def suite_part(sql: Sql, snapshot: int) -> bytes:
-    return await sql.fetchval("SELECT suite_part FROM snapshots WHERE id = $1", snapshot) or b"{}"
+    return await sql.scalar(_SUITE_PART, snapshot=snapshot) or b"{}"
 
 
 async def set_draft(sql: Sql, agent: int, snapshot: int, by: str) -> None:
-    await sql.execute(
-        """WITH marked AS (UPDATE snapshots SET drafted_at = clock_timestamp(), drafted_by = $3 WHERE id = $2)
-           UPDATE agents SET draft_id = $2 WHERE id = $1""",
-        *(agent, snapshot, by),
-    )
+    mark = snapshots.update().where(snapshots.c.id == snapshot).values(drafted_at=func.clock_timestamp(), drafted_by=by)
+    await sql.execute(agents.update().where(agents.c.id == agent).values(draft_id=snapshot).add_cte(mark.cte()))
 
 
 async def set_published_check(sql: Sql, agent: int, run: int) -> None:
-    await sql.execute("UPDATE agents SET published_check = greatest(published_check, $2) WHERE id = $1", agent, run)
+    latest = func.greatest(agents.c.published_check, sa.literal(run, sa.BigInteger))
+    await sql.execute(agents.update().where(agents.c.id == agent).values(published_check=latest))
 
 
 async def set_details(sql: Sql, agent: int, display_name: str | None, log_level: str) -> None:
     await sql.execute(
-        "UPDATE agents SET display_name = $2, log_level = $3 WHERE id = $1", agent, display_name, log_level
+        agents.update().where(agents.c.id == agent).values(display_name=display_name, log_level=log_level)
     )
 
 
 async def unfinished_runs(sql: Sql, agent: int) -> list[int]:
-    """The latest first, so that ending them in this order lets none of them begin."""
-    rows = await sql.fetch("SELECT id FROM runs WHERE agent_id = $1 AND finished_at IS NULL ORDER BY id DESC", agent)
-    return [row[0] for row in rows]
+    """List the agent's unfinished runs, the latest first, so that ending them in this order lets none begin."""
+    unfinished = sa.select(runs.c.id).where(runs.c.agent_id == agent, runs.c.finished_at.is_(None))
+    return await sql.scalars(unfinished.order_by(runs.c.id.desc()))
 
 
 async def delete_agent(sql: Sql, agent: int) -> None:
-    """Call it with the agent locked. Trials have no foreign key, so they go by each run's range of keys."""
-    for (run,) in await sql.fetch("SELECT id FROM runs WHERE agent_id = $1 ORDER BY id FOR UPDATE", agent):
-        await sql.execute("DELETE FROM trials WHERE id BETWEEN $1 AND $2", *trial_ids.whole_span_of(run))
-    await sql.execute("DELETE FROM agents WHERE id = $1", agent)
+    """Delete the agent and all that belongs to it. Call it with the agent locked."""
+    # Trials have no foreign key, so they are deleted by each run's range of keys.
+    delete_trials = trials.delete().where(trials.c.id.between(bindparam("first"), bindparam("last")))
+    for run in await sql.scalars(
+        sa.select(runs.c.id).where(runs.c.agent_id == agent).order_by(runs.c.id).with_for_update()
+    ):
+        first, last = trial_ids.whole_span_of(run)
+        await sql.execute(delete_trials, first=first, last=last)
+    await sql.execute(agents.delete().where(agents.c.id == agent))
 
 
 @dataclass(frozen=True)
@@ -130,21 +177,34 @@ class SnapshotSummary:
     drafted_by: str | None
 
 
-_DRAFTED = "(extract(epoch FROM s.drafted_at) * 1000000)::bigint"
-_SNAPSHOTS = f"""
-    SELECT {_DRAFTED}, s.content_hash, s.id = coalesce(a.draft_id, 0),
-           (SELECT max(number) FROM releases WHERE snapshot_id = s.id),
-           s.test_count, s.created_at, s.drafted_at, s.drafted_by
-    FROM snapshots s JOIN agents a ON a.id = s.agent_id"""
+_DRAFTED_MICROSECOND = sa.cast(sa.extract("epoch", snapshots.c.drafted_at) * constant(1_000_000), sa.BigInteger)
+_SNAPSHOTS = sa.select(
+    _DRAFTED_MICROSECOND.label("position"),
+    snapshots.c.content_hash,
+    snapshots.c.id.is_not_distinct_from(agents.c.draft_id).label("draft"),
+    sa.select(func.max(releases.c.number)).where(releases.c.snapshot_id == snapshots.c.id).label("release_number"),
+    snapshots.c.test_count,
+    snapshots.c.created_at,
+    snapshots.c.drafted_at,
+    snapshots.c.drafted_by,
+).join_from(snapshots, agents, agents.c.id == snapshots.c.agent_id)
+_SNAPSHOT_SUMMARY = _SNAPSHOTS.where(snapshots.c.id == bindparam("snapshot"))
 
 
 async def snapshot_summary(sql: Sql, snapshot: int) -> SnapshotSummary:
-    if row := await sql.fetchrow(f"{_SNAPSHOTS} WHERE s.id = $1", snapshot):
-        return SnapshotSummary(*row[1:])
+    if row := await sql.first(_SNAPSHOT_SUMMARY, snapshot=snapshot):
+        return from_row(SnapshotSummary, row)
     raise NotFound("The agent has been deleted.")
 
 
+_LIST_DRAFTS = (
+    _SNAPSHOTS.where(snapshots.c.agent_id == bindparam("agent"), bindparam("before") > _DRAFTED_MICROSECOND)
+    .order_by(snapshots.c.drafted_at.desc())
+    .limit(bindparam("limit"))
+)
+
+
 async def list_drafts(sql: Sql, agent: int, before: int, limit: int) -> list[tuple[int, SnapshotSummary]]:
-    """Each with the microsecond at which it became the draft. The agent's lock keeps those apart."""
-    query = f"{_SNAPSHOTS} WHERE s.agent_id = $1 AND {_DRAFTED} < $2 ORDER BY s.drafted_at DESC LIMIT $3"
-    return [(row[0], SnapshotSummary(*row[1:])) for row in await sql.fetch(query, agent, before, limit)]
+    """List past drafts, each with the microsecond at which it became the draft. The agent's lock makes that unique."""
+    rows = await sql.all(_LIST_DRAFTS, agent=agent, before=before, limit=limit)
+    return [(row["position"], from_row(SnapshotSummary, row)) for row in rows]

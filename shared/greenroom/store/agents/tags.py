@@ -1,9 +1,14 @@
-"""Tags: movable names for an agent's releases and snapshots. Changes are made with the agent locked."""
+"""Queries on tags, which are movable names for releases and snapshots. Change them with the agent locked."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from greenroom.store.base.database import Sql
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import insert
+
+from greenroom.store.base.database import Sql, from_row
+from greenroom.store.tables.agents import releases, snapshots, tags
 
 
 @dataclass(frozen=True)
@@ -17,31 +22,38 @@ class Tag:
     updated_at: datetime
 
 
-_TAGS = """
-    SELECT t.id, t.name, s.content_hash, r.public_id, r.number, t.tagged_by, t.updated_at
-    FROM tags t JOIN snapshots s ON s.id = t.snapshot_id
-    LEFT JOIN releases r ON r.agent_id = t.agent_id AND r.number = t.release_number
-    WHERE t.agent_id = $1"""
+_TAGS = (
+    sa.select(
+        tags.c.id,
+        tags.c.name,
+        snapshots.c.content_hash,
+        releases.c.public_id.label("release_id"),
+        releases.c.number.label("release_number"),
+        tags.c.tagged_by,
+        tags.c.updated_at,
+    )
+    .join_from(tags, snapshots)
+    .outerjoin(releases, sa.and_(releases.c.agent_id == tags.c.agent_id, releases.c.number == tags.c.release_number))
+    .where(tags.c.agent_id == bindparam("agent"))
+)
+_FIND_TAG = _TAGS.where(tags.c.name == bindparam("name"))
+_LIST_TAGS = _TAGS.where(tags.c.id > bindparam("after")).order_by(tags.c.id).limit(bindparam("limit"))
 
 
 async def find_tag(sql: Sql, agent: int, name: str) -> Tag | None:
-    row = await sql.fetchrow(f"{_TAGS} AND t.name = $2", agent, name)
-    return Tag(*row[1:]) if row else None
+    row = await sql.first(_FIND_TAG, agent=agent, name=name)
+    return from_row(Tag, row) if row else None
 
 
 async def list_tags(sql: Sql, agent: int, after: int, limit: int) -> list[tuple[int, Tag]]:
-    rows = await sql.fetch(f"{_TAGS} AND t.id > $2 ORDER BY t.id LIMIT $3", agent, after, limit)
-    return [(row[0], Tag(*row[1:])) for row in rows]
+    return [(row["id"], from_row(Tag, row)) for row in await sql.all(_LIST_TAGS, agent=agent, after=after, limit=limit)]
 
 
 async def put_tag(sql: Sql, agent: int, name: str, snapshot: int, release_number: int | None, by: str) -> None:
-    await sql.execute(
-        """INSERT INTO tags (agent_id, name, snapshot_id, release_number, tagged_by) VALUES ($1, $2, $3, $4, $5)
-           ON CONFLICT (agent_id, name)
-           DO UPDATE SET snapshot_id = $3, release_number = $4, tagged_by = $5, updated_at = now()""",
-        *(agent, name, snapshot, release_number, by),
-    )
+    target = {"snapshot_id": snapshot, "release_number": release_number, "tagged_by": by, "updated_at": func.now()}
+    new = insert(tags).values(agent_id=agent, name=name, **target)
+    await sql.execute(new.on_conflict_do_update(index_elements=[tags.c.agent_id, tags.c.name], set_=target))
 
 
 async def delete_tag(sql: Sql, agent: int, name: str) -> None:
-    await sql.execute("DELETE FROM tags WHERE agent_id = $1 AND name = $2", agent, name)
+    await sql.execute(tags.delete().where(tags.c.agent_id == agent, tags.c.name == name))

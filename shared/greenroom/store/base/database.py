@@ -1,18 +1,32 @@
-"""The connection pool. Queries are plain SQL on asyncpg; `tables` describes the schema for migrations."""
+"""The connection pool, transactions, and running statements on either.
+
+Statements are written in SQLAlchemy Core and run on asyncpg's own pool. SQLAlchemy's `AsyncEngine` is not used:
+it more than doubles the CPU time of a small query, and a request is mostly a few of those.
+
+A statement is compiled once for as long as it lives. So one that runs often is a module-level constant, whose
+`bindparam`s are passed by keyword, and a rare one is simply built where it is used. Values go to asyncpg as they
+are, with no SQLAlchemy type processing, and `in_()` is not expanded: use `expressions.is_any_of`.
+"""
 
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from dataclasses import dataclass
+from functools import cache
+from inspect import signature
+from typing import Any, TypeAlias, TypeVar
+from weakref import WeakKeyDictionary
 
 import asyncpg
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql.asyncpg import dialect
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from greenroom.core.jsons import dumps, loads
 
-if TYPE_CHECKING:
-    Pool: TypeAlias = asyncpg.Pool[asyncpg.Record]
-
+T = TypeVar("T")
 Row: TypeAlias = asyncpg.Record
+"""A row of a result. Read its columns by name."""
 
 HEALTH_SECONDS = 2
 """How long a readiness check or a scrape waits for Postgres."""
@@ -31,16 +45,95 @@ UNREACHABLE = (
 )
 """What is raised while Postgres is down, restarting or full, or has dropped the connection."""
 
+_DIALECT = dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 
-class Sql(Protocol):
-    """The pool, where each statement commits by itself, or one transaction."""
 
-    async def execute(self, query: str, /, *args: Any) -> str: ...
+@dataclass(frozen=True, slots=True)
+class _Compiled:
+    text: str
+    names: Sequence[str]
+    """The names of `$1`, `$2` and so on."""
+    built_in: Mapping[str, object]
+    """The values that are part of the statement itself."""
 
-    async def executemany(self, query: str, rows: list[Any], /) -> None: ...
-    async def fetch(self, query: str, /, *args: Any) -> list[Row]: ...
-    async def fetchrow(self, query: str, /, *args: Any) -> Row | None: ...
-    async def fetchval(self, query: str, /, *args: Any) -> Any: ...
+    def arguments(self, parameters: Mapping[str, object]) -> list[object]:
+        return [parameters[name] if name in parameters else self.built_in[name] for name in self.names]
+
+
+_compiled: WeakKeyDictionary[sa.ClauseElement, dict[tuple[str, ...], _Compiled]] = WeakKeyDictionary()
+
+
+def _compile(statement: sa.ClauseElement, parameters: Mapping[str, object]) -> _Compiled:
+    """As in SQLAlchemy's own `execute`, an INSERT or UPDATE writes each column that a parameter is named after."""
+    variants, given = _compiled.setdefault(statement, {}), tuple(parameters)
+    if given not in variants:
+        compiled = statement.compile(dialect=_DIALECT, column_keys=list(given))
+        assert isinstance(compiled, SQLCompiler)
+        names = compiled.positiontup or []
+        built_in = {name: compiled.binds[name].effective_value for name in names if not compiled.binds[name].required}
+        if mismatched := (set(names) - built_in.keys()) ^ set(given):
+            raise TypeError(f"these parameters are missing or unknown: {', '.join(sorted(mismatched))}")
+        variants[given] = _Compiled(compiled.string, names, built_in)
+    return variants[given]
+
+
+class Sql:
+    """Runs statements, either in one transaction or on the pool. The methods are named as on SQLAlchemy's results."""
+
+    def __init__(self, driver: "asyncpg.Pool[Row] | asyncpg.pool.PoolConnectionProxy[Row]") -> None:
+        self._driver = driver
+
+    async def execute(self, statement: sa.ClauseElement, /, **parameters: object) -> int:
+        """Return how many rows the statement changed."""
+        compiled = _compile(statement, parameters)
+        count = (await self._driver.execute(compiled.text, *compiled.arguments(parameters))).rpartition(" ")[2]
+        return int(count) if count.isdecimal() else 0
+
+    async def execute_many(self, statement: sa.ClauseElement, rows: Sequence[Mapping[str, object]], /) -> None:
+        """Run the statement once for each set of parameters."""
+        if rows:
+            compiled = _compile(statement, rows[0])
+            await self._driver.executemany(compiled.text, [compiled.arguments(row) for row in rows])
+
+    async def all(self, statement: sa.ClauseElement, /, **parameters: object) -> list[Row]:
+        compiled = _compile(statement, parameters)
+        return await self._driver.fetch(compiled.text, *compiled.arguments(parameters))
+
+    async def first(self, statement: sa.ClauseElement, /, **parameters: object) -> Row | None:
+        compiled = _compile(statement, parameters)
+        return await self._driver.fetchrow(compiled.text, *compiled.arguments(parameters))
+
+    async def one(self, statement: sa.ClauseElement, /, **parameters: object) -> Row:
+        """Return the row of a statement that always has exactly one."""
+        (row,) = await self.all(statement, **parameters)
+        return row
+
+    async def scalar(self, statement: sa.ClauseElement, /, **parameters: object) -> Any:
+        """Return the value of a statement with one column, or None if it has no row."""
+        compiled = _compile(statement, parameters)
+        return await self._driver.fetchval(compiled.text, *compiled.arguments(parameters))
+
+    async def scalars(self, statement: sa.ClauseElement, /, **parameters: object) -> list[Any]:
+        """Return all the values of a statement with one column."""
+        return [value for (value,) in await self.all(statement, **parameters)]
+
+
+class Pool(Sql):
+    """The process's connections. A statement that is run on the pool commits by itself, in one round trip."""
+
+    def __init__(self, connections: "asyncpg.Pool[Row]") -> None:
+        super().__init__(connections)
+        self.connections = connections
+
+
+@cache
+def _field_names(kind: Callable[..., object]) -> tuple[str, ...]:
+    return tuple(signature(kind).parameters)
+
+
+def from_row(kind: Callable[..., T], row: Row, /, **given: object) -> T:
+    """Build a dataclass or named tuple. Each field that is not `given` must have a column of the same name."""
+    return kind(*[given[name] if name in given else row[name] for name in _field_names(kind)])
 
 
 async def _prepare(connection: "asyncpg.Connection[Row]") -> None:
@@ -52,12 +145,13 @@ async def _no_reset(_: "asyncpg.Connection[Row]") -> None:
 
 
 def plain_url(url: str) -> str:
+    """Return the URL without SQLAlchemy's driver name, which asyncpg does not accept."""
     return url.replace("postgresql+asyncpg://", "postgresql://", 1)
 
 
 @asynccontextmanager
-async def open_pool(url: str, connections: int) -> AsyncIterator["Pool"]:
-    """It connects on first use, so a process can start before Postgres does."""
+async def open_pool(url: str, connections: int) -> AsyncIterator[Pool]:
+    """Open a pool that connects on first use, so that a process can start before Postgres does."""
     pool = await asyncpg.create_pool(
         plain_url(url),
         min_size=0,
@@ -74,26 +168,30 @@ async def open_pool(url: str, connections: int) -> AsyncIterator["Pool"]:
         },
     )
     try:
-        yield pool
+        yield Pool(pool)
     finally:
         pool.terminate()
 
 
 @asynccontextmanager
-async def transaction(pool: "Pool") -> AsyncIterator[Sql]:
-    async with pool.acquire() as connection, connection.transaction():
-        yield connection
+async def transaction(pool: Pool) -> AsyncIterator[Sql]:
+    async with pool.connections.acquire() as connection, connection.transaction():
+        yield Sql(connection)
+
+
+_END_FROZEN = sa.text("""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND application_name = 'greenroom'
+      AND backend_xid IS NOT NULL AND wait_event_type = 'Client'
+      AND state_change < now() - make_interval(secs => :seconds)""")
 
 
 async def end_frozen_transactions(sql: Sql, seconds: float = FROZEN_SECONDS) -> None:
-    """Postgres's own timeout runs only between statements, and a process can freeze in the middle of one."""
-    await sql.execute(
-        """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-           WHERE datname = current_database() AND usename = current_user AND application_name = 'greenroom'
-             AND backend_xid IS NOT NULL AND wait_event_type = 'Client'
-             AND state_change < now() - make_interval(secs => $1)""",
-        seconds,
-    )
+    """End the transactions of processes that have frozen.
+
+    Postgres's own timeout runs only between statements, and a process can freeze in the middle of one.
+    """
+    await sql.execute(_END_FROZEN, seconds=seconds)
 
 
 def new_id(kind: str) -> str:
@@ -101,9 +199,9 @@ def new_id(kind: str) -> str:
 
 
 def storable(text: str) -> str:
-    """Text that a `text` or `jsonb` column takes: NUL and half a surrogate pair become `?`."""
+    """Return text that a `text` or `jsonb` column accepts: NUL and half a surrogate pair become `?`."""
     return text.replace("\0", "?").encode(errors="replace").decode()
 
 
 async def is_migrated(sql: Sql) -> bool:
-    return bool(await sql.fetchval("SELECT to_regclass('alembic_version') IS NOT NULL"))
+    return bool(await sql.scalar(sa.text("SELECT to_regclass('alembic_version') IS NOT NULL")))

@@ -1,9 +1,14 @@
-"""Idempotency keys. Whoever is answering a request holds a lease on its key, and leaves the answer there."""
+"""Queries on idempotency keys. The process that answers a request holds a lease on its key, and stores the answer."""
 
 from dataclasses import dataclass
 from datetime import timedelta
 
-from greenroom.store.base.database import Sql
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import insert
+
+from greenroom.store.base.database import Sql, from_row
+from greenroom.store.tables.companies import idempotency_keys
 
 KEPT = timedelta(hours=24)
 
@@ -22,61 +27,84 @@ class EarlierTry:
     sealed_answer: bytes | None
 
 
+_keys = idempotency_keys.c
+_LEASE_END = func.now() + bindparam("duration", type_=sa.Interval)
+_IS_HELD = sa.and_(_keys.digest == bindparam("key"), _keys.lease == bindparam("holder"))
+_UPDATE_HELD = idempotency_keys.update().where(_IS_HELD)
+
+_NEW = insert(idempotency_keys).values(digest=bindparam("digest"), lease_until=_LEASE_END)
+_TAKE = _NEW.on_conflict_do_update(
+    index_elements=[_keys.digest],
+    set_={
+        "request_digest": _NEW.excluded.request_digest,
+        "lease": _NEW.excluded.lease,
+        "lease_until": _NEW.excluded.lease_until,
+        "answer": sa.null(),
+        "contact_id": sa.null(),
+        "created_at": func.now(),
+    },
+    where=sa.or_(_keys.created_at < func.now() - KEPT, sa.and_(_keys.answer.is_(None), _keys.lease_until < func.now())),
+)
+
+
 async def take(sql: Sql, claim: Claim, seconds: float) -> bool:
-    """True if the key was free: new, expired, or left unanswered by a process that went silent."""
-    taken = await sql.fetchval(
-        """INSERT INTO idempotency_keys AS k (digest, request_digest, company_id, lease, lease_until)
-           VALUES ($1, $2, $3, $4, now() + make_interval(secs => $5))
-           ON CONFLICT (digest) DO UPDATE SET request_digest = $2, lease = $4, lease_until = excluded.lease_until,
-               answer = NULL, contact_id = NULL, created_at = now()
-           WHERE k.created_at < now() - $6::interval OR (k.answer IS NULL AND k.lease_until < now())
-           RETURNING true""",
-        *(claim.digest, claim.request_digest, claim.company, claim.lease, seconds, KEPT),
+    """Lease the key, and return whether it was free: new, expired, or left unanswered by a process that stopped."""
+    taken = await sql.execute(
+        _TAKE,
+        digest=claim.digest,
+        request_digest=claim.request_digest,
+        company_id=claim.company,
+        lease=claim.lease,
+        duration=timedelta(seconds=seconds),
     )
     return bool(taken)
 
 
+_EARLIER_TRY = sa.select(
+    _keys.request_digest, sa.case((_keys.lease_until <= func.now(), _keys.answer)).label("sealed_answer")
+).where(_keys.digest == bindparam("key"))
+
+
 async def earlier_try(sql: Sql, claim: Claim) -> EarlierTry | None:
-    """An answer counts once the lease is over. Until then its holder may still put a better one."""
-    query = """SELECT request_digest, CASE WHEN lease_until <= now() THEN answer END
-               FROM idempotency_keys WHERE digest = $1"""
-    row = await sql.fetchrow(query, claim.digest)
-    return EarlierTry(*row) if row else None
+    """Find the earlier request with this key. Its answer counts once the lease is over, since it may be replaced."""
+    row = await sql.first(_EARLIER_TRY, key=claim.digest)
+    return from_row(EarlierTry, row) if row else None
+
+
+_RENEW = _UPDATE_HELD.values(lease_until=_LEASE_END)
 
 
 async def renew(sql: Sql, claim: Claim, seconds: float) -> None:
-    await sql.execute(
-        "UPDATE idempotency_keys SET lease_until = now() + make_interval(secs => $3) WHERE digest = $1 AND lease = $2",
-        *(claim.digest, claim.lease, seconds),
-    )
+    await sql.execute(_RENEW, key=claim.digest, holder=claim.lease, duration=timedelta(seconds=seconds))
 
 
 async def set_contact(sql: Sql, claim: Claim, contact_id: str) -> None:
-    query = "UPDATE idempotency_keys SET contact_id = $3 WHERE digest = $1 AND lease = $2"
-    await sql.execute(query, claim.digest, claim.lease, contact_id)
+    await sql.execute(_UPDATE_HELD, key=claim.digest, holder=claim.lease, contact_id=contact_id)
 
 
 async def keep_meanwhile(sql: Sql, claim: Claim, sealed: bytes) -> bool:
-    query = "UPDATE idempotency_keys SET answer = $3 WHERE digest = $1 AND lease = $2 RETURNING true"
-    return bool(await sql.fetchval(query, claim.digest, claim.lease, sealed))
+    """Store an answer to give if this process stops before the final one. Return whether the lease is still held."""
+    return bool(await sql.execute(_UPDATE_HELD, key=claim.digest, holder=claim.lease, answer=sealed))
+
+
+_END_LEASE = _UPDATE_HELD.values(lease="", lease_until=func.now())
 
 
 async def keep_answer(sql: Sql, claim: Claim, sealed: bytes) -> None:
-    await sql.execute(
-        "UPDATE idempotency_keys SET answer = $3, lease = '', lease_until = now() WHERE digest = $1 AND lease = $2",
-        *(claim.digest, claim.lease, sealed),
-    )
+    await sql.execute(_END_LEASE, key=claim.digest, holder=claim.lease, answer=sealed)
+
+
+_RELEASE = idempotency_keys.delete().where(_IS_HELD, _keys.answer.is_(None))
 
 
 async def release(sql: Sql, claim: Claim) -> None:
-    """A key whose work was stored stays, and gives its answer when the lease lapses."""
-    query = "DELETE FROM idempotency_keys WHERE digest = $1 AND lease = $2 AND answer IS NULL"
-    await sql.execute(query, claim.digest, claim.lease)
+    """Free the key, unless it has an answer. Such a key stays, and gives that answer when the lease lapses."""
+    await sql.execute(_RELEASE, key=claim.digest, holder=claim.lease)
 
 
 async def erase_contact(sql: Sql, company: int, contact_id: str) -> None:
-    await sql.execute("DELETE FROM idempotency_keys WHERE company_id = $1 AND contact_id = $2", company, contact_id)
+    await sql.execute(idempotency_keys.delete().where(_keys.company_id == company, _keys.contact_id == contact_id))
 
 
 async def sweep(sql: Sql) -> None:
-    await sql.execute("DELETE FROM idempotency_keys WHERE created_at < now() - $1::interval", KEPT)
+    await sql.execute(idempotency_keys.delete().where(_keys.created_at < func.now() - KEPT))

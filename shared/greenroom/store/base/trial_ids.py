@@ -9,7 +9,7 @@ import re
 from greenroom.core import limits
 
 FIRST_LIVE_POSITION = limits.TESTS
-"""From here on, the live release plays. Those trials are no part of the run's own results."""
+"""Positions from this one on are played by the live release, and are no part of the run's own results."""
 
 
 def first_of(run: int, position: int = 0) -> int:
@@ -17,7 +17,7 @@ def first_of(run: int, position: int = 0) -> int:
 
 
 def span_of(run: int) -> tuple[int, int]:
-    """The first and last key that the run's own trials can have."""
+    """Return the first and last key that the run's own trials can have."""
     return first_of(run), first_of(run, FIRST_LIVE_POSITION) - 1
 
 
@@ -34,7 +34,7 @@ def is_live(trial: int) -> bool:
 
 
 def span_around(trial: int) -> tuple[int, int]:
-    """The first and last key that the trials of its test can have."""
+    """Return the first and last key that the trials of the same test can have."""
     return trial & ~0xFFFF, trial | 0xFFFF
 
 
@@ -55,6 +55,6 @@ def public_id(run_public_id: str, trial: int) -> str:
 
 
 def parts_of(trial_public_id: str) -> tuple[str, int] | None:
-    """The run's public id and the trial's offset from the run's first key."""
+    """Return the run's public id and the trial's offset from the run's first key."""
     parts = re.fullmatch(r"trial_([0-9a-f]{24})([0-9a-f]{8})", trial_public_id)
     return (f"run_{parts[1]}", int(parts[2], 16)) if parts else None

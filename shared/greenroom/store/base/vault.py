@@ -1,4 +1,4 @@
-"""Encryption at rest."""
+"""The vault encrypts ("seals") values before they are stored, and decrypts ("opens") them."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from greenroom.core.errors import CouldNotRun
 
 
 class Vault:
-    """Seals with the first key and opens with any."""
+    """Encrypts with the first of its keys, and decrypts with any of them."""
 
     def __init__(self, keys: Sequence[str]) -> None:
         self._fernet = MultiFernet([Fernet(key) for key in keys])
@@ -25,7 +25,7 @@ class Vault:
             raise CouldNotRun("platform", reason, lasting=True) from None
 
     def resealed(self, sealed: bytes) -> bytes | None:
-        """The same value under the first key, or None if it is under that key already."""
+        """Return the value encrypted with the first key, or None if it already is."""
         try:
             self._first.decrypt(sealed)
         except InvalidToken:

@@ -1,10 +1,17 @@
-"""The audit log. An entry is written in the transaction of the change that it records."""
+"""Queries on the audit log. An entry is written in the transaction of the change that it records."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+import sqlalchemy as sa
+from sqlalchemy import func
+from sqlalchemy.dialects.postgresql import insert
+
 from greenroom.core.jsons import JsonObject
-from greenroom.store.base.database import Sql
+from greenroom.store.base.database import Sql, from_row
+from greenroom.store.base.expressions import is_any_of
+from greenroom.store.tables.companies import audit
 
 
 @dataclass(frozen=True)
@@ -17,12 +24,14 @@ class AuditEntry:
     created_at: datetime
 
 
+_ADD_ENTRY = insert(audit)
+
+
 async def add_entry(
     sql: Sql, company: int, actor: str, key_id: str | None, action: str, subject: str, facts: JsonObject
 ) -> None:
     await sql.execute(
-        "INSERT INTO audit (company_id, actor, key_id, action, subject, facts) VALUES ($1, $2, $3, $4, $5, $6)",
-        *(company, actor, key_id, action, subject, facts),
+        _ADD_ENTRY, company_id=company, actor=actor, key_id=key_id, action=action, subject=subject, facts=facts
     )
 
 
@@ -38,16 +47,22 @@ class AuditFilter:
 
 
 async def list_entries(
-    sql: Sql, company: int, wanted: AuditFilter, before: int, limit: int
+    sql: Sql, company: int, wanted: AuditFilter, before: int, limit: int, *, hidden_nouns: Sequence[str] = ()
 ) -> list[tuple[int, AuditEntry]]:
-    rows = await sql.fetch(
-        """SELECT id, actor, key_id, action, subject, facts, created_at FROM audit
-           WHERE company_id = $1 AND id < $2 AND ($4::text IS NULL OR $4 IN (action, split_part(action, '.', 1)))
-             AND ($5::text IS NULL OR actor = $5) AND ($6::text IS NULL OR key_id = $6)
-             AND ($7::text IS NULL OR subject = $7)
-             AND ($8::timestamptz IS NULL OR created_at >= $8) AND ($9::timestamptz IS NULL OR created_at < $9)
-           ORDER BY id DESC LIMIT $3""",
-        *(company, before, limit, wanted.action, wanted.actor, wanted.key_id, wanted.subject),
-        *(wanted.since, wanted.until),
-    )
-    return [(row[0], AuditEntry(*row[1:])) for row in rows]
+    """List entries, the newest first, leaving out the actions on `hidden_nouns`."""
+    noun = func.split_part(audit.c.action, ".", 1, type_=sa.Text)
+    query = sa.select(audit).where(audit.c.company_id == company, audit.c.id < before, ~is_any_of(noun, "hidden"))
+    if wanted.action is not None:
+        query = query.where(sa.or_(audit.c.action == wanted.action, noun == wanted.action))
+    if wanted.actor is not None:
+        query = query.where(audit.c.actor == wanted.actor)
+    if wanted.key_id is not None:
+        query = query.where(audit.c.key_id == wanted.key_id)
+    if wanted.subject is not None:
+        query = query.where(audit.c.subject == wanted.subject)
+    if wanted.since is not None:
+        query = query.where(audit.c.created_at >= wanted.since)
+    if wanted.until is not None:
+        query = query.where(audit.c.created_at < wanted.until)
+    rows = await sql.all(query.order_by(audit.c.id.desc()).limit(limit), hidden=hidden_nouns)
+    return [(row["id"], from_row(AuditEntry, row)) for row in rows]

@@ -1,10 +1,18 @@
-"""Budgets, spending and allowances. Whoever changes an allowance locks the company's budget first."""
+"""Queries on budgets, spending and allowances.
 
-from dataclasses import dataclass
+An allowance is a part of a budget that one process has reserved. Lock the company's budget before changing one.
+"""
+
+from dataclasses import asdict, dataclass
 from typing import Literal
 
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import insert
+
 from greenroom.core.usage import Usage
-from greenroom.store.base.database import Sql
+from greenroom.store.base.database import Sql, from_row
+from greenroom.store.tables.companies import budgets, spending
 
 Purpose = Literal["tests", "production"]
 
@@ -61,7 +69,7 @@ class Payer:
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """What is spent, and what is in the allowances of others."""
+    """How much of a budget is used: what has been spent, and what other processes hold as allowances."""
 
     spent: Amount
     spent_by_run: int
@@ -70,74 +78,109 @@ class Standing:
     held_by_run: int
 
 
+_BUDGET = sa.select(budgets).where(budgets.c.company_id == bindparam("company"))
+_LOCK_BUDGET = _BUDGET.with_for_update()
+
+
 async def budget_of(sql: Sql, company: int, *, lock: bool = False) -> Budget:
-    query = "SELECT monthly_tokens, monthly_cost, run_tokens FROM budgets WHERE company_id = $1"
-    return Budget(*(await sql.fetchrow(query + (" FOR UPDATE" if lock else ""), company) or ()))
+    row = await sql.first(_LOCK_BUDGET if lock else _BUDGET, company=company)
+    return from_row(Budget, row) if row else Budget()
 
 
 async def set_budget(sql: Sql, company: int, budget: Budget) -> None:
     if budget == Budget():
-        await sql.execute("DELETE FROM budgets WHERE company_id = $1", company)
+        await sql.execute(budgets.delete().where(budgets.c.company_id == company))
         return
-    await sql.execute(
-        """INSERT INTO budgets VALUES ($1, $2, $3, $4)
-           ON CONFLICT (company_id) DO UPDATE SET monthly_tokens = $2, monthly_cost = $3, run_tokens = $4""",
-        *(company, budget.monthly_tokens, budget.monthly_cost, budget.run_tokens),
-    )
+    new = insert(budgets).values(company_id=company, **asdict(budget))
+    await sql.execute(new.on_conflict_do_update(index_elements=[budgets.c.company_id], set_=asdict(budget)))
+
+
+_now = sa.select(sa.literal_column(_MONTH).label("month")).subquery()
+_THIS_MONTH = sa.select(func.to_char(_now.c.month, "YYYY-MM").label("month_name"), spending).outerjoin_from(
+    _now, spending, sa.and_(spending.c.company_id == bindparam("company"), spending.c.month == _now.c.month)
+)
 
 
 async def this_month(sql: Sql, company: int) -> tuple[str, dict[Purpose, Spent]]:
-    rows = await sql.fetch(
-        f"""SELECT to_char(month, 'YYYY-MM'), purpose, tokens, cost, estimated_tokens, unpriced_tokens
-            FROM (SELECT $1::bigint AS company_id, {_MONTH} AS month) wanted
-            LEFT JOIN spending USING (company_id, month)""",
-        company,
+    """Return the current month, as `YYYY-MM`, and what has been spent in it."""
+    rows = await sql.all(_THIS_MONTH, company=company)
+    return rows[0]["month_name"], {row["purpose"]: from_row(Spent, row) for row in rows if row["purpose"]}
+
+
+_RECORD = sa.text(f"""
+    WITH monthly AS (
+        INSERT INTO spending AS s (company_id, month, purpose, tokens, cost, estimated_tokens, unpriced_tokens)
+        SELECT :company, {_MONTH}, :purpose, :tokens, :cost, :estimated_tokens, :unpriced_tokens
+        WHERE CAST(:tokens AS bigint) > 0
+        ON CONFLICT (company_id, month, purpose) DO UPDATE
+        SET tokens = s.tokens + :tokens, cost = s.cost + :cost,
+            estimated_tokens = s.estimated_tokens + :estimated_tokens,
+            unpriced_tokens = s.unpriced_tokens + :unpriced_tokens
+    ), by_run AS (
+        INSERT INTO run_spending AS s (run_id, tokens)
+        SELECT id, :tokens FROM runs WHERE id = :run AND :tokens > 0 FOR KEY SHARE
+        ON CONFLICT (run_id) DO UPDATE SET tokens = s.tokens + :tokens
     )
-    return rows[0][0], {row[1]: Spent(*row[2:]) for row in rows if row[1]}
+    SELECT EXISTS (SELECT FROM budgets WHERE company_id = :company)""")
 
 
 async def record(sql: Sql, payer: Payer, spent: Spent) -> bool:
-    """Add to the month's spending, and to the run's if it still exists. True if the company has a budget."""
-    has_budget: bool = await sql.fetchval(
-        f"""WITH monthly AS (
-                INSERT INTO spending AS s SELECT $1, {_MONTH}, $2, $4, $5, $6, $7 WHERE $4::bigint > 0
-                ON CONFLICT (company_id, month, purpose) DO UPDATE
-                SET tokens = s.tokens + $4, cost = s.cost + $5, estimated_tokens = s.estimated_tokens + $6,
-                    unpriced_tokens = s.unpriced_tokens + $7
-            ), by_run AS (
-                INSERT INTO run_spending AS s SELECT id, $4 FROM runs WHERE id = $3 AND $4 > 0 FOR KEY SHARE
-                ON CONFLICT (run_id) DO UPDATE SET tokens = s.tokens + $4
-            )
-            SELECT EXISTS (SELECT FROM budgets WHERE company_id = $1)""",
-        *(payer.company, payer.purpose, payer.run),
-        *(spent.tokens, spent.cost, spent.estimated_tokens, spent.unpriced_tokens),
+    """Add to the month's spending, and to the run's if it still exists. Return whether the company has a budget."""
+    has_budget: bool = await sql.scalar(
+        _RECORD,
+        company=payer.company,
+        purpose=payer.purpose,
+        run=payer.run,
+        tokens=spent.tokens,
+        cost=spent.cost,
+        estimated_tokens=spent.estimated_tokens,
+        unpriced_tokens=spent.unpriced_tokens,
     )
     return has_budget
 
 
+_STANDING = sa.text(f"""
+    SELECT * FROM (
+        SELECT sum(tokens)::bigint AS spent_tokens, sum(cost) AS spent_cost,
+               (SELECT tokens FROM run_spending WHERE run_id = :run) AS spent_by_run
+        FROM spending WHERE company_id = :company AND month = {_MONTH}
+    ) spent, (
+        SELECT sum(tokens) FILTER (WHERE run_id IS NOT NULL)::bigint AS runs_tokens,
+               sum(cost) FILTER (WHERE run_id IS NOT NULL) AS runs_cost,
+               sum(tokens) FILTER (WHERE run_id IS NULL)::bigint AS other_tokens,
+               sum(cost) FILTER (WHERE run_id IS NULL) AS other_cost,
+               sum(tokens) FILTER (WHERE run_id = :run)::bigint AS held_by_run
+        FROM allowances WHERE company_id = :company AND holder <> :holder AND held_until > clock_timestamp()
+    ) held""")
+
+
 async def standing(sql: Sql, payer: Payer, holder: str = "") -> Standing:
-    (row,) = await sql.fetch(
-        f"""SELECT * FROM (
-                SELECT sum(tokens)::bigint, sum(cost), (SELECT tokens FROM run_spending WHERE run_id = $2)
-                FROM spending WHERE company_id = $1 AND month = {_MONTH}
-            ) spent, (
-                SELECT sum(tokens) FILTER (WHERE run_id IS NOT NULL)::bigint,
-                       sum(cost) FILTER (WHERE run_id IS NOT NULL),
-                       sum(tokens) FILTER (WHERE run_id IS NULL)::bigint, sum(cost) FILTER (WHERE run_id IS NULL),
-                       sum(tokens) FILTER (WHERE run_id = $2)::bigint
-                FROM allowances WHERE company_id = $1 AND holder <> $3 AND held_until > clock_timestamp()
-            ) held""",
-        *(payer.company, payer.run, holder),
+    """Read how much of the budget is used, apart from the allowance of `holder`."""
+    row = await sql.one(_STANDING, company=payer.company, run=payer.run, holder=holder)
+    return Standing(
+        spent=Amount(row["spent_tokens"] or 0, row["spent_cost"] or 0),
+        spent_by_run=row["spent_by_run"] or 0,
+        held_by_runs=Amount(row["runs_tokens"] or 0, row["runs_cost"] or 0),
+        held_outside_runs=Amount(row["other_tokens"] or 0, row["other_cost"] or 0),
+        held_by_run=row["held_by_run"] or 0,
     )
-    sums = [each or 0 for each in row]
-    return Standing(Amount(*sums[:2]), sums[2], Amount(*sums[3:5]), Amount(*sums[5:7]), sums[7])
+
+
+_HOLD = sa.text("""
+    WITH lapsed AS (DELETE FROM allowances WHERE company_id = :company AND holder <> :holder AND held_until < now())
+    INSERT INTO allowances (company_id, holder, run_id, tokens, cost, held_until)
+    VALUES (:company, :holder, :run, :tokens, :cost, clock_timestamp() + make_interval(secs => :seconds))
+    ON CONFLICT (company_id, holder) DO UPDATE SET tokens = :tokens, cost = :cost, held_until = excluded.held_until""")
 
 
 async def hold(sql: Sql, payer: Payer, holder: str, amount: Amount, seconds: float) -> None:
     """Replace the holder's allowance, and drop those that have lapsed. An allowance of nothing lapses at once."""
     await sql.execute(
-        """WITH lapsed AS (DELETE FROM allowances WHERE company_id = $1 AND holder <> $2 AND held_until < now())
-           INSERT INTO allowances VALUES ($1, $2, $3, $4, $5, clock_timestamp() + make_interval(secs => $6))
-           ON CONFLICT (company_id, holder) DO UPDATE SET tokens = $4, cost = $5, held_until = excluded.held_until""",
-        *(payer.company, holder, payer.run, amount.tokens, amount.cost, seconds if amount.tokens else 0),
+        _HOLD,
+        company=payer.company,
+        holder=holder,
+        run=payer.run,
+        tokens=amount.tokens,
+        cost=amount.cost,
+        seconds=seconds if amount.tokens else 0,
     )

@@ -1,9 +1,14 @@
-"""A company's settings. Only those that it has changed are stored."""
+"""Queries on a company's settings. Only those that it has changed are stored."""
 
 from dataclasses import dataclass, field
 
+import sqlalchemy as sa
+from sqlalchemy import bindparam
+from sqlalchemy.dialects.postgresql import insert
+
 from greenroom.core.jsons import JsonObject
 from greenroom.store.base.database import Sql
+from greenroom.store.tables.companies import company_settings
 
 CONVERSATION_DAYS = 90
 
@@ -25,14 +30,17 @@ class CompanySettings:
         return None
 
 
-CHANGED = "coalesce((SELECT changed FROM company_settings WHERE company_id = $1), '{}')"
+_CHANGED = sa.select(company_settings.c.changed).where(company_settings.c.company_id == bindparam("company"))
 
 
 async def settings_of(sql: Sql, company: int) -> CompanySettings:
-    return CompanySettings(**await sql.fetchval(f"SELECT {CHANGED}", company))
+    return CompanySettings(**(await sql.scalar(_CHANGED, company=company) or {}))
 
 
 async def change(sql: Sql, company: int, changed: JsonObject) -> CompanySettings:
-    query = """INSERT INTO company_settings AS s VALUES ($1, $2)
-               ON CONFLICT (company_id) DO UPDATE SET changed = s.changed || $2 RETURNING changed"""
-    return CompanySettings(**await sql.fetchval(query, company, changed))
+    new = insert(company_settings).values(company_id=company, changed=changed)
+    merge = new.on_conflict_do_update(
+        index_elements=[company_settings.c.company_id],
+        set_={"changed": company_settings.c.changed.concat(new.excluded.changed)},
+    )
+    return CompanySettings(**await sql.scalar(merge.returning(company_settings.c.changed)))

@@ -1,12 +1,18 @@
-"""Webhooks, and the queue of their deliveries."""
+"""Queries on webhooks and on the queue of their deliveries."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import JSONB, insert
+
 from greenroom.core.jsons import Json, loads
-from greenroom.store.base.database import Row, Sql, new_id
+from greenroom.store.base.database import Row, Sql, from_row, new_id
+from greenroom.store.base.expressions import constant
+from greenroom.store.tables.companies import companies, deliveries, webhooks
 
 LOG_KEPT = timedelta(days=7)
 _MOST_ATTEMPTS_KEPT = 100
@@ -57,158 +63,177 @@ class LeasedDelivery:
     sealed_secret: bytes
 
 
-_WEBHOOK = "public_id, origin, events, created_at"
-_DELIVERY = "public_id, type, status, created_at, CASE WHEN status = 'pending' THEN due_at END, attempts, body"
+def _webhook_from(row: Row) -> Webhook:
+    return from_row(Webhook, row, id=row["public_id"])
 
 
-def _delivery(row: Row) -> Delivery:
-    return Delivery(row[0], row[1], row[2], row[3], row[4], [Attempt(**each) for each in row[5]], loads(row[6]))
+def _delivery_from(row: Row) -> Delivery:
+    return from_row(
+        Delivery,
+        row,
+        id=row["public_id"],
+        next_attempt_at=row["due_at"] if row["status"] == "pending" else None,
+        attempts=[Attempt(**each) for each in row["attempts"]],
+        payload=loads(row["body"]),
+    )
 
 
 async def lock_and_count(sql: Sql, company: int) -> int:
-    await sql.execute("SELECT FROM companies WHERE id = $1 FOR NO KEY UPDATE", company)
-    return int(await sql.fetchval("SELECT count(*) FROM webhooks WHERE company_id = $1", company))
+    """Count the company's webhooks. Nobody else can add one until the transaction ends."""
+    await sql.execute(sa.select(companies.c.id).where(companies.c.id == company).with_for_update(key_share=True))
+    return int(await sql.scalar(sa.select(func.count()).where(webhooks.c.company_id == company)))
 
 
 async def add_webhook(sql: Sql, company: int, origin: str, url: bytes, secret: bytes, events: Sequence[str]) -> Webhook:
-    (row,) = await sql.fetch(
-        f"""INSERT INTO webhooks (public_id, company_id, origin, url, secret, events)
-            VALUES ($1, $2, $3, $4, $5, $6) RETURNING {_WEBHOOK}""",
-        *(new_id("wh"), company, origin, url, secret, events),
+    new = insert(webhooks).values(
+        public_id=new_id("wh"), company_id=company, origin=origin, url=url, secret=secret, events=events
     )
-    return Webhook(*row)
+    return _webhook_from(await sql.one(new.returning(webhooks)))
 
 
 async def find_webhook(sql: Sql, company: int, public_id: str, *, lock: bool) -> tuple[int, Webhook] | None:
-    row = await sql.fetchrow(
-        f"""SELECT id, {_WEBHOOK} FROM webhooks WHERE company_id = $1 AND public_id = $2
-            {"FOR NO KEY UPDATE" if lock else ""}""",
-        *(company, public_id),
-    )
-    return (row[0], Webhook(*row[1:])) if row else None
+    query = sa.select(webhooks).where(webhooks.c.company_id == company, webhooks.c.public_id == public_id)
+    row = await sql.first(query.with_for_update(key_share=True) if lock else query)
+    return (row["id"], _webhook_from(row)) if row else None
 
 
 async def list_webhooks(sql: Sql, company: int, after: int, limit: int) -> list[tuple[int, Webhook]]:
-    rows = await sql.fetch(
-        f"SELECT id, {_WEBHOOK} FROM webhooks WHERE company_id = $1 AND id > $2 ORDER BY id LIMIT $3",
-        *(company, after, limit),
-    )
-    return [(row[0], Webhook(*row[1:])) for row in rows]
+    query = sa.select(webhooks).where(webhooks.c.company_id == company, webhooks.c.id > after)
+    return [(row["id"], _webhook_from(row)) for row in await sql.all(query.order_by(webhooks.c.id).limit(limit))]
 
 
 async def set_url(sql: Sql, webhook: int, origin: str, url: bytes) -> None:
-    await sql.execute("UPDATE webhooks SET origin = $2, url = $3 WHERE id = $1", webhook, origin, url)
+    await sql.execute(webhooks.update().where(webhooks.c.id == webhook).values(origin=origin, url=url))
 
 
 async def set_events(sql: Sql, webhook: int, events: Sequence[str]) -> None:
-    await sql.execute("UPDATE webhooks SET events = $2 WHERE id = $1", webhook, events)
+    await sql.execute(webhooks.update().where(webhooks.c.id == webhook).values(events=events))
 
 
 async def set_secret(sql: Sql, webhook: int, secret: bytes) -> None:
-    await sql.execute("UPDATE webhooks SET secret = $2 WHERE id = $1", webhook, secret)
+    await sql.execute(webhooks.update().where(webhooks.c.id == webhook).values(secret=secret))
 
 
 async def delete_webhook(sql: Sql, webhook: int) -> None:
-    await sql.execute("DELETE FROM webhooks WHERE id = $1", webhook)
+    await sql.execute(webhooks.delete().where(webhooks.c.id == webhook))
+
+
+# The lock passes over a webhook that is being deleted, where the foreign key would fail the caller's transaction.
+_QUEUE_FOR_SUBSCRIBERS = sa.text("""
+    INSERT INTO deliveries (public_id, webhook_id, type, body, contact_id)
+    SELECT 'msg_' || replace(gen_random_uuid()::text, '-', ''), id, CAST(:type AS text), :body, :contact_id
+    FROM webhooks WHERE company_id = :company AND CAST(:type AS text) = ANY (events) FOR KEY SHARE""")
 
 
 async def queue_for_subscribers(sql: Sql, company: int, type: str, body: bytes, contact_id: str | None) -> bool:
-    # The lock passes over a webhook that is being deleted, where the foreign key would fail the caller's transaction.
-    done = await sql.execute(
-        """INSERT INTO deliveries (public_id, webhook_id, type, body, contact_id)
-           SELECT 'msg_' || replace(gen_random_uuid()::text, '-', ''), id, $2::text, $3, $4
-           FROM webhooks WHERE company_id = $1 AND $2::text = ANY(events) FOR KEY SHARE""",
-        *(company, type, body, contact_id),
-    )
-    return done != "INSERT 0 0"
+    """Queue a delivery for each webhook that subscribes to this type of event, and return whether there was any."""
+    return bool(await sql.execute(_QUEUE_FOR_SUBSCRIBERS, company=company, type=type, body=body, contact_id=contact_id))
 
 
 async def queue_for(sql: Sql, webhook: int, type: str, body: bytes) -> Delivery:
-    (row,) = await sql.fetch(
-        f"INSERT INTO deliveries (public_id, webhook_id, type, body) VALUES ($1, $2, $3, $4) RETURNING {_DELIVERY}",
-        *(new_id("msg"), webhook, type, body),
-    )
-    return _delivery(row)
+    new = insert(deliveries).values(public_id=new_id("msg"), webhook_id=webhook, type=type, body=body)
+    return _delivery_from(await sql.one(new.returning(deliveries)))
 
 
 async def queue_again(sql: Sql, webhook: int, public_id: str) -> Delivery | None:
-    """One that is being sent keeps its lease."""
-    row = await sql.fetchrow(
-        f"""UPDATE deliveries SET status = 'pending', failures = 0, queued_at = now(),
-                due_at = CASE WHEN lease IS NULL THEN now() ELSE due_at END
-            WHERE webhook_id = $1 AND public_id = $2 RETURNING {_DELIVERY}""",
-        *(webhook, public_id),
+    """Queue a delivery to be sent again. One that is being sent keeps its lease."""
+    due_at = sa.case((deliveries.c.lease.is_(None), func.now()), else_=deliveries.c.due_at)
+    row = await sql.first(
+        deliveries.update()
+        .where(deliveries.c.webhook_id == webhook, deliveries.c.public_id == public_id)
+        .values(status="pending", failures=0, queued_at=func.now(), due_at=due_at)
+        .returning(deliveries)
     )
-    return _delivery(row) if row else None
+    return _delivery_from(row) if row else None
 
 
 async def list_deliveries(
     sql: Sql, webhook: int, status: DeliveryStatus | None, before: int, limit: int
 ) -> list[tuple[int, Delivery]]:
-    rows = await sql.fetch(
-        f"""SELECT {_DELIVERY}, id FROM deliveries
-            WHERE webhook_id = $1 AND ($2::text IS NULL OR status = $2) AND id < $3 ORDER BY id DESC LIMIT $4""",
-        *(webhook, status, before, limit),
-    )
-    return [(row["id"], _delivery(row)) for row in rows]
+    query = sa.select(deliveries).where(deliveries.c.webhook_id == webhook, deliveries.c.id < before)
+    if status is not None:
+        query = query.where(deliveries.c.status == status)
+    return [
+        (row["id"], _delivery_from(row)) for row in await sql.all(query.order_by(deliveries.c.id.desc()).limit(limit))
+    ]
+
+
+# It reads one index entry for each webhook that has any pending, however long the backlog.
+_WITH_DELIVERIES_DUE = sa.text("""
+    WITH RECURSIVE first AS (
+        (SELECT webhook_id, due_at FROM deliveries WHERE status = 'pending' ORDER BY 1, 2 LIMIT 1)
+        UNION ALL
+        SELECT next.* FROM first, LATERAL (
+            SELECT webhook_id, due_at FROM deliveries
+            WHERE status = 'pending' AND webhook_id > first.webhook_id ORDER BY 1, 2 LIMIT 1) next)
+    SELECT webhook_id FROM first WHERE due_at <= now() ORDER BY due_at""")
 
 
 async def webhooks_with_deliveries_due(sql: Sql) -> list[int]:
-    """It reads one index entry for each webhook that has any pending, however long the backlog."""
-    rows = await sql.fetch(
-        """WITH RECURSIVE first AS (
-               (SELECT webhook_id, due_at FROM deliveries WHERE status = 'pending' ORDER BY 1, 2 LIMIT 1)
-               UNION ALL
-               SELECT next.* FROM first, LATERAL (
-                   SELECT webhook_id, due_at FROM deliveries
-                   WHERE status = 'pending' AND webhook_id > first.webhook_id ORDER BY 1, 2 LIMIT 1) next)
-           SELECT webhook_id FROM first WHERE due_at <= now() ORDER BY due_at"""
-    )
-    return [row[0] for row in rows]
+    return await sql.scalars(_WITH_DELIVERIES_DUE)
+
+
+_LEASE = sa.text("""
+    WITH taken AS MATERIALIZED (
+        SELECT due.id
+        FROM unnest(CAST(:webhooks AS bigint[]), CAST(:counts AS int[])) AS wanted (webhook, most), LATERAL (
+            SELECT id FROM deliveries WHERE status = 'pending' AND webhook_id = webhook AND due_at <= now()
+            ORDER BY due_at LIMIT most FOR UPDATE SKIP LOCKED) due)
+    UPDATE deliveries d SET lease = :lease, due_at = now() + make_interval(secs => :seconds)
+    FROM webhooks w WHERE d.id = ANY(ARRAY(SELECT id FROM taken)) AND w.id = d.webhook_id
+    RETURNING d.id, d.public_id, w.id AS webhook, d.lease, d.body, d.failures, now() - d.queued_at AS age,
+              w.url AS sealed_url, w.secret AS sealed_secret""")
 
 
 async def lease(sql: Sql, wanted: Mapping[int, int], seconds: float) -> list[LeasedDelivery]:
-    """`wanted` is the most to take of each webhook's."""
-    rows = await sql.fetch(
-        """WITH taken AS MATERIALIZED (
-               SELECT due.id FROM unnest($1::bigint[], $2::int[]) AS wanted (webhook, most), LATERAL (
-                   SELECT id FROM deliveries WHERE status = 'pending' AND webhook_id = webhook AND due_at <= now()
-                   ORDER BY due_at LIMIT most FOR UPDATE SKIP LOCKED) due)
-           UPDATE deliveries d SET lease = $3, due_at = now() + make_interval(secs => $4)
-           FROM webhooks w WHERE d.id = ANY(ARRAY(SELECT id FROM taken)) AND w.id = d.webhook_id
-           RETURNING d.id, d.public_id, w.id, d.lease, d.body, d.failures, now() - d.queued_at, w.url, w.secret""",
-        *(list(wanted), list(wanted.values()), new_id("lease"), seconds),
+    """Lease deliveries that are due. `wanted` gives the most to take for each webhook."""
+    rows = await sql.all(
+        _LEASE, webhooks=list(wanted), counts=list(wanted.values()), lease=new_id("lease"), seconds=seconds
     )
-    return [LeasedDelivery(*row) for row in rows]
+    return [from_row(LeasedDelivery, row) for row in rows]
+
+
+_UPDATE_LEASED = deliveries.update().where(
+    deliveries.c.id == bindparam("delivery"), deliveries.c.lease == bindparam("holder")
+)
+_END_ATTEMPT = _UPDATE_LEASED.values(
+    lease=sa.null(),
+    due_at=func.now() + bindparam("wait", type_=sa.Interval),
+    failures=deliveries.c.failures + bindparam("new_failures"),
+    attempts=deliveries.c.attempts.op("-")(constant(-_MOST_ATTEMPTS_KEPT)).concat(bindparam("attempt", type_=JSONB)),
+)
 
 
 async def end_attempt(sql: Sql, leased: LeasedDelivery, attempt: Attempt, status: DeliveryStatus, wait: float) -> None:
-    """Changes nothing if the lease has passed to another worker."""
+    """Record an attempt. It changes nothing if the lease has passed to another worker."""
     await sql.execute(
-        f"""UPDATE deliveries SET status = $3::text, lease = NULL, due_at = now() + make_interval(secs => $4),
-                failures = failures + ($3::text <> 'delivered')::int,
-                attempts = (attempts - (-{_MOST_ATTEMPTS_KEPT})) || $5::jsonb
-            WHERE id = $1 AND lease = $2""",
-        *(leased.id, leased.lease, status, wait, [attempt]),
+        _END_ATTEMPT,
+        delivery=leased.id,
+        holder=leased.lease,
+        status=status,
+        wait=timedelta(seconds=wait),
+        new_failures=int(status != "delivered"),
+        attempt=[attempt],
     )
 
 
 async def hand_back(sql: Sql, held: Sequence[LeasedDelivery]) -> None:
-    await sql.execute(
-        """UPDATE deliveries d SET lease = NULL, due_at = now()
-           FROM unnest($1::bigint[], $2::text[]) AS held (id, lease) WHERE d.id = held.id AND d.lease = held.lease""",
-        *([each.id for each in held], [each.lease for each in held]),
-    )
+    give_up = _UPDATE_LEASED.values(lease=None, due_at=func.now())
+    await sql.execute_many(give_up, [{"delivery": each.id, "holder": each.lease} for each in held])
 
 
 async def erase_contact(sql: Sql, company: int, contact_id: str) -> None:
-    """Deliveries that came of this contact's conversations go, sent or not."""
+    """Delete the deliveries that came of this contact's conversations, whether sent or not."""
     await sql.execute(
-        """DELETE FROM deliveries d USING webhooks w
-           WHERE w.id = d.webhook_id AND w.company_id = $1 AND d.contact_id = $2""",
-        *(company, contact_id),
+        deliveries.delete().where(
+            webhooks.c.id == deliveries.c.webhook_id,
+            webhooks.c.company_id == company,
+            deliveries.c.contact_id == contact_id,
+        )
     )
 
 
 async def sweep(sql: Sql) -> None:
-    await sql.execute("DELETE FROM deliveries WHERE queued_at < now() - $1::interval AND status <> 'pending'", LOG_KEPT)
+    await sql.execute(
+        deliveries.delete().where(deliveries.c.queued_at < func.now() - LOG_KEPT, deliveries.c.status != "pending")
+    )

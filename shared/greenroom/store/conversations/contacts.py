@@ -1,10 +1,14 @@
-"""The people who write to a company's agents."""
+"""Queries on contacts, the people who write to a company's agents."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
+import sqlalchemy as sa
+from sqlalchemy import bindparam
+
 from greenroom.core.jsons import JsonObject
-from greenroom.store.base.database import Sql
+from greenroom.store.base.database import Sql, from_row
+from greenroom.store.tables.conversations import contacts
 
 
 @dataclass(frozen=True)
@@ -15,13 +19,15 @@ class StoredContact:
     created_at: datetime
 
 
+_IS_CONTACT = sa.and_(contacts.c.company_id == bindparam("company"), contacts.c.id == bindparam("contact"))
+_FIND_CONTACT = sa.select(contacts).where(_IS_CONTACT)
+
+
 async def find_contact(sql: Sql, company: int, contact_id: str) -> StoredContact | None:
-    query = "SELECT id, name, attributes, created_at FROM contacts WHERE company_id = $1 AND id = $2"
-    row = await sql.fetchrow(query, company, contact_id)
-    return StoredContact(*row) if row else None
+    row = await sql.first(_FIND_CONTACT, company=company, contact=contact_id)
+    return from_row(StoredContact, row) if row else None
 
 
 async def delete_contact(sql: Sql, company: int, contact_id: str) -> bool:
-    """Their conversations and turns go with them. False if there was nobody."""
-    query = "DELETE FROM contacts WHERE company_id = $1 AND id = $2 RETURNING true"
-    return bool(await sql.fetchval(query, company, contact_id))
+    """Delete the contact with their conversations and turns. Return False if there was no such contact."""
+    return bool(await sql.execute(contacts.delete().where(_IS_CONTACT), company=company, contact=contact_id))

@@ -1,7 +1,9 @@
-"""A conversation as a message finds it, and the turn that the message adds."""
+"""Queries that carry a conversation on: loading it for a message, storing the turn, and resuming it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import sqlalchemy as sa
 
 from greenroom.core.jsons import Json, JsonObject, dumps, loads
 from greenroom.core.transcript import Option
@@ -9,9 +11,9 @@ from greenroom.core.usage import Usage
 from greenroom.runtime.conversation import Contact, Conversation, PendingCall
 from greenroom.store.base.database import Sql, new_id, storable
 from greenroom.store.base.vault import Vault
-from greenroom.store.companies.settings import CHANGED, CompanySettings
+from greenroom.store.companies.settings import CompanySettings
 from greenroom.store.conversations import contact_locks
-from greenroom.store.runs.runs import USAGE
+from greenroom.store.tables.conversations import conversations
 
 
 def storable_json(value: Json) -> Json:
@@ -22,22 +24,24 @@ def storable_json(value: Json) -> Json:
     return storable(value) if isinstance(value, str) else value
 
 
+_OPEN_CONVERSATION = sa.text("""
+    SELECT coalesce((SELECT changed FROM company_settings WHERE company_id = :company), '{}') AS settings,
+           p.name, p.attributes, c.public_id, c.state, c.paused, c.turn_count,
+           ARRAY(SELECT messages FROM turns WHERE conversation_id = c.id ORDER BY number) AS history
+    FROM (SELECT) one
+    LEFT JOIN contacts p ON p.company_id = :company AND p.id = :contact
+    LEFT JOIN conversations c
+           ON c.agent_id = :agent AND c.contact_id = :contact AND c.channel = :channel AND NOT c.ended""")
+
+
 async def open_conversation(
     sql: Sql, vault: Vault, company: int, agent: int, contact_id: str, channel: str
 ) -> tuple[Conversation, int, CompanySettings]:
-    """The contact's open conversation on this channel and its number of turns, or else a new one, not yet stored.
+    """Load the contact's open conversation on this channel with its number of turns, or make one, not yet stored.
 
     The company's settings come with it, which saves each message a round trip.
     """
-    row = await sql.fetchrow(
-        f"""SELECT {CHANGED} AS settings, p.name, p.attributes, c.public_id, c.state, c.paused, c.turn_count,
-                   ARRAY(SELECT messages FROM turns WHERE conversation_id = c.id ORDER BY number) AS history
-            FROM (SELECT) one
-            LEFT JOIN contacts p ON p.company_id = $1 AND p.id = $3
-            LEFT JOIN conversations c ON c.agent_id = $2 AND c.contact_id = $3 AND c.channel = $4 AND NOT c.ended""",
-        *(company, agent, contact_id, channel),
-    )
-    assert row
+    row = await sql.one(_OPEN_CONVERSATION, company=company, agent=agent, contact=contact_id, channel=channel)
     contact, settings = Contact(contact_id, row["name"], row["attributes"] or {}), CompanySettings(**row["settings"])
     if row["public_id"] is None:
         return Conversation(new_id("conversation"), contact, channel), 0, settings
@@ -73,45 +77,69 @@ class NewTurn:
     """Only what this turn changed, since another agent may be talking to the same contact."""
 
 
-async def add_turn(sql: Sql, vault: Vault, company: int, ticket: contact_locks.Ticket, new: NewTurn) -> int | None:
-    """Store the turn and leave the lane, in one statement.
+_ADD_TURN = sa.text(f"""
+    WITH held AS (
+        {contact_locks.LEAVE.text} AND tickets[1] = :ticket
+        AND (:number = 1 OR EXISTS (SELECT FROM conversations WHERE public_id = :public_id))
+        RETURNING cardinality(tickets) AS waiting
+    ), contact AS (
+        INSERT INTO contacts AS p (company_id, id, name, attributes)
+        SELECT :company, :contact, :name, :attributes FROM held
+        ON CONFLICT (company_id, id) DO UPDATE
+        SET name = coalesce(:name, p.name), attributes = p.attributes || :attributes
+        WHERE CAST(:name AS text) IS NOT NULL OR :attributes <> '{{}}'::jsonb
+    ), conversation AS (
+        INSERT INTO conversations (public_id, company_id, agent_id, contact_id, channel, state, paused, ended,
+                                   turn_count)
+        SELECT :public_id, :company, :agent, :contact, :channel, :state, :paused, :ended, :number FROM held
+        ON CONFLICT (public_id) DO UPDATE
+        SET state = :state, paused = :paused, ended = :ended, turn_count = :number, updated_at = now()
+        RETURNING id
+    )
+    INSERT INTO turns (conversation_id, number, content_hash, release, messages, record, user_text, agent_texts,
+                       tokens, input_tokens, output_tokens, cost, estimated)
+    SELECT id, :number, :content_hash, :release, :messages, :record, :user_text, :agent_texts,
+           :tokens, :input_tokens, :output_tokens, :cost, :estimated FROM conversation
+    RETURNING (SELECT waiting FROM held)""")
 
-    Returns how many tickets still wait. None, with nothing stored, if this ticket had lost the lane or the
+
+async def add_turn(sql: Sql, vault: Vault, company: int, ticket: contact_locks.Ticket, new: NewTurn) -> int | None:
+    """Store the turn and release the contact lock, in one statement.
+
+    Return how many tickets still wait, or None, with nothing stored, if this ticket had lost the lock or the
     conversation has been deleted.
     """
     conversation, usage = new.conversation, new.usage
-    waiting: int | None = await sql.fetchval(
-        f"""WITH held AS (
-                {contact_locks.LEAVE} AND tickets[1] = $3
-                AND ($12 = 1 OR EXISTS (SELECT FROM conversations WHERE public_id = $7))
-                RETURNING cardinality(tickets) AS waiting
-            ), contact AS (
-                INSERT INTO contacts AS p (company_id, id, name, attributes) SELECT $4, $2, $5, $6 FROM held
-                ON CONFLICT (company_id, id) DO UPDATE SET name = coalesce($5, p.name), attributes = p.attributes || $6
-                WHERE $5::text IS NOT NULL OR $6 <> '{{}}'::jsonb
-            ), conversation AS (
-                INSERT INTO conversations (public_id, company_id, agent_id, contact_id, channel, state, paused, ended,
-                                           turn_count)
-                SELECT $7, $4, $1, $2, $8, $9, $10, $11, $12 FROM held
-                ON CONFLICT (public_id) DO UPDATE
-                SET state = $9, paused = $10, ended = $11, turn_count = $12, updated_at = now()
-                RETURNING id
-            )
-            INSERT INTO turns (conversation_id, number, content_hash, release, messages, record, user_text, agent_texts,
-                               {USAGE})
-            SELECT id, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23 FROM conversation
-            RETURNING (SELECT waiting FROM held)""",
-        *(ticket.agent, ticket.contact, ticket.number, company),
-        *(storable_json(new.changed_name), storable_json(new.changed_attributes)),
-        *(conversation.id, conversation.channel, new.state, conversation.paused, conversation.ended, new.number),
-        *(new.content_hash, new.release, vault.seal(dumps(new.messages)), new.record),
-        *(storable_json(new.user_text), [storable(text) for text in new.agent_texts]),
-        *(usage.tokens, usage.input_tokens, usage.output_tokens, usage.cost, usage.estimated),
+    waiting: int | None = await sql.scalar(
+        _ADD_TURN,
+        company=company,
+        agent=ticket.agent,
+        contact=ticket.contact,
+        ticket=ticket.number,
+        name=storable_json(new.changed_name),
+        attributes=storable_json(new.changed_attributes),
+        public_id=conversation.id,
+        channel=conversation.channel,
+        state=new.state,
+        paused=conversation.paused,
+        ended=conversation.ended,
+        number=new.number,
+        content_hash=new.content_hash,
+        release=new.release,
+        messages=vault.seal(dumps(new.messages)),
+        record=new.record,
+        user_text=storable_json(new.user_text),
+        agent_texts=[storable(text) for text in new.agent_texts],
+        tokens=usage.tokens,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cost=usage.cost,
+        estimated=usage.estimated,
     )
     return waiting
 
 
 async def unpause(sql: Sql, conversation: int) -> bool:
-    """False if it was not paused. Call it with the lane held."""
-    query = "UPDATE conversations SET paused = false, updated_at = now() WHERE id = $1 AND paused RETURNING true"
-    return bool(await sql.fetchval(query, conversation))
+    """Resume the conversation, and return whether it was paused. Call it with the contact lock held."""
+    paused = conversations.update().where(conversations.c.id == conversation, conversations.c.paused)
+    return bool(await sql.execute(paused.values(paused=False, updated_at=sa.func.now())))

@@ -1,15 +1,22 @@
-"""Stored conversations as people read them, and their expiry."""
+"""Queries that read stored conversations for people to see, and delete those that have expired."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+
 from greenroom.core.errors import NotFound
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.usage import Usage
-from greenroom.store.base.database import Row, Sql
+from greenroom.store.base.database import Row, Sql, from_row
+from greenroom.store.base.expressions import constant, interval, usage_of
 from greenroom.store.base.vault import Vault
 from greenroom.store.companies.settings import CONVERSATION_DAYS
-from greenroom.store.runs.runs import USAGE
+from greenroom.store.tables.agents import agents
+from greenroom.store.tables.companies import company_settings
+from greenroom.store.tables.conversations import conversations, lanes, turns
+from greenroom.store.tables.runs import trials
 
 _SWEPT_AT_ONCE = 200
 
@@ -55,72 +62,105 @@ class StoredTurn:
     usage: Usage
 
 
-_CONVERSATIONS = """
-    SELECT c.id, c.agent_id, c.public_id, a.name, c.contact_id, c.channel, c.state, c.paused, c.ended, c.turn_count,
-           c.created_at, c.updated_at
-    FROM conversations c JOIN agents a ON a.id = c.agent_id WHERE c.company_id = $1"""
+_CONVERSATIONS = (
+    sa.select(conversations, agents.c.name.label("agent"))
+    .join_from(conversations, agents)
+    .where(conversations.c.company_id == bindparam("company"))
+)
 
 
-def _conversation(row: Row) -> StoredConversation:
+def _conversation_from(row: Row) -> StoredConversation:
     state = loads(row["state"])
-    summary = ConversationSummary(
-        *(row["public_id"], row["name"], row["contact_id"], row["channel"], state["attributes"]),
-        *(row["paused"], row["ended"], state["transferred_to"] if row["paused"] else None),
-        *(row["turn_count"], row["created_at"], row["updated_at"]),
+    summary = from_row(
+        ConversationSummary,
+        row,
+        id=row["public_id"],
+        attributes=state["attributes"],
+        transferred_to=state["transferred_to"] if row["paused"] else None,
     )
-    return StoredConversation(row["id"], row["agent_id"], summary)
+    return StoredConversation(id=row["id"], agent=row["agent_id"], summary=summary)
+
+
+_FIND_CONVERSATION = _CONVERSATIONS.where(conversations.c.public_id == bindparam("public_id"))
 
 
 async def find_conversation(sql: Sql, company: int, public_id: str) -> StoredConversation | None:
-    row = await sql.fetchrow(f"{_CONVERSATIONS} AND c.public_id = $2", company, public_id)
-    return _conversation(row) if row else None
+    row = await sql.first(_FIND_CONVERSATION, company=company, public_id=public_id)
+    return _conversation_from(row) if row else None
 
 
 async def list_conversations(
     sql: Sql, company: int, filters: Filters, before: int, limit: int
 ) -> list[StoredConversation]:
-    columns = {"a.name": filters.agent, "c.contact_id": filters.contact, "c.channel": filters.channel}
-    given = {column: value for column, value in {**columns, "c.paused": filters.paused}.items() if value is not None}
-    conditions = "".join(f" AND {column} = ${number}" for number, column in enumerate(given, 4))
-    query = f"{_CONVERSATIONS} AND c.id < $2{conditions} ORDER BY c.id DESC LIMIT $3"
-    return [_conversation(row) for row in await sql.fetch(query, company, before, limit, *given.values())]
+    query = _CONVERSATIONS.where(conversations.c.id < before)
+    if filters.agent is not None:
+        query = query.where(agents.c.name == filters.agent)
+    if filters.contact is not None:
+        query = query.where(conversations.c.contact_id == filters.contact)
+    if filters.channel is not None:
+        query = query.where(conversations.c.channel == filters.channel)
+    if filters.paused is not None:
+        query = query.where(conversations.c.paused == filters.paused)
+    rows = await sql.all(query.order_by(conversations.c.id.desc()).limit(limit), company=company)
+    return [_conversation_from(row) for row in rows]
+
+
+_LIST_TURNS = (
+    sa.select(
+        turns.c.number, turns.c.created_at, turns.c.content_hash, turns.c.release, turns.c.record, *usage_of(turns)
+    )
+    .where(
+        turns.c.conversation_id == bindparam("conversation"), turns.c.number > bindparam("after", type_=sa.BigInteger)
+    )
+    .order_by(turns.c.number)
+    .limit(bindparam("limit"))
+)
 
 
 async def list_turns(sql: Sql, conversation: int, after: int, limit: int) -> list[StoredTurn]:
-    rows = await sql.fetch(
-        f"""SELECT number, created_at, content_hash, release, record, {USAGE} FROM turns
-            WHERE conversation_id = $1 AND number > $2::bigint ORDER BY number LIMIT $3""",
-        *(conversation, after, limit),
+    rows = await sql.all(_LIST_TURNS, conversation=conversation, after=after, limit=limit)
+    return [from_row(StoredTurn, row, record=loads(row["record"]), usage=from_row(Usage, row)) for row in rows]
+
+
+_DAYS_KEPT = func.coalesce(company_settings.c.changed["conversation_days"].as_integer(), CONVERSATION_DAYS)
+_IS_IN_USE = sa.exists().where(
+    lanes.c.agent_id == conversations.c.agent_id,
+    lanes.c.contact_id == conversations.c.contact_id,
+    lanes.c.tickets != constant("{}"),
+)
+_expired = (
+    sa.select(conversations.c.id)
+    .outerjoin(company_settings, company_settings.c.company_id == conversations.c.company_id)
+    .where(
+        conversations.c.id > bindparam("after"),
+        conversations.c.updated_at < func.now() - interval("1 day").op("*")(_DAYS_KEPT),
+        ~_IS_IN_USE,
     )
-    return [StoredTurn(row[0], row[1], row[2], row[3], loads(row[4]), Usage(*row[5:])) for row in rows]
+    .order_by(conversations.c.id)
+    .limit(bindparam("batch"))
+    .with_for_update(of=conversations, skip_locked=True)
+    .cte("expired")
+)
+_DELETE_EXPIRED = (
+    conversations.delete().where(conversations.c.id.in_(sa.select(_expired.c.id))).returning(conversations.c.id)
+)
 
 
 async def sweep(sql: Sql) -> None:
     """Delete the conversations that have been silent for their company's `conversation_days`, a batch at a time."""
-    after: int | None = 0
-    while after is not None:
-        after = await sql.fetchval(
-            """WITH expired AS (
-                   SELECT c.id FROM conversations c LEFT JOIN company_settings s USING (company_id)
-                   WHERE c.id > $1
-                     AND c.updated_at < now() - interval '1 day' * coalesce((changed->'conversation_days')::int, $2)
-                     AND NOT EXISTS (SELECT FROM lanes l WHERE l.agent_id = c.agent_id AND l.contact_id = c.contact_id
-                                                           AND l.tickets <> '{}')
-                   ORDER BY c.id LIMIT $3 FOR UPDATE OF c SKIP LOCKED
-               ), deleted AS (DELETE FROM conversations WHERE id IN (SELECT id FROM expired))
-               SELECT max(id) FROM expired""",
-            *(after, CONVERSATION_DAYS, _SWEPT_AT_ONCE),
-        )
+    after = 0
+    while deleted := await sql.scalars(_DELETE_EXPIRED, after=after, batch=_SWEPT_AT_ONCE):
+        after = max(deleted)
 
 
 async def messages_by_turn(sql: Sql, vault: Vault, conversation: int) -> dict[int, list[JsonObject]]:
-    """What each turn added to the model's history. Nothing in it is hidden yet."""
-    rows = await sql.fetch("SELECT number, messages FROM turns WHERE conversation_id = $1", conversation)
-    return {number: loads(vault.open(sealed)) for number, sealed in rows}
+    """Return what each turn added to the model's history. Secrets in it have not been hidden yet."""
+    rows = await sql.all(sa.select(turns.c.number, turns.c.messages).where(turns.c.conversation_id == conversation))
+    return {row["number"]: loads(vault.open(row["messages"])) for row in rows}
 
 
 async def origin_of_trial(sql: Sql, trial: int) -> tuple[int, int]:
-    """The snapshot whose agent played the trial, and the test's place in the run's suite."""
-    if row := await sql.fetchrow("SELECT arm, test_number FROM trials WHERE id = $1", trial):
-        return row[0], row[1]
+    """Return the snapshot whose agent played the trial, and the test's place in the run's suite."""
+    if row := await sql.first(sa.select(trials.c.arm, trials.c.test_number).where(trials.c.id == trial)):
+        return row["arm"], row["test_number"]
     raise NotFound("The trial has been deleted.")

@@ -1,148 +1,225 @@
-"""What steps read and change of a company's contacts and conversations."""
+"""The queries behind an agent's steps that read or change a company's contacts and conversations."""
 
 from collections.abc import Awaitable, Callable
 
 import asyncpg
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import JSONB
 
 from greenroom.core.errors import Conflict
 from greenroom.core.jsons import JsonObject, dumps, loads
 from greenroom.document.agent import actions
 from greenroom.runtime.conversation import Contact, Conversation
 from greenroom.runtime.searches import found_message
-from greenroom.store.base.database import Row, Sql, storable
+from greenroom.store.base.database import Row, Sql, from_row, storable
+from greenroom.store.base.expressions import constant
 from greenroom.store.conversations.conversations import storable_json
+from greenroom.store.tables.agents import agents
+from greenroom.store.tables.conversations import contacts, conversations, turns
 
 Hold = Callable[[int, str], Awaitable[None]]
-"""Takes the lane of an agent and a contact until the turn is stored. A Conflict if it cannot be had at once."""
-
-_CONVERSATION = "c.public_id, c.contact_id, c.channel, c.state, c.paused"
-_SAID = """turns t, unnest(array_prepend(t.user_text, t.agent_texts)) WITH ORDINALITY AS said (text, place)
-           WHERE t.conversation_id = c.id AND said.text ~ $2"""
+"""Takes the contact lock of an agent and a contact until the turn is stored, or raises Conflict if it is not free."""
 
 
 def _pattern(query: str) -> str:
-    """The query as plain text in any letter case. ILIKE would fold only what the database's locale knows."""
+    """Build a regular expression that finds the text in any letter case. ILIKE folds only what the locale knows."""
     cases = (sorted(c for c in {each, each.lower(), each.upper()} if len(c) == 1) for each in storable(query))
     return "".join("[" + "".join(f"\\U{ord(c):08x}" for c in forms) + "]" for forms in cases)
 
 
-def _only(column: str, value: str | None, arguments: list[object]) -> str:
-    """A condition that is left out when unused, so that the query's one plan can use the column's index."""
-    if value is None:
-        return ""
-    arguments.append(storable(value))
-    return f"AND {column} = ${len(arguments)}"
-
-
-def _conversation(row: Row) -> Conversation:
+def _conversation_from(row: Row) -> Conversation:
+    """Build the conversation without its messages, which no step reads."""
     attributes = loads(row["state"])["attributes"]
     return Conversation(row["public_id"], Contact(row["contact_id"]), row["channel"], attributes, paused=row["paused"])
 
 
+_AGENT_NAME = sa.select(agents.c.name).where(agents.c.id == bindparam("agent"))
+
+
 async def agent_name(sql: Sql, agent: int) -> str | None:
-    name: str | None = await sql.fetchval("SELECT name FROM agents WHERE id = $1", agent)
+    name: str | None = await sql.scalar(_AGENT_NAME, agent=agent)
     return name
 
 
+_IS_CONTACT = sa.and_(contacts.c.company_id == bindparam("company"), contacts.c.id == bindparam("contact"))
+_GET_CONTACT = sa.select(contacts).where(_IS_CONTACT)
+
+
 async def get_contact(sql: Sql, company: int, contact_id: str) -> Contact | None:
-    query = "SELECT id, name, attributes FROM contacts WHERE company_id = $1 AND id = $2"
-    row = await sql.fetchrow(query, company, storable(contact_id))
-    return Contact(*row) if row else None
+    row = await sql.first(_GET_CONTACT, company=company, contact=storable(contact_id))
+    return from_row(Contact, row) if row else None
+
+
+_UPDATE_CONTACT = (
+    contacts.update()
+    .where(_IS_CONTACT)
+    .values(
+        name=func.coalesce(bindparam("new_name"), contacts.c.name),
+        attributes=contacts.c.attributes.concat(bindparam("new_attributes")),
+    )
+    .returning(contacts)
+)
 
 
 async def update_contact(sql: Sql, company: int, update: actions.ContactUpdate) -> Contact | None:
-    row = await sql.fetchrow(
-        """UPDATE contacts SET name = coalesce($3, name), attributes = attributes || $4
-           WHERE company_id = $1 AND id = $2 RETURNING id, name, attributes""",
-        *(company, *storable_json([update.id, update.name or None, update.attributes])),
+    row = await sql.first(
+        _UPDATE_CONTACT,
+        company=company,
+        contact=storable_json(update.id),
+        new_name=storable_json(update.name or None),
+        new_attributes=storable_json(update.attributes),
     )
-    return Contact(*row) if row else None
+    return from_row(Contact, row) if row else None
+
+
+_PATTERN = bindparam("pattern", type_=sa.Text)
+_attributes = bindparam("attributes", type_=JSONB)
+_wanted = func.jsonb_each(_attributes).table_valued("key", "value")
+_SEARCH_CONTACTS = (
+    sa.select(contacts)
+    .where(
+        contacts.c.company_id == bindparam("company"),
+        contacts.c.id != bindparam("but"),
+        sa.or_(contacts.c.id.regexp_match(_PATTERN), contacts.c.name.regexp_match(_PATTERN)),
+        contacts.c.attributes.contains(_attributes),
+        # Containment alone would also accept a list or an object that holds more than was asked for.
+        ~sa.exists().where(contacts.c.attributes.op("->")(_wanted.c.key) != _wanted.c.value),
+    )
+    .order_by(contacts.c.id)
+    .limit(bindparam("limit"))
+)
 
 
 async def search_contacts(sql: Sql, company: int, search: actions.ContactSearch, but: str) -> list[Contact]:
-    rows = await sql.fetch(
-        """SELECT id, name, attributes FROM contacts
-           WHERE company_id = $1 AND id <> $2 AND (id ~ $3 OR name ~ $3) AND attributes @> $4
-             AND NOT EXISTS (SELECT FROM jsonb_each($4) wanted WHERE attributes -> wanted.key <> wanted.value)
-           ORDER BY id LIMIT $5""",
-        *(company, but, _pattern(search.query), storable_json(search.attributes), search.limit),
+    rows = await sql.all(
+        _SEARCH_CONTACTS,
+        company=company,
+        but=but,
+        pattern=_pattern(search.query),
+        attributes=storable_json(search.attributes),
+        limit=search.limit,
     )
-    return [Contact(*row) for row in rows]
+    return [from_row(Contact, row) for row in rows]
+
+
+_GET_CONVERSATION = sa.select(conversations).where(
+    conversations.c.company_id == bindparam("company"), conversations.c.public_id == bindparam("public_id")
+)
 
 
 async def get_conversation(sql: Sql, company: int, conversation_id: str) -> Conversation | None:
-    """Without its messages, as are the others that this module returns."""
-    query = f"SELECT {_CONVERSATION} FROM conversations c WHERE company_id = $1 AND public_id = $2"
-    row = await sql.fetchrow(query, company, storable(conversation_id))
-    return _conversation(row) if row else None
+    row = await sql.first(_GET_CONVERSATION, company=company, public_id=storable(conversation_id))
+    return _conversation_from(row) if row else None
+
+
+# Each text of a turn, where place 1 is the user's and the rest are the agent's.
+_said = (
+    func.unnest(func.array_prepend(turns.c.user_text, turns.c.agent_texts))
+    .table_valued("text", with_ordinality="place")
+    .render_derived(name="said")
+)
+_MATCHING_TEXTS = (
+    sa.select(turns.c.number, _said.c.text, _said.c.place)
+    .join_from(turns, _said, sa.true())
+    .where(turns.c.conversation_id == conversations.c.id, _said.c.text.regexp_match(_PATTERN))
+    .correlate(conversations)
+)
 
 
 async def search_conversations(sql: Sql, company: int, search: actions.ConversationSearch) -> list[Conversation]:
-    arguments: list[object] = [company, _pattern(search.query), search.limit]
-    query = f"""SELECT {_CONVERSATION} FROM conversations c
-                WHERE c.company_id = $1 {_only("c.contact_id", search.contact_id, arguments)}
-                  AND EXISTS (SELECT FROM {_SAID} OFFSET 0)
-                ORDER BY c.id DESC LIMIT $3"""
-    return [_conversation(row) for row in await sql.fetch(query, *arguments)]
+    # OFFSET 0 makes Postgres search one conversation at a time, and so stop at the limit.
+    query = sa.select(conversations).where(
+        conversations.c.company_id == company, _MATCHING_TEXTS.offset(constant(0)).exists()
+    )
+    if search.contact_id is not None:
+        query = query.where(conversations.c.contact_id == storable(search.contact_id))
+    rows = await sql.all(query.order_by(conversations.c.id.desc()).limit(search.limit), pattern=_pattern(search.query))
+    return [_conversation_from(row) for row in rows]
 
 
 async def search_messages(sql: Sql, company: int, search: actions.MessageSearch) -> list[JsonObject]:
-    arguments: list[object] = [company, _pattern(search.query), search.limit]
-    query = f"""SELECT c.public_id, CASE m.place WHEN 1 THEN 'user' ELSE 'agent' END, m.text
-                FROM conversations c, LATERAL (
-                    SELECT t.number, said.* FROM {_SAID} ORDER BY t.number DESC, said.place DESC LIMIT $3
-                ) m
-                WHERE c.company_id = $1 {_only("c.contact_id", search.contact_id, arguments)}
-                  {_only("c.public_id", search.conversation_id, arguments)}
-                ORDER BY c.id DESC, m.number DESC, m.place DESC LIMIT $3"""
-    return [found_message(*row) for row in await sql.fetch(query, *arguments)]
+    found = _MATCHING_TEXTS.order_by(turns.c.number.desc(), _said.c.place.desc()).limit(search.limit).lateral()
+    query = (
+        sa.select(conversations.c.public_id, found.c.place, found.c.text)
+        .join_from(conversations, found, sa.true())
+        .where(conversations.c.company_id == company)
+        .order_by(conversations.c.id.desc(), found.c.number.desc(), found.c.place.desc())
+        .limit(search.limit)
+    )
+    if search.contact_id is not None:
+        query = query.where(conversations.c.contact_id == storable(search.contact_id))
+    if search.conversation_id is not None:
+        query = query.where(conversations.c.public_id == storable(search.conversation_id))
+    rows = await sql.all(query, pattern=_pattern(search.query))
+    return [found_message(row["public_id"], "user" if row["place"] == 1 else "agent", row["text"]) for row in rows]
+
+
+_AGENT_ID = sa.select(agents.c.id).where(
+    agents.c.company_id == bindparam("company"), agents.c.name == bindparam("name")
+)
+_STORE_EARLY = sa.text("""
+    WITH contact AS (
+        INSERT INTO contacts (company_id, id, attributes) VALUES (:company, :contact, '{}') ON CONFLICT DO NOTHING
+    )
+    INSERT INTO conversations (public_id, company_id, agent_id, contact_id, channel, state, paused, ended, turn_count)
+    SELECT :public_id, :company, id, :contact, :channel, :state, false, false, 0 FROM agents WHERE id = :agent
+    ON CONFLICT DO NOTHING""")
 
 
 async def store_early(sql: Sql, company: int, agent: str, conversation: Conversation, hold: Hold) -> None:
-    """Give a row to a conversation that is still in its first turn, unless its contact was erased meanwhile."""
-    agent_id = await sql.fetchval("SELECT id FROM agents WHERE company_id = $1 AND name = $2", company, agent)
+    """Store a conversation that is still in its first turn, unless its contact was erased meanwhile."""
+    agent_id = await sql.scalar(_AGENT_ID, company=company, name=agent)
     await hold(agent_id, conversation.contact.id)
-    state = dumps({"attributes": {}, "menu": [], "pending": [], "transferred_to": None})
     await sql.execute(
-        """WITH contact AS (
-               INSERT INTO contacts (company_id, id, attributes) VALUES ($1, $2, '{}') ON CONFLICT DO NOTHING
-           )
-           INSERT INTO conversations (public_id, company_id, agent_id, contact_id, channel, state, paused, ended,
-                                      turn_count)
-           SELECT $3, $1, id, $2, $4, $5, false, false, 0 FROM agents WHERE id = $6
-           ON CONFLICT DO NOTHING""",
-        *(company, conversation.contact.id, conversation.id, conversation.channel, state, agent_id),
+        _STORE_EARLY,
+        company=company,
+        agent=agent_id,
+        contact=conversation.contact.id,
+        public_id=conversation.id,
+        channel=conversation.channel,
+        state=dumps({"attributes": {}, "menu": [], "pending": [], "transferred_to": None}),
     )
+
+
+_UPDATE_CONVERSATION = sa.text("""
+    WITH contact AS (
+        INSERT INTO contacts (company_id, id, attributes) SELECT :company, :new_contact, '{}'
+        WHERE CAST(:new_contact AS text) IS NOT NULL ON CONFLICT DO NOTHING
+    )
+    UPDATE conversations SET state = :new_state, channel = coalesce(:new_channel, channel),
+                             contact_id = coalesce(:new_contact, contact_id), updated_at = now()
+    WHERE id = :id AND state = :old_state AND contact_id = :old_contact
+    RETURNING public_id, contact_id, channel, state, paused""")
 
 
 async def update_conversation(
     sql: Sql, company: int, conversation_id: str, update: actions.ConversationUpdate, hold: Hold
 ) -> Conversation | None:
-    """It writes inside the lanes of the old contact and the new. A new `contact_id` becomes a contact.
+    """Change a conversation, holding the locks of its old contact and its new one. A new `contact_id` is created.
 
-    A Conflict while another turn could write over the change, or if two open conversations would share a place.
+    Raise Conflict while another turn could overwrite the change, or if the contact would have two open conversations
+    on one channel.
     """
     channel, contact_id = storable_json([update.channel, update.contact_id])
-    while True:
-        query = "SELECT id, state, agent_id, contact_id FROM conversations WHERE company_id = $1 AND public_id = $2"
-        if (stored := await sql.fetchrow(query, company, storable(conversation_id))) is None:
-            return None
+    while stored := await sql.first(_GET_CONVERSATION, company=company, public_id=storable(conversation_id)):
         for contact in {stored["contact_id"], contact_id} - {None}:
             await hold(stored["agent_id"], contact)
         state = loads(stored["state"])
         state["attributes"] |= update.attributes
         try:
-            row = await sql.fetchrow(
-                f"""WITH contact AS (
-                        INSERT INTO contacts (company_id, id, attributes) SELECT $6, $5, '{{}}'
-                        WHERE $5::text IS NOT NULL ON CONFLICT DO NOTHING
-                    )
-                    UPDATE conversations c SET state = $3, channel = coalesce($4, channel),
-                                               contact_id = coalesce($5, contact_id), updated_at = now()
-                    WHERE id = $1 AND state = $2 AND contact_id = $7 RETURNING {_CONVERSATION}""",
-                *(stored["id"], stored["state"], dumps(state), channel, contact_id, company, stored["contact_id"]),
+            row = await sql.first(
+                _UPDATE_CONVERSATION,
+                company=company,
+                id=stored["id"],
+                old_state=stored["state"],
+                old_contact=stored["contact_id"],
+                new_state=dumps(state),
+                new_channel=channel,
+                new_contact=contact_id,
             )
         except asyncpg.UniqueViolationError:
             raise Conflict("taken", "That contact already has an open conversation on that channel.") from None
         if row:
-            return _conversation(row)
+            return _conversation_from(row)
+    return None

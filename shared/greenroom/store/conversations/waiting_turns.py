@@ -1,11 +1,16 @@
-"""A stored turn that stopped at tools which the caller runs, read so that another request can go on with it."""
+"""The query for a turn that stopped at tools which the caller runs, so that another request can go on with it."""
 
 from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy import bindparam
 
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.runtime.conversation import PendingCall
 from greenroom.store.base.database import Sql
 from greenroom.store.base.vault import Vault
+from greenroom.store.tables.agents import agents
+from greenroom.store.tables.conversations import conversations, turns
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,19 +18,28 @@ class WaitingTurn:
     contact_id: str
     attributes: JsonObject
     messages: list[JsonObject]
-    """Those after the user's last."""
+    """The messages after the user's last."""
     pending: list[PendingCall]
+
+
+_FIRST_TURN = (
+    sa.select(conversations.c.contact_id, conversations.c.state, turns.c.messages)
+    .join_from(conversations, agents)
+    .join_from(conversations, turns)
+    .where(
+        conversations.c.company_id == bindparam("company"),
+        agents.c.name == bindparam("agent"),
+        conversations.c.channel == bindparam("channel"),
+        conversations.c.public_id == bindparam("public_id"),
+        conversations.c.turn_count == 1,
+    )
+)
 
 
 async def find_waiting_turn(
     sql: Sql, vault: Vault, company: int, agent: str, channel: str, conversation_id: str
 ) -> WaitingTurn | None:
-    row = await sql.fetchrow(
-        """SELECT c.contact_id, c.state, t.messages
-           FROM conversations c JOIN agents a ON a.id = c.agent_id JOIN turns t ON t.conversation_id = c.id
-           WHERE c.company_id = $1 AND a.name = $2 AND c.channel = $3 AND c.public_id = $4 AND c.turn_count = 1""",
-        *(company, agent, channel, conversation_id),
-    )
+    row = await sql.first(_FIRST_TURN, company=company, agent=agent, channel=channel, public_id=conversation_id)
     if row is None or not (state := loads(row["state"]))["pending"]:
         return None
     messages = loads(vault.open(row["messages"]))

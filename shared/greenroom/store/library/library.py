@@ -1,12 +1,18 @@
-"""A company's library: tests, and the folders that hold them."""
+"""Queries on a company's library, which holds tests in folders."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from unicodedata import normalize
 
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import array, insert
+
 from greenroom.core.jsons import JsonObject, dumps
-from greenroom.store.base.database import Sql, new_id, storable
+from greenroom.store.base.database import Sql, from_row, new_id, storable
+from greenroom.store.base.expressions import ONE, constant, equals_if_given, is_any_of
+from greenroom.store.tables.library import library
 
 FOLDER = "folder"
 TOP = "root"
@@ -36,105 +42,183 @@ class Filters:
     """Only what is directly in it."""
 
 
-_PATHS = """
-    WITH RECURSIVE paths AS (
-        SELECT public_id, name AS path, ARRAY[public_id] AS ids FROM library
-        WHERE company_id = $1 AND type = 'folder' AND folder_id IS NULL
-        UNION ALL
-        SELECT f.public_id, p.path || '/' || f.name, p.ids || f.public_id
-        FROM library f JOIN paths p ON f.folder_id = p.public_id WHERE f.type = 'folder'
-    )"""
-_OWN = "FROM library e LEFT JOIN paths p ON p.public_id = e.folder_id WHERE e.company_id = $1"
-_ENTRIES = f"""{_PATHS}
-    SELECT e.id, e.public_id, e.type, e.name, e.folder_id, p.path,
-           (SELECT count(*) FROM library c WHERE c.folder_id = e.public_id), e.created_by, e.created_at, e.updated_at
-    {_OWN}"""
+def _folder_paths() -> sa.CTE:
+    """Select each of the company's folders with its `path`, and the `ids` of the folders along that path."""
+    top, inner = library.alias("top"), library.alias("inner_folder")
+    paths = (
+        sa.select(top.c.public_id, top.c.name.label("path"), array([top.c.public_id]).label("ids"))
+        .where(top.c.company_id == bindparam("company"), top.c.type == constant(FOLDER), top.c.folder_id.is_(None))
+        .cte("paths", recursive=True)
+    )
+    return paths.union_all(
+        sa.select(
+            inner.c.public_id,
+            paths.c.path + constant("/") + inner.c.name,
+            func.array_append(paths.c.ids, inner.c.public_id),
+        ).where(inner.c.folder_id == paths.c.public_id, inner.c.type == constant(FOLDER))
+    )
+
+
+_paths, _child = _folder_paths(), library.alias("child")
+_WITH_PATHS = library.outerjoin(_paths, _paths.c.public_id == library.c.folder_id)
+_ENTRIES = (
+    sa.select(
+        library.c.id.label("position"),
+        library.c.public_id.label("id"),
+        library.c.type,
+        library.c.name,
+        library.c.folder_id,
+        _paths.c.path.label("folder"),
+        sa.select(func.count()).where(_child.c.folder_id == library.c.public_id).label("children_count"),
+        library.c.created_by,
+        library.c.created_at,
+        library.c.updated_at,
+    )
+    .select_from(_WITH_PATHS)
+    .where(library.c.company_id == bindparam("company"))
+)
 
 
 def _folded(text: str) -> str:
     return normalize("NFC", storable(text).casefold())
 
 
-def _columns(name: str, test: JsonObject | None) -> tuple[str, str, str, bytes | None]:
+def _content_columns(name: str, test: JsonObject | None) -> dict[str, object]:
     if test is None:
-        return FOLDER, name, _folded(name), None
-    return test.get("type", "script"), name, _folded(f"{name}\n{test.get('description') or ''}"), dumps(test)
+        return {"type": FOLDER, "name": name, "searched": _folded(name), "test": None}
+    searched = _folded(f"{name}\n{test.get('description') or ''}")
+    return {"type": test.get("type", "script"), "name": name, "searched": searched, "test": dumps(test)}
+
+
+_LOCK = sa.text("SELECT pg_advisory_xact_lock(hashtextextended('library', :company))")
 
 
 async def lock(sql: Sql, company: int) -> None:
-    """One change at a time, so that two moves cannot make a cycle between them."""
-    await sql.execute("SELECT pg_advisory_xact_lock(hashtextextended('library', $1))", company)
+    """Lock the library until the transaction ends, so that two moves cannot make a cycle between them."""
+    await sql.execute(_LOCK, company=company)
+
+
+_ADD = insert(library)
 
 
 async def add(sql: Sql, company: int, folder_id: str | None, name: str, test: JsonObject | None, by: str) -> str:
-    """With no `test`, it is a folder."""
+    """Add a test or, with no `test`, a folder. Return its id."""
     public_id = new_id(FOLDER if test is None else "test")
     await sql.execute(
-        """INSERT INTO library (public_id, company_id, folder_id, created_by, type, name, searched, test)
-           VALUES ($1, $2, $3, $4, $5, $6, $7, $8)""",
-        *(public_id, company, folder_id, by, *_columns(name, test)),
+        _ADD,
+        public_id=public_id,
+        company_id=company,
+        folder_id=folder_id,
+        created_by=by,
+        **_content_columns(name, test),
     )
     return public_id
 
 
+_UPDATE = library.update().where(is_any_of(library.c.public_id, "ids")).values(updated_at=func.now())
+
+
 async def rewrite(sql: Sql, entry_id: str, name: str, test: JsonObject | None) -> None:
-    await sql.execute(
-        "UPDATE library SET type = $2, name = $3, searched = $4, test = $5, updated_at = now() WHERE public_id = $1",
-        *(entry_id, *_columns(name, test)),
-    )
+    await sql.execute(_UPDATE, ids=[entry_id], **_content_columns(name, test))
 
 
 async def move(sql: Sql, ids: Sequence[str], folder_id: str | None) -> None:
-    await sql.execute("UPDATE library SET folder_id = $2, updated_at = now() WHERE public_id = ANY($1)", ids, folder_id)
+    await sql.execute(_UPDATE, ids=ids, folder_id=folder_id)
 
 
 async def delete(sql: Sql, entry_id: str) -> None:
-    await sql.execute("DELETE FROM library WHERE public_id = $1", entry_id)
+    await sql.execute(library.delete().where(library.c.public_id == entry_id))
+
+
+_FIND = _ENTRIES.where(is_any_of(library.c.public_id, "ids"))
 
 
 async def find(sql: Sql, company: int, ids: Sequence[str]) -> dict[str, Entry]:
-    rows = await sql.fetch(f"{_ENTRIES} AND e.public_id = ANY($2)", company, ids)
-    return {row[1]: Entry(*row[1:]) for row in rows}
+    return {row["id"]: from_row(Entry, row) for row in await sql.all(_FIND, company=company, ids=ids)}
+
+
+_LIST_ENTRIES = (
+    _ENTRIES.where(
+        library.c.id > bindparam("after"),
+        is_any_of(library.c.type, "types"),
+        func.strpos(library.c.searched, bindparam("search")) > 0,
+        equals_if_given(func.coalesce(library.c.folder_id, constant(TOP)), "folder_id"),
+    )
+    .order_by(library.c.id)
+    .limit(bindparam("limit"))
+)
 
 
 async def list_entries(sql: Sql, company: int, filters: Filters, after: int, limit: int) -> list[tuple[int, Entry]]:
-    rows = await sql.fetch(
-        f"""{_ENTRIES} AND e.id > $2 AND e.type = ANY($4) AND strpos(e.searched, $5) > 0
-            AND ($6::text IS NULL OR coalesce(e.folder_id, '{TOP}') = $6) ORDER BY e.id LIMIT $3""",
-        *(company, after, limit, filters.types, _folded(filters.search), filters.folder_id),
+    rows = await sql.all(
+        _LIST_ENTRIES,
+        company=company,
+        after=after,
+        limit=limit,
+        types=filters.types,
+        search=_folded(filters.search),
+        folder_id=filters.folder_id,
     )
-    return [(row[0], Entry(*row[1:])) for row in rows]
+    return [(row["position"], from_row(Entry, row)) for row in rows]
+
+
+_FOLDER_NAMED = sa.select(library.c.public_id).where(
+    library.c.company_id == bindparam("company"),
+    library.c.type == constant(FOLDER),
+    library.c.folder_id.is_not_distinct_from(bindparam("within")),
+    library.c.name == bindparam("name"),
+)
 
 
 async def folder_named(sql: Sql, company: int, within: str | None, name: str) -> str | None:
-    found: str | None = await sql.fetchval(
-        """SELECT public_id FROM library
-           WHERE company_id = $1 AND type = 'folder' AND folder_id IS NOT DISTINCT FROM $2 AND name = $3""",
-        *(company, within, name),
-    )
+    found: str | None = await sql.scalar(_FOLDER_NAMED, company=company, within=within, name=name)
     return found
+
+
+_LINEAGE = sa.select(_paths.c.ids).where(_paths.c.public_id == bindparam("folder_id"))
 
 
 async def lineage(sql: Sql, company: int, folder_id: str | None) -> list[str]:
-    """The ids of the folders from the top down to this one."""
-    return await sql.fetchval(f"{_PATHS} SELECT ids FROM paths WHERE public_id = $2", company, folder_id) or []
+    """Return the ids of the folders from the top down to this one."""
+    return await sql.scalar(_LINEAGE, company=company, folder_id=folder_id) or []
+
+
+_UNFIT_PATH = (
+    sa.select(_paths.c.path)
+    .group_by(_paths.c.path)
+    .having(sa.or_(func.count() > 1, func.length(_paths.c.path) > bindparam("longest")))
+    .order_by(_paths.c.path)
+    .limit(ONE)
+)
 
 
 async def unfit_path(sql: Sql, company: int, longest: int) -> str | None:
-    """A path that is too long, or that two folders share."""
-    query = f"{_PATHS} SELECT path FROM paths GROUP BY path HAVING count(*) > 1 OR length(path) > $2 ORDER BY 1 LIMIT 1"
-    found: str | None = await sql.fetchval(query, company, longest)
+    """Find a folder's path that is too long, or that two folders share."""
+    found: str | None = await sql.scalar(_UNFIT_PATH, company=company, longest=longest)
     return found
+
+
+TEST_IF_ALL_FIT = sa.case(
+    (func.sum(func.length(library.c.test)).over() <= bindparam("most_bytes", type_=sa.BigInteger), library.c.test)
+).label("test")
+"""A test's JSON, or null in every row if the selected tests together take more than `most_bytes`."""
+
+_folder_id = bindparam("folder_id", type_=sa.Text)
+_TESTS = (
+    sa.select(_paths.c.path, TEST_IF_ALL_FIT)
+    .select_from(_WITH_PATHS)
+    .where(
+        library.c.company_id == bindparam("company"),
+        library.c.type != constant(FOLDER),
+        sa.or_(is_any_of(library.c.public_id, "ids"), _folder_id == sa.any_(_paths.c.ids), _folder_id == constant(TOP)),
+    )
+    .order_by(library.c.id)
+)
 
 
 async def tests(
     sql: Sql, company: int, ids: Sequence[str], folder_id: str | None, most_bytes: int
 ) -> list[tuple[str | None, bytes]] | None:
-    """The path and JSON of these tests, and of all under the folder, oldest first. None if they are too large."""
-    rows = await sql.fetch(
-        f"""{_PATHS} SELECT p.path, CASE WHEN sum(length(e.test)) OVER () <= $4 THEN e.test END
-            {_OWN} AND e.type <> 'folder' AND (e.public_id = ANY($2) OR $3 = ANY(p.ids) OR $3 = '{TOP}')
-            ORDER BY e.id""",
-        *(company, ids, folder_id, most_bytes),
-    )
-    return None if rows and rows[0][1] is None else [(row[0], row[1]) for row in rows]
+    """Return the path and JSON of these tests and of all under the folder, oldest first, or None if too large."""
+    rows = await sql.all(_TESTS, company=company, ids=ids, folder_id=folder_id, most_bytes=most_bytes)
+    return None if rows and rows[0]["test"] is None else [(row["path"], row["test"]) for row in rows]

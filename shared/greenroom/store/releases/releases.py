@@ -1,11 +1,17 @@
-"""Releases, and which one is live. Changes are made with the agent locked."""
+"""Queries on releases, and on which one is live. Change them with the agent locked."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import insert
+
 from greenroom.document.snapshots.snapshot import SuiteChanges
-from greenroom.store.base.database import Row, Sql, new_id
+from greenroom.store.base.database import Row, Sql, from_row, new_id
+from greenroom.store.base.expressions import ONE
 from greenroom.store.runs.regressions import Regression, as_stored, from_stored
+from greenroom.store.tables.agents import agents, releases, snapshots
 from greenroom.verdicts.gate import GateRecord, ReleaseGate
 
 
@@ -39,39 +45,45 @@ class StoredRelease:
     never_live: bool
 
 
-_RELEASES = """
-    SELECT r.snapshot_id, r.public_id, r.number, s.content_hash, r.id = coalesce(a.live_id, 0), r.gate, r.run_id,
-           r.force_reason, r.published_by, r.failed_runs, r.retried_runs, r.tests_dropped, r.tests_changed,
-           r.created_at, r.rolled_back_at, r.regression, r.never_live
-    FROM releases r JOIN snapshots s ON s.id = r.snapshot_id JOIN agents a ON a.id = r.agent_id
-    WHERE r.agent_id = $1"""
+_RELEASES = (
+    sa.select(releases, snapshots.c.content_hash, releases.c.id.is_not_distinct_from(agents.c.live_id).label("live"))
+    .join_from(releases, snapshots)
+    .join(agents, agents.c.id == releases.c.agent_id)
+    .where(releases.c.agent_id == bindparam("agent"))
+    .order_by(releases.c.number.desc())
+)
+_LATEST = _RELEASES.limit(ONE)
+_LIVE = _LATEST.where(releases.c.id == agents.c.live_id)
+_BY_NUMBER = _LATEST.where(releases.c.number == bindparam("number"))
+_BY_ID = _LATEST.where(releases.c.public_id == bindparam("public_id"))
+_BY_SNAPSHOT = _LATEST.where(releases.c.snapshot_id == bindparam("snapshot"))
+_LIST_RELEASES = _RELEASES.where(releases.c.number < bindparam("before", type_=sa.BigInteger)).limit(bindparam("limit"))
 
 
 def _release_from(row: Row) -> Release:
-    return Release(*row[1:15], regression=from_stored(row["regression"]))  # type: ignore[misc]
+    return from_row(Release, row, id=row["public_id"], regression=from_stored(row["regression"]))
 
 
-async def _first(sql: Sql, condition: str, *args: object) -> StoredRelease | None:
-    row = await sql.fetchrow(f"{_RELEASES} AND {condition} ORDER BY r.number DESC LIMIT 1", *args)
-    return StoredRelease(row[0], _release_from(row), row["never_live"]) if row else None
+async def _first(sql: Sql, query: sa.ClauseElement, **parameters: object) -> StoredRelease | None:
+    row = await sql.first(query, **parameters)
+    return StoredRelease(row["snapshot_id"], _release_from(row), row["never_live"]) if row else None
 
 
 async def find_release(sql: Sql, agent: int, ref: str) -> StoredRelease | None:
-    """`ref` is an id, a number, `latest` or `live`."""
+    """Find a release by `ref`, which is an id, a number, `latest` or `live`."""
     if ref in ("latest", "live"):
-        return await _first(sql, "true" if ref == "latest" else "r.id = a.live_id", agent)
+        return await _first(sql, _LATEST if ref == "latest" else _LIVE, agent=agent)
     if ref.isascii() and ref.isdecimal() and len(ref) < 10:
-        return await _first(sql, "r.number = $2", agent, int(ref))
-    return await _first(sql, "r.public_id = $2", agent, ref)
+        return await _first(sql, _BY_NUMBER, agent=agent, number=int(ref))
+    return await _first(sql, _BY_ID, agent=agent, public_id=ref)
 
 
 async def latest_release_of(sql: Sql, agent: int, snapshot: int | None) -> StoredRelease | None:
-    return await _first(sql, "r.snapshot_id = $2", agent, snapshot)
+    return await _first(sql, _BY_SNAPSHOT, agent=agent, snapshot=snapshot)
 
 
 async def list_releases(sql: Sql, agent: int, before: int, limit: int) -> list[Release]:
-    query = f"{_RELEASES} AND r.number < $2::bigint ORDER BY r.number DESC LIMIT $3"
-    return [_release_from(row) for row in await sql.fetch(query, agent, before, limit)]
+    return [_release_from(row) for row in await sql.all(_LIST_RELEASES, agent=agent, before=before, limit=limit)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,29 +100,41 @@ class NewRelease:
 
 async def add_release(sql: Sql, agent: int, new: NewRelease) -> str:
     release_id = new_id("release")
+    next_number = sa.select(func.coalesce(func.max(releases.c.number), 0) + 1).where(releases.c.agent_id == agent)
     await sql.execute(
-        """INSERT INTO releases (public_id, agent_id, snapshot_id, gate, run_id, force_reason, published_by,
-                                 failed_runs, retried_runs, tests_dropped, tests_changed, regression, never_live,
-                                 number)
-           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, true,
-                   (SELECT coalesce(max(number), 0) + 1 FROM releases WHERE agent_id = $2))""",
-        *(release_id, agent, new.snapshot, new.gate, new.run_id, new.force_reason, new.published_by),
-        *(new.record.failed_runs, new.record.retried_runs, new.changes.dropped, new.changes.changed),
-        as_stored(new.regression),
+        insert(releases).values(
+            public_id=release_id,
+            agent_id=agent,
+            snapshot_id=new.snapshot,
+            number=next_number.scalar_subquery(),
+            gate=new.gate,
+            run_id=new.run_id,
+            force_reason=new.force_reason,
+            published_by=new.published_by,
+            failed_runs=new.record.failed_runs,
+            retried_runs=new.record.retried_runs,
+            tests_dropped=new.changes.dropped,
+            tests_changed=new.changes.changed,
+            regression=as_stored(new.regression),
+            never_live=True,
+        )
     )
     return release_id
 
 
 async def set_live(sql: Sql, agent: int, release_id: str) -> None:
-    """Going back to an older release marks the one that is left as rolled back."""
-    await sql.execute(
-        """WITH target AS (
-               UPDATE releases SET rolled_back_at = NULL, never_live = false
-               WHERE agent_id = $1 AND public_id = $2 RETURNING id, number
-           ), abandoned AS (
-               UPDATE releases r SET rolled_back_at = now() FROM agents a, target
-               WHERE a.id = $1 AND r.id = a.live_id AND r.number > target.number
-           )
-           UPDATE agents SET live_id = target.id FROM target WHERE agents.id = $1""",
-        *(agent, release_id),
+    """Make the release live. Going back to an older release marks the one that was live as rolled back."""
+    target = (
+        releases.update()
+        .where(releases.c.agent_id == agent, releases.c.public_id == release_id)
+        .values(rolled_back_at=sa.null(), never_live=sa.false())
+        .returning(releases.c.id, releases.c.number)
+        .cte("target")
     )
+    abandoned = (
+        releases.update()
+        .where(agents.c.id == agent, releases.c.id == agents.c.live_id, releases.c.number > target.c.number)
+        .values(rolled_back_at=func.now())
+        .cte("abandoned")
+    )
+    await sql.execute(agents.update().where(agents.c.id == agent).values(live_id=target.c.id).add_cte(abandoned))

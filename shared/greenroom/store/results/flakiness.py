@@ -1,9 +1,16 @@
-"""The judged trials that an agent's recent runs hold for each test."""
+"""Queries on how each test scored in an agent's recent runs, from which its flakiness is estimated."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from greenroom.store.base.database import Sql
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+
+from greenroom.store.base.database import Sql, from_row
+from greenroom.store.base.expressions import count_where, is_any_of
+from greenroom.store.runs.trial_expressions import has_status, is_of_run
+from greenroom.store.tables.agents import snapshots
+from greenroom.store.tables.runs import runs, trials
 from greenroom.verdicts.changes import Score
 
 
@@ -15,32 +22,56 @@ class PastRun(NamedTuple):
     trials: int
 
 
+_newest = sa.select(runs.c.id).order_by(runs.c.id.desc()).limit(bindparam("most"))
+_latest = sa.union(
+    _newest.where(runs.c.agent_id == bindparam("agent")), _newest.where(runs.c.snapshot_id == bindparam("snapshot"))
+).subquery()
+_PAST_RUNS = (
+    sa.select(
+        runs.c.id,
+        runs.c.snapshot_id.label("snapshot"),
+        func.octet_length(snapshots.c.suite_part).label("suite_bytes"),
+        runs.c.ended,
+        (runs.c.queued + runs.c.running).label("pending"),
+    )
+    .join_from(_latest, runs, runs.c.id == _latest.c.id)
+    .join(snapshots, snapshots.c.id == runs.c.snapshot_id)
+    .where(runs.c.can_shut_gate)
+    .order_by(runs.c.id.desc())
+)
+
+
 async def past_runs(sql: Sql, agent: int, snapshot: int, most: int) -> list[PastRun]:
-    """Of the agent's latest runs and the snapshot's, those that their own content played. The latest come first.
+    """List those of the agent's and the snapshot's latest runs that their own content played, the latest first.
 
     That leaves out probes, the library's runs and those that a release's agent played.
     """
-    rows = await sql.fetch(
-        """SELECT r.id, r.snapshot_id, octet_length(s.suite_part),
-                  coalesce((ended ->> 'passed')::int, 0) + coalesce((ended ->> 'failed')::int, 0),
-                  queued + running + (SELECT coalesce(sum(value::int), 0) FROM jsonb_each_text(ended))
-           FROM ((SELECT id FROM runs WHERE agent_id = $1 ORDER BY id DESC LIMIT $3)
-                 UNION (SELECT id FROM runs WHERE snapshot_id = $2 ORDER BY id DESC LIMIT $3)) latest
-           JOIN runs r USING (id) JOIN snapshots s ON s.id = r.snapshot_id
-           WHERE r.can_shut_gate ORDER BY r.id DESC""",
-        *(agent, snapshot, most),
-    )
-    return [PastRun(*row) for row in rows]
+    return [
+        from_row(
+            PastRun,
+            row,
+            judged=row["ended"].get("passed", 0) + row["ended"].get("failed", 0),
+            trials=row["pending"] + sum(row["ended"].values()),
+        )
+        for row in await sql.all(_PAST_RUNS, agent=agent, snapshot=snapshot, most=most)
+    ]
+
+
+_scores = (
+    sa.select(trials.c.test_name, count_where(has_status("passed")).label("passed"), func.count().label("judged"))
+    .where(is_of_run(runs.c.id), trials.c.arm == runs.c.snapshot_id, has_status("passed", "failed"))
+    .group_by(trials.c.test_name)
+    .lateral()
+)
+_SCORES = (
+    sa.select(runs.c.snapshot_id, _scores)
+    .join_from(runs, _scores, sa.true())
+    .where(is_any_of(runs.c.id, "runs"))
+    .order_by(runs.c.id.desc())
+)
 
 
 async def scores_in(sql: Sql, runs: Sequence[PastRun]) -> list[tuple[int, str, Score]]:
-    """For each run and test, the run's snapshot, the test's name and its score. The latest runs come first."""
-    rows = await sql.fetch(
-        """SELECT snapshot, own.* FROM unnest($1::bigint[], $2::bigint[]) AS r (run, snapshot), LATERAL (
-               SELECT test_name, count(*) FILTER (WHERE status = 'passed'), count(*) FROM trials
-               WHERE id >= run << 32 AND id < (run + 1) << 32 AND arm = snapshot AND status IN ('passed', 'failed')
-               GROUP BY test_name) own
-           ORDER BY run DESC""",
-        *([run.id for run in runs], [run.snapshot for run in runs]),
-    )
-    return [(row[0], row[1], Score(row[2], row[3])) for row in rows]
+    """Return the run's snapshot, the test's name and its score, for each run and test. The latest runs come first."""
+    rows = await sql.all(_SCORES, runs=[run.id for run in runs])
+    return [(row["snapshot_id"], row["test_name"], from_row(Score, row)) for row in rows]

@@ -1,31 +1,60 @@
-"""Where each of an agent's tests was last played."""
+"""Queries that find where each of an agent's tests and datasets was last played."""
 
 from collections.abc import Sequence
 
-from greenroom.store.base import trial_ids
+import sqlalchemy as sa
+from sqlalchemy import bindparam
+from sqlalchemy.dialects.postgresql import distinct_on
+
 from greenroom.store.base.database import Sql
-from greenroom.store.runs.runs import RUNS, StoredRun, run_from
+from greenroom.store.base.expressions import constant, is_any_of
+from greenroom.store.runs.runs import SELECT_RUNS, StoredRun, run_from
+from greenroom.store.runs.trial_expressions import is_of_run
+from greenroom.store.tables.runs import run_datasets, runs, trials
+
+_recent = (
+    sa.select(runs.c.id, runs.c.public_id)
+    .where(runs.c.agent_id == bindparam("agent"), runs.c.can_shut_gate)
+    .order_by(runs.c.id.desc())
+    .limit(bindparam("among_runs"))
+    .subquery()
+)
+_first_repeats = (
+    sa.select(trials.c.id, trials.c.test_name, trials.c.planned)
+    .where(
+        is_of_run(_recent.c.id),
+        trials.c.id.op("&")(constant(0xFFFF)) == constant(0),
+        trials.c.dataset.is_(None),
+        is_any_of(trials.c.test_name, "names"),
+    )
+    .lateral()
+)
+_LAST_PLAYED = (
+    sa.select(_recent.c.public_id, _first_repeats.c.id, _first_repeats.c.planned)
+    .join_from(_recent, _first_repeats, sa.true())
+    .ext(distinct_on(_first_repeats.c.test_name))
+    .order_by(_first_repeats.c.test_name, _first_repeats.c.id.desc())
+)
 
 
 async def last_played(sql: Sql, agent: int, names: Sequence[str], among_runs: int) -> list[tuple[str, int, int]]:
-    """For each name, the run and the keys of its first and last trial there.
+    """Return, for each test, the run that last played it and the keys of its first and last trial there.
 
     Runs in which another agent played, or the library's tests, are left out.
     """
-    rows = await sql.fetch(
-        """SELECT DISTINCT ON (t.test_name) r.public_id, t.id, t.id + t.planned - 1
-           FROM (SELECT id, public_id FROM runs WHERE agent_id = $1 AND can_shut_gate ORDER BY id DESC LIMIT $3) r,
-                LATERAL (SELECT id, test_name, planned FROM trials
-                         WHERE id >= r.id << 32 AND id < (r.id << 32) + $4 AND id & 65535 = 0
-                           AND dataset IS NULL AND test_name = ANY($2)) t
-           ORDER BY t.test_name, t.id DESC""",
-        *(agent, names, among_runs, trial_ids.live_span_of(0)[0]),
+    rows = await sql.all(_LAST_PLAYED, agent=agent, names=names, among_runs=among_runs)
+    return [(row["public_id"], row["id"], row["id"] + row["planned"] - 1) for row in rows]
+
+
+_LATEST_RUNS = (
+    SELECT_RUNS.where(
+        runs.c.agent_id == bindparam("agent"),
+        sa.exists().where(run_datasets.c.run_id == runs.c.id, run_datasets.c.name == bindparam("dataset")),
     )
-    return [(row[0], row[1], row[2]) for row in rows]
+    .order_by(runs.c.id.desc())
+    .limit(bindparam("limit"))
+)
 
 
 async def latest_runs(sql: Sql, agent: int, dataset: str, limit: int) -> list[StoredRun]:
-    query = f"""{RUNS} WHERE r.agent_id = $1
-                AND EXISTS (SELECT FROM run_datasets d WHERE d.run_id = r.id AND d.name = $2)
-                ORDER BY r.id DESC LIMIT $3"""
-    return [run_from(row) for row in await sql.fetch(query, agent, dataset, limit)]
+    return [run_from(row) for row in await sql.all(_LATEST_RUNS, agent=agent, dataset=dataset, limit=limit)]

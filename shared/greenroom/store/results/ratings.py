@@ -1,38 +1,62 @@
-"""Ratings of trials. Their counts are kept on the run, so that reading a run reads none of its trials."""
+"""Queries on ratings of trials. Their counts are kept on the run, so that reading a run reads none of its trials."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import insert
 
 from greenroom.store.base import trial_ids
 from greenroom.store.base.database import Sql
+from greenroom.store.base.expressions import constant, count_where
+from greenroom.store.runs.trial_expressions import IN_SPAN, has_status, span
+from greenroom.store.tables.runs import ratings, runs, trials
 from greenroom.verdicts.ratings import Rating
+
+_BETWEEN = sa.select(ratings.c.trial, ratings.c.rating).where(
+    ratings.c.trial.between(bindparam("first"), bindparam("last"))
+)
 
 
 async def between(sql: Sql, first: int, last: int) -> dict[int, Rating]:
-    rows = await sql.fetch("SELECT trial, rating FROM ratings WHERE trial BETWEEN $1 AND $2", first, last)
-    return {row["trial"]: row["rating"] for row in rows}
+    return {row["trial"]: row["rating"] for row in await sql.all(_BETWEEN, first=first, last=last)}
 
 
 async def rate(sql: Sql, trial: int, rating: Rating | None) -> bool:
-    """True if it changed anything. Call it with the run locked."""
+    """Set or clear a trial's rating, and return whether that changed anything. Call it with the run locked."""
     run = trial_ids.run_of(trial)
-    before = await sql.fetchval("DELETE FROM ratings WHERE trial = $1 RETURNING rating", trial)
+    before = await sql.scalar(ratings.delete().where(ratings.c.trial == trial).returning(ratings.c.rating))
     if rating:
-        await sql.execute("INSERT INTO ratings (trial, run_id, rating) VALUES ($1, $2, $3)", trial, run, rating)
-    await sql.execute(
-        """UPDATE runs SET rating_counts = rating_counts || jsonb_build_object(
-               'up', coalesce((rating_counts -> 'up')::int, 0) + $2,
-               'down', coalesce((rating_counts -> 'down')::int, 0) + $3)
-           WHERE id = $1""",
-        *(run, *((rating == each) - (before == each) for each in ("up", "down"))),
-    )
+        await sql.execute(insert(ratings).values(trial=trial, run_id=run, rating=rating))
+
+    def new_count(name: Rating) -> sa.ColumnElement[Any]:
+        change: int = (rating == name) - (before == name)
+        return func.coalesce(runs.c.rating_counts[name].as_integer(), 0) + change
+
+    counts = func.jsonb_build_object("up", new_count("up"), "down", new_count("down"))
+    await sql.execute(runs.update().where(runs.c.id == run).values(rating_counts=runs.c.rating_counts.concat(counts)))
     return bool(before != rating)
 
 
-async def count_evaluations(sql: Sql, run: int) -> None:
-    await sql.execute(
-        """UPDATE runs SET rating_counts = rating_counts || (
-               SELECT jsonb_build_object('passed', count(*) FILTER (WHERE value = 'true'),
-                                         'failed', count(*) FILTER (WHERE value = 'false'))
-               FROM trials, jsonb_each(evaluations)
-               WHERE trials.id BETWEEN $2 AND $3 AND trials.status IN ('passed', 'failed'))
-           WHERE id = $1""",
-        *(run, *trial_ids.span_of(run)),
+_evaluation = func.jsonb_each(trials.c.evaluations).table_valued("value")
+_counts = (
+    sa.select(
+        func.jsonb_build_object(
+            "passed",
+            count_where(_evaluation.c.value == constant("true")),
+            "failed",
+            count_where(_evaluation.c.value == constant("false")),
+        )
     )
+    .join_from(trials, _evaluation, sa.true())
+    .where(IN_SPAN, has_status("passed", "failed"))
+)
+_COUNT_EVALUATIONS = (
+    runs.update()
+    .where(runs.c.id == bindparam("run"))
+    .values(rating_counts=runs.c.rating_counts.concat(_counts.scalar_subquery()))
+)
+
+
+async def count_evaluations(sql: Sql, run: int) -> None:
+    await sql.execute(_COUNT_EVALUATIONS, run=run, **span(trial_ids.span_of(run)))

@@ -1,44 +1,79 @@
-"""How a run's tests stand, summed up in Postgres so that only the trials of one page are read in full."""
+"""Queries that sum up a run's tests in Postgres, so that only the trials of one page are read in full."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+
 from greenroom.store.base import trial_ids
-from greenroom.store.base.database import Sql
-from greenroom.store.runs.early_stopping import SPARED
+from greenroom.store.base.database import Sql, from_row
+from greenroom.store.base.expressions import constant, count_where, unnested
 from greenroom.store.runs.runs import StoredRun
+from greenroom.store.runs.trial_expressions import IN_SPAN, TEST_KEY, has_status, is_of_run, is_spared, span
+from greenroom.store.tables.runs import run_datasets, trials
 from greenroom.verdicts.status import TALLIED, Status, Tally
 
-_TRIALS = f"""(
-    SELECT id, test_name, dataset, planned, needed, reason,
-           CASE WHEN status = 'queued' THEN coalesce($3, status) ELSE status END AS status,
-           CASE WHEN status = 'queued' THEN $4::text WHEN NOT {SPARED} THEN coalesce(group_title, title) END AS title
-    FROM trials WHERE id BETWEEN $1 AND $2) own"""
+# A run's trials as users see them: once it has stopped, the queued ones have the run's `unplayed` verdict.
+_shown = (
+    sa.select(
+        trials.c.id,
+        TEST_KEY.op("&")(constant(0xFFFF)).label("position"),
+        trials.c.test_name,
+        trials.c.dataset,
+        trials.c.planned,
+        trials.c.needed,
+        sa.case(
+            (has_status("queued"), func.coalesce(bindparam("unplayed_status", type_=sa.Text), trials.c.status)),
+            else_=trials.c.status,
+        ).label("status"),
+        sa.case(
+            (has_status("queued"), bindparam("unplayed_title", type_=sa.Text)),
+            (~is_spared(), func.coalesce(trials.c.group_title, trials.c.title)),
+        ).label("title"),
+    )
+    .where(IN_SPAN)
+    .subquery("shown")
+)
 
 
-def _of(run: StoredRun) -> tuple[int, int, str | None, str | None]:
-    """The arguments of `_TRIALS`."""
-    status, title = (run.unplayed["status"], run.unplayed["reason"]) if run.unplayed else (None, None)
-    return *trial_ids.span_of(run.id), status, title
+def _shown_parameters(run: StoredRun) -> dict[str, object]:
+    return {
+        **span(trial_ids.span_of(run.id)),
+        "unplayed_status": run.unplayed["status"] if run.unplayed else None,
+        "unplayed_title": run.unplayed["reason"] if run.unplayed else None,
+    }
+
+
+_search, _dataset, _title = (bindparam(name, type_=sa.Text) for name in ("search", "dataset", "title"))
+_dataset_position = sa.select(run_datasets.c.position).where(
+    run_datasets.c.run_id == bindparam("run"), run_datasets.c.name == _dataset
+)
+_tests = (
+    sa.select(
+        _shown.c.position,
+        func.min(_shown.c.planned).label("planned"),
+        func.min(_shown.c.needed).label("needed"),
+        *(count_where(has_status(status, source=_shown)).label(status) for status in TALLIED),
+    )
+    .where(sa.or_(_search.is_(None), func.strpos(func.lower(_shown.c.test_name), func.lower(_search)) > 0))
+    .where(sa.or_(_dataset.is_(None), _shown.c.dataset == _dataset_position.scalar_subquery()))
+    .group_by(_shown.c.position)
+    .having(sa.or_(_title.is_(None), func.bool_or(_shown.c.title == _title)))
+    .subquery()
+)
+_tally = [_tests.c[name] for name in ("planned", "needed", *TALLIED)]
+_POSITIONS_BY_TALLY = sa.select(func.array_agg(_tests.c.position).label("positions"), *_tally).group_by(*_tally)
 
 
 async def positions_by_tally(
     sql: Sql, run: StoredRun, *, search: str | None, dataset: str | None, title: str | None
 ) -> dict[Tally, list[int]]:
-    counts = ", ".join(f"count(*) FILTER (WHERE status = '{each}') AS {each}" for each in TALLIED)
-    tally = f"planned, needed, {', '.join(TALLIED)}"
-    rows = await sql.fetch(
-        f"""SELECT array_agg(position), {tally} FROM (
-                SELECT (id >> 16) & 65535 AS position, min(planned) AS planned, min(needed) AS needed, {counts}
-                FROM {_TRIALS}
-                WHERE ($5::text IS NULL OR strpos(lower(test_name), lower($5)) > 0)
-                  AND ($6::text IS NULL
-                       OR dataset = (SELECT position FROM run_datasets WHERE run_id = $1::bigint >> 32 AND name = $6))
-                GROUP BY 1 HAVING $7::text IS NULL OR bool_or(title = $7)
-            ) tests GROUP BY {tally}""",
-        *(*_of(run), search, dataset, title),
+    """Group the positions of the run's tests that match the filters by their tallies."""
+    rows = await sql.all(
+        _POSITIONS_BY_TALLY, run=run.id, search=search, dataset=dataset, title=title, **_shown_parameters(run)
     )
-    return {Tally(*row[1:]): row[0] for row in rows}
+    return {from_row(Tally, row, spared=0): row["positions"] for row in rows}
 
 
 class StoredReason(NamedTuple):
@@ -49,24 +84,43 @@ class StoredReason(NamedTuple):
     first_trial: int
 
 
-async def reasons(sql: Sql, run: StoredRun, offset: int, limit: int) -> list[StoredReason]:
-    rows = await sql.fetch(
-        f"""SELECT title, status, count(*), count(DISTINCT id >> 16), min(id) FROM {_TRIALS}
-            WHERE status NOT IN ('passed', 'queued', 'running') AND title IS NOT NULL
-            GROUP BY 1, 2 ORDER BY status <> 'failed', 3 DESC, 5 OFFSET $5 LIMIT $6""",
-        *(*_of(run), offset, limit),
+_REASONS = (
+    sa.select(
+        _shown.c.title,
+        _shown.c.status,
+        func.count().label("trials"),
+        func.count(_shown.c.position.distinct()).label("tests"),
+        func.min(_shown.c.id).label("first_trial"),
     )
-    return [StoredReason(*row) for row in rows]
+    .where(~has_status("passed", "queued", "running", source=_shown), _shown.c.title.is_not(None))
+    .group_by(_shown.c.title, _shown.c.status)
+    .order_by(~has_status("failed", source=_shown), sa.desc("trials"), "first_trial")
+    .offset(bindparam("offset", type_=sa.BigInteger))
+    .limit(bindparam("limit"))
+)
+
+
+async def reasons(sql: Sql, run: StoredRun, offset: int, limit: int) -> list[StoredReason]:
+    """List why trials did not pass: failures first, and the commonest reason first."""
+    rows = await sql.all(_REASONS, offset=offset, limit=limit, **_shown_parameters(run))
+    return [from_row(StoredReason, row) for row in rows]
+
+
+_runs = unnested("runs")
+_sample = (
+    sa.select(trials.c.seconds, trials.c.status)
+    .where(is_of_run(_runs.c.value))
+    .order_by(trials.c.id)
+    .limit(bindparam("sample"))
+    .correlate(_runs)
+    .subquery()
+)
+_median = sa.select(func.percentile_cont(sa.literal_column("0.5")).within_group(_sample.c.seconds)).where(
+    has_status("passed", "failed", source=_sample)
+)
+_MEDIAN_SECONDS = sa.select(_runs.c.value.label("run"), _median.label("median"))
 
 
 async def median_seconds(sql: Sql, runs: Sequence[int], sample: int) -> dict[int, float | None]:
-    """For each run, of the judged trials among its first `sample`."""
-    rows = await sql.fetch(
-        """SELECT run, (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) FROM (
-                            SELECT seconds, status FROM trials WHERE id >= run << 32 AND id < (run << 32) + $3
-                            ORDER BY id LIMIT $2) sample
-                        WHERE status IN ('passed', 'failed'))
-           FROM unnest($1::bigint[]) run""",
-        *(runs, sample, trial_ids.live_span_of(0)[0]),
-    )
-    return {row[0]: row[1] for row in rows}
+    """Return for each run the median duration of the judged trials among its first `sample`."""
+    return {row["run"]: row["median"] for row in await sql.all(_MEDIAN_SECONDS, runs=runs, sample=sample)}

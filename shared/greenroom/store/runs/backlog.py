@@ -1,8 +1,15 @@
-"""How much work waits, over all companies. No query here grows with the number of trials."""
+"""The query for how much work is waiting, over all companies. Its cost does not grow with the number of trials."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from greenroom.store.base.database import Sql
+import sqlalchemy as sa
+from sqlalchemy import func
+
+from greenroom.store.base.database import Sql, from_row
+from greenroom.store.base.expressions import constant, interval
+from greenroom.store.tables.companies import deliveries
+from greenroom.store.tables.runs import runs
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,20 +24,36 @@ class Backlog:
     """From queued to started, for those of the newest 1,000 runs that started in the last five minutes."""
 
 
-async def read_backlog(sql: Sql) -> Backlog:
-    """The trials of a run that waits for its agent are left out, since more workers would not help them."""
-    (row,) = await sql.fetch(
-        """SELECT * FROM (
-               SELECT count(*), coalesce(sum(queued) FILTER (WHERE admitted), 0), coalesce(sum(running), 0),
-                      greatest(date_part('epoch', now() - min(created_at) FILTER (WHERE admitted AND queued > 0)), 0)
-               FROM runs WHERE finished_at IS NULL
-           ) trials, (
-               SELECT count(*), greatest(date_part('epoch', now() - min(due_at)), 0)
-               FROM deliveries WHERE status = 'pending'
-           ) deliveries, (
-               SELECT coalesce(array_agg(date_part('epoch', started_at - created_at)), '{}')
-               FROM (SELECT created_at, started_at FROM runs ORDER BY id DESC LIMIT 1000) newest
-               WHERE started_at > now() - interval '5 minutes'
-           ) waits"""
+def _seconds_since(time: sa.ColumnElement[Any]) -> sa.ColumnElement[float]:
+    return func.greatest(func.date_part("epoch", func.now() - time), 0)
+
+
+_trials = (
+    sa.select(
+        func.count().label("open_runs"),
+        func.coalesce(func.sum(runs.c.queued).filter(runs.c.admitted), 0).label("queued_trials"),
+        func.coalesce(func.sum(runs.c.running), 0).label("running_trials"),
+        _seconds_since(func.min(runs.c.created_at).filter(runs.c.admitted, runs.c.queued > 0)).label("oldest_wait"),
     )
-    return Backlog(*row)
+    .where(runs.c.finished_at.is_(None))
+    .subquery()
+)
+_deliveries = (
+    sa.select(
+        func.count().label("pending_deliveries"),
+        _seconds_since(func.min(deliveries.c.due_at)).label("most_overdue_delivery"),
+    )
+    .where(deliveries.c.status == constant("pending"))
+    .subquery()
+)
+_newest = sa.select(runs.c.created_at, runs.c.started_at).order_by(runs.c.id.desc()).limit(constant(1000)).subquery()
+_waits = sa.select(func.array_agg(func.date_part("epoch", _newest.c.started_at - _newest.c.created_at))).where(
+    _newest.c.started_at > func.now() - interval("5 minutes")
+)
+_BACKLOG = sa.select(_trials, _deliveries, _waits.label("recent_waits"))
+
+
+async def read_backlog(sql: Sql) -> Backlog:
+    """Read the backlog. The trials of a run that waits for its agent are left out: more workers would not help them."""
+    row = await sql.one(_BACKLOG)
+    return from_row(Backlog, row, recent_waits=row["recent_waits"] or [])

@@ -1,43 +1,49 @@
-"""What the runs of each snapshot have shown."""
+"""Queries on each snapshot's gate, which records the latest runs of that snapshot to pass and to fail."""
+
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import insert
 
 from greenroom.store.base.database import Sql
+from greenroom.store.tables.agents import gates
 from greenroom.verdicts.gate import GateRecord, RunMark
+
+_GATE_RECORD = sa.select(gates).where(gates.c.snapshot_id == bindparam("snapshot")).with_for_update(read=True)
 
 
 async def gate_record(sql: Sql, snapshot: int | None) -> GateRecord:
-    """Inside a transaction, a failure that is being reported either shows here or waits until after it."""
-    row = await sql.fetchrow(
-        """SELECT passed_run, passed_order, failed_run, failed_order, failed_runs, retried_runs
-           FROM gates WHERE snapshot_id = $1 FOR SHARE""",
-        snapshot,
-    )
+    """Read the gate. In a transaction, a failure that is being reported either shows here or waits until after it."""
+    row = await sql.first(_GATE_RECORD, snapshot=snapshot)
     if row is None:
         return GateRecord()
-    return GateRecord(RunMark(*row[0:2]) if row[0] else None, RunMark(*row[2:4]) if row[2] else None, *row[4:])
+    return GateRecord(
+        passed=RunMark(row["passed_run"], row["passed_order"]) if row["passed_run"] else None,
+        failed=RunMark(row["failed_run"], row["failed_order"]) if row["failed_run"] else None,
+        failed_runs=row["failed_runs"],
+        retried_runs=row["retried_runs"],
+    )
 
 
 async def note_pass(sql: Sql, snapshot: int, run: RunMark) -> None:
+    passed = {"passed_run": run.id, "passed_order": run.order}
+    new = insert(gates).values(snapshot_id=snapshot, **passed)
     await sql.execute(
-        """INSERT INTO gates AS g (snapshot_id, passed_run, passed_order) VALUES ($1, $2, $3)
-           ON CONFLICT (snapshot_id) DO UPDATE SET passed_run = $2, passed_order = $3 WHERE g.passed_order < $3""",
-        *(snapshot, run.id, run.order),
+        new.on_conflict_do_update(index_elements=["snapshot_id"], set_=passed, where=gates.c.passed_order < run.order)
     )
 
 
 async def note_failure(sql: Sql, snapshot: int, run: RunMark) -> None:
-    await sql.execute(
-        """INSERT INTO gates AS g (snapshot_id, failed_run, failed_order, failed_runs) VALUES ($1, $2, $3, 1)
-           ON CONFLICT (snapshot_id) DO UPDATE SET
-               failed_run = CASE WHEN g.failed_order < $3 THEN $2 ELSE g.failed_run END,
-               failed_order = greatest(g.failed_order, $3),
-               failed_runs = g.failed_runs + 1""",
-        *(snapshot, run.id, run.order),
-    )
+    new = insert(gates).values(snapshot_id=snapshot, failed_run=run.id, failed_order=run.order, failed_runs=1)
+    changes = {
+        "failed_run": sa.case((gates.c.failed_order < run.order, run.id), else_=gates.c.failed_run),
+        "failed_order": func.greatest(gates.c.failed_order, new.excluded.failed_order),
+        "failed_runs": gates.c.failed_runs + 1,
+    }
+    await sql.execute(new.on_conflict_do_update(index_elements=["snapshot_id"], set_=changes))
 
 
 async def note_retry(sql: Sql, snapshot: int) -> None:
+    new = insert(gates).values(snapshot_id=snapshot, retried_runs=1)
     await sql.execute(
-        """INSERT INTO gates AS g (snapshot_id, retried_runs) VALUES ($1, 1)
-           ON CONFLICT (snapshot_id) DO UPDATE SET retried_runs = g.retried_runs + 1""",
-        snapshot,
+        new.on_conflict_do_update(index_elements=["snapshot_id"], set_={"retried_runs": gates.c.retried_runs + 1})
     )

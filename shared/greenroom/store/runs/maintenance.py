@@ -1,9 +1,13 @@
-"""Whether the operator has stopped all testing."""
+"""Queries on maintenance, during which the operator has stopped all testing."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from greenroom.store.base.database import Sql, storable
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from greenroom.store.base.database import Sql, from_row, storable
+from greenroom.store.tables.runs import maintenance
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,15 +18,14 @@ class Maintenance:
 
 
 async def current(sql: Sql) -> Maintenance:
-    return Maintenance(*(await sql.fetchrow("SELECT enabled, reason, since FROM maintenance") or ()))
+    row = await sql.first(sa.select(maintenance))
+    return from_row(Maintenance, row) if row else Maintenance()
 
 
 async def begin(sql: Sql, reason: str | None) -> None:
-    await sql.execute(
-        "INSERT INTO maintenance (enabled, reason) VALUES (true, $1) ON CONFLICT (enabled) DO UPDATE SET reason = $1",
-        reason and storable(reason),
-    )
+    new = insert(maintenance).values(enabled=True, reason=reason and storable(reason))
+    await sql.execute(new.on_conflict_do_update(index_elements=["enabled"], set_={"reason": new.excluded.reason}))
 
 
 async def end(sql: Sql) -> None:
-    await sql.execute("DELETE FROM maintenance")
+    await sql.execute(maintenance.delete())

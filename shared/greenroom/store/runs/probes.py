@@ -1,47 +1,34 @@
-"""Probe runs. Each agent plays every test in turn, so a trial's position says which agent plays it."""
+"""Queries on probes, which are runs that mutant agents play."""
 
-from dataclasses import asdict, dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from greenroom.core.jsons import JsonObject
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import distinct_on
+
 from greenroom.store.base import trial_ids
-from greenroom.store.base.database import Sql
-from greenroom.store.runs.runs import PROBE_MARK, RUNS, StoredRun, run_from
-from greenroom.verdicts.probes import Player
+from greenroom.store.base.database import Sql, from_row
+from greenroom.store.runs.options import Probe, RunOptions
+from greenroom.store.runs.runs import IS_PROBE, PAGE_OF_RUNS, StoredRun, run_from
+from greenroom.store.runs.trial_expressions import IN_SPAN, TEST_KEY, has_status, span
+from greenroom.store.tables.runs import runs, trials
 from greenroom.verdicts.status import Tally
 
-
-@dataclass(frozen=True)
-class Probe:
-    """Kept among the run's options."""
-
-    tests: int
-    agents: list[Player]
-    unexercised_tools: list[str]
-
-    @classmethod
-    def read(cls, stored: JsonObject) -> Self:
-        return cls(stored["tests"], [Player(**each) for each in stored["agents"]], stored["unexercised_tools"])
-
-    def as_json(self) -> JsonObject:
-        return asdict(self)
-
-    def player_of(self, trial: int) -> Player:
-        return self.agents[trial_ids.position_of(trial) // self.tests]
+_PROBE_OPTIONS = sa.select(runs.c.options).where(runs.c.id == bindparam("run"), IS_PROBE)
+_LIST_PROBES = PAGE_OF_RUNS.where(IS_PROBE)
 
 
 async def probe_of(sql: Sql, run: int) -> Probe | None:
-    stored = await sql.fetchval("SELECT options -> $2::text FROM runs WHERE id = $1", run, PROBE_MARK)
-    return Probe.read(stored) if stored else None
+    stored = await sql.scalar(_PROBE_OPTIONS, run=run)
+    return RunOptions.from_stored(stored).probe if stored else None
 
 
 async def list_probes(sql: Sql, agent: int, before: int, limit: int) -> list[StoredRun]:
-    query = f"{RUNS} WHERE r.agent_id = $1 AND r.id < $2 AND r.options ? $4 ORDER BY r.id DESC LIMIT $3"
-    return [run_from(row) for row in await sql.fetch(query, agent, before, limit, PROBE_MARK)]
+    return [run_from(row) for row in await sql.all(_LIST_PROBES, agent=agent, before=before, limit=limit)]
 
 
 class Played(NamedTuple):
-    """One test against one agent, told by a trial that failed if any did."""
+    """The result of one test against one agent, with one of its trials: a failed one if there is any."""
 
     tally: Tally
     name: str
@@ -50,12 +37,29 @@ class Played(NamedTuple):
     reason: str | None
 
 
-async def played(sql: Sql, run: int) -> list[Played]:
-    rows = await sql.fetch(
-        """SELECT DISTINCT ON (id >> 16) planned, needed, count(*) FILTER (WHERE status = 'passed') OVER test,
-                  count(*) FILTER (WHERE status = 'failed') OVER test, test_name, id, title, reason
-           FROM trials WHERE id BETWEEN $1 AND $2 WINDOW test AS (PARTITION BY id >> 16)
-           ORDER BY id >> 16, status <> 'failed', status = 'passed', id""",
-        *trial_ids.span_of(run),
+_PLAYED = (
+    sa.select(
+        trials.c.planned,
+        trials.c.needed,
+        func.count().filter(has_status("passed")).over(partition_by=TEST_KEY).label("passed"),
+        func.count().filter(has_status("failed")).over(partition_by=TEST_KEY).label("failed"),
+        trials.c.test_name.label("name"),
+        trials.c.id.label("trial"),
+        trials.c.title,
+        trials.c.reason,
     )
-    return [Played(Tally(*row[:4]), *row[4:]) for row in rows]
+    .ext(distinct_on(TEST_KEY))
+    .where(IN_SPAN)
+    .order_by(TEST_KEY, ~has_status("failed"), has_status("passed"), trials.c.id)
+)
+
+
+async def played(sql: Sql, run: int) -> list[Played]:
+    return [
+        from_row(
+            Played,
+            row,
+            tally=Tally(planned=row["planned"], needed=row["needed"], passed=row["passed"], failed=row["failed"]),
+        )
+        for row in await sql.all(_PLAYED, **span(trial_ids.span_of(run)))
+    ]

@@ -1,4 +1,4 @@
-"""The queue's SQL. Whatever changes a trial's status locks its run first, so the run's counters stay exact.
+"""Queries on the queue of trials. Whatever changes a trial's status locks its run first, so its counters stay exact.
 
 Each lease has an attempt number, and a write counts only under the current one: a worker that wakes from a
 pause changes nothing.
@@ -8,16 +8,21 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import asyncpg
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
 
 from greenroom.core.errors import Cause
 from greenroom.core.usage import Usage
 from greenroom.store.base import trial_ids
-from greenroom.store.base.database import Sql
-from greenroom.store.runs.early_stopping import SPARED
-from greenroom.store.runs.runs import RUNS, StoredRun, Unplayed, run_from
+from greenroom.store.base.database import Row, Sql, from_row
+from greenroom.store.base.expressions import ONE, constant, count_where, unnested
+from greenroom.store.runs.runs import SELECT_RUNS, StoredRun, Unplayed, run_from
+from greenroom.store.runs.trial_expressions import IN_SPAN, has_status, is_spared, span, trials_of_test
+from greenroom.store.tables.runs import groupings, maintenance, runs, trials
 from greenroom.verdicts.datasets import Tallies
 from greenroom.verdicts.status import TALLIED, Tally, Verdict
 
@@ -61,240 +66,328 @@ class Ending:
     evaluations: dict[str, bool] | None = None
 
 
-async def open_runs(sql: Sql) -> list[OpenRun]:
-    """Unfinished runs, the one that was served longest ago first."""
-    rows = await sql.fetch(
-        """SELECT id, company_id, agent_id, snapshot_id, admitted,
-                  least(queued - held, max_running - running, suspect_cap - running),
-                  coalesce(suspect_cap = 1, false), EXISTS (SELECT FROM maintenance),
-                  coalesce(queued + running > max_running, false)
-           FROM runs WHERE finished_at IS NULL ORDER BY leased_at NULLS FIRST, id"""
+_OPEN_RUNS = (
+    sa.select(
+        runs.c.id,
+        runs.c.company_id.label("company"),
+        runs.c.agent_id.label("agent"),
+        runs.c.snapshot_id.label("snapshot"),
+        runs.c.admitted,
+        func.least(
+            runs.c.queued - runs.c.held, runs.c.max_running - runs.c.running, runs.c.suspect_cap - runs.c.running
+        ).label("wanted"),
+        runs.c.suspect_cap.is_not_distinct_from(ONE).label("isolated"),
+        sa.exists().select_from(maintenance).label("in_maintenance"),
+        func.coalesce(runs.c.queued + runs.c.running > runs.c.max_running, sa.false()).label("capped"),
     )
-    return [OpenRun(*row) for row in rows]
+    .where(runs.c.finished_at.is_(None))
+    .order_by(runs.c.leased_at.nulls_first(), runs.c.id)
+)
+
+
+async def open_runs(sql: Sql) -> list[OpenRun]:
+    """List the unfinished runs, the one that was served longest ago first."""
+    return [from_row(OpenRun, row) for row in await sql.all(_OPEN_RUNS)]
 
 
 async def admit_next(sql: Sql, agent: int) -> None:
     """Give the agent's one slot to the run that has waited longest. If another takes it first, that is as good."""
+    waiting = runs.alias("waiting")
+    oldest = sa.select(func.min(waiting.c.id)).where(waiting.c.agent_id == agent, waiting.c.finished_at.is_(None))
     with suppress(asyncpg.UniqueViolationError):
-        await sql.execute(
-            """UPDATE runs SET admitted = true
-               WHERE id = (SELECT min(id) FROM runs WHERE agent_id = $1 AND finished_at IS NULL)""",
-            agent,
-        )
+        await sql.execute(runs.update().where(runs.c.id == oldest.scalar_subquery()).values(admitted=True))
+
+
+_LEASE = sa.text("""
+    WITH run AS MATERIALIZED (
+        SELECT greatest(least(:most, queued, max_running - running, suspect_cap - running), 0) AS most FROM runs
+        WHERE id = :run AND finished_at IS NULL FOR NO KEY UPDATE
+    ), own AS MATERIALIZED (
+        SELECT id, test_number FROM trials WHERE status = 'queued' AND NOT held AND id BETWEEN :first AND :last
+        ORDER BY id LIMIT coalesce((SELECT most FROM run), 0) FOR NO KEY UPDATE
+    ), live AS MATERIALIZED (
+        SELECT id, test_number FROM trials WHERE status = 'queued' AND id BETWEEN :first_live AND :last_live
+        ORDER BY id LIMIT coalesce((SELECT most FROM run), 0) FOR NO KEY UPDATE
+    ), picked AS MATERIALIZED (
+        SELECT id FROM (TABLE own UNION ALL TABLE live) sides
+        ORDER BY test_number, id & 65535, id LIMIT coalesce((SELECT most FROM run), 0)
+    ), leased AS (
+        UPDATE trials SET status = 'running', attempt = attempt + 1,
+                          lease_until = now() + make_interval(secs => :seconds)
+        WHERE id = ANY (ARRAY(SELECT id FROM picked)) RETURNING id, attempt, test_number, arm
+    ), counted AS (
+        UPDATE runs SET queued = queued - n, running = running + n, status = 'running',
+                        started_at = coalesce(started_at, clock_timestamp()), leased_at = clock_timestamp()
+        FROM (SELECT count(*) AS n FROM leased) total WHERE id = :run AND n > 0
+    )
+    SELECT id AS trial, attempt, test_number, arm FROM leased
+    ORDER BY CASE WHEN EXISTS (TABLE live) THEN (test_number::bigint << 16) + (id & 65535) END, id""")
 
 
 async def lease(sql: Sql, run: int, most: int, seconds: float) -> list[Lease]:
-    """One statement. A trial that another worker leased while this one waited for the run is passed over.
+    """Lease the run's next trials. One that another worker leased while this one waited for the run is passed over.
 
-    The live release's trials take turns with the run's own, so that a provider's bad spell falls on both alike.
+    The live release's trials take turns with the run's own, so that a provider's outage falls on both alike.
     """
-    rows = await sql.fetch(
-        """WITH run AS MATERIALIZED (
-               SELECT greatest(least($4, queued, max_running - running, suspect_cap - running), 0) AS most FROM runs
-               WHERE id = $1 AND finished_at IS NULL FOR NO KEY UPDATE
-           ), own AS MATERIALIZED (
-               SELECT id, test_number FROM trials WHERE status = 'queued' AND NOT held AND id BETWEEN $2 AND $3
-               ORDER BY id LIMIT coalesce((SELECT most FROM run), 0) FOR NO KEY UPDATE
-           ), live AS MATERIALIZED (
-               SELECT id, test_number FROM trials WHERE status = 'queued' AND id BETWEEN $6 AND $7
-               ORDER BY id LIMIT coalesce((SELECT most FROM run), 0) FOR NO KEY UPDATE
-           ), picked AS MATERIALIZED (
-               SELECT id FROM (TABLE own UNION ALL TABLE live) sides
-               ORDER BY test_number, id & 65535, id LIMIT coalesce((SELECT most FROM run), 0)
-           ), leased AS (
-               UPDATE trials SET status = 'running', attempt = attempt + 1,
-                                 lease_until = now() + make_interval(secs => $5)
-               WHERE id = ANY (ARRAY(SELECT id FROM picked)) RETURNING id, attempt, test_number, arm
-           ), counted AS (
-               UPDATE runs SET queued = queued - n, running = running + n, status = 'running',
-                               started_at = coalesce(started_at, clock_timestamp()), leased_at = clock_timestamp()
-               FROM (SELECT count(*) AS n FROM leased) total WHERE id = $1 AND n > 0
-           )
-           SELECT * FROM leased
-           ORDER BY CASE WHEN EXISTS (TABLE live) THEN (test_number::bigint << 16) + (id & 65535) END, id""",
-        *(run, *trial_ids.span_of(run), most, seconds, *trial_ids.live_span_of(run)),
+    first_live, last_live = trial_ids.live_span_of(run)
+    rows = await sql.all(
+        _LEASE,
+        run=run,
+        most=most,
+        seconds=seconds,
+        first_live=first_live,
+        last_live=last_live,
+        **span(trial_ids.span_of(run)),
     )
-    return [Lease(*row) for row in rows]
+    return [from_row(Lease, row) for row in rows]
+
+
+_RENEW = sa.text("""
+    WITH held AS MATERIALIZED (
+        SELECT id, attempt FROM unnest(CAST(:trials AS bigint[]), CAST(:attempts AS int[])) AS l (id, attempt)
+        JOIN trials USING (id, attempt) WHERE status = 'running'
+    ), due AS MATERIALIZED (
+        SELECT id FROM trials JOIN held USING (id, attempt)
+        WHERE lease_until < now() + make_interval(secs => CAST(:seconds AS float8) * 0.7)
+        FOR NO KEY UPDATE OF trials SKIP LOCKED
+    ), renewed AS (
+        UPDATE trials SET lease_until = now() + make_interval(secs => :seconds)
+        WHERE id = ANY (ARRAY(SELECT id FROM due))
+    )
+    SELECT id, attempt FROM held""")
 
 
 async def renew(sql: Sql, leases: Sequence[Lease], seconds: float) -> set[tuple[int, int]]:
-    """Extend the leases that are running low. Returns the trials and attempts that are still held."""
-    rows = await sql.fetch(
-        """WITH held AS MATERIALIZED (
-               SELECT id, attempt FROM unnest($1::bigint[], $2::int[]) AS l (id, attempt)
-               JOIN trials USING (id, attempt) WHERE status = 'running'
-           ), due AS MATERIALIZED (
-               SELECT id FROM trials JOIN held USING (id, attempt)
-               WHERE lease_until < now() + make_interval(secs => $3::float8 * 0.7)
-               FOR NO KEY UPDATE OF trials SKIP LOCKED
-           ), renewed AS (
-               UPDATE trials SET lease_until = now() + make_interval(secs => $3)
-               WHERE id = ANY (ARRAY(SELECT id FROM due))
-           )
-           SELECT * FROM held""",
-        *([each.trial for each in leases], [each.attempt for each in leases], seconds),
+    """Extend the leases that are running low. Return the trials and attempts that are still held."""
+    rows = await sql.all(
+        _RENEW, trials=[each.trial for each in leases], attempts=[each.attempt for each in leases], seconds=seconds
     )
-    return {(row[0], row[1]) for row in rows}
+    return {(row["id"], row["attempt"]) for row in rows}
+
+
+_HAS_LAPSED = sa.and_(has_status("running"), trials.c.lease_until < func.now())
+_RUNS_WITH_LAPSED_LEASES = sa.select(trials.c.id.op(">>")(constant(32))).where(_HAS_LAPSED).distinct()
 
 
 async def runs_with_lapsed_leases(sql: Sql) -> list[int]:
-    rows = await sql.fetch("SELECT DISTINCT id >> 32 FROM trials WHERE status = 'running' AND lease_until < now()")
-    return [row[0] for row in rows]
+    return await sql.scalars(_RUNS_WITH_LAPSED_LEASES)
+
+
+_LOCK_RUN = SELECT_RUNS.where(runs.c.id == bindparam("run")).with_for_update(key_share=True, of=runs)
 
 
 async def lock_run(sql: Sql, run: int) -> StoredRun | None:
-    row = await sql.fetchrow(f"{RUNS} WHERE r.id = $1 FOR NO KEY UPDATE OF r", run)
+    row = await sql.first(_LOCK_RUN, run=run)
     return run_from(row) if row else None
 
 
 async def lapsed_leases(sql: Sql, run: int) -> list[tuple[Lease, int]]:
-    """Each with the number of leases that its trial has now lost."""
-    rows = await sql.fetch(
-        """UPDATE trials SET leases_lost = leases_lost + 1
-           WHERE status = 'running' AND id BETWEEN $1 AND $2 AND lease_until < now()
-           RETURNING id, attempt, test_number, arm, leases_lost""",
-        *trial_ids.whole_span_of(run),
+    """Count the run's lapsed leases as lost. Return each with the number of leases that its trial has now lost."""
+    lose = (
+        trials.update()
+        .where(IN_SPAN, _HAS_LAPSED)
+        .values(leases_lost=trials.c.leases_lost + 1)
+        .returning(
+            trials.c.id.label("trial"), trials.c.attempt, trials.c.test_number, trials.c.arm, trials.c.leases_lost
+        )
     )
-    return [(Lease(*row[:4]), row[4]) for row in rows]
+    return [
+        (from_row(Lease, row), row["leases_lost"]) for row in await sql.all(lose, **span(trial_ids.whole_span_of(run)))
+    ]
+
+
+_MOST_LEASES_LOST = sa.select(func.max(trials.c.leases_lost)).where(
+    IN_SPAN, trials.c.leases_lost > ONE, has_status("queued", "running")
+)
 
 
 async def most_leases_lost(sql: Sql, run: int) -> int:
-    """By any trial that has no verdict yet. A single lost lease counts as none."""
-    most: int = await sql.fetchval(
-        """SELECT coalesce(max(leases_lost), 0) FROM trials
-           WHERE leases_lost > 1 AND status IN ('queued', 'running') AND id BETWEEN $1 AND $2""",
-        *trial_ids.whole_span_of(run),
-    )
-    return most
+    """Return the most leases that any trial with no verdict has lost. A single lost lease counts as none."""
+    return await sql.scalar(_MOST_LEASES_LOST, **span(trial_ids.whole_span_of(run))) or 0
+
+
+_REQUEUE = sa.text("""
+    UPDATE trials t SET status = 'queued', lease_until = NULL
+    FROM unnest(CAST(:trials AS bigint[]), CAST(:attempts AS int[])) AS l (id, attempt)
+    WHERE t.id = l.id AND t.attempt = l.attempt AND t.status = 'running'""")
 
 
 async def requeue(sql: Sql, leases: Sequence[Lease]) -> int:
-    rows = await sql.fetch(
-        """UPDATE trials t SET status = 'queued', lease_until = NULL
-           FROM unnest($1::bigint[], $2::int[]) AS l (id, attempt)
-           WHERE t.id = l.id AND t.attempt = l.attempt AND t.status = 'running' RETURNING 1""",
-        *([each.trial for each in leases], [each.attempt for each in leases]),
+    return await sql.execute(
+        _REQUEUE, trials=[each.trial for each in leases], attempts=[each.attempt for each in leases]
     )
-    return len(rows)
+
+
+# Only a running trial has a `lease_until`.
+_END_TRIALS = sa.text("""
+    UPDATE trials t SET status = e.status, cause = e.cause, title = e.title, reason = e.reason,
+        tokens = t.tokens + e.tokens, input_tokens = t.input_tokens + e.input_tokens,
+        output_tokens = t.output_tokens + e.output_tokens, cost = t.cost + e.cost,
+        estimated = t.estimated OR e.estimated, seconds = e.seconds, record = e.record, lease_until = NULL,
+        evaluations = e.evaluations
+    FROM unnest(CAST(:id AS bigint[]), CAST(:attempt AS int[]), CAST(:status AS text[]), CAST(:cause AS text[]),
+                CAST(:title AS text[]), CAST(:reason AS text[]), CAST(:tokens AS bigint[]),
+                CAST(:input_tokens AS bigint[]), CAST(:output_tokens AS bigint[]), CAST(:cost AS float8[]),
+                CAST(:estimated AS bool[]), CAST(:seconds AS float8[]), CAST(:record AS bytea[]),
+                CAST(:evaluations AS jsonb[]))
+         AS e (id, attempt, status, cause, title, reason, tokens, input_tokens, output_tokens, cost,
+               estimated, seconds, record, evaluations)
+    WHERE t.id = e.id AND t.attempt = e.attempt AND t.lease_until IS NOT NULL RETURNING t.id, t.attempt""")
 
 
 async def end_trials(sql: Sql, endings: Sequence[Ending]) -> list[Ending]:
-    """Write the verdicts whose leases still hold, and return them. Only a running trial has a `lease_until`."""
-    columns = zip(
-        *(
-            (
-                *(each.lease.trial, each.lease.attempt, each.status, each.cause, each.title, each.reason),
-                *(each.usage.tokens, each.usage.input_tokens, each.usage.output_tokens, each.usage.cost),
-                *(each.usage.estimated, each.seconds, each.record, each.evaluations or None),
-            )
-            for each in endings
-        ),
-        strict=True,
+    """Write the verdicts whose leases still hold, and return those."""
+    rows = await sql.all(
+        _END_TRIALS,
+        id=[each.lease.trial for each in endings],
+        attempt=[each.lease.attempt for each in endings],
+        status=[each.status for each in endings],
+        cause=[each.cause for each in endings],
+        title=[each.title for each in endings],
+        reason=[each.reason for each in endings],
+        tokens=[each.usage.tokens for each in endings],
+        input_tokens=[each.usage.input_tokens for each in endings],
+        output_tokens=[each.usage.output_tokens for each in endings],
+        cost=[each.usage.cost for each in endings],
+        estimated=[each.usage.estimated for each in endings],
+        seconds=[each.seconds for each in endings],
+        record=[each.record for each in endings],
+        evaluations=[each.evaluations or None for each in endings],
     )
-    rows = await sql.fetch(
-        """UPDATE trials t SET status = e.status, cause = e.cause, title = e.title, reason = e.reason,
-               tokens = t.tokens + e.tokens, input_tokens = t.input_tokens + e.input_tokens,
-               output_tokens = t.output_tokens + e.output_tokens, cost = t.cost + e.cost,
-               estimated = t.estimated OR e.estimated, seconds = e.seconds, record = e.record, lease_until = NULL,
-               evaluations = e.evaluations
-           FROM unnest($1::bigint[], $2::int[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bigint[],
-                       $8::bigint[], $9::bigint[], $10::float8[], $11::bool[], $12::float8[], $13::bytea[],
-                       $14::jsonb[])
-                AS e (id, attempt, status, cause, title, reason, tokens, input_tokens, output_tokens, cost,
-                      estimated, seconds, record, evaluations)
-           WHERE t.id = e.id AND t.attempt = e.attempt AND t.lease_until IS NOT NULL RETURNING t.id, t.attempt""",
-        *columns,
-    )
-    written = {(row[0], row[1]) for row in rows}
+    written = {(row["id"], row["attempt"]) for row in rows}
     return [each for each in endings if (each.lease.trial, each.lease.attempt) in written]
 
 
 async def end_running(sql: Sql, run: int, verdict: Verdict, cause: Cause | None, reason: str) -> int:
-    outcome = await sql.execute(
-        """UPDATE trials SET status = $3, cause = $4, title = $5, reason = $5, lease_until = NULL
-           WHERE status = 'running' AND id BETWEEN $1 AND $2""",
-        *(*trial_ids.whole_span_of(run), verdict, cause, reason),
+    """Give this verdict to all of the run's running trials, and return how many there were."""
+    end = (
+        trials.update()
+        .where(IN_SPAN, has_status("running"))
+        .values(status=verdict, cause=cause, title=reason, reason=reason, lease_until=None)
     )
-    return int(outcome.split()[-1])
+    return await sql.execute(end, **span(trial_ids.whole_span_of(run)))
 
 
 async def reopen(sql: Sql, run: int) -> tuple[int, int]:
     """Queue the unjudged trials again, and drop the grouping. The run takes its agent's slot.
 
-    Returns how many times the run has now been retried, and the bytes of the records that were dropped.
+    Return how many times the run has now been retried, and the bytes of the records that were dropped.
     """
-    span = trial_ids.whole_span_of(run)
-    await sql.execute("DELETE FROM groupings WHERE run_id = $1", run)
-    await sql.execute(
-        """UPDATE trials SET group_title = NULL
-           WHERE status = 'failed' AND id BETWEEN $1 AND $2 AND group_title IS NOT NULL""",
-        *span,
+    of_run = span(trial_ids.whole_span_of(run))
+    await sql.execute(groupings.delete().where(groupings.c.run_id == run))
+    grouped = trials.update().where(IN_SPAN, has_status("failed"), trials.c.group_title.is_not(None))
+    await sql.execute(grouped.values(group_title=None), **of_run)
+    timed_out = trials.c.cause.is_not_distinct_from("timeout")
+    unjudged = sa.and_(
+        IN_SPAN,
+        has_status("could_not_run", "out_of_budget", "cancelled", "skipped"),
+        ~is_spared(),
+        ~sa.and_(trials.c.timeout_retried, timed_out),
     )
-    unjudged = f"""status IN ('could_not_run', 'out_of_budget', 'cancelled', 'skipped') AND id BETWEEN $1 AND $2
-                  AND NOT {SPARED} AND NOT (timeout_retried AND cause IS NOT DISTINCT FROM 'timeout')"""
-    dropped = await sql.fetchval(f"SELECT coalesce(sum(length(record)), 0) FROM trials WHERE {unjudged}", *span)
-    await sql.execute(
-        f"""UPDATE trials SET status = 'queued', cause = NULL, title = NULL, reason = NULL, seconds = NULL,
-                record = NULL, evaluations = NULL, leases_lost = 0,
-                timeout_retried = timeout_retried OR cause IS NOT DISTINCT FROM 'timeout'
-            WHERE {unjudged}""",
-        *span,
+    dropped = await sql.scalar(sa.select(func.sum(func.length(trials.c.record))).where(unjudged), **of_run)
+    queue_again = (
+        trials.update()
+        .where(unjudged)
+        .values(
+            status="queued",
+            cause=None,
+            title=None,
+            reason=None,
+            seconds=None,
+            record=None,
+            evaluations=sa.null(),
+            leases_lost=0,
+            timeout_retried=sa.or_(trials.c.timeout_retried, timed_out),
+        )
     )
-    query = "UPDATE runs SET admitted = true, retries = retries + 1 WHERE id = $1 RETURNING retries"
-    return await sql.fetchval(query, run), dropped
+    await sql.execute(queue_again, **of_run)
+    retry = runs.update().where(runs.c.id == run).values(admitted=True, retries=runs.c.retries + 1)
+    return await sql.scalar(retry.returning(runs.c.retries)), dropped or 0
 
 
-_TALLY = f"dataset, planned, needed, {', '.join(TALLIED)}, spared"
-
-
-async def _tallies(sql: Sql, trials: str, *args: object, queued_as: Verdict | None = None) -> Tallies:
-    counts = ", ".join(
-        f"count(*) FILTER (WHERE status IN ('{status}', '{'queued' if status == queued_as else status}')) {status}"
+def _select_tests(source: sa.FromClause, queued_as: Verdict | None = None) -> sa.Select[*tuple[Any, ...]]:
+    """Select each test's dataset and the fields of its `Tally`."""
+    test = (source.c.dataset, source.c.planned, source.c.needed)
+    counts = (
+        count_where(has_status(status, "queued" if status == queued_as else status, source=source)).label(status)
         for status in TALLIED
     )
-    rows = await sql.fetch(
-        f"""SELECT {_TALLY}, count(*) FROM (
-                SELECT dataset, planned, needed, {counts}, count(*) FILTER (WHERE {SPARED}) spared
-                FROM {trials} GROUP BY id >> 16, dataset, planned, needed
-            ) tests GROUP BY {_TALLY}""",
-        *args,
+    return sa.select(*test, *counts, count_where(is_spared(source)).label("spared")).group_by(
+        source.c.id.op(">>")(constant(16)), *test
     )
+
+
+def _count_alike(tests: sa.Subquery) -> sa.ClauseElement:
+    return sa.select(tests, func.count().label("tests")).group_by(*tests.c)
+
+
+def _tallies_from(rows: Iterable[Row]) -> Tallies:
     tallies = defaultdict[int | None, Counter[Tally]](Counter)
     for row in rows:
-        tallies[row[0]][Tally(*row[1:-1])] = row[-1]
+        tallies[row["dataset"]][from_row(Tally, row)] = row["tests"]
     return tallies
 
 
-async def tallies_between(sql: Sql, span: tuple[int, int], unplayed: Unplayed | None) -> Tallies:
-    queued_as = unplayed["status"] if unplayed else None
-    return await _tallies(sql, "trials WHERE id BETWEEN $1 AND $2", *span, queued_as=queued_as)
+@cache
+def _tallies_in_span(queued_as: Verdict | None) -> sa.ClauseElement:
+    return _count_alike(_select_tests(trials, queued_as).where(IN_SPAN).subquery())
+
+
+async def tallies_between(sql: Sql, keys: tuple[int, int], unplayed: Unplayed | None) -> Tallies:
+    """Tally the tests in this range of keys. Queued trials count as `unplayed` says, if it is given."""
+    return _tallies_from(await sql.all(_tallies_in_span(unplayed["status"] if unplayed else None), **span(keys)))
+
+
+_chosen = unnested("first_trials")
+_of_chosen = trials_of_test(_chosen.c.value)
+_TALLIES_OF_TESTS = _count_alike(_select_tests(_of_chosen).join_from(_chosen, _of_chosen, sa.true()).subquery())
 
 
 async def tallies_around(sql: Sql, trials: Iterable[int]) -> Tallies:
-    """For just the tests that these trials belong to."""
-    tests = list({trial >> 16 << 16 for trial in trials})
-    own = (
-        "SELECT id, dataset, planned, needed, status, held FROM trials WHERE id BETWEEN test AND test + 65535 OFFSET 0"
-    )
-    return await _tallies(sql, f"unnest($1::bigint[]) AS test, LATERAL ({own}) own", tests)
+    """Tally only the tests that these trials belong to."""
+    return _tallies_from(await sql.all(_TALLIES_OF_TESTS, first_trials=list({trial >> 16 << 16 for trial in trials})))
+
+
+_MARK_GATE_SHUT = runs.update().where(runs.c.id == bindparam("run"), ~runs.c.has_shut_gate).values(has_shut_gate=True)
 
 
 async def mark_gate_shut(sql: Sql, run: int) -> bool:
-    """True the first time, so that a run counts once among a snapshot's failed runs."""
-    query = "UPDATE runs SET has_shut_gate = true WHERE id = $1 AND NOT has_shut_gate RETURNING true"
-    return bool(await sql.fetchval(query, run))
+    """Return True only the first time, so that a run counts once among a snapshot's failed runs."""
+    return bool(await sql.execute(_MARK_GATE_SHUT, run=run))
+
+
+_SAVE_RUN = (
+    runs.update()
+    .where(runs.c.id == bindparam("run"))
+    .values(
+        finished_at=sa.case(
+            (bindparam("finished", type_=sa.Boolean), func.coalesce(runs.c.finished_at, func.clock_timestamp()))
+        )
+    )
+)
 
 
 async def save_run(sql: Sql, run: StoredRun, *, finished: bool) -> None:
-    usage = run.usage
     await sql.execute(
-        """UPDATE runs SET status = $2, queued = $3, running = $4, ended = $5, test_verdicts = $6, pass_all_k = $7,
-               cause = $8, reason = $9, stored_bytes = $10, tokens = $11, input_tokens = $12, output_tokens = $13,
-               cost = $14, estimated = $15, grouping = $17, unplayed = $18, suspect_cap = $19,
-               stored_cap_reached = $20,
-               finished_at = CASE WHEN $16 THEN coalesce(finished_at, clock_timestamp()) END
-           WHERE id = $1""",
-        *(run.id, run.status, run.queued, run.running, run.ended, run.test_verdicts, run.pass_all_k, run.cause),
-        *(run.reason, run.stored_bytes, usage.tokens, usage.input_tokens, usage.output_tokens, usage.cost),
-        *(usage.estimated, finished, run.grouping, run.unplayed, run.suspect_cap, run.stored_cap_reached),
+        _SAVE_RUN,
+        run=run.id,
+        finished=finished,
+        status=run.status,
+        queued=run.queued,
+        running=run.running,
+        ended=run.ended,
+        test_verdicts=run.test_verdicts,
+        pass_all_k=run.pass_all_k,
+        cause=run.cause,
+        reason=run.reason,
+        stored_bytes=run.stored_bytes,
+        stored_cap_reached=run.stored_cap_reached,
+        tokens=run.usage.tokens,
+        input_tokens=run.usage.input_tokens,
+        output_tokens=run.usage.output_tokens,
+        cost=run.usage.cost,
+        estimated=run.usage.estimated,
+        grouping=run.grouping,
+        unplayed=run.unplayed,
+        suspect_cap=run.suspect_cap,
     )

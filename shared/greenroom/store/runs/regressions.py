@@ -1,13 +1,20 @@
-"""Comparisons with the live release: on the run that makes one, and for the gate, where they outlive the run."""
+"""Queries on comparisons with the live release. One is stored on its run, and again for the gate to outlive the run."""
 
 from dataclasses import dataclass, field
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import insert
 
 from greenroom.core.errors import Cause
 from greenroom.core.jsons import Json
 from greenroom.store.base import trial_ids
-from greenroom.store.base.database import Sql
+from greenroom.store.base.database import Sql, from_row
+from greenroom.store.base.expressions import ONE, constant, count_where
+from greenroom.store.runs.trial_expressions import IN_SPAN, TEST_KEY, has_status, span
+from greenroom.store.tables.agents import gates
+from greenroom.store.tables.runs import regressions, runs, trials
 from greenroom.verdicts.gate import RunMark
 from greenroom.verdicts.regression import Pair, Result, Side, WorseTest
 
@@ -45,67 +52,101 @@ def as_stored(regression: Regression | None) -> Json:
     return _STORED.dump_python(regression, mode="json")
 
 
+_SAVE = runs.update().where(runs.c.id == bindparam("run"))
+
+
 async def save(sql: Sql, run: int, regression: Regression) -> None:
-    await sql.execute("UPDATE runs SET regression = $2 WHERE id = $1", run, as_stored(regression))
+    await sql.execute(_SAVE, run=run, regression=as_stored(regression))
 
 
 async def live_statuses(sql: Sql, run: int) -> dict[str, int]:
-    query = "SELECT status, count(*) FROM trials WHERE id BETWEEN $1 AND $2 GROUP BY 1"
-    return {row[0]: row[1] for row in await sql.fetch(query, *trial_ids.live_span_of(run))}
+    query = sa.select(trials.c.status, func.count().label("trials")).where(IN_SPAN).group_by(trials.c.status)
+    return {row["status"]: row["trials"] for row in await sql.all(query, **span(trial_ids.live_span_of(run)))}
 
 
 async def live_trouble(sql: Sql, run: int) -> tuple[Cause | None, str] | None:
-    """Why a trial of the live release has no verdict. A secret's fault comes first."""
-    row = await sql.fetchrow(
-        """SELECT cause, reason FROM trials
-           WHERE id BETWEEN $1 AND $2 AND status IN ('could_not_run', 'out_of_budget') AND status <> 'passed'
-           ORDER BY cause IS DISTINCT FROM 'credential', id LIMIT 1""",
-        *trial_ids.live_span_of(run),
+    """Return why a trial of the live release has no verdict. A fault of a secret is reported before any other."""
+    query = (
+        sa.select(trials.c.cause, trials.c.reason)
+        .where(IN_SPAN, has_status("could_not_run", "out_of_budget"))
+        .order_by(trials.c.cause.is_distinct_from("credential"), trials.c.id)
+        .limit(ONE)
     )
-    return (row[0], row[1]) if row else None
+    row = await sql.first(query, **span(trial_ids.live_span_of(run)))
+    return (row["cause"], row["reason"]) if row else None
+
+
+_SIDES = (
+    sa.select(
+        func.min(trials.c.id).label("first_trial"),
+        trials.c.test_name,
+        trials.c.dataset,
+        count_where(has_status("passed")).label("passed"),
+        count_where(has_status("failed")).label("failed"),
+        trials.c.planned,
+    )
+    .where(IN_SPAN)
+    .group_by(TEST_KEY, trials.c.test_name, trials.c.dataset, trials.c.planned)
+    .order_by("first_trial")
+)
 
 
 async def pairs(sql: Sql, run: int) -> list[Pair]:
-    rows = await sql.fetch(
-        """SELECT min(id), test_name, dataset, count(*) FILTER (WHERE status = 'passed'),
-                  count(*) FILTER (WHERE status = 'failed'), planned
-           FROM trials WHERE id BETWEEN $1 AND $2 GROUP BY id >> 16, test_name, dataset, planned ORDER BY 1""",
-        *trial_ids.whole_span_of(run),
-    )
-    live = {row[1]: Side(*row[3:]) for row in rows if trial_ids.is_live(row[0])}
-    own = (row for row in rows if not trial_ids.is_live(row[0]) and row[1] in live)
-    return [Pair(row[1], live[row[1]], Side(*row[3:]), row[2]) for row in own]
+    """Pair the live release's result on each shared test with the run's own."""
+    rows = await sql.all(_SIDES, **span(trial_ids.whole_span_of(run)))
+    live = {row["test_name"]: from_row(Side, row) for row in rows if trial_ids.is_live(row["first_trial"])}
+    return [
+        Pair(test=row["test_name"], before=live[row["test_name"]], after=from_row(Side, row), dataset=row["dataset"])
+        for row in rows
+        if not trial_ids.is_live(row["first_trial"]) and row["test_name"] in live
+    ]
+
+
+_RESULT = regressions.c.regression["result"].astext
 
 
 async def count_worse(sql: Sql, snapshot: int, run: RunMark) -> None:
-    """Among the snapshot's failed runs, so that a release shows the tries that it took. Call it before `note`."""
+    """Count the run once among the snapshot's failed runs, which a release shows. Call it before `note`."""
+    counted = sa.exists().where(
+        regressions.c.snapshot_id == snapshot, regressions.c.run_order == run.order, _RESULT == "worse"
+    )
+    new = insert(gates).from_select(
+        ["snapshot_id", "failed_runs"], sa.select(sa.literal(snapshot, sa.BigInteger), ONE).where(~counted)
+    )
     await sql.execute(
-        """INSERT INTO gates AS g (snapshot_id, failed_runs) SELECT $1, 1 WHERE NOT EXISTS (
-               SELECT FROM regressions WHERE snapshot_id = $1 AND run_order = $2 AND regression ->> 'result' = 'worse')
-           ON CONFLICT (snapshot_id) DO UPDATE SET failed_runs = g.failed_runs + 1""",
-        *(snapshot, run.order),
+        new.on_conflict_do_update(index_elements=["snapshot_id"], set_={"failed_runs": gates.c.failed_runs + 1})
     )
 
 
 async def note(sql: Sql, snapshot: int, run: RunMark, regression: Regression) -> None:
-    """The gate's row is locked as for a failure, so that publishing either sees this or has already ended."""
+    """Store the comparison for the gate."""
+    # The gate's row is locked as for a failure, so that publishing either sees this or has already ended.
+    gate = insert(gates).values(snapshot_id=snapshot)
     await sql.execute(
-        """INSERT INTO gates AS g (snapshot_id) VALUES ($1)
-           ON CONFLICT (snapshot_id) DO UPDATE SET failed_runs = g.failed_runs""",
-        snapshot,
+        gate.on_conflict_do_update(index_elements=["snapshot_id"], set_={"failed_runs": gates.c.failed_runs})
+    )
+    new = insert(regressions).values(
+        snapshot_id=snapshot, run_order=run.order, run_id=run.id, regression=as_stored(regression)
     )
     await sql.execute(
-        """INSERT INTO regressions (snapshot_id, run_order, run_id, regression) VALUES ($1, $2, $3, $4)
-           ON CONFLICT (snapshot_id, run_order) DO UPDATE SET regression = $4""",
-        *(snapshot, run.order, run.id, as_stored(regression)),
+        new.on_conflict_do_update(
+            index_elements=["snapshot_id", "run_order"], set_={"regression": new.excluded.regression}
+        )
     )
+
+
+_DECIDING = (
+    sa.select(regressions.c.run_id, regressions.c.regression)
+    .where(
+        regressions.c.snapshot_id == bindparam("snapshot"),
+        regressions.c.regression["release_id"].astext == bindparam("release_id"),
+    )
+    .order_by(constant("inconclusive") == _RESULT, regressions.c.run_order.desc())
+    .limit(ONE)
+)
 
 
 async def deciding(sql: Sql, snapshot: int | None, release_id: str | None) -> tuple[str, Regression] | None:
-    """The latest run to find the snapshot `no_worse` or `worse` than the release, or else the latest to try."""
-    row = await sql.fetchrow(
-        """SELECT run_id, regression FROM regressions WHERE snapshot_id = $1 AND regression ->> 'release_id' = $2
-           ORDER BY regression ->> 'result' = 'inconclusive', run_order DESC LIMIT 1""",
-        *(snapshot, release_id),
-    )
-    return (row[0], found) if row and (found := from_stored(row[1])) else None
+    """Find the latest run that found the snapshot `no_worse` or `worse` than the release, or else the latest to try."""
+    row = await sql.first(_DECIDING, snapshot=snapshot, release_id=release_id)
+    return (row["run_id"], found) if row and (found := from_stored(row["regression"])) else None

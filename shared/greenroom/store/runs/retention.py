@@ -1,73 +1,95 @@
-"""How long results stay, and sweeping them away. Any number of workers may sweep at once."""
+"""Retention decides how long results stay, and deletes those that have expired. Several workers may do so at once."""
 
-from typing import TYPE_CHECKING
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import insert
 
 from greenroom.core import limits
 from greenroom.store.base import trial_ids
-from greenroom.store.base.database import Sql, transaction
-
-if TYPE_CHECKING:
-    from greenroom.store.base.database import Pool
+from greenroom.store.base.database import Pool, Sql, transaction
+from greenroom.store.base.expressions import constant, interval
+from greenroom.store.runs.trial_expressions import IN_SPAN
+from greenroom.store.tables.agents import agents, gates, releases, snapshots, tags
+from greenroom.store.tables.runs import runs, swept_runs, trials
 
 SWEPT_AT_ONCE = 500
 _SNAPSHOTS_AT_ONCE = 20
 
-EXPIRES_AT = f"""
-    CASE WHEN r.finished_at IS NOT NULL AND NOT r.kept
-              AND NOT EXISTS (SELECT FROM releases WHERE snapshot_id = r.snapshot_id AND run_id = r.public_id)
-         THEN r.finished_at + interval '24 hours'
-              * CASE WHEN r.datasets_alone THEN {limits.DATASET_RESULT_DAYS} ELSE {limits.RESULT_DAYS} END END"""
-"""Of the run `r`. It is null for one that stays."""
+_IS_RELEASED = sa.exists().where(releases.c.snapshot_id == runs.c.snapshot_id, releases.c.run_id == runs.c.public_id)
+_DAYS_KEPT = sa.case((runs.c.datasets_alone, constant(limits.DATASET_RESULT_DAYS)), else_=constant(limits.RESULT_DAYS))
+EXPIRES_AT = sa.case(
+    (
+        sa.and_(runs.c.finished_at.is_not(None), ~runs.c.kept, ~_IS_RELEASED),
+        runs.c.finished_at + interval("24 hours").op("*")(_DAYS_KEPT),
+    )
+)
+"""When a run's results expire. It is null for a run that stays."""
 
-_EXPIRED = f"FROM runs r WHERE {EXPIRES_AT} < now()"
+_IS_EXPIRED = func.now() > EXPIRES_AT
 # A gate's state is kept by snapshot, so a snapshot that has one stays.
-_UNUSED = """
-    FROM snapshots s WHERE s.drafted_at IS NULL AND s.created_at < now() - interval '1 day'
-    AND NOT EXISTS (SELECT FROM runs WHERE snapshot_id = s.id)
-    AND NOT EXISTS (SELECT FROM gates WHERE snapshot_id = s.id)
-    AND NOT EXISTS (SELECT FROM releases WHERE snapshot_id = s.id)
-    AND NOT EXISTS (SELECT FROM tags WHERE snapshot_id = s.id)"""
+_IS_UNUSED = sa.and_(
+    snapshots.c.drafted_at.is_(None),
+    snapshots.c.created_at < func.now() - interval("1 day"),
+    *(~sa.exists().where(table.c.snapshot_id == snapshots.c.id) for table in (runs, gates, releases, tags)),
+)
 
-_DELETE_RUNS = f"""
-    WITH gone AS (
-        DELETE FROM runs
-        WHERE id IN (SELECT id {_EXPIRED} AND agent_id = $1 LIMIT $2 FOR UPDATE OF r SKIP LOCKED) RETURNING id
-    ) INSERT INTO swept_runs SELECT id FROM gone RETURNING id"""
-_DELETE_SNAPSHOTS = f"DELETE FROM snapshots WHERE id IN (SELECT id {_UNUSED} AND agent_id = $1 LIMIT $2) RETURNING id"
+_expired = (
+    sa.select(runs.c.id)
+    .where(_IS_EXPIRED, runs.c.agent_id == bindparam("agent"))
+    .limit(bindparam("batch"))
+    .with_for_update(of=runs, skip_locked=True)
+    .correlate(None)
+)
+_deleted = runs.delete().where(runs.c.id.in_(_expired)).returning(runs.c.id).cte("deleted")
+_DELETE_RUNS = insert(swept_runs).from_select(["id"], sa.select(_deleted.c.id))
+_unused = (
+    sa.select(snapshots.c.id)
+    .where(_IS_UNUSED, snapshots.c.agent_id == bindparam("agent"))
+    .limit(bindparam("batch"))
+    .correlate(None)
+)
+_DELETE_SNAPSHOTS = snapshots.delete().where(snapshots.c.id.in_(_unused))
 
 
 async def set_kept(sql: Sql, run: int, kept: bool) -> None:
-    await sql.execute("UPDATE runs SET kept = $2 WHERE id = $1", run, kept)
+    await sql.execute(runs.update().where(runs.c.id == run).values(kept=kept))
 
 
-async def _delete_by_agent(db: "Pool", candidates: str, delete: str, batch: int) -> None:
-    """Whatever comes to rest on a run or a snapshot does so with the agent locked, so each batch takes that lock."""
-    for (agent,) in await db.fetch(f"SELECT DISTINCT agent_id {candidates}"):
+_TRY_LOCK_AGENT = (
+    sa.select(agents.c.id).where(agents.c.id == bindparam("agent")).with_for_update(key_share=True, skip_locked=True)
+)
+
+
+async def _delete_by_agent(db: Pool, owners: sa.ClauseElement, delete: sa.ClauseElement, batch: int) -> None:
+    """Delete in batches, each with its agent locked: whatever starts to refer to a run or snapshot holds that lock."""
+    for agent in await db.scalars(owners):
         more = True
         while more:
             async with transaction(db) as sql:
-                locked = await sql.fetchval(
-                    "SELECT true FROM agents WHERE id = $1 FOR NO KEY UPDATE SKIP LOCKED", agent
-                )
-                more = bool(locked) and len(await sql.fetch(delete, agent, batch)) == batch
+                locked = await sql.scalar(_TRY_LOCK_AGENT, agent=agent)
+                more = bool(locked) and await sql.execute(delete, agent=agent, batch=batch) == batch
+
+
+_batch = sa.select(trials.c.id).where(IN_SPAN).order_by(trials.c.id).limit(bindparam("batch")).subquery()
+_END_OF_BATCH = sa.select(func.max(_batch.c.id))
+_DELETE_TRIALS = trials.delete().where(IN_SPAN)
 
 
 async def _delete_trials(sql: Sql, run: int) -> None:
     first, last = trial_ids.whole_span_of(run)
-    while reached := await sql.fetchval(
-        """WITH batch AS (SELECT max(id) AS reached FROM (
-               SELECT id FROM trials WHERE id BETWEEN $1 AND $2 ORDER BY id LIMIT $3) ids
-           ), gone AS (DELETE FROM trials WHERE id BETWEEN $1 AND (SELECT reached FROM batch))
-           SELECT reached FROM batch""",
-        *(first, last, SWEPT_AT_ONCE),
-    ):
+    while reached := await sql.scalar(_END_OF_BATCH, first=first, last=last, batch=SWEPT_AT_ONCE):
+        await sql.execute(_DELETE_TRIALS, first=first, last=reached)
         first = reached + 1
-    await sql.execute("DELETE FROM swept_runs WHERE id = $1", run)
+    await sql.execute(swept_runs.delete().where(swept_runs.c.id == run))
 
 
-async def sweep(db: "Pool") -> None:
-    """A run goes before its trials, so nobody sees one with some of them missing. A sweep cut short is resumed."""
-    await _delete_by_agent(db, _EXPIRED, _DELETE_RUNS, SWEPT_AT_ONCE)
-    for (run,) in await db.fetch("SELECT id FROM swept_runs ORDER BY id"):
+async def sweep(db: Pool) -> None:
+    """Delete expired runs and unused snapshots. A sweep that is cut short is resumed by the next.
+
+    A run is deleted before its trials, so that nobody sees a run with some of them missing.
+    """
+    await _delete_by_agent(db, sa.select(runs.c.agent_id).where(_IS_EXPIRED).distinct(), _DELETE_RUNS, SWEPT_AT_ONCE)
+    for run in await db.scalars(sa.select(swept_runs.c.id).order_by(swept_runs.c.id)):
         await _delete_trials(db, run)
-    await _delete_by_agent(db, _UNUSED, _DELETE_SNAPSHOTS, _SNAPSHOTS_AT_ONCE)
+    owners = sa.select(snapshots.c.agent_id).where(_IS_UNUSED).distinct()
+    await _delete_by_agent(db, owners, _DELETE_SNAPSHOTS, _SNAPSHOTS_AT_ONCE)

@@ -1,30 +1,31 @@
-"""Making and reading runs and their trials. What moves them along is in `queue`."""
+"""Queries that create and read runs and their trials. Those that move them along are in `queue`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
+
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import insert
 
 from greenroom.core.errors import Cause
-from greenroom.core.jsons import JsonObject
 from greenroom.core.usage import Usage
 from greenroom.store.base import trial_ids
-from greenroom.store.base.database import Row, Sql, new_id
+from greenroom.store.base.database import Row, Sql, from_row, new_id
+from greenroom.store.base.expressions import ONE, constant, equals_if_given, interval, is_any_of, unnested, usage_of
 from greenroom.store.runs import datasets
-from greenroom.store.runs.early_stopping import SPARED, pace
+from greenroom.store.runs.early_stopping import pace
+from greenroom.store.runs.options import RunOptions
 from greenroom.store.runs.regressions import Regression, as_stored, from_stored
 from greenroom.store.runs.retention import EXPIRES_AT
+from greenroom.store.runs.trial_expressions import FIRST_OF_TEST, IN_SPAN, has_status, is_spared, span, trials_of_test
+from greenroom.store.tables.agents import agents, snapshots
+from greenroom.store.tables.runs import runs, trials
 from greenroom.verdicts.datasets import DatasetTally
 from greenroom.verdicts.gate import RunMark
 from greenroom.verdicts.groups import Grouping
 from greenroom.verdicts.status import Status, Verdict
-
-USAGE = "tokens, input_tokens, output_tokens, cost, estimated"
-REMOTE_MARK = "remote"
-"""Among a run's stored options, where the agent that plays it runs elsewhere."""
-PROBE_MARK = "probe"
-"""Among a probe's stored options."""
-NO_PROBE = f"NOT r.options ? '{PROBE_MARK}'"
 
 
 class Unplayed(TypedDict):
@@ -49,7 +50,7 @@ class StoredRun:
     agent_name: str
     snapshot: int
     content_hash: str
-    options: JsonObject
+    options: RunOptions
     counts_for_gate: bool
     can_shut_gate: bool
     status: Status
@@ -83,40 +84,54 @@ class StoredRun:
 
     @property
     def is_probe(self) -> bool:
-        return PROBE_MARK in self.options
+        return self.options.probe is not None
 
     @property
     def mark(self) -> RunMark:
         return RunMark(self.public_id, self.id)
 
 
-RUNS = f"""
-    SELECT {USAGE}, r.regression,
-           r.id, r.public_id, r.company_id, r.agent_id, a.name, r.snapshot_id, s.content_hash, r.options,
-           r.counts_for_gate, r.can_shut_gate, r.status, r.queued, r.running, r.ended, r.test_count, r.test_verdicts,
-           r.pass_all_k, r.grouping, r.cause, r.reason, r.stored_bytes,
-           r.stored_cap_reached, r.rating_counts, r.kept, {EXPIRES_AT},
-           r.unplayed, r.suspect_cap, r.saved_trials, r.saved_tokens, r.check_digest, r.started_by,
-           r.created_at, r.started_at, r.finished_at
-    FROM runs r JOIN agents a ON a.id = r.agent_id JOIN snapshots s ON s.id = r.snapshot_id"""
+SELECT_RUNS = (
+    sa.select(runs, agents.c.name.label("agent_name"), snapshots.c.content_hash, EXPIRES_AT.label("expires_at"))
+    .join_from(runs, agents)
+    .join(snapshots, snapshots.c.id == runs.c.snapshot_id)
+)
+"""Selects the rows that `run_from` reads."""
+
+IS_PROBE = runs.c.options.has_key(constant("probe"))
 
 
 def run_from(row: Row) -> StoredRun:
-    return StoredRun(Usage(*row[:5]), from_stored(row[5]), *row[6:])
+    return from_row(
+        StoredRun,
+        row,
+        usage=from_row(Usage, row),
+        regression=from_stored(row["regression"]),
+        options=RunOptions.from_stored(row["options"]),
+        company=row["company_id"],
+        agent=row["agent_id"],
+        snapshot=row["snapshot_id"],
+    )
 
 
-async def _first(sql: Sql, condition: str, *args: object) -> StoredRun | None:
-    row = await sql.fetchrow(f"{RUNS} WHERE {condition} ORDER BY r.id DESC LIMIT 1", *args)
-    return run_from(row) if row else None
+_FIND_RUN = SELECT_RUNS.where(runs.c.company_id == bindparam("company"), runs.c.public_id == bindparam("public_id"))
 
 
 async def find_run(sql: Sql, company: int, public_id: str) -> StoredRun | None:
-    return await _first(sql, "r.company_id = $1 AND r.public_id = $2", company, public_id)
+    row = await sql.first(_FIND_RUN, company=company, public_id=public_id)
+    return run_from(row) if row else None
+
+
+_OPEN_RUN = (
+    sa.select(runs.c.public_id)
+    .where(runs.c.agent_id == bindparam("agent"), runs.c.finished_at.is_(None))
+    .order_by(runs.c.admitted.desc())
+    .limit(ONE)
+)
 
 
 async def open_run_of(sql: Sql, agent: int) -> str | None:
-    query = "SELECT public_id FROM runs WHERE agent_id = $1 AND finished_at IS NULL ORDER BY admitted DESC LIMIT 1"
-    public_id: str | None = await sql.fetchval(query, agent)
+    public_id: str | None = await sql.scalar(_OPEN_RUN, agent=agent)
     return public_id
 
 
@@ -128,24 +143,42 @@ class CheckMark:
     key: str | None
 
 
+_LATEST_RUN = SELECT_RUNS.where(runs.c.agent_id == bindparam("agent")).order_by(runs.c.id.desc()).limit(ONE)
+_CHECK_BY_KEY = _LATEST_RUN.where(
+    runs.c.check_key == bindparam("key"), runs.c.created_at > func.now() - interval("1 day")
+)
+_CHECK_BY_DIGEST = _LATEST_RUN.where(
+    runs.c.check_digest == bindparam("digest"),
+    runs.c.delivered_at.is_(None),
+    sa.or_(runs.c.finished_at.is_(None), runs.c.finished_at > func.now() - interval("1 hour")),
+)
+
+
 async def check_to_rejoin(sql: Sql, agent: int, mark: CheckMark) -> StoredRun | None:
+    """Find the run that an earlier try of the same `check` started."""
     if mark.key:
-        condition = "r.agent_id = $1 AND r.check_key = $2 AND r.created_at > now() - interval '1 day'"
-        return await _first(sql, condition, agent, mark.key)
-    condition = """r.agent_id = $1 AND r.check_digest = $2 AND r.delivered_at IS NULL
-                   AND (r.finished_at IS NULL OR r.finished_at > now() - interval '1 hour')"""
-    return await _first(sql, condition, agent, mark.digest)
+        row = await sql.first(_CHECK_BY_KEY, agent=agent, key=mark.key)
+    else:
+        row = await sql.first(_CHECK_BY_DIGEST, agent=agent, digest=mark.digest)
+    return run_from(row) if row else None
 
 
 async def mark_delivered(sql: Sql, run: int) -> bool:
-    """True the first time."""
-    query = "UPDATE runs SET delivered_at = now() WHERE id = $1 AND delivered_at IS NULL RETURNING true"
-    return bool(await sql.fetchval(query, run))
+    """Record that a `check` has answered with this run's result. Return True the first time."""
+    undelivered = runs.update().where(runs.c.id == run, runs.c.delivered_at.is_(None))
+    return bool(await sql.execute(undelivered.values(delivered_at=func.now())))
+
+
+PAGE_OF_RUNS = (
+    SELECT_RUNS.where(runs.c.agent_id == bindparam("agent"), runs.c.id < bindparam("before"))
+    .order_by(runs.c.id.desc())
+    .limit(bindparam("limit"))
+)
+_LIST_RUNS = PAGE_OF_RUNS.where(~IS_PROBE)
 
 
 async def list_runs(sql: Sql, agent: int, before: int, limit: int) -> list[StoredRun]:
-    query = f"{RUNS} WHERE r.agent_id = $1 AND r.id < $2 AND {NO_PROBE} ORDER BY r.id DESC LIMIT $3"
-    return [run_from(row) for row in await sql.fetch(query, agent, before, limit)]
+    return [run_from(row) for row in await sql.all(_LIST_RUNS, agent=agent, before=before, limit=limit)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,7 +202,7 @@ class NewRun:
     arm: int
     """The snapshot whose agent plays them."""
     tests: Sequence[PlannedTest]
-    options: JsonObject
+    options: RunOptions
     counts_for_gate: bool
     can_shut_gate: bool
     max_running: int | None
@@ -181,45 +214,65 @@ class NewRun:
     live_tests: Sequence[PlannedTest] = ()
 
 
+_ADD_RUN = insert(runs).returning(runs.c.id)
+
+
 async def add_run(sql: Sql, new: NewRun) -> str:
-    public_id, tests = new_id("run"), new.tests
-    plain = sum(test.dataset is None for test in tests)
-    trials = sum(test.planned for test in (*tests, *new.live_tests))
-    run = await sql.fetchval(
-        """INSERT INTO runs (public_id, company_id, agent_id, snapshot_id, options, counts_for_gate, can_shut_gate,
-                             max_running, admitted, started_by, check_digest, check_key, test_count, queued,
-                             datasets_alone, regression)
-           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16) RETURNING id""",
-        *(public_id, new.company, new.agent, new.snapshot, new.options, new.counts_for_gate, new.can_shut_gate),
-        *(new.max_running, new.admitted, new.started_by),
-        *((new.check.digest, new.check.key) if new.check else (None, None)),
-        *(plain + sum(not each.report_only for each in new.datasets), trials, not plain),
-        as_stored(new.regression),
+    public_id = new_id("run")
+    plain_tests = sum(test.dataset is None for test in new.tests)
+    run = await sql.scalar(
+        _ADD_RUN,
+        public_id=public_id,
+        company_id=new.company,
+        agent_id=new.agent,
+        snapshot_id=new.snapshot,
+        options=new.options.as_stored(),
+        counts_for_gate=new.counts_for_gate,
+        can_shut_gate=new.can_shut_gate,
+        max_running=new.max_running,
+        admitted=new.admitted,
+        started_by=new.started_by,
+        check_digest=new.check.digest if new.check else None,
+        check_key=new.check.key if new.check else None,
+        test_count=plain_tests + sum(not each.report_only for each in new.datasets),
+        queued=sum(test.planned for test in (*new.tests, *new.live_tests)),
+        datasets_alone=not plain_tests,
+        regression=as_stored(new.regression),
     )
-    await _add_trials(sql, trial_ids.first_of(run), new.arm, tests)
+    await _add_trials(sql, trial_ids.first_of(run), new.arm, new.tests)
     if new.live_tests:
         await _add_trials(sql, trial_ids.live_span_of(run)[0], new.arm, new.live_tests)
     await datasets.add(sql, run, new.datasets)
-    if new.options.get("stop_early"):
+    if new.options.stop_early:
         await pace(sql, run, [trial_ids.span_of(run)])
     return public_id
 
 
+_ADD_TRIALS = sa.text("""
+    INSERT INTO trials (id, arm, test_number, test_name, planned, needed, dataset)
+    SELECT :first + ((position - 1) << 16) + generate_series(0, planned - 1), coalesce(arm, :default_arm), number,
+           name, planned, needed, dataset
+    FROM unnest(CAST(:number AS int[]), CAST(:name AS text[]), CAST(:planned AS int[]), CAST(:needed AS int[]),
+                CAST(:dataset AS int[]), CAST(:arm AS bigint[]))
+         WITH ORDINALITY AS t (number, name, planned, needed, dataset, arm, position)""")
+
+
 async def _add_trials(sql: Sql, first: int, arm: int, tests: Sequence[PlannedTest]) -> None:
     await sql.execute(
-        """INSERT INTO trials (id, arm, test_number, test_name, planned, needed, dataset)
-           SELECT $1 + ((position - 1) << 16) + generate_series(0, planned - 1), coalesce(arm, $2), number, name,
-                  planned, needed, dataset
-           FROM unnest($3::int[], $4::text[], $5::int[], $6::int[], $7::int[], $8::bigint[])
-                WITH ORDINALITY AS t (number, name, planned, needed, dataset, arm, position)""",
-        *(first, arm, [test.number for test in tests], [test.name for test in tests]),
-        *([test.planned for test in tests], [test.needed for test in tests], [test.dataset for test in tests]),
-        [test.arm for test in tests],
+        _ADD_TRIALS,
+        first=first,
+        default_arm=arm,
+        number=[test.number for test in tests],
+        name=[test.name for test in tests],
+        planned=[test.planned for test in tests],
+        needed=[test.needed for test in tests],
+        dataset=[test.dataset for test in tests],
+        arm=[test.arm for test in tests],
     )
 
 
 class StoredTrial(NamedTuple):
-    """A tuple, since they are read in thousands and a frozen dataclass takes several times as long to make."""
+    """A trial without its record. It is a tuple, which is far quicker to make than a frozen dataclass."""
 
     usage: Usage
     id: int
@@ -241,65 +294,89 @@ class StoredTrial(NamedTuple):
     """It was skipped because its test's verdict was settled."""
 
 
-_UNPLAYED = "(SELECT unplayed FROM runs WHERE id = $1::bigint >> 32)"
-_TRIAL = f"""{USAGE}, id, test_number, test_name, planned, needed, status, cause, title, reason, seconds, group_title,
-             evaluations, dataset, {SPARED}, CASE WHEN status = 'queued' THEN {_UNPLAYED} END AS unplayed"""
-"""For a query whose first argument is a key of the run's."""
+_UNPLAYED = sa.select(runs.c.unplayed).where(runs.c.id == bindparam("run")).scalar_subquery()
+
+
+def _select_trials(source: sa.FromClause) -> sa.Select[*tuple[Any, ...]]:
+    """Select the rows that `_trial_from` reads. The statement takes the parameter `run`."""
+    stored = [source.c[name] for name in StoredTrial._fields if name not in ("usage", "spared")]
+    unplayed = sa.case((has_status("queued", source=source), _UNPLAYED))
+    return sa.select(*stored, *usage_of(source), is_spared(source).label("spared"), unplayed.label("unplayed"))
 
 
 def _trial_from(row: Row) -> StoredTrial:
-    trial = StoredTrial(Usage(*row[:5]), *row[5:19])
+    trial = from_row(StoredTrial, row, usage=from_row(Usage, row))
     return trial._replace(**unplayed, title=unplayed["reason"]) if (unplayed := row["unplayed"]) else trial
+
+
+_PAGE_OF_TRIALS = (
+    _select_trials(trials)
+    .where(IN_SPAN, equals_if_given(trials.c.test_name, "test"))
+    .order_by(trials.c.id)
+    .limit(bindparam("limit"))
+)
+_LIST_TRIALS = _PAGE_OF_TRIALS.where(equals_if_given(trials.c.status, "status"))
+# It is written in two halves so that the index of trials that did not pass can serve both.
+_status = bindparam("status", type_=sa.Text)
+_LIST_NOT_PASSED = (
+    sa.union_all(
+        _PAGE_OF_TRIALS.where(trials.c.status == _status, ~has_status("passed"), _status != constant("queued")),
+        _PAGE_OF_TRIALS.where(
+            has_status("queued"), func.coalesce(_UNPLAYED.op("->>")(constant("status")), constant("queued")) == _status
+        ),
+    )
+    .order_by("id")
+    .limit(bindparam("limit"))
+)
 
 
 async def list_trials(
     sql: Sql, first: int, last: int, *, limit: int | None = None, test: str | None = None, status: Status | None = None
 ) -> list[StoredTrial]:
-    """The trials with keys from `first` to `last`."""
-
-    def those(condition: str) -> str:
-        return f"""SELECT {_TRIAL} FROM trials WHERE id BETWEEN $1 AND $2 AND ($4::text IS NULL OR test_name = $4)
-                   AND {condition} ORDER BY id LIMIT $3"""
-
-    if status in (None, "passed"):
-        query = those("($5::text IS NULL OR status = $5)")
-    else:
-        # Spelled so that the index of trials that did not pass can serve both halves.
-        written = those("status = $5 AND status <> 'passed' AND $5 <> 'queued'")
-        queued = those(f"status = 'queued' AND coalesce({_UNPLAYED} ->> 'status', 'queued') = $5")
-        query = f"({written}) UNION ALL ({queued}) ORDER BY id LIMIT $3"
-    rows = await sql.fetch(query, first, last, limit, test, status)
+    """List the trials with keys from `first` to `last`."""
+    query = _LIST_TRIALS if status in (None, "passed") else _LIST_NOT_PASSED
+    rows = await sql.all(
+        query, run=trial_ids.run_of(first), first=first, last=last, limit=limit, test=test, status=status
+    )
     return [_trial_from(row) for row in rows]
+
+
+_troubled = (
+    sa.select(FIRST_OF_TEST.label("first_trial"))
+    .where(IN_SPAN, ~has_status("passed"), sa.or_(trials.c.dataset.is_(None), is_any_of(trials.c.dataset, "datasets")))
+    .group_by("first_trial")
+    .having(func.count() > func.min(trials.c.planned - trials.c.needed))
+    .order_by(func.bool_or(has_status("failed")).desc(), func.bool_and(has_status("skipped", "queued")), "first_trial")
+    .limit(bindparam("limit"))
+    .subquery()
+)
+_of_troubled = trials_of_test(_troubled.c.first_trial)
+_TRIALS_OF_TROUBLED = _select_trials(_of_troubled).join_from(_troubled, _of_troubled, sa.true())
 
 
 async def trials_of_troubled_tests(sql: Sql, run: int, limit: int, datasets: Sequence[int]) -> list[StoredTrial]:
-    """All trials of the first tests that have too few passes: those with a failure first, the skipped ones last.
+    """List all trials of the first tests that have too few passes: those with a failure first, the skipped ones last.
 
-    Of cases, only those of the datasets at these positions.
+    Cases are included only from the datasets at these positions.
     """
-    rows = await sql.fetch(
-        f"""SELECT {_TRIAL} FROM (
-                SELECT id >> 16 << 16 AS test FROM trials
-                WHERE id BETWEEN $1 AND $2 AND status <> 'passed' AND (dataset IS NULL OR dataset = ANY ($4::int[]))
-                GROUP BY 1 HAVING count(*) > min(planned - needed)
-                ORDER BY bool_or(status = 'failed') DESC, bool_and(status IN ('skipped', 'queued')), 1 LIMIT $3
-            ) troubled, LATERAL (SELECT * FROM trials WHERE id BETWEEN test AND test + 65535 ORDER BY id) own""",
-        *(*trial_ids.span_of(run), limit, datasets),
-    )
+    rows = await sql.all(_TRIALS_OF_TROUBLED, run=run, limit=limit, datasets=datasets, **span(trial_ids.span_of(run)))
     return [_trial_from(row) for row in rows]
+
+
+_chosen = unnested("tests")
+_of_chosen = trials_of_test(_chosen.c.value)
+_TRIALS_OF_TESTS = _select_trials(_of_chosen).join_from(_chosen, _of_chosen, sa.true()).order_by(_of_chosen.c.id)
 
 
 async def trials_of_tests(sql: Sql, run: int, positions: Sequence[int]) -> list[StoredTrial]:
-    rows = await sql.fetch(
-        f"""SELECT {_TRIAL} FROM (SELECT $1 + (unnest($2::bigint[]) << 16) AS test) chosen,
-                LATERAL (SELECT * FROM trials WHERE id BETWEEN test AND test + 65535 ORDER BY id) own
-            ORDER BY id""",
-        *(trial_ids.first_of(run), positions),
-    )
+    rows = await sql.all(_TRIALS_OF_TESTS, run=run, tests=[trial_ids.first_of(run, position) for position in positions])
     return [_trial_from(row) for row in rows]
 
 
+_FIND_TRIAL = _select_trials(trials).add_columns(trials.c.record).where(trials.c.id == bindparam("trial"))
+
+
 async def find_trial(sql: Sql, trial: int) -> tuple[StoredTrial, bytes | None] | None:
-    """The trial, and its record if one was kept."""
-    row = await sql.fetchrow(f"SELECT {_TRIAL}, record FROM trials WHERE id = $1", trial)
+    """Return the trial, with its record if one was kept."""
+    row = await sql.first(_FIND_TRIAL, run=trial_ids.run_of(trial), trial=trial)
     return (_trial_from(row), row["record"]) if row else None

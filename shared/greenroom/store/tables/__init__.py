@@ -1,4 +1,4 @@
-"""The schema. A test holds the migrations to it.
+"""The tables that queries are built on. A test checks that the migrations create exactly these.
 
 Documents and transcripts are `bytea`, because `jsonb` and `text` refuse NUL and half a surrogate pair, and
 `jsonb` reorders a schema's properties. What is queried stands in columns of its own.

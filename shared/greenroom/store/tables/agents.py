@@ -1,4 +1,4 @@
-"""Agents, their snapshots, releases and tags."""
+"""The tables of agents and of their snapshots, gates, releases and tags."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
@@ -14,7 +14,7 @@ from greenroom.store.tables.columns import (
     timestamp,
 )
 
-sa.Table(
+agents = sa.Table(
     "agents",
     metadata,
     serial(),
@@ -30,7 +30,7 @@ sa.Table(
     sa.UniqueConstraint("company_id", "name"),
 )
 
-sa.Table(
+snapshots = sa.Table(
     "snapshots",
     metadata,
     serial(),
@@ -47,7 +47,7 @@ sa.Table(
     sa.UniqueConstraint("agent_id", "content_hash"),
 )
 
-sa.Table(
+gates = sa.Table(
     "gates",
     metadata,
     belongs_to("snapshot_id", "snapshots", primary_key=True),
@@ -59,7 +59,7 @@ sa.Table(
     required("retried_runs", sa.Integer, "0"),
 )
 
-sa.Table(
+releases = sa.Table(
     "releases",
     metadata,
     serial(),
@@ -82,7 +82,7 @@ sa.Table(
     sa.UniqueConstraint("agent_id", "number"),
 )
 
-sa.Table(
+tags = sa.Table(
     "tags",
     metadata,
     serial(),

@@ -1,11 +1,11 @@
-"""Companies, keys, secrets and the audit log."""
+"""The tables of companies and what they own: keys, secrets, settings, budgets, webhooks and the audit log."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from greenroom.store.tables.columns import Time, belongs_to, metadata, optional, public_id, required, serial, timestamp
 
-sa.Table(
+companies = sa.Table(
     "companies",
     metadata,
     serial(),
@@ -16,7 +16,7 @@ sa.Table(
     timestamp(),
 )
 
-sa.Table(
+keys = sa.Table(
     "keys",
     metadata,
     serial(),
@@ -30,7 +30,7 @@ sa.Table(
     optional("revoked_at", Time),
 )
 
-sa.Table(
+secrets = sa.Table(
     "secrets",
     metadata,
     belongs_to("company_id", "companies", primary_key=True),
@@ -42,7 +42,7 @@ sa.Table(
     optional("revoked_at", Time),
 )
 
-sa.Table(
+audit = sa.Table(
     "audit",
     metadata,
     serial(),
@@ -57,7 +57,7 @@ sa.Table(
 )
 
 
-sa.Table(
+company_settings = sa.Table(
     "company_settings",
     metadata,
     belongs_to("company_id", "companies", primary_key=True),
@@ -66,7 +66,7 @@ sa.Table(
 )
 
 
-sa.Table(
+ended_sessions = sa.Table(
     "ended_sessions",
     metadata,
     belongs_to("company_id", "companies", primary_key=True),
@@ -75,7 +75,7 @@ sa.Table(
 )
 
 
-sa.Table(
+signing_secrets = sa.Table(
     "signing_secrets",
     metadata,
     belongs_to("company_id", "companies", primary_key=True),
@@ -84,7 +84,7 @@ sa.Table(
 
 
 # A company with no limit has no row.
-sa.Table(
+budgets = sa.Table(
     "budgets",
     metadata,
     belongs_to("company_id", "companies", primary_key=True),
@@ -94,7 +94,7 @@ sa.Table(
 )
 
 # It names no agent, run or conversation, so that deleting those refunds nothing.
-sa.Table(
+spending = sa.Table(
     "spending",
     metadata,
     belongs_to("company_id", "companies", primary_key=True),
@@ -107,9 +107,11 @@ sa.Table(
 )
 
 # Unlike a run's own usage, this includes the trials that are still playing.
-sa.Table("run_spending", metadata, belongs_to("run_id", "runs", primary_key=True), required("tokens", sa.BigInteger))
+run_spending = sa.Table(
+    "run_spending", metadata, belongs_to("run_id", "runs", primary_key=True), required("tokens", sa.BigInteger)
+)
 
-sa.Table(
+allowances = sa.Table(
     "allowances",
     metadata,
     belongs_to("company_id", "companies", primary_key=True),
@@ -121,7 +123,7 @@ sa.Table(
 )
 
 
-sa.Table(
+webhooks = sa.Table(
     "webhooks",
     metadata,
     serial(),
@@ -135,7 +137,7 @@ sa.Table(
     timestamp(),
 )
 
-sa.Table(
+deliveries = sa.Table(
     "deliveries",
     metadata,
     serial(),
@@ -159,10 +161,10 @@ sa.Table(
 )
 
 
-sa.Table(
+idempotency_keys = sa.Table(
     "idempotency_keys",
     metadata,
-    # Of the caller, the path and the key.
+    # A hash of the caller, the path and the key.
     required("digest", sa.LargeBinary, primary_key=True),
     required("request_digest", sa.LargeBinary),
     # The operator has no company.

@@ -1,4 +1,4 @@
-"""Production's contacts and conversations."""
+"""The tables of production's contacts, conversations and turns."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
@@ -15,7 +15,7 @@ from greenroom.store.tables.columns import (
     usage_columns,
 )
 
-sa.Table(
+contacts = sa.Table(
     "contacts",
     metadata,
     belongs_to("company_id", "companies", primary_key=True),
@@ -25,7 +25,8 @@ sa.Table(
     timestamp(),
 )
 
-sa.Table(
+# The contact locks. See `conversations/contact_locks.py`.
+lanes = sa.Table(
     "lanes",
     metadata,
     belongs_to("agent_id", "agents", primary_key=True),
@@ -35,7 +36,7 @@ sa.Table(
     prefixes=["UNLOGGED"],
 )
 
-sa.Table(
+conversations = sa.Table(
     "conversations",
     metadata,
     serial(),
@@ -63,7 +64,7 @@ sa.Table(
     ),
 )
 
-sa.Table(
+turns = sa.Table(
     "turns",
     metadata,
     belongs_to("conversation_id", "conversations", primary_key=True),

@@ -1,11 +1,12 @@
-"""Tests, tools and agents as ElevenLabs' clients sent them. One goes when its library test or its agent does."""
+"""The tables of what ElevenLabs' clients send: tests, tools, agents and test invocations."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from greenroom.store.tables.columns import belongs_to, metadata, optional, public_id, required, serial, timestamp
 
-sa.Table(
+# An object is deleted along with its library test or its agent.
+convai_objects = sa.Table(
     "convai_objects",
     metadata,
     serial(),
@@ -22,7 +23,7 @@ sa.Table(
 )
 
 
-sa.Table(
+invocations = sa.Table(
     "invocations",
     metadata,
     belongs_to("run_id", "runs", primary_key=True, autoincrement=False),
@@ -35,7 +36,7 @@ sa.Table(
     sa.Index(None, "company_id", "run_id"),
 )
 
-sa.Table(
+invocation_runs = sa.Table(
     "invocation_runs",
     metadata,
     belongs_to("run_id", "runs", primary_key=True, autoincrement=False),

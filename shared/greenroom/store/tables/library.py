@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from greenroom.store.tables.columns import belongs_to, metadata, optional, public_id, required, serial, timestamp
 
-sa.Table(
+library = sa.Table(
     "library",
     metadata,
     serial(),

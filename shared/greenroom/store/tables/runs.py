@@ -1,4 +1,4 @@
-"""Runs, their trials, the grouping of their judged failures, and the maintenance that stops them."""
+"""The tables of runs and of their trials, datasets, groupings and ratings."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
@@ -15,7 +15,7 @@ from greenroom.store.tables.columns import (
     usage_columns,
 )
 
-sa.Table(
+runs = sa.Table(
     "runs",
     metadata,
     serial(),
@@ -35,7 +35,7 @@ sa.Table(
     required("admitted", sa.Boolean),
     required("queued", sa.Integer),
     required("running", sa.Integer, "0"),
-    # Of the queued trials. See `early_stopping`.
+    # How many of the queued trials are held back. See `early_stopping`.
     required("held", sa.Integer, "0"),
     required("saved_trials", sa.Integer, "0"),
     required("saved_tokens", sa.BigInteger, "0"),
@@ -68,7 +68,7 @@ sa.Table(
     ),
 )
 
-sa.Table(
+trials = sa.Table(
     "trials",
     metadata,
     # See `trial_ids`: a run's trials are one range of this key, and so are a test's.
@@ -100,7 +100,7 @@ sa.Table(
     ),
 )
 
-sa.Table(
+run_datasets = sa.Table(
     "run_datasets",
     metadata,
     belongs_to("run_id", "runs"),
@@ -115,7 +115,7 @@ sa.Table(
     sa.PrimaryKeyConstraint("run_id", "position"),
 )
 
-sa.Table(
+maintenance = sa.Table(
     "maintenance",
     metadata,
     # It has one row while maintenance is on, and otherwise none.
@@ -124,7 +124,7 @@ sa.Table(
     timestamp("since"),
 )
 
-sa.Table(
+groupings = sa.Table(
     "groupings",
     metadata,
     # The key of the test's first trial.
@@ -137,7 +137,7 @@ sa.Table(
 )
 
 
-sa.Table(
+ratings = sa.Table(
     "ratings",
     metadata,
     sa.Column("trial", sa.BigInteger, primary_key=True, autoincrement=False),
@@ -146,7 +146,7 @@ sa.Table(
 )
 
 
-sa.Table(
+regressions = sa.Table(
     "regressions",
     metadata,
     belongs_to("snapshot_id", "snapshots"),
@@ -157,4 +157,5 @@ sa.Table(
 )
 
 
-sa.Table("swept_runs", metadata, sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False))
+# Runs that have been deleted, and whose trials are still to be.
+swept_runs = sa.Table("swept_runs", metadata, sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False))
