@@ -1,4 +1,4 @@
-"""CPU time as bars. It has a background of its own, since a page's theme need not be the reader's system's."""
+"""Draws CPU times as a bar chart. It has a background of its own, so that it reads on a light or a dark page."""
 
 from benchmarks.race import CPU_LESS, GREENROOM
 

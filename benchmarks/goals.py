@@ -1,4 +1,4 @@
-"""The rows that have a goal for the time that a run takes, or for what a stack holds."""
+"""The benchmarks that have a goal: how long a run takes, and how much memory and CPU a stack uses."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""The figures as Markdown, and writing them into the manual."""
+"""Formats the figures as Markdown, and writes them into the manual."""
 
 import os
 import platform

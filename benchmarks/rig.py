@@ -1,4 +1,4 @@
-"""What every benchmark stands on: the fake model, and a stack whose processes' CPU time can be read."""
+"""The setup that every benchmark shares: the fake model, and a stack whose processes' CPU time can be read."""
 
 import re
 import socket

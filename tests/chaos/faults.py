@@ -1,4 +1,4 @@
-"""The things that go wrong. Each is called while every worker holds trials, and starts more runs in the thick of it.
+"""The faults to inject. Each is called while every worker holds trials, and starts more runs during the fault.
 
 One that waits for its moment returns when that was.
 """

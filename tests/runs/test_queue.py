@@ -294,7 +294,7 @@ async def test_only_the_trial_that_kills_workers_is_given_up_on(start):
 async def test_a_worker_new_to_postgres_lets_others_renew_before_it_takes_their_trials(start):
     queued = await start("a")
     leases = await queued.lease(seconds=LAPSED)
-    await Worker(queued.caller.services)._tend()
+    await Worker(queued.caller.services)._maintain_leases()
     assert await queue.renew(queued.db, leases, LONG)
 
 

@@ -1,4 +1,4 @@
-"""Bringing a database up to this version's schema."""
+"""Brings a database up to this version's schema."""
 
 import asyncio
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Tells a wrong database URL apart from a failed migration."""
+"""Checks that the database can be reached, so that a wrong URL is not reported as a failed migration."""
 
 import asyncio
 
@@ -9,7 +9,7 @@ from greenroom.store.base.database import plain_url
 
 
 def _why_unreachable(url: str) -> str | None:
-    """None if Postgres accepts a connection. The reason never holds the password."""
+    """Return why Postgres cannot be reached, or None if it can. The reason never holds the password."""
 
     async def connect() -> None:
         await (await asyncpg.connect(plain_url(url))).close()

@@ -1,4 +1,4 @@
-"""What `greenroom rotate-key` does and says."""
+"""Runs `greenroom rotate-key`, and prints its outcome."""
 
 import asyncio
 
@@ -18,7 +18,7 @@ async def _rotate(settings: VaultSettings) -> Rotation | None:
 
 
 def rotate_and_report(settings: VaultSettings) -> None:
-    """Exits with 1 unless the first key alone opens everything."""
+    """Rotate the key, and exit with 1 unless the first key alone now decrypts everything."""
     if (rotation := asyncio.run(_rotate(settings))) is None:
         refuse("The database has no schema. Run `greenroom migrate` first.")
     for column, count in rotation.resealed.items():

@@ -1,4 +1,4 @@
-"""Sending webhooks. Each attempt is a task of its own, so a slow endpoint holds up only itself."""
+"""Sends webhooks' deliveries. Each attempt is a task of its own, so a slow endpoint delays only itself."""
 
 import random
 import time
@@ -6,32 +6,29 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import httpx
-import structlog
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.signing import signed_headers
 from greenroom.operations.base.events import DELIVERY_QUEUED
 from greenroom.outbound.egress import Answer
 from greenroom.outbound.failures import retry_after
-from greenroom.store.base.database import UNREACHABLE
 from greenroom.store.companies import webhooks
 from greenroom.store.companies.webhooks import Attempt, DeliveryStatus, LeasedDelivery
 from greenroom.worker.leased_jobs import LeasedJobs
+from greenroom.worker.loops import logging_failures
 
 ANSWER_SECONDS = 15
 LEASE_SECONDS = ANSWER_SECONDS + 5
-"""It outlasts any attempt, so it needs no renewing."""
+"""The lease outlasts any attempt, so it needs no renewing."""
 RETRIED_FOR = timedelta(days=1)
 LONGEST_BACKOFF_SECONDS = 3600
 MOST_AT_ONCE_FOR_A_WEBHOOK = 16
 CROWDED = 256
-"""With this many under way, a webhook gets one at a time. None ever waits for another's slot."""
-
-_log = structlog.get_logger()
+"""With this many deliveries under way, each webhook gets one at a time. None waits for another's slot."""
 
 
 def next_wait(failures: int, age: timedelta, asked: float | None) -> float | None:
-    """Seconds until the next attempt, after `failures` earlier ones. None once the day is over."""
+    """Return the seconds until the next attempt, after `failures` earlier ones, or None if retrying is over."""
     if (left := (RETRIED_FOR - age).total_seconds()) <= 0:
         return None
     backoff = min(2 ** min(failures, 20), LONGEST_BACKOFF_SECONDS) * random.uniform(0.8, 1)
@@ -56,7 +53,7 @@ class Deliveries(LeasedJobs[LeasedDelivery]):
         await webhooks.hand_back(self._services.db, list(self._held))
 
     async def _run(self, leased: LeasedDelivery) -> None:
-        try:
+        with logging_failures("sending a delivery", delivery=leased.public_id):
             attempt, asked = await self._attempt(leased)
             wait = None
             status: DeliveryStatus = "delivered"
@@ -64,13 +61,12 @@ class Deliveries(LeasedJobs[LeasedDelivery]):
                 wait = next_wait(leased.failures, leased.age, asked)
                 status = "failed" if wait is None else "pending"
             await webhooks.end_attempt(self._services.db, leased, attempt, status, wait or 0)
-        except UNREACHABLE:
-            _log.warning("postgres is unreachable; a delivery will be sent again", delivery=leased.public_id)
-        except Exception:
-            _log.exception("a delivery could not be sent", delivery=leased.public_id)
 
     async def _attempt(self, leased: LeasedDelivery) -> tuple[Attempt, float | None]:
-        """With the wait that the endpoint asked for. Its answer's body is dropped, since it may echo the URL."""
+        """Send the delivery once, and also return any wait that the endpoint asked for.
+
+        The answer's body is dropped, since it may echo the URL.
+        """
         vault, at, started = self._services.vault, datetime.now(UTC), time.monotonic()
         status = error = asked = None
         try:

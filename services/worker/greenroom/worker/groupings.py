@@ -1,4 +1,4 @@
-"""Having the judge group the judged failures of runs that have ended. It takes none of the slots of trials."""
+"""Has the judge group the judged failures of runs that have ended. This takes none of the trials' slots."""
 
 from weakref import WeakValueDictionary
 
@@ -9,15 +9,15 @@ from greenroom.core.transcript import Exchange
 from greenroom.core.usage import NOTHING_SPENT
 from greenroom.operations.base.services import Services
 from greenroom.operations.runs.progress import GROUPING_QUEUED, MOST_LOST_LEASES, end_grouping
-from greenroom.store.base.database import UNREACHABLE
 from greenroom.store.runs import groupings
 from greenroom.store.runs.groupings import LeasedGrouping
 from greenroom.worker.leased_jobs import LeasedJobs
+from greenroom.worker.loops import logging_failures
 from greenroom.worker.titling import ANSWER_SECONDS, ask_for_titles
 from greenroom.worker.trial_contexts import TrialContexts
 
 LEASE_SECONDS = ANSWER_SECONDS + 10
-"""It outlasts any attempt, so it needs no renewing."""
+"""The lease outlasts any attempt, so it needs no renewing."""
 MOST_AT_ONCE = 64
 MOST_AT_ONCE_FOR_A_COMPANY = 8
 
@@ -29,7 +29,7 @@ class Groupings(LeasedJobs[LeasedGrouping]):
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self._stages: WeakValueDictionary[int, TrialContexts] = WeakValueDictionary()
+        self._contexts: WeakValueDictionary[int, TrialContexts] = WeakValueDictionary()
 
     async def _lease(self) -> list[LeasedGrouping]:
         free = MOST_AT_ONCE - len(self._held)
@@ -41,19 +41,15 @@ class Groupings(LeasedJobs[LeasedGrouping]):
     async def _run(self, leased: LeasedGrouping) -> None:
         lease = leased.lease
         exchanges: list[Exchange] = []
-        try:
+        with logging_failures("grouping failures", run=leased.run.id):
             titles = await self._titles(leased, exchanges) if lease.attempt <= MOST_LOST_LEASES else {}
             await end_grouping(self._services, lease, titles, sum((each.usage for each in exchanges), NOTHING_SPENT))
-        except UNREACHABLE:
-            _log.warning("postgres is unreachable; a grouping will be tried again", run=leased.run.id)
-        except Exception:
-            _log.exception("a grouping will be tried again", run=leased.run.id)
 
     async def _titles(self, leased: LeasedGrouping, exchanges: list[Exchange]) -> dict[int, str]:
-        """Empty if the judge gave nothing usable."""
-        stages = self._stages.setdefault(leased.run.id, TrialContexts(self._services, leased.run))
+        """Return a title for each trial, or nothing if the judge gave no usable answer."""
+        contexts = self._contexts.setdefault(leased.run.id, TrialContexts(self._services, leased.run))
         try:
-            trial_context, _ = await stages.for_trial(leased.lease)
+            trial_context, _ = await contexts.for_trial(leased.lease)
             reasons = await groupings.judged_failures(self._services.db, leased.lease.trial)
             return await ask_for_titles(trial_context, reasons, exchanges)
         except (CouldNotRun, NotFound, OutOfBudget) as error:

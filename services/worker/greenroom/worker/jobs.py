@@ -1,4 +1,4 @@
-"""What a worker does besides trials: arq's job that wakes the leasing loop, and upkeep."""
+"""Runs a worker's background jobs: arq's job that wakes the leasing loop, and upkeep."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ async def take_jobs_forever(services: Services, on_wake: Callable[[], None]) -> 
 
 
 async def _take_wakes_forever(services: Services, on_wake: Callable[[], None]) -> None:
-    """arq's worker ends when Redis drops, so it is started again for as long as that lasts."""
+    """Call `on_wake` for each wake-up job. arq's worker ends when Redis goes down, so it is started again."""
 
     async def wake(ctx: dict[Any, Any], *args: Any, **kwargs: Any) -> None:
         on_wake()

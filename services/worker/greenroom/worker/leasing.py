@@ -1,10 +1,10 @@
-"""The leasing loop: take trials in batches, play each as a task, and keep their leases alive."""
+"""The worker leases trials in batches, plays each as a task, and keeps their leases alive."""
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic
 
 import structlog
@@ -16,9 +16,10 @@ from greenroom.operations.runs.maintenance import stop_open_runs
 from greenroom.operations.runs.progress import RUN_ENDED, changing
 from greenroom.sandbox.trial import Trial, TrialResult
 from greenroom.store.base.database import UNREACHABLE, end_frozen_transactions
-from greenroom.store.base.signals import TRIALS_QUEUED, until
+from greenroom.store.base.signals import TRIALS_QUEUED
 from greenroom.store.runs import queue
 from greenroom.store.runs.queue import Ending, Lease, OpenRun
+from greenroom.worker.loops import repeat_forever
 from greenroom.worker.metrics import traced_trial, trials_with
 from greenroom.worker.reporter import Reporter
 from greenroom.worker.shares import shares
@@ -30,8 +31,8 @@ _log = structlog.get_logger()
 
 
 @dataclass(slots=True)
-class _Held:
-    """A slot. It is held from the lease until the result is written, so results cannot pile up in memory."""
+class _Slot:
+    """One trial's place on the worker. It is held until the result is written, so results cannot pile up in memory."""
 
     run: OpenRun
     task: asyncio.Task[None]
@@ -44,48 +45,39 @@ class _Held:
 class Worker:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._held: dict[Lease, _Held] = {}
+        self._held: dict[Lease, _Slot] = {}
         self._playing = 0
-        self._stages: dict[int, TrialContexts] = {}
+        self._contexts: dict[int, TrialContexts] = {}
         self._reporter = Reporter(services, self._release)
         self._wake = asyncio.Event()
         self._leasing = asyncio.Lock()
         self._released = asyncio.Event()
         self._poll_seconds = min(POLL_SECONDS, services.settings.lease_seconds / 4)
-        self._in_touch_since = self._last_in_touch = monotonic()
+        self._connected_since = self._last_connected = monotonic()
 
     def wake(self) -> None:
-        """Wakes every worker, since arq hands its job to only one."""
+        """Wake every worker, since arq hands its job to only one."""
         self._services.signals.announce(TRIALS_QUEUED)
 
     async def work(self, stop: asyncio.Event) -> None:
-        """Until `stop`. Its trials then have `drain_seconds` to end, and the rest go back to the queue."""
+        """Play trials until `stop` is set. They then have `drain_seconds` to end, and the rest go back to the queue."""
         signals = self._services.signals
         with signals.listening(RUN_ENDED) as run_ended, signals.listening(TRIALS_QUEUED) as self._wake:
             async with asyncio.TaskGroup() as group:
+                repeat = partial(repeat_forever, every=self._poll_seconds)
                 loops = [
-                    group.create_task(self._repeat(lambda: self._lease(stop), self._wake)),
-                    group.create_task(self._repeat(self._tend, run_ended)),
+                    group.create_task(repeat("leasing trials", lambda: self._lease(stop), wake=self._wake)),
+                    group.create_task(repeat("renewing leases", self._maintain_leases, wake=run_ended)),
                     group.create_task(self._reporter.report_forever()),
                     # In a loop of its own, since the others may be waiting for a frozen process's lock.
                     group.create_task(
-                        self._repeat(lambda: end_frozen_transactions(self._services.db), asyncio.Event())
+                        repeat("ending frozen transactions", lambda: end_frozen_transactions(self._services.db))
                     ),
                 ]
                 await stop.wait()
                 await self._drain()
                 for task in loops:
                     task.cancel()
-
-    async def _repeat(self, step: Callable[[], Awaitable[None]], prompt: asyncio.Event) -> None:
-        while True:
-            try:
-                await step()
-            except UNREACHABLE as error:
-                _log.warning("postgres is unreachable", error=type(error).__name__)
-            except Exception:
-                _log.exception("a round of the worker's loop failed")
-            await until(prompt, self._poll_seconds)
 
     async def _lease(self, stop: asyncio.Event) -> None:
         async with self._leasing:
@@ -102,15 +94,15 @@ class Worker:
             for agent in idle_agents:
                 await queue.admit_next(db, agent)
             runs = await queue.open_runs(db)
-        self._stages = {run.id: self._stages[run.id] for run in runs if run.id in self._stages}
+        self._contexts = {run.id: self._contexts[run.id] for run in runs if run.id in self._contexts}
         holding = Counter(held.run.id for held in self._held.values())
         for run, count in shares(runs, holding, settings.worker_slots).items():
-            # Two trials on their last lease never share a worker, or the innocent one would go with the guilty.
+            # Two trials on their last lease never share a worker: if one crashed it, both would be given up on.
             if run.in_maintenance or (run.isolated and any(held.run.isolated for held in self._held.values())):
                 continue
-            stages = self._stages.setdefault(run.id, TrialContexts(self._services, run))
+            contexts = self._contexts.setdefault(run.id, TrialContexts(self._services, run))
             for lease in await queue.lease(db, run.id, count, settings.lease_seconds):
-                self._start(run, stages, lease)
+                self._start(run, contexts, lease)
         if self._playing > settings.worker_slots:
             await self._make_room()
 
@@ -124,14 +116,14 @@ class Worker:
             playing.remove(newest)
             newest.task.cancel()
 
-    def _start(self, run: OpenRun, stages: TrialContexts, lease: Lease) -> None:
-        self._held[lease] = _Held(run, asyncio.create_task(self._play(run, stages, lease)))
+    def _start(self, run: OpenRun, contexts: TrialContexts, lease: Lease) -> None:
+        self._held[lease] = _Slot(run, asyncio.create_task(self._play(run, contexts, lease)))
         self._playing += 1
 
-    async def _play(self, run: OpenRun, stages: TrialContexts, lease: Lease) -> None:
+    async def _play(self, run: OpenRun, contexts: TrialContexts, lease: Lease) -> None:
         trial, result = None, None
         try:
-            trial = Trial(*await stages.for_trial(lease))
+            trial = Trial(*await contexts.for_trial(lease))
             result = await traced_trial(lease.trial, trial.play())
         except CouldNotRun as error:
             result = TrialResult("could_not_run", error.cause, error.detail, error.detail, lasting=error.lasting)
@@ -152,8 +144,16 @@ class Worker:
             trials_with(result.status).inc()
             self._reporter.ended(
                 Ending(
-                    *(lease, result.status, result.cause, result.title, result.reason),
-                    *(result.usage, result.seconds, result.record, result.lasting, result.evaluations),
+                    lease=lease,
+                    status=result.status,
+                    cause=result.cause,
+                    title=result.title,
+                    reason=result.reason,
+                    usage=result.usage,
+                    seconds=result.seconds,
+                    record=result.record,
+                    lasting=result.lasting,
+                    evaluations=result.evaluations,
                 )
             )
         self._playing -= 1
@@ -167,7 +167,7 @@ class Worker:
         self._released.set()
         self._wake.set()
 
-    async def _tend(self) -> None:
+    async def _maintain_leases(self) -> None:
         """Renew this worker's leases, stop the trials that are no longer its own, and take back others' lapsed ones."""
         db = self._services.db
         if held := dict(self._held):
@@ -185,12 +185,15 @@ class Worker:
         self._wake.set()
 
     def _others_could_renew(self) -> bool:
-        """Call it on hearing from Postgres. An outage lapses every lease, so live workers get time to renew theirs."""
+        """Return whether Postgres has been up for long enough that live workers have renewed their leases.
+
+        An outage lapses every lease. Call it each time that Postgres has answered.
+        """
         now = monotonic()
-        if now - self._last_in_touch > self._services.settings.lease_seconds / 2:
-            self._in_touch_since = now
-        self._last_in_touch = now
-        return now - self._in_touch_since >= 3 * self._poll_seconds
+        if now - self._last_connected > self._services.settings.lease_seconds / 2:
+            self._connected_since = now
+        self._last_connected = now
+        return now - self._connected_since >= 3 * self._poll_seconds
 
     async def _drain(self) -> None:
         with suppress(TimeoutError):

@@ -1,4 +1,4 @@
-"""What an operator sees of trials."""
+"""The metrics and traces that a worker records for its trials."""
 
 from collections.abc import Awaitable
 from functools import cache

@@ -1,4 +1,4 @@
-"""The stages of a probe: a broken agent, or the real one with a part removed."""
+"""Builds the trial contexts of a probe, where a mutant plays: a broken agent, or the real one less one part."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,7 +16,7 @@ from greenroom.sandbox.trial_context import TrialContext
 from greenroom.store.runs.options import Probe
 
 
-class Unopened:
+class LazyModel:
     """A model that is opened when it is called. A missing key then costs only the trials that need it."""
 
     def __init__(self, open_model: Callable[[], Model]) -> None:
@@ -31,14 +31,14 @@ class Unopened:
 
 
 def _judged_for_real(agent: Agent, name: str) -> Agent:
-    """By default the agent's model also judges and plays the user, and there it must not be the broken one."""
+    """Keep the agent's real model as the judge and the simulated user, which by default use the agent's model."""
     model = agent.model and agent.model.model_copy(update={"name": f"probe: {name}"})
     judge, user = agent.judge_model or agent.model, agent.user_model or agent.model
     return changed(agent, model=model, judge_model=judge, user_model=user)
 
 
 class MutantContexts:
-    """One probe's. `intact` is the run's own stage, which has no way to make a real call."""
+    """Derives each of a probe's contexts from `intact`, the run's own, which cannot make a real tool call."""
 
     def __init__(self, probe: Probe) -> None:
         self._probe = probe
@@ -56,7 +56,7 @@ class MutantContexts:
             self._calls = await offload(limits.MIB, lambda: calls_of_every_tool(agent))
 
         def open_model(settings: ModelSettings) -> Model:
-            return Unopened(lambda: intact.open_model(settings))
+            return LazyModel(lambda: intact.open_model(settings))
 
         model = MutantModel(player.kind, agent, test, self._calls or () if player.kind == "every_tool" else ())
         return replace(

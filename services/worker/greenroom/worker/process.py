@@ -1,4 +1,4 @@
-"""The worker process."""
+"""Starts the worker process, and stops it on a signal."""
 
 import asyncio
 import signal

@@ -1,4 +1,4 @@
-"""Writing results in batches: one transaction for each run, however many of its trials have ended."""
+"""The reporter writes results in batches: one transaction for each run, however many of its trials have ended."""
 
 import asyncio
 from collections import defaultdict
@@ -40,12 +40,12 @@ class Reporter:
         self._any.set()
 
     def give_back(self, lease: Lease, spent: Usage) -> None:
-        """The trial has no verdict, and another worker may play it. What it spent still counts."""
+        """Return a trial with no verdict to the queue, for any worker to play. What it spent still counts."""
         self._batches[trial_ids.run_of(lease.trial)].returned.append((lease, spent))
         self._any.set()
 
     def hurry(self) -> None:
-        """Nothing more is worth waiting for."""
+        """Write what has been gathered now, without waiting for more."""
         self._urgent.set()
 
     async def report_forever(self) -> None:
@@ -60,7 +60,7 @@ class Reporter:
                 await asyncio.sleep(0.5)
 
     async def flush(self) -> None:
-        """What cannot be written because Postgres is away is kept for the next try."""
+        """Write one batch for each run. What cannot be written while Postgres is down is kept for the next try."""
         for run in list(self._batches):
             batch = self._batches[run]
             endings, returned = self._first_endings(batch), list(batch.returned)

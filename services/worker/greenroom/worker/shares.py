@@ -1,21 +1,21 @@
-"""Dividing a worker's free slots among the runs that want them."""
+"""Divides a worker's free slots fairly among the runs that want them."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from greenroom.store.runs.queue import OpenRun
 
-FOOTHOLD = 4
+GUARANTEED_SLOTS = 4
 """A company gets this many slots even on a full worker, where another holds more."""
 _HELD_PER_FREE = 7
 
 
 def shares(runs: Sequence[OpenRun], held: Mapping[int, int], slots: int) -> Counter[OpenRun]:
-    """How many trials to lease from each run, given how many slots each run holds, by its id.
+    """Decide how many trials to lease from each run, given how many slots each run holds, by its id.
 
     Each slot goes to the company that holds the fewest, and within it to the run that holds the fewest. A company
-    stops at seven times what is left free, which keeps room for newcomers: alone, it gets seven eighths. Only a
-    foothold goes past `slots`, and the worker then gives back trials of the company that holds the most.
+    stops at seven times what is left free, which keeps room for newcomers: alone, it gets seven eighths. Only the
+    guaranteed slots go past `slots`, and the worker then gives back trials of the company that holds the most.
     """
     of_run, of_company = Counter(held), Counter[int]()
     waiting: dict[int, list[OpenRun]] = {}
@@ -30,7 +30,7 @@ def shares(runs: Sequence[OpenRun], held: Mapping[int, int], slots: int) -> Coun
         holds = of_company[company]
         if free <= 0:
             largest = max(of_company, key=of_company.__getitem__)
-            if holds >= FOOTHOLD or of_company[largest] < holds + 2:
+            if holds >= GUARANTEED_SLOTS or of_company[largest] < holds + 2:
                 break
             of_company[largest] -= 1
         elif holds >= _HELD_PER_FREE * free:

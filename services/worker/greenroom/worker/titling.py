@@ -1,4 +1,4 @@
-"""Asking the judge to sort one test's failures by their reasons, and to title each group."""
+"""Asks the judge to sort one test's failures by their reasons, and to title each group."""
 
 import asyncio
 from collections.abc import Mapping
@@ -47,7 +47,7 @@ class _Answer(BaseModel, frozen=True):
 
 
 def _groups_in(text: str) -> list[_Group]:
-    """None from an unreadable answer: titles are not worth paying for a second one."""
+    """Read the judge's groups. An unreadable answer gives none, since titles are not worth paying for a retry."""
     try:
         return _Answer.model_validate(json_in(text)).groups
     except (Unreadable, ValidationError):
@@ -57,7 +57,7 @@ def _groups_in(text: str) -> list[_Group]:
 async def ask_for_titles(
     trial_context: TrialContext, reasons: Mapping[int, str], exchanges: list[Exchange]
 ) -> dict[int, str]:
-    """A title for each trial that the judge placed, or CouldNotRun. Its calls are added to `exchanges` either way."""
+    """Return a title for each trial that the judge placed, or raise CouldNotRun. Its calls go into `exchanges`."""
     failures = [
         {"trial": n, "reason": shortened(text, REASON_CHARACTERS)} for n, text in enumerate(reasons.values(), 1)
     ]

@@ -1,4 +1,4 @@
-"""What a run's trials are handed: its tests, its agent, and a model client with the company's secret."""
+"""Loads what a run's trials need: its tests, its agent, and a model client with the company's secret."""
 
 import asyncio
 from dataclasses import replace
@@ -22,37 +22,37 @@ from greenroom.store.companies.settings import settings_of
 from greenroom.store.conversations import step_queries
 from greenroom.store.runs import probes
 from greenroom.store.runs.queue import Lease, OpenRun
-from greenroom.worker.mutants import MutantContexts, Unopened
+from greenroom.worker.mutants import LazyModel, MutantContexts
 
 _FRESH_SECONDS = 2
 """How long a trial may still start with a secret that has been revoked or rotated."""
 
 
 class TrialContexts:
-    """One run's. It is loaded once for all its trials on this worker, and its secrets are read again as it goes."""
+    """The contexts of one run's trials. They are shared on this worker, and loaded again to pick up new secrets."""
 
     def __init__(self, services: Services, run: OpenRun) -> None:
         self._services = services
         self._run = run
         self._loading = asyncio.Lock()
         self._agent_name = ""
-        self._runaways: set[str] = set()
+        self._timed_out_patterns: set[str] = set()
         self._suite: StoredSuite | None = None
-        self._understudies: MutantContexts | None = None
-        self._stages: dict[int, tuple[float, TrialContext]] = {}
+        self._mutants: MutantContexts | None = None
+        self._contexts: dict[int, tuple[float, TrialContext]] = {}
         self._models: dict[tuple[str, str | None], Model] = {}
 
     async def for_trial(self, lease: Lease) -> tuple[TrialContext, Test | CaseTest]:
         current_company.set(self._run.company)
-        runaways.set(self._runaways)
+        runaways.set(self._timed_out_patterns)
         trial_context = await self._trial_context(lease.arm)
         if trial_ids.is_live(lease.trial):
             trial_context = replace(trial_context, examiner=await self._trial_context(self._run.snapshot))
         assert self._suite is not None
         test = self._suite.test_at(lease.test_number)
-        return await self._understudies.context_for(
-            lease.trial, test, trial_context
-        ) if self._understudies else trial_context, test
+        if self._mutants:
+            trial_context = await self._mutants.context_for(lease.trial, test, trial_context)
+        return trial_context, test
 
     async def _trial_context(self, arm: int) -> TrialContext:
         if trial_context := self._fresh(arm):
@@ -61,13 +61,13 @@ class TrialContexts:
             return self._fresh(arm) or await self._load(arm)
 
     def _fresh(self, arm: int) -> TrialContext | None:
-        loaded, trial_context = self._stages.get(arm, (0.0, None))
+        loaded, trial_context = self._contexts.get(arm, (0.0, None))
         return trial_context if monotonic() - loaded < _FRESH_SECONDS else None
 
-    def _model(self, cast: AgentDependencies, settings: ModelSettings) -> Model:
-        key = settings.model_dump_json(), cast.keyring.for_model(settings)
+    def _model(self, dependencies: AgentDependencies, settings: ModelSettings) -> Model:
+        key = settings.model_dump_json(), dependencies.keyring.for_model(settings)
         if key not in self._models:
-            self._models[key] = cast.open_model(settings)
+            self._models[key] = dependencies.open_model(settings)
         return self._models[key]
 
     async def _load(self, arm: int) -> TrialContext:
@@ -77,28 +77,26 @@ class TrialContexts:
         opened = await services.snapshots.open(services.db, arm)
         if self._suite is None:
             probe = await probes.probe_of(services.db, self._run.id)
-            self._understudies = MutantContexts(probe) if probe else None
+            self._mutants = MutantContexts(probe) if probe else None
             part = await agents.suite_part(services.db, self._run.snapshot)
             self._suite = await offload(len(part), lambda: StoredSuite(part))
         self._agent_name = self._agent_name or await step_queries.agent_name(services.db, self._run.agent) or ""
-        cast, agent = (
-            await load_dependencies(services, company, self._agent_name, opened, run=self._run.id),
-            opened.agent,
-        )
-        open_model = partial(self._model, cast)
-        real = not self._understudies and any(tool.real_in_tests for tool in agent.toolbox.values())
+        dependencies = await load_dependencies(services, company, self._agent_name, opened, run=self._run.id)
+        agent = opened.agent
+        open_model = partial(self._model, dependencies)
+        real = not self._mutants and any(tool.real_in_tests for tool in agent.toolbox.values())
 
         def open_agent() -> Model:
-            return open_model(agent.model) if agent.model else cast.open_agent(agent, in_test=True)
+            return open_model(agent.model) if agent.model else dependencies.open_agent(agent, in_test=True)
 
         trial_context = TrialContext(
             agent,
-            Unopened(open_agent) if self._understudies else open_agent(),
-            cast.redactor,
-            cast.outside if real else None,
+            LazyModel(open_agent) if self._mutants else open_agent(),
+            dependencies.redactor,
+            dependencies.outside if real else None,
             open_model,
             evaluations=self._suite.evaluations,
-            scorer=cast.scorer,
+            scorer=dependencies.scorer,
         )
-        self._stages[arm] = (monotonic(), trial_context)
+        self._contexts[arm] = (monotonic(), trial_context)
         return trial_context

@@ -30,7 +30,7 @@ class _BacklogCollector(Collector):
     backlog: Backlog | None
 
     def collect(self) -> Iterator[Metric]:
-        """Without Postgres the figures are absent rather than 0, which an autoscaler would act on."""
+        """Yield the figures. Without Postgres they are absent rather than 0, which an autoscaler would act on."""
         backlog = self.backlog
         yield GaugeMetricFamily("greenroom_postgres_up", "Whether Postgres answered", int(backlog is not None))
         if backlog is None:

@@ -1,4 +1,4 @@
-"""Several operations as one change."""
+"""Lets several operations on the library and on drafts share one transaction."""
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
@@ -11,7 +11,7 @@ from greenroom.store.library import library
 
 
 class _InTransaction(Services):
-    """Its `db` is one connection, so the holder of a lock never waits for the pool behind those who want that lock."""
+    """Services whose `db` is one connection, so a lock's holder never queues for the pool behind its waiters."""
 
     def transaction(self) -> AbstractAsyncContextManager[Sql]:
         return nullcontext(self.db)
@@ -19,7 +19,7 @@ class _InTransaction(Services):
 
 @asynccontextmanager
 async def shared_transaction(caller: Caller) -> AsyncIterator[Caller]:
-    """The same caller, whose operations on the library and on drafts now share a transaction. The library is locked."""
+    """Lock the library, and yield the same caller with all of its operations in one transaction."""
     async with caller.services.transaction() as sql:
         await library.lock(sql, caller.company)
         held = {field.name: getattr(caller.services, field.name) for field in fields(Services)}

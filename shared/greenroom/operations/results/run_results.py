@@ -1,4 +1,4 @@
-"""Finding a run, waiting for it and showing it."""
+"""The operations that find a run, wait for it, and show it as the API does."""
 
 import asyncio
 from collections.abc import Callable
@@ -100,7 +100,7 @@ def _own_trials(run: StoredRun) -> TrialCounts:
 
 
 def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
-    """It has an `events_url` only when shown `to` someone."""
+    """Build the run as the API shows it. It has an `events_url` only when shown `to` someone."""
     tests: dict[str, int] = {verdict: run.test_verdicts.get(verdict, 0) for verdict in VERDICTS}
     return Run(
         id=run.public_id,
@@ -159,13 +159,13 @@ async def _wait_until(caller: Caller, run_id: str, seconds: float, ready: Callab
 
 
 async def wait_for_run(caller: Caller, run_id: str, seconds: float) -> StoredRun:
-    """The run once it has ended, or as it is when the time is up. No connection is held meanwhile."""
+    """Return the run once it has ended, or as it is when the time is up. No connection is held meanwhile."""
     return await _wait_until(caller, run_id, seconds, lambda run: run.finished_at is not None)
 
 
 @needs("data:read")
 async def get_run(caller: Caller, run_id: str, wait: float = 0) -> Run:
-    """Within `wait`, it also waits briefly for a pending grouping, so that the tests read next have their titles."""
+    """Return the run. Within `wait`, also wait briefly for a pending grouping, so that its tests have titles."""
     now = asyncio.get_running_loop().time
     deadline = now() + wait
     run = await wait_for_run(caller, run_id, wait)

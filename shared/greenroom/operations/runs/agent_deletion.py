@@ -1,4 +1,4 @@
-"""Deleting an agent, with everything that hangs off it."""
+"""The operation that deletes an agent, with its runs and everything else that belongs to it."""
 
 from greenroom.operations.agents.agents import find
 from greenroom.operations.base.access import Caller, needs
@@ -8,7 +8,7 @@ from greenroom.store.agents import agents
 
 @needs("automation:admin")
 async def delete_agent(caller: Caller, name: str) -> None:
-    """Its runs are cancelled first, which tells whoever waits for them. The audit log keeps its entries."""
+    """Cancel the agent's runs, which tells whoever waits for them, and delete it. Its audit entries stay."""
     caller.require("data:write")
     services = caller.services
     while True:

@@ -1,4 +1,4 @@
-"""Maintenance: the operator stops all testing. Production goes on answering."""
+"""Operations on maintenance, during which all testing is stopped and production goes on answering."""
 
 from pydantic import BaseModel, Field
 
@@ -18,7 +18,7 @@ async def get_maintenance(services: Services) -> Maintenance:
 
 
 async def set_maintenance(services: Services, change: MaintenanceChange) -> Maintenance:
-    """Once it is on, the runs that were open have ended. Workers end those that start later."""
+    """Turn maintenance on or off. Turning it on ends the open runs, and workers end those that start later."""
     if change.enabled:
         await maintenance.begin(services.db, change.reason)
         await stop_open_runs(services)

@@ -1,4 +1,4 @@
-"""Which trials a run will play, and what it can mean for the gate."""
+"""Planning decides which trials a run will play, and whether they are enough to open the gate."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -40,9 +40,9 @@ class RunRequest(Strict):
 @dataclass(frozen=True, slots=True)
 class Plan:
     tests: list[PlannedTest]
-    """With the cases."""
+    """The tests and the datasets' cases."""
     is_full: bool
-    """Every test and case that counts, at least as often as it asks."""
+    """It plays every test and case that counts, at least as often as each asks."""
     chosen_tests: list[tuple[int, Test]]
     chosen_cases: list[ChosenCases]
     datasets: list[DatasetTally]
@@ -73,7 +73,7 @@ def _cases_named(datasets: Sequence[ChosenCases], wanted: set[str]) -> Iterator[
             yield replace(each, cases=places)
 
 
-def _selected(suite: Suite, request: RunRequest) -> tuple[list[tuple[int, Test]], list[ChosenCases]]:
+def _select_tests(suite: Suite, request: RunRequest) -> tuple[list[tuple[int, Test]], list[ChosenCases]]:
     tests, datasets = list(enumerate(suite.tests)), suite.all_cases()
     if request.dataset is not None:
         tests, datasets = [], [each for each in datasets if each.dataset.name == request.dataset]
@@ -111,7 +111,7 @@ def require_within_limit(planned: Sequence[PlannedTest], pointer: str = "") -> N
 
 
 def plan_run(suite: Suite, request: RunRequest) -> Plan:
-    tests, chosen = _selected(suite, request)
+    tests, chosen = _select_tests(suite, request)
     planned, datasets, in_full = [], [], 0
     for number, test in tests:
         repeat = request.repeat or test.repeat

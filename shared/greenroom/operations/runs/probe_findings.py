@@ -1,4 +1,4 @@
-"""What a probe found, and the verdict that this gives its run."""
+"""Works out what a probe found, and the verdict that this gives its run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -102,7 +102,7 @@ async def findings_of(sql: Sql, run: StoredRun) -> Findings:
 
 
 async def conclude_probe(sql: Sql, run: StoredRun, *, cancelled: bool) -> None:
-    """It is the tests that are on trial: a probe fails on a weak one, and passes only if all are sharp."""
+    """Decide a probe's verdict. It fails if any test is weak, and passes only if each caught a broken agent."""
     found = await findings_of(sql, run)
     unjudged = sum(count for status, count in run.ended.items() if status not in ("passed", "failed"))
     lacking: Status = "out_of_budget" if run.ended.get("out_of_budget") else "could_not_run"

@@ -1,4 +1,4 @@
-"""Probes: playing a suite against broken agents, to find the tests that cannot fail."""
+"""A probe plays a suite against broken agents, to find the tests that cannot fail."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -70,8 +70,8 @@ def _refuse_past(count: int, limit: int, what: str) -> None:
         raise BadInput("too_many_trials", [Fault("", message)])
 
 
-def _planned(tests: Sequence[PlannedTest], real: Sequence[Player]) -> list[PlannedTest]:
-    """A broken agent does the same each time, so it plays once. A case stands alone, as a test does."""
+def _plan_trials(tests: Sequence[PlannedTest], real: Sequence[Player]) -> list[PlannedTest]:
+    """Plan each test, or case, against each agent. A broken agent does the same each time, so it plays once."""
     _refuse_past(len(tests) * (len(BROKEN) + len(real)), limits.TESTS, "pairs of a test and an agent")
     _refuse_past(len(tests) * len(BROKEN) + len(real) * sum(test.planned for test in tests), limits.TRIALS, "trials")
     once = [PlannedTest(t.number, name_in_probe(t.name, Player(kind)), 1, 1) for kind in BROKEN for t in tests]
@@ -79,7 +79,7 @@ def _planned(tests: Sequence[PlannedTest], real: Sequence[Player]) -> list[Plann
 
 
 async def _errors(caller: Caller, content: Content, plan: Plan, *, real: bool) -> list[Fault]:
-    """The broken agents need none of the agent's secrets."""
+    """Find what keeps the probe from running. The broken agents need none of the agent's secrets."""
     agent, size = content.agent, len(content.suite_part)
     errors = await errors_of(caller, agent, plan.chosen_tests, size, content.suite, plan.chosen_cases)
     if errors and not real:
@@ -100,7 +100,7 @@ async def start_probe(caller: Caller, name: str, request: ProbeRequest) -> Run:
         real = _real_players(agent, request)
         plan = plan_run(content.suite, selection if real else selection.model_copy(update={"repeat": 1}))
         probe = Probe(len(plan.tests), [*map(Player, BROKEN), *real], unexercised_tools(agent, content.suite))
-        return replace(plan, tests=_planned(plan.tests, real), is_full=False, datasets=[]), probe
+        return replace(plan, tests=_plan_trials(plan.tests, real), is_full=False, datasets=[]), probe
 
     plan, probe = await offload(limits.MIB + size, planned)
     refuse_if_any(await _errors(caller, content, plan, real=len(probe.agents) > len(BROKEN)))
@@ -121,7 +121,7 @@ async def list_probes(caller: Caller, name: str, paging: Paging) -> Page[Run]:
 
 @needs("data:read")
 async def get_findings(caller: Caller, run_id: str) -> Findings:
-    """While the run plays, what has no verdict yet is `unjudged`."""
+    """Return what the probe found. While it plays, whatever has no verdict yet is `unjudged`."""
     run = await find_run(caller, caller.services.db, run_id)
     if not run.is_probe:
         raise Conflict("not_a_probe", f"The run `{run_id}` is not a probe.")

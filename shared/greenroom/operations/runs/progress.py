@@ -1,4 +1,4 @@
-"""Moving a run along: verdicts come in, counters follow, and whoever ends the last trial ends the run."""
+"""Records a run's progress: its trials' verdicts, its counters, and its own verdict when the last trial ends."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
@@ -33,7 +33,7 @@ GROUPING_QUEUED = "grouping queued"
 
 MOST_LOST_LEASES = 4
 _SUSPECT_CAPS = {2: 16, 3: 1}
-"""By leases lost. Ever fewer trials play together, so the one that kills workers loses its last lease alone."""
+"""How many trials may play at once, by leases lost, so that one that crashes workers loses its last lease alone."""
 MOST_TESTS_GROUPED = 50
 
 _log = structlog.get_logger()
@@ -52,7 +52,7 @@ class RunChange:
         self.run.usage = total([self.run.usage, *usages])
 
     async def end_trials(self, endings: Sequence[Ending]) -> None:
-        """Tokens count even where the verdict comes too late to."""
+        """Record the trials' verdicts. Their tokens count even if the verdicts come too late."""
         sql, run = self.sql, self.run
         self.spend(ending.usage for ending in endings)
         if run.finished_at:
@@ -71,11 +71,11 @@ class RunChange:
             await self._pace(map(trial_ids.span_around, trials))
         if settled["failed"] and run.options.fail_fast:
             await self._stop("skipped", "skipped", None, "A test failed, and the run has `fail_fast`.")
-        wall = next((ending for ending in ended if ending.lasting), None)
-        if wall and run.unplayed is None:
-            whose = "The live release could not be played: " * trial_ids.is_live(wall.lease.trial)
-            run.cause, run.reason = wall.cause, wall.reason and whose + wall.reason
-            rest: Verdict = "out_of_budget" if wall.status == "out_of_budget" else "skipped"
+        fatal = next((ending for ending in ended if ending.lasting), None)
+        if fatal and run.unplayed is None:
+            whose = "The live release could not be played: " * trial_ids.is_live(fatal.lease.trial)
+            run.cause, run.reason = fatal.cause, fatal.reason and whose + fatal.reason
+            rest: Verdict = "out_of_budget" if fatal.status == "out_of_budget" else "skipped"
             run.unplayed = Unplayed(status=rest, cause=None, reason=f"The run stopped early. {run.reason}")
         if run.suspect_cap:
             await self._cap_suspects()
@@ -90,7 +90,7 @@ class RunChange:
             run.saved_tokens += saved.tokens
 
     async def _settle(self, before: Tallies, after: Tallies) -> Counter[Verdict]:
-        """The verdicts that tests and datasets have newly reached."""
+        """Return the verdicts that tests and datasets have newly reached, and shut the gate on a failure."""
         sql, run = self.sql, self.run
         earlier = await run_datasets.at(sql, run.id, [position for position in after if position is not None])
         datasets = [each.moved(before[each.position], after[each.position]) for each in earlier]
@@ -127,15 +127,15 @@ class RunChange:
         self.run.queued += count
 
     async def reclaim(self) -> None:
-        """Take back the trials of workers that went silent. One that keeps ending them is given up on."""
+        """Take back the trials of workers that went silent. A trial that keeps crashing them is given up on."""
         lapsed = await queue.lapsed_leases(self.sql, self.run.id)
         await self.requeue([lease for lease, lost in lapsed if lost < MOST_LOST_LEASES])
         reason = f"{MOST_LOST_LEASES} workers stopped while playing this trial."
-        if hopeless := [lease for lease, lost in lapsed if lost >= MOST_LOST_LEASES]:
+        if given_up := [lease for lease, lost in lapsed if lost >= MOST_LOST_LEASES]:
             await self.end_trials(
                 [
                     Ending(lease, "could_not_run", "platform", reason, reason, NOTHING_SPENT, 0, None)
-                    for lease in hopeless
+                    for lease in given_up
                 ]
             )
         await self._cap_suspects()
@@ -182,7 +182,7 @@ class RunChange:
             await gates.note_retry(sql, run.snapshot)
 
     async def save(self) -> bool:
-        """True if this ended the run."""
+        """Store the run, and return whether this ended it."""
         run = self.run
         if run.unplayed:
             run.ended = Counter(run.ended) + Counter({str(run.unplayed["status"]): run.queued})
@@ -197,7 +197,7 @@ class RunChange:
         return ends_now
 
     async def _conclude(self) -> None:
-        """The verdict comes from the trials themselves, never from the counters."""
+        """Decide the run's verdict from the trials themselves, never from the counters."""
         sql, run = self.sql, self.run
         tallies, datasets = await self._recount(run.unplayed)
         statuses = counted_statuses(tallies, datasets)
@@ -228,7 +228,7 @@ class RunChange:
 
 
 async def _emit_finished(sql: Sql, run: int) -> bool:
-    """The run is read again, so that the event says just what the API will."""
+    """Queue the `run.finished` event. The run is read again, so that the event says just what the API will."""
     saved = await queue.lock_run(sql, run)
     if saved is None or saved.is_probe:
         return False
@@ -237,7 +237,7 @@ async def _emit_finished(sql: Sql, run: int) -> bool:
 
 @asynccontextmanager
 async def changing(services: Services, run: int) -> AsyncIterator[RunChange | None]:
-    """One transaction on one run. None if its agent has been deleted."""
+    """Lock the run for one transaction, and save it at the end. It yields None if the run has been deleted."""
     # First, so that a run never ends before its spending is written, and a deleted run's still counts.
     await services.accounts.flush_run(run)
     async with services.transaction() as sql:

@@ -1,4 +1,4 @@
-"""Planning a full run's comparison with the live release."""
+"""Plans a full run's comparison with the live release."""
 
 from dataclasses import dataclass, replace
 
@@ -27,7 +27,7 @@ class LiveSide:
     """Empty where no comparison can be made."""
 
 
-def _raised(plan: Plan, shared: set[str], repeat: int) -> list[PlannedTest]:
+def _raise_repeats(plan: Plan, shared: set[str], repeat: int) -> list[PlannedTest]:
     rates = {number: test.min_pass_rate for number, test in plan.chosen_tests}
     rates |= {each.first_number + n: each.dataset.min_pass_rate for each in plan.chosen_cases for n in each.cases}
     return [
@@ -41,7 +41,7 @@ def _raised(plan: Plan, shared: set[str], repeat: int) -> list[PlannedTest]:
 async def plan_live_side(
     caller: Caller, agent: StoredAgent | None, content: Content, plan: Plan
 ) -> tuple[Plan, LiveSide] | None:
-    """With the run's own plan, its repeats raised. None where the gate asks for no comparison."""
+    """Return the run's plan with its repeats raised, and the live release's trials. None if the gate asks for none."""
     if (wanted := against_live_for(agent, content)) is None:
         return None
     assert agent and agent.live and agent.live_release_id and agent.live_release_number
@@ -61,7 +61,7 @@ async def plan_live_side(
     if len(shared) > limits.SHARED_TESTS:
         message = f"{len(shared):,} tests and cases would be compared. The limit is {limits.SHARED_TESTS:,}."
         raise BadInput("too_many_trials", [Fault("/gate/against_live", message)])
-    own = _raised(plan, shared, wanted.repeat)
+    own = _raise_repeats(plan, shared, wanted.repeat)
     live = [replace(test, dataset=None, arm=agent.live) for test in own if test.name in shared]
     require_within_limit([*own, *live], "/gate/against_live")
     regression = replace(regression, live_trials={"pending": sum(test.planned for test in live)})

@@ -1,4 +1,4 @@
-"""The live release's part in a run: counting its trials, and what the comparison means for the run and the gate."""
+"""Counts the live release's trials in a run, and applies the comparison to the run's verdict and to the gate."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -51,7 +51,7 @@ def _advice(estimate: Estimate) -> str:
     return f"{limits.COMPARED_REPEATS} repeats may not settle it: add tests, or raise `max_drop`."
 
 
-async def _compared(sql: Sql, run: StoredRun, planned: Regression) -> Regression:
+async def _compare_with_live(sql: Sql, run: StoredRun, planned: Regression) -> Regression:
     pairs = await regressions.pairs(sql, run.id)
     estimate = await offload(200 * len(pairs), lambda: compare(pairs, planned.max_drop))
     trouble = await regressions.live_trouble(sql, run.id)
@@ -70,10 +70,10 @@ async def _compared(sql: Sql, run: StoredRun, planned: Regression) -> Regression
 
 
 async def conclude(sql: Sql, run: StoredRun) -> None:
-    """Given a run with its tests' verdict. It stays `passed` only if it is `no_worse`, so nothing shows it green."""
+    """Apply the comparison to a run that has its tests' verdict. It stays `passed` only if it is `no_worse`."""
     if (found := run.regression) is None:
         return
-    found = await _compared(sql, run, found) if found.live_trials else replace(found, result="inconclusive")
+    found = await _compare_with_live(sql, run, found) if found.live_trials else replace(found, result="inconclusive")
     run.regression = found
     if found.result == "worse" and run.status != "failed":
         await regressions.count_worse(sql, run.snapshot, run.mark)

@@ -1,4 +1,4 @@
-"""Starting, cancelling and retrying runs."""
+"""The operations that start, cancel and retry runs."""
 
 from dataclasses import dataclass, field, replace
 
@@ -26,7 +26,7 @@ from greenroom.store.runs.options import Probe, RunOptions
 
 @dataclass(frozen=True, slots=True)
 class ReadyRun:
-    """A run that nothing is wrong with, not yet stored."""
+    """A run that has been planned and validated, and is not yet stored."""
 
     content: Content
     request: RunRequest
@@ -74,7 +74,7 @@ async def prepare_run(
 
 
 def most_at_once(plan: Plan, *players: Agent) -> int | None:
-    """A trial makes one call at a time, so capping trials holds a model's cap across all workers."""
+    """Return how many trials may play at once. Each makes one call at a time, so this enforces a model's cap."""
     simulates = any(isinstance(test, Simulation) for _, test in plan.chosen_tests)
     models = [
         model
@@ -85,7 +85,7 @@ def most_at_once(plan: Plan, *players: Agent) -> int | None:
 
 
 async def against_live(caller: Caller, agent: StoredAgent | None, ready: ReadyRun) -> ReadyRun:
-    """With the live release's side, where the gate asks for it. Stopping early would bias the sample, so it is off."""
+    """Add the live release's trials if the gate asks for them. Stopping early would bias them, so it is turned off."""
     if not ready.counts_for_gate or not (planned := await plan_live_side(caller, agent, ready.content, ready.plan)):
         return ready
     plan, live = planned
@@ -134,7 +134,7 @@ async def enqueue(
 
 @needs("runs:write")
 async def start_run(caller: Caller, name: str, request: RunRequest) -> Run:
-    """With a `document`, an agent that does not exist yet is created with no draft, so it answers nobody."""
+    """Start a run. With a `document`, an unknown agent is created, with no draft, so it answers nobody."""
     db = caller.services.db
     agent = await agents.find_agent(db, caller.company, name)
     content = await draft_or_stand_in(caller, name, agent, request.document)
@@ -156,7 +156,7 @@ async def launch(caller: Caller, name: str, ready: ReadyRun) -> Run:
 
 @needs("runs:write")
 async def cancel_run(caller: Caller, run_id: str) -> Run:
-    """The run has ended when this returns. One that had already ended stays as it is."""
+    """Cancel the run, which has ended when this returns. One that had already ended stays as it is."""
     services = caller.services
     run = await find_run(caller, services.db, run_id)
     async with progress.changing(services, run.id) as change:

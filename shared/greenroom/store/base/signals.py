@@ -1,4 +1,4 @@
-"""Redis makes things prompt and holds no fact. Whoever waits on a signal also polls, so none has to arrive."""
+"""Signals wake other processes through Redis. Whoever waits for one also polls, so a lost one only delays."""
 
 import asyncio
 from collections import defaultdict
@@ -41,19 +41,20 @@ class Signals:
         self._listeners: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 
     def wake_workers(self) -> None:
-        """Never fails and never waits. A signal is instant, and a job keeps for a worker that is reconnecting."""
+        """Tell the workers that trials are queued. It never fails and never waits."""
+        # The signal is instant. The job, which None stands for, waits in Redis for a worker that is reconnecting.
         self.announce(TRIALS_QUEUED)
         with suppress(asyncio.QueueFull):
             self._outgoing.put_nowait(None)
 
     def announce(self, topic: str) -> None:
-        """Tell every process that something changed. Never fails and never waits."""
+        """Tell every process that something changed. It never fails and never waits."""
         self._notify(topic)
         with suppress(asyncio.QueueFull):
             self._outgoing.put_nowait(topic)
 
     def drain(self) -> None:
-        """This process is stopping. Its listeners wake, so that a caller who only waits can go and wait elsewhere."""
+        """Wake every listener because this process is stopping, so that waiting clients can move to another."""
         self.draining = True
         for topic in self._listeners:
             self._notify(topic)

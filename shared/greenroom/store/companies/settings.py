@@ -22,7 +22,7 @@ class CompanySettings:
     conversation_days: int = CONVERSATION_DAYS
 
     def why_ignored(self, channel: str) -> str | None:
-        """Why messages on this channel get no answer, if they get none."""
+        """Return why messages on this channel get no answer, or None if they get one."""
         if not self.replies_enabled:
             return "The company's replies are off (`replies_enabled` in /v1/settings)."
         if channel in self.muted_channels:

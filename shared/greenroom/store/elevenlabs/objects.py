@@ -30,7 +30,7 @@ class StoredObject:
     updated_at: datetime
     sent: JsonObject
     made: JsonObject
-    """What it was last translated to. Where the native object differs from this, someone has edited that."""
+    """What it was last translated to. If Greenroom's own object differs from this, someone has edited it."""
 
 
 _objects = convai_objects.c

@@ -37,7 +37,7 @@ class OpenRun:
     wanted: int
     """How many more of its trials may be leased now."""
     isolated: bool = False
-    """Its next trial may be one that is given up on if its worker stops again."""
+    """Its next trial may be on its last lease, so it must not share a worker with another such trial."""
     in_maintenance: bool = False
     capped: bool = False
     """It has more trials left than its `max_concurrency` lets play at once."""

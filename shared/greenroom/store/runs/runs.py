@@ -73,7 +73,7 @@ class StoredRun:
     expires_at: datetime | None
     unplayed: Unplayed | None
     suspect_cap: int | None
-    """How many may play at once, while some of its trials may be what kills workers."""
+    """How many may play at once, while some of its trials are suspected of crashing workers."""
     saved_trials: int
     saved_tokens: int
     check_digest: str | None
@@ -137,7 +137,7 @@ async def open_run_of(sql: Sql, agent: int) -> str | None:
 
 @dataclass(frozen=True, slots=True)
 class CheckMark:
-    """How a `check` knows its run again: by its idempotency key, or else by its content and options."""
+    """How a repeated `check` finds its run: by its idempotency key, or else by its content and options."""
 
     digest: str
     key: str | None
@@ -184,7 +184,7 @@ async def list_runs(sql: Sql, agent: int, before: int, limit: int) -> list[Store
 @dataclass(frozen=True, slots=True)
 class PlannedTest:
     number: int
-    """Its place in the suite."""
+    """The test's place in the suite."""
     name: str
     planned: int
     needed: int
@@ -198,7 +198,7 @@ class NewRun:
     company: int
     agent: int
     snapshot: int
-    """Whose tests are played."""
+    """The snapshot whose tests are played."""
     arm: int
     """The snapshot whose agent plays them."""
     tests: Sequence[PlannedTest]
@@ -286,7 +286,7 @@ class StoredTrial(NamedTuple):
     reason: str | None
     seconds: float | None
     group_title: str | None
-    """Of the group that the judge put it in."""
+    """The title of the group that the judge put it in."""
     evaluations: dict[str, bool] | None
     dataset: int | None
     """For a case, the position in the run of its dataset's first case."""
