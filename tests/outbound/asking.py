@@ -6,10 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.messages import (
-    read_messages,
-    read_tools,
-)
+from greenroom.core.messages import read_messages, read_tools
 from greenroom.runtime.model import ModelRequest
 
 KEY = "sk-company-0123456789"

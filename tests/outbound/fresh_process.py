@@ -7,9 +7,7 @@ import sys
 import threading
 
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.messages import (
-    UserMessage,
-)
+from greenroom.core.messages import UserMessage
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models

@@ -6,10 +6,7 @@ import json
 import pytest
 
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.messages import (
-    read_messages,
-    read_tools,
-)
+from greenroom.core.messages import read_messages, read_tools
 from greenroom.outbound.rate_limiter import RETRIES
 from greenroom.outbound.structured import IN_WORDS, named_format
 from greenroom.runtime.model import ModelRequest

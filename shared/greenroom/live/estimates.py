@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 
 from greenroom.core.jsons import dumps
-from greenroom.core.messages import (
-    to_wire,
-)
+from greenroom.core.messages import to_wire
 from greenroom.outbound.catalog import Listing
 from greenroom.runtime.model import ModelRequest
 from greenroom.store.companies.budgets import Amount

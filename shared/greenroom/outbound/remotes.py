@@ -13,9 +13,7 @@ from greenroom.core import jsons, limits
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import pointer_to
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.messages import (
-    to_wire,
-)
+from greenroom.core.messages import to_wire
 from greenroom.core.paths import deeper_than
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.outbound import failures

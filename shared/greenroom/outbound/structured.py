@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from greenroom.core.jsons import Json, JsonObject, as_text
-from greenroom.core.messages import (
-    SystemMessage,
-)
+from greenroom.core.messages import SystemMessage
 from greenroom.runtime.model import ModelRequest
 
 IN_WORDS = "Give your final answer as JSON alone, which must fit this JSON Schema:\n"

@@ -5,10 +5,7 @@ from functools import partial
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json
-from greenroom.core.messages import (
-    SystemMessage,
-    UserMessage,
-)
+from greenroom.core.messages import SystemMessage, UserMessage
 from greenroom.runtime.helper_model import HelperModel, Unreadable, fenced, object_schema
 from greenroom.runtime.turn_context import TurnContext
 

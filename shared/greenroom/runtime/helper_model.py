@@ -9,12 +9,7 @@ from typing import Literal, TypeVar
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject, dumps
-from greenroom.core.messages import (
-    Message,
-    UserMessage,
-    read_messages,
-    to_wire,
-)
+from greenroom.core.messages import Message, UserMessage, read_messages, to_wire
 from greenroom.core.transcript import Exchange
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.runtime.model import Model, ModelRequest

@@ -12,13 +12,7 @@ from unicodedata import normalize
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, as_text
-from greenroom.core.messages import (
-    AssistantMessage,
-    Message,
-    SystemMessage,
-    ToolMessage,
-    UserMessage,
-)
+from greenroom.core.messages import AssistantMessage, Message, SystemMessage, ToolMessage, UserMessage
 from greenroom.document.agent.guardrails import Guardrail
 from greenroom.runtime.http import json_in
 

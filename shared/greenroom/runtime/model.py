@@ -9,10 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.messages import (
-    Message,
-    OfferedTool,
-)
+from greenroom.core.messages import Message, OfferedTool
 from greenroom.core.usage import Usage
 from greenroom.document.base.strict import Label
 

@@ -6,14 +6,7 @@ from dataclasses import replace
 from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, as_text
-from greenroom.core.messages import (
-    AssistantMessage,
-    Message,
-    SystemMessage,
-    ToolMessage,
-    UserMessage,
-    to_wire,
-)
+from greenroom.core.messages import AssistantMessage, Message, SystemMessage, ToolMessage, UserMessage, to_wire
 from greenroom.core.transcript import ModelCall, RemoteTurn, Reply, Turn
 from greenroom.document.agent.agent import Agent
 from greenroom.document.base.templates import render_text

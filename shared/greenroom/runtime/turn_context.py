@@ -6,13 +6,7 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from greenroom.core.jsons import Json, JsonObject, as_text
-from greenroom.core.messages import (
-    Message,
-    OfferedTool,
-    UserMessage,
-    read_tools,
-    to_wire,
-)
+from greenroom.core.messages import Message, OfferedTool, UserMessage, read_tools, to_wire
 from greenroom.core.paths import ABSENT, value_at
 from greenroom.core.redaction import PLACEHOLDER
 from greenroom.core.transcript import Trace

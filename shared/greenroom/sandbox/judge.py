@@ -5,10 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.messages import (
-    SystemMessage,
-    UserMessage,
-)
+from greenroom.core.messages import SystemMessage, UserMessage
 from greenroom.document.checks.questions import Ruling
 from greenroom.runtime.helper_model import HelperModel, Unreadable, fenced, object_schema
 

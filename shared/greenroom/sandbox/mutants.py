@@ -6,9 +6,7 @@ from functools import partial
 from greenroom.core import limits
 from greenroom.core.concurrency import offload
 from greenroom.core.jsons import as_text
-from greenroom.core.messages import (
-    UserMessage,
-)
+from greenroom.core.messages import UserMessage
 from greenroom.core.usage import NOTHING_SPENT
 from greenroom.document.ablations import demanded_by
 from greenroom.document.agent.agent import Agent

@@ -6,12 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from greenroom.core.jsons import JsonObject
-from greenroom.core.messages import (
-    AssistantMessage,
-    Message,
-    SystemMessage,
-    UserMessage,
-)
+from greenroom.core.messages import AssistantMessage, Message, SystemMessage, UserMessage
 from greenroom.core.transcript import Option
 from greenroom.document.checks.implicit import is_blank
 from greenroom.runtime.guardrails import searching

@@ -6,12 +6,7 @@ from uuid import uuid4
 from pydantic import ValidationError
 
 from greenroom.core.jsons import as_text
-from greenroom.core.messages import (
-    AssistantMessage,
-    ToolCallPart,
-    ToolMessage,
-    UserMessage,
-)
+from greenroom.core.messages import AssistantMessage, ToolCallPart, ToolMessage, UserMessage
 from greenroom.core.transcript import Reply
 from greenroom.document.agent.actions import Menu
 from greenroom.document.agent.agent import Agent

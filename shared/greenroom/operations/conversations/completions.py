@@ -11,13 +11,7 @@ from typing import Literal
 
 from greenroom.core.errors import BadInput, Fault, did_you_mean
 from greenroom.core.jsons import JsonObject
-from greenroom.core.messages import (
-    AssistantMessage,
-    ToolCallPart,
-    ToolMessage,
-    UserMessage,
-    read_messages,
-)
+from greenroom.core.messages import AssistantMessage, ToolCallPart, ToolMessage, UserMessage, read_messages
 from greenroom.operations.agents.agents import draft_of, find
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.conversations.messages import (

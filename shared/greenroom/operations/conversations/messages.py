@@ -10,9 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from greenroom.core.concurrency import in_thread, offload
 from greenroom.core.errors import BadInput, CouldNotRun, Fault, Forbidden, OutOfBudget, did_you_mean
 from greenroom.core.jsons import Json, JsonObject, dumps
-from greenroom.core.messages import (
-    read_messages,
-)
+from greenroom.core.messages import read_messages
 from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import Option, Outgoing, RemoteTurn, Reply, Trace, Turn
 from greenroom.core.usage import Usage

@@ -9,10 +9,7 @@ from structlog.typing import FilteringBoundLogger
 
 from greenroom.core.errors import GreenroomError
 from greenroom.core.jsons import Json, JsonObject, dumps, loads
-from greenroom.core.messages import (
-    Message,
-    to_wire,
-)
+from greenroom.core.messages import Message, to_wire
 from greenroom.core.paths import same
 from greenroom.core.redaction import Redactor, without_sensitive
 from greenroom.core.transcript import Exchange, Outgoing, Trace, Turn

@@ -7,13 +7,7 @@ from datetime import UTC
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Conflict, Fault
 from greenroom.core.jsons import Json, JsonObject, loads
-from greenroom.core.messages import (
-    AssistantMessage,
-    Message,
-    ToolMessage,
-    UserMessage,
-    read_messages,
-)
+from greenroom.core.messages import AssistantMessage, Message, ToolMessage, UserMessage, read_messages
 from greenroom.core.redaction import Redactor, without_sensitive
 from greenroom.core.transcript import ReportedCall, ToolCall, Turn
 from greenroom.document.suite import StoredSuite

@@ -9,10 +9,7 @@ from litellm.types.utils import ModelResponse
 from litellm.utils import get_optional_params
 
 from greenroom.core.jsons import JsonObject
-from greenroom.core.messages import (
-    Message,
-    OfferedTool,
-)
+from greenroom.core.messages import Message, OfferedTool
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.adapters import url_of
 from greenroom.outbound.providers.litellm_adapter import LitellmAdapter

@@ -1,9 +1,7 @@
 """The adapter for chat completions, which OpenAI and most other providers speak. It does not use litellm."""
 
 from greenroom.core.jsons import JsonObject
-from greenroom.core.messages import (
-    to_wire,
-)
+from greenroom.core.messages import to_wire
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.adapters import ProviderRequest, encode, headers_of, is_openai, url_of
 from greenroom.outbound.structured import named_format

@@ -9,11 +9,7 @@ import litellm
 from yarl import URL
 
 from greenroom.core.jsons import JsonObject
-from greenroom.core.messages import (
-    Message,
-    OfferedTool,
-    UserMessage,
-)
+from greenroom.core.messages import Message, OfferedTool, UserMessage
 from greenroom.document.agent.models import ModelSettings
 from greenroom.outbound.adapters import ProviderRequest, encode, headers_of
 from greenroom.outbound.failures import Failure, unusable

@@ -5,14 +5,7 @@ from collections.abc import Sequence
 
 from greenroom.core import jsons
 from greenroom.core.jsons import JsonObject
-from greenroom.core.messages import (
-    AssistantMessage,
-    Message,
-    SystemMessage,
-    ToolCallPart,
-    ToolMessage,
-    UserMessage,
-)
+from greenroom.core.messages import AssistantMessage, Message, SystemMessage, ToolCallPart, ToolMessage, UserMessage
 
 OPENING = "(The conversation begins.)"
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
