@@ -1,8 +1,9 @@
 """Queries that create and read runs and their trials. Those that move them along are in `queue`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
+from operator import itemgetter
 from typing import Any, NamedTuple, TypedDict
 
 import sqlalchemy as sa
@@ -304,8 +305,13 @@ def _select_trials(source: sa.FromClause) -> sa.Select[*tuple[Any, ...]]:
     return sa.select(*stored, *usage_of(source), is_spared(source).label("spared"), unplayed.label("unplayed"))
 
 
+# Trials are read in thousands. Like `from_row`, these read the column that each field names, but faster.
+_usage_values = itemgetter(*(each.name for each in fields(Usage)))
+_trial_values = itemgetter(*StoredTrial._fields[1:])
+
+
 def _trial_from(row: Row) -> StoredTrial:
-    trial = from_row(StoredTrial, row, usage=from_row(Usage, row))
+    trial = StoredTrial(Usage(*_usage_values(row)), *_trial_values(row))
     return trial._replace(**unplayed, title=unplayed["reason"]) if (unplayed := row["unplayed"]) else trial
 
 
