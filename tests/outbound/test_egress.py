@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from greenroom.core.limits import ANSWER_BYTES
-from greenroom.outbound.egress import AddressRefused, AnswerTooLarge, Egress
+from greenroom.outbound.egress import AddressRefused, Egress, ResponseTooLarge
 from tests.outbound.asking import closed_port
 from tests.support.providers import LOOPBACK, ProviderServer, Raw, never
 
@@ -109,14 +109,14 @@ async def test_a_configured_proxy_carries_what_the_guard_allows(server):
 async def test_the_size_limit_is_exact(server, egress):
     server.answers = [Raw(body=bytes(ANSWER_BYTES)), Raw(body=bytes(ANSWER_BYTES + 1))]
     assert len((await egress.client.get(server.url)).content) == ANSWER_BYTES
-    assert isinstance(await failure_of(egress, server.url), AnswerTooLarge)
+    assert isinstance(await failure_of(egress, server.url), ResponseTooLarge)
 
 
 async def test_a_small_answer_that_unpacks_to_a_huge_one_is_refused_in_little_memory(server, egress):
     server.answers = [Raw(body=gzip.compress(bytes(10 * ANSWER_BYTES), 6), headers={"Content-Encoding": "gzip"})]
     tracemalloc.start()
     try:
-        assert isinstance(await failure_of(egress, server.url), AnswerTooLarge)
+        assert isinstance(await failure_of(egress, server.url), ResponseTooLarge)
         assert tracemalloc.get_traced_memory()[1] < 3 * ANSWER_BYTES
     finally:
         tracemalloc.stop()
