@@ -153,7 +153,7 @@ async def test_mcp_describes_every_function_under_any_host_and_never_redirects(c
 
 
 def test_the_api_starts_without_the_mcp_package():
-    program = "import sys, greenroom.api.app, greenroom.api.rest.functions; sys.exit('mcp.server' in sys.modules)"
+    program = "import sys, greenroom.api.app; sys.exit('mcp.server' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
 
 

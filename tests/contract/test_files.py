@@ -1,19 +1,23 @@
 """The files of openapi/ are those that the code gives, and say all that a client needs."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, get_args
 
 import jsonschema_rs
 import pytest
 import schemathesis
-from fastapi import Response
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
 
-from greenroom.api.contract.document import openapi_document
+from greenroom.api.access import ANY_KEY, scope_of
 from greenroom.api.contract.files import contract_files
-from greenroom.api.contract.shapes import WEBHOOK_EVENTS
-from greenroom.api.inputs import BodyOf, IfMatch, RawBody, body
-from greenroom.api.routing import Routes, all_routes
+from greenroom.api.contract.openapi import openapi_document
+from greenroom.api.documentation import DocumentedAs
+from greenroom.api.inputs import IfMatch
+from greenroom.api.rest.routers import ROUTERS
+from greenroom.api.routing import ApiRoute
 from greenroom.core.errors import BadInput
 from greenroom.core.jsons import JsonObject
 from greenroom.core.reading import Parsed
@@ -61,8 +65,21 @@ def test_it_is_valid_openapi_with_one_id_for_each_operation(contract):
     assert sorted(ids) == sorted(set(ids))
 
 
-def test_each_event_has_a_payload():
-    assert set(WEBHOOK_EVENTS) == {*get_args(EventType), "ping"}
+def test_every_reference_leads_somewhere(contract):
+    references = set(re.findall(r'"#/components/(\w+)/([^"]+)"', json.dumps(contract)))
+    assert references
+    assert [(kind, name) for kind, name in references if name not in contract["components"][kind]] == []
+
+
+def test_each_part_of_a_path_is_a_path_parameter(contract):
+    for path, item in contract["paths"].items():
+        for operation in item.values():
+            declared = {each["name"] for each in operation["parameters"] if each["in"] == "path"}
+            assert declared == set(re.findall(r"{(\w+)}", path)), path
+
+
+def test_each_event_has_a_payload(contract):
+    assert set(contract["webhooks"]) == {*get_args(EventType), "ping"}
 
 
 def test_each_json_body_has_an_example_that_fits_its_schema(contract):
@@ -81,25 +98,20 @@ def test_each_json_body_has_an_example_that_fits_its_schema(contract):
 def test_the_examples_of_requests_keep_the_rules_that_no_schema_shows(contract):
     examples = {name: each["value"] for name, each in contract["components"]["examples"].items()}
     read_document(Parsed(examples["Document"]))
-    annotations = [
-        each for routes in all_routes() for one in routes.declared for each in one.endpoint.__annotations__.values()
-    ]
-    readers = [getattr(mark, "dependency", None) for each in annotations for mark in get_args(each)]
-    models = {reader.model for reader in readers if isinstance(reader, BodyOf)}
+    bodies = {route.body_field.field_info.annotation for each in ROUTERS for route in each.routes if route.body_field}
+    models = [each for each in bodies if issubclass(each, BaseModel)]
     assert models
     for model in models:
         model.model_validate(examples[model.__name__])
 
 
 def test_a_new_route_is_described_by_its_signature_alone():
-    route = Routes("runs")
+    router = APIRouter(route_class=ApiRoute)
 
-    @route("POST /v1/shelves/{shelf:path}", retention.set_kept, 201)
-    async def shelve_run(
-        shelf: str, new: Annotated[retention.Keeping, body(retention.Keeping)], tag: IfMatch
-    ) -> Run: ...
+    @router.post("/v1/shelves/{shelf:path}", status_code=201, dependencies=[scope_of(retention.set_kept)])
+    async def shelve_run(shelf: str, new: retention.Keeping, tag: IfMatch) -> Run: ...
 
-    operation = openapi_document(route.declared)["paths"]["/v1/shelves/{shelf}"]["post"]
+    operation = openapi_document([*ROUTERS, router])["paths"]["/v1/shelves/{shelf}"]["post"]
     assert (operation["summary"], operation["x-scope"]) == ("Shelve run", "data:write")
     assert [each["name"] for each in operation["parameters"]] == ["shelf", "If-Match", "Idempotency-Key"]
     assert operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].endswith("/Keeping")
@@ -109,15 +121,20 @@ def test_a_new_route_is_described_by_its_signature_alone():
 
 async def bare_response() -> Response: ...
 async def any_json() -> JsonObject: ...
-async def any_body(document: RawBody) -> Run: ...
+async def any_body(document: Annotated[Parsed, DocumentedAs(JsonObject)]) -> Run: ...
 
 
 @pytest.mark.parametrize("endpoint", [bare_response, any_json, any_body])
 def test_an_untyped_route_is_refused(endpoint):
-    route = Routes("runs")
-    route("PUT /v1/shelf", "any key")(endpoint)
+    router = APIRouter(route_class=ApiRoute)
+    router.put("/v1/shelf", dependencies=[ANY_KEY])(endpoint)
     with pytest.raises(TypeError, match="PUT /v1/shelf is not typed"):
-        openapi_document(route.declared)
+        openapi_document([*ROUTERS, router])
+
+
+def test_a_route_that_does_not_say_who_may_call_it_is_refused():
+    with pytest.raises(TypeError, match="who may call it"):
+        APIRouter(route_class=ApiRoute).get("/v1/shelf")(any_json)
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)

@@ -1,4 +1,4 @@
-"""The output of an offered mock: the least that lets the rest of its tool be built."""
+"""This makes the output of an offered mock, with just the fields that its tool's templates read."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from greenroom.document.base.templates import paths_in
 
 
 def _paths_read(tool: Tool, step: Step) -> Iterator[list[str]]:
-    """A mock for a step with no id also answers the tool's other steps of that action."""
+    """Yield the paths that templates read from the step, or from every step of its action if it has no id."""
     answered = {each.id for each in tool.steps if each.action == step.action and step.id in (None, each.id)}
     for _, template in strings_in([tool.result, *(each.input for each in tool.steps)]):
         for path in paths_in(template):
@@ -19,17 +19,17 @@ def _paths_read(tool: Tool, step: Step) -> Iterator[list[str]]:
                     yield rest
 
 
-def _holding(paths: list[list[str]]) -> Json:
+def _value_with_paths(paths: list[list[str]]) -> Json:
     heads = dict.fromkeys(path[0] for path in paths if path)
-    value = {head: _holding([path[1:] for path in paths if path[:1] == [head]]) for head in heads}
+    value = {head: _value_with_paths([path[1:] for path in paths if path[:1] == [head]]) for head in heads}
     return [value["0"]] if list(value) == ["0"] else value or "example"
 
 
 def example_output(tool: Tool, step: Step) -> Json:
     paths = list(_paths_read(tool, step))
     if step.action != HTTP:
-        return _holding(paths) if paths else {}
+        return _value_with_paths(paths) if paths else {}
     headers = {".".join(path[1:]): "example" for path in paths if path[0] == "headers" and path[1:]}
     in_data = [path[1:] for path in paths if path[0] == "data" and path[1:]]
-    output: JsonObject = {"status": 200, "data": _holding(in_data) if in_data else {}}
+    output: JsonObject = {"status": 200, "data": _value_with_paths(in_data) if in_data else {}}
     return output | {"headers": headers} if headers else output

@@ -1,1 +1,1 @@
-"""The HTTP doors onto the operations. They translate and hold no rules."""
+"""The HTTP API translates requests into calls of operations. It holds no rules of its own."""

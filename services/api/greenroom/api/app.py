@@ -1,14 +1,14 @@
-"""The application. It keeps nothing between requests but connections and opened snapshots."""
+"""This builds the FastAPI application, which keeps nothing between requests but connections and opened snapshots."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 
-from greenroom.api.console.door import with_console
+from greenroom.api.console.middleware import with_console
 from greenroom.api.elevenlabs import routes as elevenlabs
-from greenroom.api.problems import answer_errors
-from greenroom.api.routing import all_routes
+from greenroom.api.problems import add_error_handlers
+from greenroom.api.rest.routers import ROUTERS
 from greenroom.operations.base.metrics import ServiceMetrics
 from greenroom.operations.base.services import open_services, settle_memory
 from greenroom.operations.base.settings import Settings
@@ -31,8 +31,9 @@ def create_app(settings: Settings) -> FastAPI:
         # FastAPI's own telemetry would export paths, queries and the text of exceptions.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for routes in (*all_routes(), elevenlabs.route):
-        app.include_router(routes.router)
-    answer_errors(app)
+    for router in (*ROUTERS, elevenlabs.router):
+        # `include_router` would build each route of a custom class twice, and match it up to 0.1 ms more slowly.
+        app.router.routes.extend(router.routes)
+    add_error_handlers(app)
     app.add_middleware(with_console)
     return app

@@ -1,4 +1,4 @@
-"""Errors as RFC 9457 problems."""
+"""Every error is answered here, as an RFC 9457 problem."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -6,16 +6,25 @@ from http import HTTPStatus
 import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from greenroom.core import errors
+from greenroom.core.errors import Cause, Fault
 from greenroom.core.jsons import Json, dumps
 from greenroom.operations.base.logs import request_id
 from greenroom.store.base.database import UNREACHABLE
 
 PROBLEM = "application/problem+json"
-ANSWERED = (errors.GreenroomError, RequestValidationError, HTTPException, ClientDisconnect, *UNREACHABLE, Exception)
+HANDLED_ERRORS = (
+    errors.GreenroomError,
+    RequestValidationError,
+    HTTPException,
+    ClientDisconnect,
+    *UNREACHABLE,
+    Exception,
+)
 
 _STATUS: dict[type[errors.GreenroomError], int] = {
     errors.Unauthenticated: 401,
@@ -30,6 +39,34 @@ _STATUS: dict[type[errors.GreenroomError], int] = {
     errors.CouldNotRun: 502,
 }
 _log = structlog.get_logger()
+
+
+class OpenAiError(BaseModel, defer_build=True):
+    message: str
+    type: str
+    code: str
+    param: str | None
+
+
+class Problem(BaseModel, extra="allow", use_attribute_docstrings=True, defer_build=True):
+    """An RFC 9457 problem. Some codes add members of their own."""
+
+    type: str
+    title: str
+    status: int
+    code: str
+    """Stable, for programs."""
+    detail: str
+    """For a person: what is wrong, and what to do."""
+    request_id: str | None
+    errors: list[Fault] | None = None
+    """For bad input, every fault."""
+    scope: str | None = None
+    """The scope that the key lacks."""
+    cause: Cause | None = None
+    retry_after: int | None = None
+    error: OpenAiError | None = None
+    """On the routes that OpenAI clients call."""
 
 
 def problem(
@@ -53,7 +90,7 @@ def problem_of(error: errors.GreenroomError) -> Response:
 
 async def answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        faults = (errors.Fault(errors.pointer_to(each["loc"][1]), f"{each['msg']}.") for each in error.errors())
+        faults = (Fault(errors.pointer_to(each["loc"][1]), f"{each['msg']}.") for each in error.errors())
         error = errors.BadInput("invalid_request", faults)
     if isinstance(error, errors.GreenroomError):
         return problem_of(error)
@@ -68,6 +105,6 @@ async def answer_error(request: Request, error: Exception) -> Response:
     return problem(500, "internal_error", "Greenroom failed. The API's log has the error.")
 
 
-def answer_errors(app: FastAPI) -> None:
-    for kind in ANSWERED:
+def add_error_handlers(app: FastAPI) -> None:
+    for kind in HANDLED_ERRORS:
         app.add_exception_handler(kind, answer_error)

@@ -1,153 +1,99 @@
-"""Declaring routes. Each names the operation that it calls, and a caller who may not is refused before all else."""
+"""`ApiRoute` is the route class of every router. It holds all that Greenroom does differently from FastAPI."""
 
-import asyncio
-import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from dataclasses import dataclass
-from functools import partial, wraps
-from importlib import import_module
-from pkgutil import iter_modules
-from time import monotonic
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import cached_property, partial, wraps
+from inspect import get_annotations, isclass
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Request, Response
-from starlette.requests import ClientDisconnect
+from fastapi import Request, Response
+from fastapi.datastructures import DefaultPlaceholder
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+from starlette.routing import Match
+from starlette.types import Scope
 
-from greenroom.api import replays, rest
-from greenroom.api.inputs import key_of, services_of
-from greenroom.api.strays import Strays
-from greenroom.core.concurrency import current_company
-from greenroom.core.jsons import dumps
-from greenroom.operations.base.access import SCOPE_OF, Caller, authenticate
-from greenroom.operations.base.stream_links import authenticate_link
-from greenroom.operations.companies.keys import require_operator
-from greenroom.operations.results.run_events import follow_run
+from greenroom.api import idempotency
+from greenroom.api.access import Access
+from greenroom.api.bodies import RequestWithBody, parse_body, validate_body
+from greenroom.api.documentation import DocumentedAs
+from greenroom.api.responses import JsonResponse
+from greenroom.api.unknown_parameters import KnownParameters
 
-T = TypeVar("T")
-Endpoint = TypeVar("Endpoint", bound=Callable[..., Awaitable[Any]])
-Access = Callable[..., object] | Literal["anyone", "any key", "operator"]
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+Endpoint = Callable[..., Awaitable[object]]
 
 
-def answer(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(dumps(value), status, headers, "application/json")
+class ApiRoute(APIRoute):
+    """A route that checks access first, reads its request strictly, and writes its answer without loss.
+
+    Its function's name is its operation id. Its response model is documented, and never validated against.
+    """
+
+    def __init__(self, path: str, endpoint: Endpoint, **options: Any) -> None:
+        name = endpoint.__name__
+        access = [each.dependency for each in options["dependencies"] if isinstance(each.dependency, Access)]
+        if len(access) != 1:
+            raise TypeError(f"The route `{name}` must list one dependency from api/access.py, to say who may call it.")
+        self.access = access[0]
+        model = options["response_model"]
+        if isinstance(model, DefaultPlaceholder):
+            model = get_annotations(endpoint)["return"]
+        options["response_model"] = None if model in (None, Response) else Annotated[Any, DocumentedAs(model)]
+        options["operation_id"] = name
+        options["summary"] = options["summary"] or name.replace("_", " ").capitalize()
+        super().__init__(path, _returning_json(endpoint, options["status_code"] or 200), **options)
+
+    @cached_property
+    def _parameters(self) -> KnownParameters:
+        return KnownParameters(self.dependant)
+
+    @cached_property
+    def is_idempotent(self) -> bool:
+        """Whether `Idempotency-Key` replays an answer here: on every POST that does not read that header itself."""
+        return self.methods == {"POST"} and idempotency.HEADER.lower() not in self._parameters.headers
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        # FastAPI takes this shortcut only for its own class, and a request may be tried against every route.
+        if not self.path_regex.match(scope["path"].removeprefix(scope.get("root_path", ""))):
+            return Match.NONE, {}
+        return super().matches(scope)
+
+    def get_route_handler(self) -> Handler:
+        return partial(self.respond, handle=super().get_route_handler())
+
+    async def respond(self, request: Request, handle: Handler) -> Response:
+        """Answer a request. `handle` is FastAPI's own handler, which solves the parameters and calls the endpoint."""
+        # FastAPI would read the body before it ran any dependency, even for a caller who has no key.
+        await self.access(request)
+        self._parameters.refuse_others(request)
+        if self.body_field:
+            request = RequestWithBody(request, await self.read_body(request))
+        if self.is_idempotent and idempotency.HEADER in request.headers:
+            return await idempotency.answer_once(request, partial(handle, request))
+        return await handle(request)
+
+    async def read_body(self, request: Request) -> object:
+        """Return the value of the endpoint's body parameter: a model, or `Parsed` for the operation to validate."""
+        declared = self.body_field and self.body_field.field_info.annotation
+        if isclass(declared) and issubclass(declared, BaseModel):
+            return await validate_body(request, declared)
+        return await parse_body(request)
 
 
-def let_in(request: Request, caller: Caller) -> None:
-    """The request is this caller's from here on, and counts against their rate."""
-    request.state.caller = caller
-    current_company.set(caller.company)
-    # Step tokens are made at will, so a company's share one rate.
-    spender = caller.key_id or f"steps of {caller.company}"
-    caller.services.rates.spend(spender, caller.services.settings.key_requests_per_minute, monotonic())
+def _returning_json(endpoint: Endpoint, status: int) -> Endpoint:
+    """Wrap an endpoint so that it returns a response, which FastAPI neither validates nor serialises."""
 
+    @wraps(endpoint)
+    async def call(**arguments: object) -> Response:
+        value = await endpoint(**arguments)
+        if isinstance(value, Response):
+            return value
+        response = Response(status_code=status) if value is None else JsonResponse(value, status)
+        # As in any FastAPI route, a `Response` parameter sets the status and headers.
+        for argument in arguments.values():
+            if isinstance(argument, Response):
+                response.status_code = argument.status_code or status
+                response.raw_headers.extend(argument.raw_headers)
+        return response
 
-def _admit(access: Access, strays: Strays) -> Callable[[Request], Awaitable[Request]]:
-    scope = None if isinstance(access, str) else SCOPE_OF[access]
-
-    async def admit(request: Request) -> Request:
-        if access == "operator":
-            await require_operator(services_of(request), key_of(request))
-        elif access != "anyone":
-            services = services_of(request)
-            if access is follow_run and (token := request.query_params.get("token")):
-                caller = await authenticate_link(services, token, request.path_params["run_id"])
-            else:
-                caller = await authenticate(services, key_of(request))
-            let_in(request, caller)
-            if scope:
-                caller.require(scope)
-        strays.refuse(request)
-        return request
-
-    return admit
-
-
-def _signature(endpoint: Callable[..., Any], admit: Callable[[Request], Awaitable[Request]]) -> inspect.Signature:
-    """The endpoint's own, led by the admitted request. FastAPI resolves dependencies in this order."""
-    signature, by_name = inspect.signature(endpoint), inspect.Parameter.KEYWORD_ONLY
-    admitted = inspect.Parameter("admitted", by_name, annotation=Annotated[Request, Depends(admit)])
-    return signature.replace(
-        parameters=[admitted, *(each.replace(kind=by_name) for each in signature.parameters.values())]
-    )
-
-
-@dataclass(frozen=True, slots=True)
-class Declared:
-    """What the contract is derived from."""
-
-    method: str
-    path: str
-    tag: str
-    access: Access
-    status: int
-    endpoint: Callable[..., Any]
-    replayed: bool
-
-
-class Routes:
-    def __init__(self, tag: str) -> None:
-        self.declared: list[Declared] = []
-        self._tag = tag
-        self.router = APIRouter(tags=[tag])
-
-    def __call__(self, line: str, calls: Access, status: int = 200) -> Callable[[Endpoint], Endpoint]:
-        """`line` is a method and a path. The endpoint returns a Response, or a value to be written as JSON.
-
-        A POST honours `Idempotency-Key`, unless its endpoint reads that header itself.
-        """
-        method, path = line.split()
-
-        def register(endpoint: Endpoint) -> Endpoint:
-            strays = Strays(method, path, endpoint)
-            replayed = method == "POST" and replays.HEADER.lower() not in strays.headers_read
-
-            async def respond(arguments: Mapping[str, object]) -> Response:
-                value = await endpoint(**arguments)
-                if isinstance(value, Response):
-                    return value
-                return Response(status_code=status) if value is None else answer(value, status)
-
-            @wraps(endpoint)
-            async def answering(admitted: Request, **arguments: object) -> Response:
-                if replayed and replays.HEADER in admitted.headers:
-                    return await replays.answer_once(admitted, partial(respond, arguments))
-                return await respond(arguments)
-
-            vars(answering)["__signature__"] = _signature(endpoint, _admit(calls, strays))
-            self.router.add_api_route(
-                path,
-                answering,
-                methods=[method],
-                status_code=status,
-                response_model=None,
-                operation_id=endpoint.__name__,
-            )
-            self.declared.append(Declared(method, path, self._tag, calls, status, endpoint, replayed))
-            return endpoint
-
-        return register
-
-
-def all_routes() -> list[Routes]:
-    return [import_module(f"{rest.__name__}.{module.name}").route for module in iter_modules(rest.__path__)]
-
-
-async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
-    """Cancels the work if the caller hangs up, unless a retry will collect its answer. Read the body first."""
-    if getattr(request.state, "outlives_caller", False):
-        return await work
-
-    async def hang_up() -> None:
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
-
-    working, watching = asyncio.create_task(work), asyncio.create_task(hang_up())
-    try:
-        await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        working.cancel()
-        watching.cancel()
-        await asyncio.wait([working, watching])
-    if working.cancelled():
-        raise ClientDisconnect
-    return working.result()
+    return call

@@ -1,4 +1,4 @@
-"""Making up a value that fits a JSON Schema, for an agent that has nothing to say."""
+"""This makes up a value that fits a JSON Schema, for a mutant agent's answers and the OpenAPI document's examples."""
 
 from contextlib import suppress
 from math import ceil, floor
@@ -24,20 +24,28 @@ _MATCH_SECONDS = 0.05
 
 
 def example_of(schema: JsonObject, text: str, variant: int = 0) -> Json:
-    """Its strings are `text` where they can be. Each `variant` takes other choices. A rare schema is not met."""
-    full = _Maker(schema, text, variant, optional_depth=3).make(schema, 0)
+    """Make a value with its optional fields filled in, or without them if that one does not fit.
+
+    Its strings are `text` where they can be, and each `variant` makes other choices. For a rare schema it will not fit.
+    """
+    full = _ExampleMaker(schema, text, variant, optional_depth=3).make(schema, 0)
     if Schema(schema).objections(full) is None:
         return full
-    return _Maker(schema, text, variant, optional_depth=0).make(schema, 0)
+    return smallest_example(schema, text, variant)
 
 
-class _Maker:
+def smallest_example(schema: JsonObject, text: str, variant: int = 0) -> Json:
+    """Make a value that has only what the schema requires."""
+    return _ExampleMaker(schema, text, variant, optional_depth=0).make(schema, 0)
+
+
+class _ExampleMaker:
     def __init__(self, root: JsonObject, text: str, variant: int, optional_depth: int) -> None:
         self._root, self._text, self._variant, self._optional_depth = root, text, variant, optional_depth
         self._steps = _MOST_STEPS
 
     def make(self, written: Json, depth: int, item: int = 0) -> Json:
-        schema, turn = self._flat(written, depth), self._variant + item
+        schema, turn = self._flatten(written, depth), self._variant + item
         if "const" in schema:
             return schema["const"]
         if choices := schema.get("enum"):
@@ -64,8 +72,8 @@ class _Maker:
                 return self._string(schema, f"{item}{self._text}" if item else self._text)
         return None
 
-    def _flat(self, schema: Json, depth: int) -> JsonObject:
-        """With its reference, all of `allOf` and the first of its alternatives merged in."""
+    def _flatten(self, schema: Json, depth: int) -> JsonObject:
+        """Return the schema with its reference, all of `allOf` and its first alternative merged in."""
         self._steps -= 1
         if self._steps < 0 or depth > _MOST_DEPTH:
             return {"const": None}
@@ -74,16 +82,16 @@ class _Maker:
         options = schema.get("anyOf") or schema.get("oneOf") or []
         parts = [*schema.get("allOf", ()), *[each for each in options if each != {"type": "null"}][:1]]
         if "$ref" in schema:
-            parts.append(self._referred(schema["$ref"]))
+            parts.append(self._resolve(schema["$ref"]))
         flat = dict(schema)
-        for part in (self._flat(each, depth + 1) for each in parts):
+        for part in (self._flatten(each, depth + 1) for each in parts):
             merged = part | flat
             if "properties" in merged:
                 merged["properties"] = part.get("properties", {}) | flat.get("properties", {})
             flat = merged | {"required": [*part.get("required", ()), *flat.get("required", ())]}
         return flat
 
-    def _referred(self, reference: str) -> Json:
+    def _resolve(self, reference: str) -> Json:
         target: Json = self._root
         for part in reference.split("/")[1:]:
             target = target.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
@@ -95,11 +103,11 @@ class _Maker:
         text = text[: int(schema.get("maxLength", len(text)))]
         if "pattern" in schema:
             with suppress(TimeoutError, ValueError):
-                return self._matching(schema["pattern"], text, least)
+                return self._string_matching(schema["pattern"], text, least)
         return text
 
-    def _matching(self, written: str, text: str, least: int) -> str:
-        """Grown a character at a time. The one used longest ago is tried first, so that a repeat is left."""
+    def _string_matching(self, written: str, text: str, least: int) -> str:
+        """Grow a match one character at a time, trying the least recently used first so as to get past a repeat."""
         pattern, grown, alphabet = compiled(written), "", [*digits, *ascii_letters, *punctuation, " "]
         if pattern.search(text, timeout=_MATCH_SECONDS):
             return text

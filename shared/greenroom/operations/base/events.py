@@ -1,4 +1,4 @@
-"""Events, for webhooks. One is queued in the transaction of the change that it tells of, so neither comes alone."""
+"""This queues events for webhooks, in the transaction of the change that they report, so both happen or neither."""
 
 from datetime import UTC, datetime
 from typing import Literal
@@ -10,7 +10,7 @@ from greenroom.store.companies import webhooks
 EventType = Literal["run.finished", "release.published", "release.activated", "message.outgoing"]
 
 DELIVERY_QUEUED = "delivery queued"
-"""Announce it after the commit, and workers send at once and not at their next poll."""
+"""The signal to announce after the commit, so that workers send at once instead of at their next poll."""
 
 
 def payload(type: str, data: object) -> bytes:

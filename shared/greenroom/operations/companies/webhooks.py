@@ -1,4 +1,4 @@
-"""A company's webhooks, and the log of their deliveries."""
+"""These operations manage a company's webhooks, and read the log of their deliveries."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -19,14 +19,14 @@ from greenroom.store.companies.webhooks import Delivery, DeliveryStatus, Webhook
 MOST_WEBHOOKS = 20
 
 
-def _usable(url: str) -> str:
+def _validate_url(url: str) -> str:
     if not url.isprintable() or " " in url:
         raise ValueError("The address cannot hold a space or a control character")
     origin_of(url)
     return url
 
 
-Url = Annotated[str, Field(max_length=2048), AfterValidator(_usable)]
+Url = Annotated[str, Field(max_length=2048), AfterValidator(_validate_url)]
 Events = Annotated[list[EventType], Field(min_length=1), AfterValidator(lambda events: list(dict.fromkeys(events)))]
 
 
@@ -46,13 +46,20 @@ class WebhookWithSecret(Webhook):
     """It is shown this once."""
 
 
+@dataclass(frozen=True)
+class Ping:
+    """The data of the event `ping`."""
+
+    webhook_id: str
+
+
 async def _find(caller: Caller, sql: Sql, webhook_id: str, *, lock: bool = False) -> tuple[int, Webhook]:
     if (found := await webhooks.find_webhook(sql, caller.company, webhook_id, lock=lock)) is None:
         raise NotFound(f"There is no webhook `{webhook_id}`.")
     return found
 
 
-def _sealed(caller: Caller, text: str) -> bytes:
+def _encrypt(caller: Caller, text: str) -> bytes:
     return caller.services.vault.seal(text.encode())
 
 
@@ -63,7 +70,7 @@ async def create_webhook(caller: Caller, new: NewWebhook) -> WebhookWithSecret:
         if await webhooks.lock_and_count(sql, caller.company) >= MOST_WEBHOOKS:
             raise Conflict("too_many_webhooks", f"A company can have {MOST_WEBHOOKS} webhooks. Delete one first.")
         webhook = await webhooks.add_webhook(
-            sql, caller.company, origin_of(new.url), _sealed(caller, new.url), _sealed(caller, secret), new.events
+            sql, caller.company, origin_of(new.url), _encrypt(caller, new.url), _encrypt(caller, secret), new.events
         )
         await caller.audit(sql, "webhook.created", webhook.id, origin=webhook.origin, events=webhook.events)
     return WebhookWithSecret(**vars(webhook), secret=secret)
@@ -81,11 +88,11 @@ async def get_webhook(caller: Caller, webhook_id: str) -> Webhook:
 
 @needs("company:admin")
 async def change_webhook(caller: Caller, webhook_id: str, change: WebhookChange) -> Webhook:
-    """Pending deliveries follow a new URL."""
+    """Change a webhook's URL or events. Pending deliveries go to the new URL."""
     async with caller.services.transaction() as sql:
         row, _ = await _find(caller, sql, webhook_id, lock=True)
         if change.url:
-            await webhooks.set_url(sql, row, origin_of(change.url), _sealed(caller, change.url))
+            await webhooks.set_url(sql, row, origin_of(change.url), _encrypt(caller, change.url))
         if change.events:
             await webhooks.set_events(sql, row, change.events)
         _, webhook = await _find(caller, sql, webhook_id)
@@ -95,18 +102,18 @@ async def change_webhook(caller: Caller, webhook_id: str, change: WebhookChange)
 
 @needs("company:admin")
 async def rotate_secret(caller: Caller, webhook_id: str) -> WebhookWithSecret:
-    """Every attempt from now on is signed with the new secret alone."""
+    """Replace the signing secret. Every attempt from now on is signed with the new one alone."""
     secret = new_signing_secret()
     async with caller.services.transaction() as sql:
         row, webhook = await _find(caller, sql, webhook_id, lock=True)
-        await webhooks.set_secret(sql, row, _sealed(caller, secret))
+        await webhooks.set_secret(sql, row, _encrypt(caller, secret))
         await caller.audit(sql, "webhook.secret_rotated", webhook.id)
     return WebhookWithSecret(**vars(webhook), secret=secret)
 
 
 @needs("company:admin")
 async def delete_webhook(caller: Caller, webhook_id: str) -> None:
-    """Its deliveries go with it, sent or not."""
+    """Delete a webhook and its deliveries, sent or not."""
     async with caller.services.transaction() as sql:
         row, webhook = await _find(caller, sql, webhook_id, lock=True)
         await webhooks.delete_webhook(sql, row)
@@ -117,7 +124,7 @@ async def delete_webhook(caller: Caller, webhook_id: str) -> None:
 async def ping(caller: Caller, webhook_id: str) -> Delivery:
     async with caller.services.transaction() as sql:
         row, webhook = await _find(caller, sql, webhook_id, lock=True)
-        delivery = await webhooks.queue_for(sql, row, "ping", payload("ping", {"webhook_id": webhook.id}))
+        delivery = await webhooks.queue_for(sql, row, "ping", payload("ping", Ping(webhook.id)))
     caller.services.signals.announce(DELIVERY_QUEUED)
     return delivery
 
@@ -133,7 +140,7 @@ async def list_deliveries(
 
 @needs("company:admin")
 async def redeliver(caller: Caller, webhook_id: str, delivery_id: str) -> Delivery:
-    """Send it now, with the same id and a new day of retries."""
+    """Send a delivery again now, with the same id and a new day of retries."""
     async with caller.services.transaction() as sql:
         row, webhook = await _find(caller, sql, webhook_id)
         if (delivery := await webhooks.queue_again(sql, row, delivery_id)) is None:

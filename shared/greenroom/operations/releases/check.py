@@ -1,4 +1,4 @@
-"""`check`: a pipeline posts a document, and hears 200 only if it passed."""
+"""`check` tests the document that a pipeline posts, publishes it if asked to, and says whether it passed."""
 
 from dataclasses import dataclass
 
@@ -53,6 +53,34 @@ class CheckAnswer:
     datasets: list[DatasetResult]
 
 
+@dataclass(frozen=True, slots=True)
+class CheckFailure:
+    """The reason why a check did not pass."""
+
+    code: str
+    detail: str
+    has_verdict: bool
+    """True if the agent was found wanting, and False if the run could not tell."""
+
+
+def classify_failure(answer: CheckAnswer) -> CheckFailure | None:
+    """Say why the check did not pass, or return None if it did."""
+    if answer.passed:
+        return None
+    run = answer.run
+    if (compared := run.regression) and not run.tests.failed:
+        if compared.result == "worse" and run.status == "failed":
+            return CheckFailure("worse", compared.summary, has_verdict=True)
+        if compared.result == "inconclusive" and run.status == "could_not_run" and run.tests.passed == run.tests.total:
+            return CheckFailure("inconclusive", compared.summary, has_verdict=False)
+    if run.status == "failed":
+        return CheckFailure("tests_failed", f"{run.tests.failed} of {run.tests.total} tests failed.", has_verdict=True)
+    if run.status == "passed":
+        detail = f"This run passed, but the gate is shut. {answer.gate.reason}"
+        return CheckFailure("tests_failed", detail, has_verdict=True)
+    return CheckFailure(run.status, f"The run has no verdict. {run.reason}", has_verdict=False)
+
+
 async def _refuse_to_overwrite(sql: Sql, agent: StoredAgent, content: Content, run: StoredRun | None) -> None:
     def refuse(code: str, why: str) -> Conflict:
         return Conflict(code, f"{why} Nothing was published. Add `overwrite=true` to publish all the same.")
@@ -72,7 +100,7 @@ async def _refuse_to_overwrite(sql: Sql, agent: StoredAgent, content: Content, r
 
 
 def _is_outdated(run: StoredRun, ready: ReadyRun) -> bool:
-    """It was not compared with the release that is live now, so it could not open the gate."""
+    """Return whether the run was not compared with the release that is live now, and so cannot open the gate."""
     compared = run.regression and run.regression.release_id
     return ready.live is not None and compared != ready.live.regression.release_id
 
@@ -113,8 +141,8 @@ async def _publish(
     return (await release_content(caller, sql, agent, content)).release
 
 
-async def _still_live(sql: Sql, agent: StoredAgent, content: Content) -> Release:
-    """A check that is sent again after its answer changes nothing, or it could undo what was published since."""
+async def _require_still_live(sql: Sql, agent: StoredAgent, content: Content) -> Release:
+    """Return the live release to a check that was sent again. Publishing again could undo a later release."""
     if agent.live_hash != content.content_hash:
         detail = "This check was already answered, and its content is not live now. Nothing was published."
         raise Conflict("already_answered", f"{detail} Send it as a new check, with a new `Idempotency-Key` or none.")
@@ -135,7 +163,7 @@ async def _answer(caller: Caller, name: str, content: Content, run: StoredRun, o
         if publishing and gate.open and is_first_answer:
             release = await _publish(caller, sql, agent, content, run, overwrite=options.overwrite)
         elif publishing and gate.open:
-            release = await _still_live(sql, agent, content)
+            release = await _require_still_live(sql, agent, content)
     if release:
         caller.services.signals.announce(DELIVERY_QUEUED)
     db = caller.services.db
@@ -147,22 +175,22 @@ async def _answer(caller: Caller, name: str, content: Content, run: StoredRun, o
     failures = [result for _, result in await results_of_tests(db, run, troubled)]
     passed = run.status == "passed" and gate.open
     return CheckAnswer(
-        passed,
-        shown_run(run),
-        gate,
-        failures,
-        changes.dropped,
-        changes.changed,
-        release,
-        [each for _, each in datasets],
+        passed=passed,
+        run=shown_run(run),
+        gate=gate,
+        failures=failures,
+        tests_dropped=changes.dropped,
+        tests_changed=changes.changed,
+        release=release,
+        datasets=[each for _, each in datasets],
     )
 
 
 @needs("runs:write")
 async def check(caller: Caller, name: str, document: Parsed, options: CheckOptions) -> CheckAnswer | None:
-    """None if `wait` ends before the run does; the same call then rejoins it.
+    """Run the document's tests. Return None if `wait` ends before the run does; the same call then rejoins it.
 
-    A door cancels this when its caller hangs up, so that a pipeline that gave up publishes nothing.
+    The API cancels this when its client disconnects, so that a pipeline that gave up publishes nothing.
     """
     if options.publish:
         caller.require("automation:admin")

@@ -1,4 +1,4 @@
-"""Publishing and activating. A release is the very snapshot that the caller named, read with the agent locked."""
+"""These operations publish and activate releases. A release is exactly the snapshot that the caller named."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -7,8 +7,10 @@ from pydantic import AfterValidator, Field
 
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Conflict, Fault, NotFound
+from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.document.base.strict import Label, Strict, Text
+from greenroom.document.document import Document
 from greenroom.document.gate import loosened
 from greenroom.document.snapshots.snapshot import SuiteChanges, suite_changes
 from greenroom.operations.agents.agents import find
@@ -34,12 +36,14 @@ from greenroom.store.releases import releases
 from greenroom.store.releases.releases import NewRelease, Release, StoredRelease
 from greenroom.verdicts.gate import ReleaseGate
 
+ForceReason = Annotated[Text, Field(max_length=2000), AfterValidator(storable)]
+
 
 class PublishRequest(Strict):
     expected_content_hash: Label
     """The draft's hash as the caller saw it."""
     activate: bool = True
-    force_reason: Annotated[Text, Field(max_length=2000), AfterValidator(storable)] | None = None
+    force_reason: ForceReason | None = None
     """Waives the gate, and nothing else. It is kept on the release."""
 
 
@@ -58,8 +62,18 @@ class ActivateRequest(Strict):
 
 
 @dataclass(frozen=True)
+class ReleaseChange:
+    """The data of the events `release.published` and `release.activated`."""
+
+    agent: str
+    release: Release
+    previous_release_id: str | None
+    by: str
+
+
+@dataclass(frozen=True)
 class ReleaseInFull(Release):
-    document: JsonObject
+    document: Annotated[JsonObject, JsonShape(Document)]
 
 
 @dataclass(frozen=True)
@@ -67,7 +81,7 @@ class Unreleased:
     """What a tag on a snapshot shows in place of a release."""
 
     content_hash: str
-    document: JsonObject
+    document: Annotated[JsonObject, JsonShape(Document)]
     id: None = None
     number: None = None
     live: bool = False
@@ -86,15 +100,15 @@ async def changes_since(sql: Sql, earlier: int | None, content: Content) -> Suit
     return await offload(len(before) + len(content.suite_part), lambda: suite_changes(before, content.suite_part))
 
 
-async def _with_gate_given_up(sql: Sql, live: int, content: Content, changes: SuiteChanges) -> SuiteChanges:
+async def _add_loosened_gate(sql: Sql, live: int, content: Content, changes: SuiteChanges) -> SuiteChanges:
     before, after = await agents.suite_part(sql, live), content.suite_part
-    given_up = await offload(len(before) + len(after), lambda: loosened(loads(before), loads(after)))
-    return SuiteChanges(list(dict.fromkeys([*given_up, *changes.dropped])), changes.changed)
+    loosened_rules = await offload(len(before) + len(after), lambda: loosened(loads(before), loads(after)))
+    return SuiteChanges(list(dict.fromkeys([*loosened_rules, *changes.dropped])), changes.changed)
 
 
-async def _announce(caller: Caller, sql: Sql, event: EventType, agent: StoredAgent, release: Release) -> None:
-    """`agent` is as it was before the change."""
-    data = {"agent": agent.name, "release": release, "previous_release_id": agent.live_release_id, "by": caller.name}
+async def _emit_release_event(caller: Caller, sql: Sql, event: EventType, agent: StoredAgent, release: Release) -> None:
+    """Queue a release's event for webhooks. `agent` is as it was before the change."""
+    data = ReleaseChange(agent=agent.name, release=release, previous_release_id=agent.live_release_id, by=caller.name)
     await emit(sql, caller.company, event, data)
 
 
@@ -107,7 +121,7 @@ async def release_content(
     activate: bool = True,
     force_reason: str | None = None,
 ) -> Published:
-    """The one way in which a release is made. Call it with the agent locked."""
+    """Make a release. Nothing else does. Call it with the agent locked."""
     if agent.live_hash == content.content_hash:
         return Published((await find_release(sql, agent, "live")).release, is_new=False)
     if agent.live is None and not activate:
@@ -121,7 +135,7 @@ async def release_content(
     previous = await releases.find_release(sql, agent.id, "latest")
     changes = await changes_since(sql, previous.snapshot if previous else None, content)
     if previous and agent.live and previous.snapshot != agent.live:
-        changes = await _with_gate_given_up(sql, agent.live, content, changes)
+        changes = await _add_loosened_gate(sql, agent.live, content, changes)
     new = NewRelease(
         snapshot=await stored_id(caller, sql, agent, content),
         gate=how,
@@ -138,13 +152,13 @@ async def release_content(
     release = (await find_release(sql, agent, release_id)).release
     facts = {"release": release.number, "gate": how, "activated": activate, "force_reason": force_reason}
     await caller.audit(sql, "release.published", agent.name, content_hash=content.content_hash, **facts)
-    await _announce(caller, sql, "release.published", agent, release)
+    await _emit_release_event(caller, sql, "release.published", agent, release)
     if activate:
-        await _announce(caller, sql, "release.activated", agent, release)
+        await _emit_release_event(caller, sql, "release.activated", agent, release)
     return Published(release, is_new=True)
 
 
-def _draft_named(agent: StoredAgent, expected: str) -> int:
+def _require_draft(agent: StoredAgent, expected: str) -> int:
     if agent.draft is None or agent.draft_hash != expected:
         detail = "The draft is not the content that you named. Review the draft as it is now, then publish that."
         raise Conflict("draft_changed", detail, content_hash=agent.draft_hash)
@@ -155,11 +169,11 @@ def _draft_named(agent: StoredAgent, expected: str) -> int:
 async def publish(caller: Caller, name: str, request: PublishRequest) -> Published:
     expected = request.expected_content_hash
     content = await stored_content(
-        caller, _draft_named(await find(caller, caller.services.db, name), expected), expected
+        caller, _require_draft(await find(caller, caller.services.db, name), expected), expected
     )
     refuse_if_any(await all_errors_of(caller, content))
     async with caller.services.transaction() as sql:
-        _draft_named(agent := await find(caller, sql, name, lock=True), expected)
+        _require_draft(agent := await find(caller, sql, name, lock=True), expected)
         published = await release_content(
             caller, sql, agent, content, activate=request.activate, force_reason=request.force_reason
         )
@@ -168,7 +182,10 @@ async def publish(caller: Caller, name: str, request: PublishRequest) -> Publish
 
 
 async def _require_no_worse(sql: Sql, agent: StoredAgent, waiting: StoredRelease) -> None:
-    """A release that waited unactivated was compared with what was live then. Going back to one is never held up."""
+    """Check a release that was never live against today's live one, since its gate compared it with an earlier one.
+
+    A rollback, to a release that has been live, is never refused.
+    """
     release = waiting.release
     if waiting.never_live and release.gate == "passed" and release.regression and agent.live != waiting.snapshot:
         gate, _ = await regression_gate(sql, agent, waiting.snapshot)
@@ -197,7 +214,7 @@ async def activate_release(caller: Caller, name: str, request: ActivateRequest) 
         if release.id != agent.live_release_id:
             facts = {"release": release.number, "previous_release": agent.live_release_number}
             await caller.audit(sql, "release.activated", name, content_hash=release.content_hash, **facts)
-            await _announce(caller, sql, "release.activated", agent, release)
+            await _emit_release_event(caller, sql, "release.activated", agent, release)
     caller.services.signals.announce(DELIVERY_QUEUED)
     return release
 

@@ -1,1 +1,1 @@
-"""The web console. Pages only read; every change is a call of the REST API, made by static/console.js."""
+"""This is the web console. Its pages only read, and static/console.js makes every change through the REST API."""

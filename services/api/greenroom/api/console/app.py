@@ -1,4 +1,4 @@
-"""The console's application: its pages, files, error pages and headers."""
+"""This builds the console's application, with its pages, static files, error pages and security headers."""
 
 from importlib import import_module
 from pathlib import Path
@@ -10,9 +10,9 @@ from starlette.datastructures import MutableHeaders
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from greenroom.api.console import pages, signing_in
+from greenroom.api.console import pages, sign_in
 from greenroom.api.console.rendering import render, url
-from greenroom.api.problems import ANSWERED, answer_error
+from greenroom.api.problems import HANDLED_ERRORS, answer_error
 from greenroom.core.jsons import loads
 
 _HEADERS = {
@@ -29,7 +29,7 @@ _STATIC = "/console/static"
 
 
 async def _error_page(request: Request, error: Exception) -> Response:
-    """It says what the API would have."""
+    """Show as a page the problem that the API would have answered with."""
     answer = await answer_error(request, error)
     if answer.status_code == 401:
         here = request.scope["raw_path"] + b"?" + request.scope["query_string"]
@@ -45,14 +45,14 @@ def create_console() -> ASGIApp:
         openapi_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.include_router(signing_in.router)
+    app.include_router(sign_in.router)
     for module in iter_modules(pages.__path__):
         app.include_router(import_module(f"{pages.__name__}.{module.name}").page.router)
     app.mount(_STATIC, StaticFiles(directory=Path(__file__).with_name("static")))
-    for kind in ANSWERED:
+    for kind in HANDLED_ERRORS:
         app.add_exception_handler(kind, _error_page)
 
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+    async def with_security_headers(scope: Scope, receive: Receive, send: Send) -> None:
         caching = "no-cache" if scope["path"].startswith(f"{_STATIC}/") else "no-store"
 
         async def send_with_headers(message: Message) -> None:
@@ -62,4 +62,4 @@ def create_console() -> ASGIApp:
 
         await app(scope, receive, send_with_headers)
 
-    return guarded
+    return with_security_headers

@@ -1,4 +1,4 @@
-"""The geometry of a chart across runs. A template draws it as SVG."""
+"""This works out the geometry of a chart across runs, which a template draws as SVG."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Chart:
     """The value at the upper edge. The lower edge is always 0."""
     dots: list[Dot]
     path: str
-    """It breaks where a value is unknown, so that nothing is drawn that was not measured."""
+    """The SVG path. It has a gap where a value is unknown, so that only what was measured is drawn."""
 
 
 def chart_of(values: Sequence[float | None], top: float | None = None) -> Chart:

@@ -1,4 +1,4 @@
-"""The console's cookies, and the proof that a request came from one of its own pages."""
+"""This reads and sets the console's cookies, and checks that a request came from one of its own pages."""
 
 import hmac
 
@@ -15,7 +15,7 @@ _HOST_ONLY = "__Host-"
 
 
 def _names(request: Request, name: str) -> list[str]:
-    """Any sign of TLS is believed, and then only the prefixed name counts.
+    """Return the names that a cookie goes by. With any sign of TLS, that is only the prefixed name.
 
     With no sign both are used, since a proxy may hide TLS until a form's `Origin` shows it.
     """
@@ -39,14 +39,14 @@ def csrf_token(cookie: str) -> str:
 
 
 def require_own_page(request: Request, cookie: str | None, token: str) -> None:
-    """SameSite is not enough, as another port or subdomain is the same site."""
+    """Check the CSRF token. SameSite is not enough, since another port or subdomain is the same site."""
     own_origin = request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
     if not (cookie and own_origin and hmac.compare_digest(csrf_token(cookie).encode(), token.encode(errors="replace"))):
         raise Forbidden("csrf", "This page is out of date, or is not the console's own. Reload it and try again.")
 
 
 def session_for_api(request: Request) -> str | None:
-    """To the API, the cookie counts only beside its CSRF token, whatever the method."""
+    """Return the session cookie, which the API accepts only with its CSRF token, whatever the method."""
     token = request.headers.get("x-csrf-token")
     if token is None or not (session := get_cookie(request, SESSION)):
         return None

@@ -1,4 +1,4 @@
-"""A unified diff as lines to show, with the words that differ picked out."""
+"""This turns a unified diff into lines to show, with the words that differ highlighted."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,15 +23,15 @@ class ShownDiff:
     left_out: int
 
 
-def _in_common(old: Iterable[str], new: Iterable[str]) -> int:
+def _common_prefix_length(old: Iterable[str], new: Iterable[str]) -> int:
     return sum(takewhile(bool, map(str.__eq__, old, new)))
 
 
-def _marked(old: str, new: str) -> tuple[Line, Line]:
-    """What lies between the words that both begin with and the words that both end with."""
+def _highlight(old: str, new: str) -> tuple[Line, Line]:
+    """Mark, in each line, what lies between the words that both begin with and those that both end with."""
     before, after = (re.findall(r"\w+|\W", each) for each in (old, new))
-    start = _in_common(before, after)
-    end = _in_common(reversed(before[start:]), reversed(after[start:]))
+    start = _common_prefix_length(before, after)
+    end = _common_prefix_length(reversed(before[start:]), reversed(after[start:]))
 
     def line(sign: str, words: list[str]) -> Line:
         stop = len(words) - end
@@ -44,7 +44,7 @@ def _lines(texts: Sequence[str]) -> Iterator[Line]:
     for is_change, group in groupby(texts, lambda text: text[0] in "-+"):
         run = [Line(text[0], "" if text[0] == "@" else text[1:]) for text in group]
         if is_change and [line.sign for line in run] == ["-", "+"]:
-            yield from _marked(run[0].start, run[1].start)
+            yield from _highlight(run[0].start, run[1].start)
         else:
             yield from run
 

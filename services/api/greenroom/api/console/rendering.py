@@ -1,4 +1,4 @@
-"""Templates, and the few functions that they can call."""
+"""This renders the console's templates, and defines the few functions that they can call."""
 
 import json
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from greenroom.operations.companies.console_access import is_owner
 
 
 def _address(root: str, /, *segments: object, **query: object) -> str:
-    """Each segment is quoted whole, and a parameter that is None is left out."""
+    """Build a URL. Each segment is quoted whole, and a parameter that is None is left out."""
     path = "/".join([root, *(quote(str(segment), safe="", errors="replace") for segment in segments)])
     given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
     return f"{path}?{given}" if given else path
@@ -65,7 +65,7 @@ _templates.filters |= {"json": _json, "utc": _utc, "money": _money, "seconds": _
 
 def render(request: Request, template: str, values: Mapping[str, object], status: int = 200) -> Response:
     caller, session = getattr(request.state, "caller", None), cookies.get_cookie(request, cookies.SESSION)
-    shell = {
+    layout = {
         "path": request.scope["path"],
         "query": request.query_params,
         "with_query": partial(_with_query, request),
@@ -75,6 +75,6 @@ def render(request: Request, template: str, values: Mapping[str, object], status
         "may": caller and caller.may,
         "csrf": cookies.csrf_token(session) if caller and session else "",
     }
-    page = _templates.get_template(template).render({**shell, **values})
+    page = _templates.get_template(template).render({**layout, **values})
     # A transcript may hold half a surrogate pair.
     return HTMLResponse(page.encode(errors="backslashreplace"), status)

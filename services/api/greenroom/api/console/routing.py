@@ -1,18 +1,20 @@
-"""Declaring pages. A page is a GET for someone who has signed in."""
+"""`Pages` declares the console's pages. A page is a GET for someone who has signed in."""
 
-from collections.abc import Callable
-from typing import Annotated
+from collections.abc import Awaitable, Callable
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
 
+from greenroom.api.access import set_caller
 from greenroom.api.console import cookies
 from greenroom.api.console.rendering import render
 from greenroom.api.inputs import services_of
-from greenroom.api.routing import Endpoint, let_in
 from greenroom.core.errors import NotFound
 from greenroom.operations.agents import agents
 from greenroom.operations.base.access import authenticate
 from greenroom.operations.companies import console_access, keys
+
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Awaitable[Response]])
 
 
 class Renderer:
@@ -35,12 +37,12 @@ class Pages:
         self.router = APIRouter(prefix="/console")
 
     def __call__(self, path: str, *, owners: bool = False) -> Callable[[Endpoint], Endpoint]:
-        """Where the path has `{agent}`, templates get that agent's summary as `agent`."""
+        """Declare a page. Where the path has `{agent}`, its template gets that agent's summary as `agent`."""
 
-        async def admit(request: Request) -> None:
+        async def require_session(request: Request) -> None:
             caller = await authenticate(services_of(request), cookies.get_cookie(request, cookies.SESSION))
             request.state.me = await keys.who_am_i(caller)
-            let_in(request, caller)
+            set_caller(request, caller)
             if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
                 raise NotFound("The address holds a NUL character.")
             if owners:
@@ -48,4 +50,4 @@ class Pages:
             if name := request.path_params.get("agent"):
                 request.state.agent = await agents.get_agent(caller, name)
 
-        return self.router.get(path, dependencies=[Depends(admit)], response_model=None)
+        return self.router.get(path, dependencies=[Depends(require_session)], response_model=None)

@@ -1,1 +1,1 @@
-"""The OpenAPI document, derived from the routes. Only `marks` is loaded before someone asks for the document."""
+"""This package generates the files of `openapi/`. It is imported only when someone asks for one of them."""

@@ -1,7 +1,12 @@
-"""An example of any schema. It is made from the schema, with a likely value for each field that is known by name."""
+"""This gives each body in the OpenAPI document an example, with likely values for known types and fields."""
 
-from greenroom.api.contract.schemas import name_of, resolved
-from greenroom.core.jsons import Json, JsonObject
+from copy import deepcopy
+
+from greenroom.api.contract.components import problem_example
+from greenroom.api.contract.schemas import name_of, subschemas
+from greenroom.api.problems import PROBLEM
+from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.document.base.schema_examples import smallest_example
 
 _HASH = "9f2c" * 16
 _TEST = {"name": "greets", "turns": [{"user": "Hi", "expect": {"reply_match": ["Hello"]}}]}
@@ -26,7 +31,7 @@ _BY_TYPE: JsonObject = {
     "BatchRequest": {"test_ids": ["test_1"]},
     "McpMessage": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"},
 }
-"""Those with rules between their fields, which no schema shows."""
+"""These types have rules between their fields, which no schema shows."""
 
 _BY_FIELD = {
     **dict.fromkeys(("agent", "agentId", "name", "model"), "support"),
@@ -40,29 +45,47 @@ _BY_FIELD = {
 }
 
 
-def _text(schema: JsonObject, field: str) -> str:
-    if schema.get("format") == "date-time":
-        return "2027-01-08T18:30:00Z"
-    return _BY_FIELD.get(field) or (f"{field.removesuffix('_id')}_1" if field.endswith("id") else field or "text")
+def _with_likely_values(schemas: JsonObject) -> JsonObject:
+    """Copy the schemas, narrowed so that the smallest value which fits each is a helpful example."""
+    narrowed = deepcopy(schemas)
+    for name, schema in narrowed.items():
+        if known := _BY_TYPE.get(name.removesuffix("AtPath")):
+            schema["const"] = known
+        for field, field_schema in schema.get("properties", {}).items():
+            for each in (field_schema, *subschemas(field_schema)):
+                _narrow(each, field)
+    return narrowed
 
 
-def example_of(schema: JsonObject, defined: JsonObject, field: str = "") -> Json:
-    if (name := name_of(schema).removesuffix("AtPath")) in _BY_TYPE:
-        return _BY_TYPE[name]
-    schema = resolved(schema, defined)
-    if "const" in schema or "enum" in schema:
-        return schema.get("enum", [schema.get("const")])[0]
-    if choices := schema.get("anyOf") or schema.get("oneOf"):
-        return None if {"type": "null"} in choices else example_of(choices[0], defined, field)
-    match schema.get("type"):
-        case "object":
-            return {key: example_of(schema["properties"][key], defined, key) for key in schema.get("required", ())}
-        case "array":
-            return [example_of(each, defined, field) for each in schema.get("prefixItems") or [schema["items"]]]
-        case "string":
-            return _text(schema, field)
-        case "integer" | "number":
-            return max(schema.get("minimum", 1), 1)
-        case "boolean":
-            return False
-    return None
+def _narrow(schema: JsonObject, field: str) -> None:
+    if {"type": "null"} in schema.get("anyOf", ()):
+        schema["const"] = None
+    elif schema.get("type") == "array":
+        schema.setdefault("minItems", 1)
+    elif schema.get("type") == "string" and not schema.keys() & {"const", "enum", "format"}:
+        schema["const"] = _BY_FIELD.get(field) or (f"{field.removesuffix('_id')}_1" if field.endswith("id") else field)
+
+
+def add_examples(document: JsonObject) -> None:
+    components = {"schemas": _with_likely_values(document["components"]["schemas"])}
+    examples: JsonObject = {}
+
+    def example(schema: JsonObject) -> Json:
+        return smallest_example({"minItems": 1, **schema, "components": components}, "text")
+
+    for item in (*document["paths"].values(), *document["webhooks"].values()):
+        for operation in item.values():
+            for status, part in [("request", operation.get("requestBody", {})), *operation["responses"].items()]:
+                for media_type, media in part.get("content", {}).items():
+                    if media["schema"].get("type") == "string":
+                        continue
+                    value, name = example(media["schema"]), name_of(media["schema"])
+                    if media_type == PROBLEM:
+                        code = "tests_failed" if status == "422" else "could_not_run"
+                        value, name = value | problem_example(int(status), code, "The run did not pass."), ""
+                    for event, data in media.get("x-events", {}).items():
+                        value, name = {"event": event, "data": as_text(example(data))}, ""
+                    name = name or f"{operation['operationId']}_{status}"
+                    examples[name] = {"value": value}
+                    media["examples"] = {"example": {"$ref": f"#/components/examples/{name}"}}
+    document["components"]["examples"] = dict(sorted(examples.items()))

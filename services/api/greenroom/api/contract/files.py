@@ -1,19 +1,18 @@
-"""The two files of `openapi/`, which the API serves too. `make openapi` writes them."""
+"""This generates the two files of `openapi/`, which the API also serves. `make openapi` runs it to write them."""
 
 import json
 import sys
 from functools import cache
 from pathlib import Path
 
-from greenroom.api.contract.document import openapi_document
+from greenroom.api.contract.openapi import openapi_document
 from greenroom.api.contract.schemas import agent_schema
-from greenroom.api.routing import all_routes
+from greenroom.api.rest.routers import ROUTERS
 
 
 @cache
 def contract_files() -> dict[str, bytes]:
-    declared = [each for routes in all_routes() for each in routes.declared]
-    files = {"openapi.json": openapi_document(declared), "agent.schema.json": agent_schema()}
+    files = {"openapi.json": openapi_document(ROUTERS), "agent.schema.json": agent_schema()}
     return {name: f"{json.dumps(value, indent=2, ensure_ascii=False)}\n".encode() for name, value in files.items()}
 
 

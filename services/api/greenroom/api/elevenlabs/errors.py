@@ -1,14 +1,11 @@
 """This module answers errors in the shape that ElevenLabs' clients read."""
 
-from collections.abc import Callable, Coroutine
-from typing import Any
-
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 
 from greenroom.api.problems import problem
-from greenroom.api.routing import answer
+from greenroom.api.responses import JsonResponse
+from greenroom.api.routing import ApiRoute, Handler
 from greenroom.core.errors import BadInput, Conflict, Fault
 from greenroom.core.jsons import JsonObject
 
@@ -20,22 +17,17 @@ def _error_detail(fault: Fault, code: str, request: Request) -> JsonObject:
     return {"loc": [where, *place], "msg": fault.message, "type": code}
 
 
-class ElevenLabsRoute(APIRoute):
+class ElevenLabsRoute(ApiRoute):
     """A route that answers bad input with a 422 and a `detail` list, and a conflict with a 400."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_errors(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except RequestValidationError as error:
-                details = [{key: each[key] for key in ("loc", "msg", "type")} for each in error.errors()]
-                return answer({"detail": details}, 422)
-            except BadInput as error:
-                return answer({"detail": [_error_detail(fault, error.code, request) for fault in error.faults]}, 422)
-            except Conflict as error:
-                # The Python SDK would send the request again on a 409.
-                return problem(400, error.code, error.detail, error.facts)
-
-        return handle_errors
+    async def respond(self, request: Request, handle: Handler) -> Response:
+        try:
+            return await super().respond(request, handle)
+        except RequestValidationError as error:
+            details = [{key: each[key] for key in ("loc", "msg", "type")} for each in error.errors()]
+            return JsonResponse({"detail": details}, 422)
+        except BadInput as error:
+            return JsonResponse({"detail": [_error_detail(fault, error.code, request) for fault in error.faults]}, 422)
+        except Conflict as error:
+            # The Python SDK would send the request again on a 409.
+            return problem(400, error.code, error.detail, error.facts)

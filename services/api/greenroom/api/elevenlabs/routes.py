@@ -2,12 +2,14 @@
 
 from typing import Annotated, Literal
 
-from fastapi import Depends, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 
+from greenroom.api.access import scope_of
+from greenroom.api.documentation import DocumentedAs
 from greenroom.api.elevenlabs.errors import ElevenLabsRoute
-from greenroom.api.inputs import RawBody, Who, body
-from greenroom.api.routing import Routes
+from greenroom.api.inputs import Who
 from greenroom.core.jsons import JsonObject
+from greenroom.core.reading import Parsed
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.elevenlabs import agents, invocations, start_runs, tests, tools
 from greenroom.operations.elevenlabs.invocations import InvocationRename
@@ -15,8 +17,7 @@ from greenroom.operations.elevenlabs.start_runs import NoBranch, Resubmission, R
 from greenroom.operations.elevenlabs.tests import BulkMove, EntryType, FolderCreation, FolderRename, SummaryRequest
 from greenroom.operations.runs import agent_deletion
 
-route = Routes("elevenlabs")
-route.router.route_class = ElevenLabsRoute
+router = APIRouter(prefix="/v1/convai", route_class=ElevenLabsRoute, include_in_schema=False)
 
 
 async def _paging(page_size: Annotated[int, Query(ge=1, le=100)] = 30, cursor: str | None = None) -> Paging:
@@ -24,6 +25,7 @@ async def _paging(page_size: Annotated[int, Query(ge=1, le=100)] = 30, cursor: s
 
 
 Paged = Annotated[Paging, Depends(_paging)]
+RawBody = Annotated[Parsed, DocumentedAs(JsonObject)]
 UnixTime = Annotated[int | None, Query(ge=0, lt=2**62)]
 
 
@@ -35,58 +37,58 @@ def _json_response(encoded: bytes) -> Response:
     return Response(encoded, media_type="application/json")
 
 
-@route("GET /v1/convai/agents", agents.list_agents)
+@router.get("/agents", dependencies=[scope_of(agents.list_agents)])
 async def list_agents(caller: Who, paging: Paged) -> JsonObject:
     return _page_json("agents", await agents.list_agents(caller, paging))
 
 
-@route("POST /v1/convai/agents/create", agents.create_agent)
+@router.post("/agents/create", dependencies=[scope_of(agents.create_agent)])
 async def create_agent(caller: Who, sent: RawBody) -> JsonObject:
     return {"agent_id": await agents.create_agent(caller, sent)}
 
 
-@route("GET /v1/convai/agents/{agent_id}", agents.get_agent)
+@router.get("/agents/{agent_id}", dependencies=[scope_of(agents.get_agent)])
 async def get_agent(caller: Who, agent_id: str) -> JsonObject:
     return await agents.get_agent(caller, agent_id)
 
 
-@route("PATCH /v1/convai/agents/{agent_id}", agents.update_agent)
+@router.patch("/agents/{agent_id}", dependencies=[scope_of(agents.update_agent)])
 async def update_agent(caller: Who, agent_id: str, sent: RawBody) -> JsonObject:
     return await agents.update_agent(caller, agent_id, sent)
 
 
-@route("DELETE /v1/convai/agents/{agent_id}", agent_deletion.delete_agent, 204)
+@router.delete("/agents/{agent_id}", status_code=204, dependencies=[scope_of(agent_deletion.delete_agent)])
 async def delete_agent(caller: Who, agent_id: str) -> None:
     await agent_deletion.delete_agent(caller, agent_id)
 
 
-@route("GET /v1/convai/tools", tools.list_tools)
+@router.get("/tools", dependencies=[scope_of(tools.list_tools)])
 async def list_tools(caller: Who, paging: Paged) -> JsonObject:
     return _page_json("tools", await tools.list_tools(caller, paging))
 
 
-@route("POST /v1/convai/tools", tools.create_tool)
+@router.post("/tools", dependencies=[scope_of(tools.create_tool)])
 async def create_tool(caller: Who, sent: RawBody) -> JsonObject:
     return await tools.create_tool(caller, sent)
 
 
-@route("GET /v1/convai/tools/{tool_id}", tools.get_tool)
+@router.get("/tools/{tool_id}", dependencies=[scope_of(tools.get_tool)])
 async def get_tool(caller: Who, tool_id: str) -> JsonObject:
     return await tools.get_tool(caller, tool_id)
 
 
-@route("PATCH /v1/convai/tools/{tool_id}", tools.update_tool)
+@router.patch("/tools/{tool_id}", dependencies=[scope_of(tools.update_tool)])
 async def update_tool(caller: Who, tool_id: str, sent: RawBody) -> JsonObject:
     return await tools.update_tool(caller, tool_id, sent)
 
 
-@route("DELETE /v1/convai/tools/{tool_id}", tools.delete_tool)
+@router.delete("/tools/{tool_id}", dependencies=[scope_of(tools.delete_tool)])
 async def delete_tool(caller: Who, tool_id: str, force: bool = False) -> JsonObject:
     await tools.delete_tool(caller, tool_id, force=force)
     return {}
 
 
-@route("GET /v1/convai/agent-testing", tests.list_tests)
+@router.get("/agent-testing", dependencies=[scope_of(tests.list_tests)])
 async def list_tests(
     caller: Who,
     paging: Paged,
@@ -108,66 +110,64 @@ async def list_tests(
     return _page_json("tests", page)
 
 
-@route("POST /v1/convai/agent-testing/create", tests.create_test)
+@router.post("/agent-testing/create", dependencies=[scope_of(tests.create_test)])
 async def create_test(caller: Who, sent: RawBody) -> JsonObject:
     return {"id": await tests.create_test(caller, sent)}
 
 
-@route("POST /v1/convai/agent-testing/summaries", tests.summarise_tests)
-async def summarise_tests(caller: Who, request: Annotated[SummaryRequest, body(SummaryRequest)]) -> JsonObject:
+@router.post("/agent-testing/summaries", dependencies=[scope_of(tests.summarise_tests)])
+async def summarise_tests(caller: Who, request: SummaryRequest) -> JsonObject:
     return {"tests": await tests.summarise_tests(caller, request)}
 
 
-@route("POST /v1/convai/agent-testing/bulk-move", tests.move_entries)
-async def move_entries(caller: Who, request: Annotated[BulkMove, body(BulkMove)]) -> JsonObject:
+@router.post("/agent-testing/bulk-move", dependencies=[scope_of(tests.move_entries)])
+async def move_entries(caller: Who, request: BulkMove) -> JsonObject:
     await tests.move_entries(caller, request)
     return {}
 
 
-@route("POST /v1/convai/agent-testing/folders", tests.create_folder)
-async def create_folder(caller: Who, request: Annotated[FolderCreation, body(FolderCreation)]) -> JsonObject:
+@router.post("/agent-testing/folders", dependencies=[scope_of(tests.create_folder)])
+async def create_folder(caller: Who, request: FolderCreation) -> JsonObject:
     return await tests.create_folder(caller, request)
 
 
-@route("GET /v1/convai/agent-testing/folders/{test_folder_id}", tests.get_folder)
+@router.get("/agent-testing/folders/{test_folder_id}", dependencies=[scope_of(tests.get_folder)])
 async def get_folder(caller: Who, test_folder_id: str) -> JsonObject:
     return await tests.get_folder(caller, test_folder_id)
 
 
-@route("PATCH /v1/convai/agent-testing/folders/{test_folder_id}", tests.rename_folder)
-async def rename_folder(
-    caller: Who, test_folder_id: str, request: Annotated[FolderRename, body(FolderRename)]
-) -> JsonObject:
+@router.patch("/agent-testing/folders/{test_folder_id}", dependencies=[scope_of(tests.rename_folder)])
+async def rename_folder(caller: Who, test_folder_id: str, request: FolderRename) -> JsonObject:
     return await tests.rename_folder(caller, test_folder_id, request)
 
 
-@route("DELETE /v1/convai/agent-testing/folders/{test_folder_id}", tests.delete_folder, 204)
+@router.delete("/agent-testing/folders/{test_folder_id}", status_code=204, dependencies=[scope_of(tests.delete_folder)])
 async def delete_folder(caller: Who, test_folder_id: str, force: bool = False) -> None:
     await tests.delete_folder(caller, test_folder_id, force=force)
 
 
-@route("GET /v1/convai/agent-testing/{entity_id}", tests.get_test)
+@router.get("/agent-testing/{entity_id}", dependencies=[scope_of(tests.get_test)])
 async def get_test(caller: Who, entity_id: str) -> JsonObject:
     return await tests.get_test(caller, entity_id)
 
 
-@route("PUT /v1/convai/agent-testing/{entity_id}", tests.replace_test)
+@router.put("/agent-testing/{entity_id}", dependencies=[scope_of(tests.replace_test)])
 async def replace_test(caller: Who, entity_id: str, sent: RawBody) -> JsonObject:
     return await tests.replace_test(caller, entity_id, sent)
 
 
-@route("DELETE /v1/convai/agent-testing/{entity_id}", tests.delete_test)
+@router.delete("/agent-testing/{entity_id}", dependencies=[scope_of(tests.delete_test)])
 async def delete_test(caller: Who, entity_id: str) -> JsonObject:
     await tests.delete_test(caller, entity_id)
     return {}
 
 
-@route("POST /v1/convai/agents/{agent_id}/run-tests", start_runs.run_tests)
-async def run_tests(caller: Who, agent_id: str, request: Annotated[RunTests, body(RunTests)]) -> Response:
+@router.post("/agents/{agent_id}/run-tests", dependencies=[scope_of(start_runs.run_tests)])
+async def run_tests(caller: Who, agent_id: str, request: RunTests) -> Response:
     return _json_response(await start_runs.run_tests(caller, agent_id, request))
 
 
-@route("GET /v1/convai/test-invocations", invocations.list_invocations)
+@router.get("/test-invocations", dependencies=[scope_of(invocations.list_invocations)])
 async def list_invocations(
     caller: Who,
     paging: Paged,
@@ -193,25 +193,23 @@ async def list_invocations(
     return _page_json("results", page)
 
 
-@route("GET /v1/convai/test-invocations/{invocation_id}", invocations.get_invocation)
+@router.get("/test-invocations/{invocation_id}", dependencies=[scope_of(invocations.get_invocation)])
 async def get_invocation(caller: Who, invocation_id: str) -> Response:
     return _json_response(await invocations.get_invocation(caller, invocation_id))
 
 
-@route("PATCH /v1/convai/test-invocations/{invocation_id}", invocations.rename_invocation)
-async def rename_invocation(
-    caller: Who, invocation_id: str, request: Annotated[InvocationRename, body(InvocationRename)]
-) -> Response:
+@router.patch("/test-invocations/{invocation_id}", dependencies=[scope_of(invocations.rename_invocation)])
+async def rename_invocation(caller: Who, invocation_id: str, request: InvocationRename) -> Response:
     return _json_response(await invocations.rename_invocation(caller, invocation_id, request))
 
 
-@route("POST /v1/convai/test-invocations/{invocation_id}/resubmit", start_runs.resubmit)
-async def resubmit(caller: Who, invocation_id: str, request: Annotated[Resubmission, body(Resubmission)]) -> JsonObject:
+@router.post("/test-invocations/{invocation_id}/resubmit", dependencies=[scope_of(start_runs.resubmit)])
+async def resubmit(caller: Who, invocation_id: str, request: Resubmission) -> JsonObject:
     await start_runs.resubmit(caller, invocation_id, request)
     return {}
 
 
-@route("POST /v1/convai/test-invocations/{invocation_id}/cancel", invocations.cancel_invocation)
+@router.post("/test-invocations/{invocation_id}/cancel", dependencies=[scope_of(invocations.cancel_invocation)])
 async def cancel_invocation(caller: Who, invocation_id: str) -> JsonObject:
     await invocations.cancel_invocation(caller, invocation_id)
     return {}

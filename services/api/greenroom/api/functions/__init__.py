@@ -1,1 +1,1 @@
-"""`executeFunction` and the MCP tool `execute_function`: one table of translations onto the operations."""
+"""`executeFunction` and the MCP tool `execute_function` share this table of functions, which call operations."""

@@ -1,4 +1,4 @@
-"""Carrying out one call of a function, whichever door it came through. Greenroom's own fields are camelCase here."""
+"""This executes one call of a function, from HTTP or MCP. Greenroom's own fields are camelCase here."""
 
 import dataclasses
 from typing import Literal
@@ -27,7 +27,7 @@ def _camel_keys(fields: JsonObject) -> JsonObject:
 
 
 def _camel(value: object) -> Json:
-    """Greenroom's own values are dataclasses. A dict is a document or a user's JSON, and stays as it is."""
+    """Rename the fields of dataclasses to camelCase. A dict is a document or a user's JSON, and stays as it is."""
     if isinstance(value, Run):
         value = dataclasses.replace(value, options=_camel_keys(value.options))
     if dataclasses.is_dataclass(value):
@@ -35,15 +35,15 @@ def _camel(value: object) -> Json:
     return [_camel(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _arguments(function: Function, call: FunctionCall) -> BaseModel:
+def _validate_arguments(function: Function, call: FunctionCall) -> BaseModel:
     try:
         return validated(function.arguments, Parsed(call.args))
     except BadInput as error:
         raise BadInput(error.code, (Fault(f"/args{each.pointer}", each.message) for each in error.faults)) from None
 
 
-def _as_sent(fault: Fault, code: str, args: BaseModel) -> Fault:
-    """An operation points into its own request, or into a document. The caller sent those under `args`."""
+def _point_into_args(fault: Fault, code: str, args: BaseModel) -> Fault:
+    """Move a fault's pointer from the operation's request or document to where the caller sent it, under `args`."""
     if code in ("invalid_document", "invalid_config"):
         sent = getattr(args, "document", None) is not None
         return Fault(f"/args/document{fault.pointer}", fault.message) if sent else fault
@@ -54,17 +54,17 @@ def _as_sent(fault: Fault, code: str, args: BaseModel) -> Fault:
 
 
 async def execute(caller: Caller, parsed: Parsed) -> JsonObject:
-    """The function's answer. A caller who lacks its scope is refused before the arguments are looked at."""
+    """Return the function's answer. A caller who lacks its scope is refused before the arguments are validated."""
     call = validated(FunctionCall, parsed)
     if (function := FUNCTIONS.get(call.function)) is None:
         message = f"There is no function `{call.function[:80]}`.{did_you_mean(call.function, FUNCTIONS)}"
         raise BadInput("invalid_request", [Fault("/function", message)])
     caller.require(function.scope)
-    args = _arguments(function, call)
+    args = _validate_arguments(function, call)
     try:
         result: JsonObject = _camel(await function.call(caller, args))
     except BadInput as error:
-        raise BadInput(error.code, (_as_sent(fault, error.code, args) for fault in error.faults)) from None
+        raise BadInput(error.code, (_point_into_args(fault, error.code, args) for fault in error.faults)) from None
     except GreenroomError as error:
         error.facts = _camel_keys(error.facts)
         error.detail = error.detail.replace("give a `force_reason`", "call `forcePublish` with a `reason`")

@@ -1,4 +1,4 @@
-"""The MCP server. It is imported on first use, since the `mcp` package costs over half a second and 18 MB."""
+"""This is the MCP server. It is imported on first use, since the `mcp` package costs over half a second and 18 MB."""
 
 import logging
 from importlib.metadata import version
@@ -30,7 +30,7 @@ _log = structlog.get_logger()
 logging.getLogger("mcp").setLevel(logging.WARNING)
 
 
-def _line(name: str, function: Function) -> str:
+def _describe_function(name: str, function: Function) -> str:
     fields = sorted(function.arguments.model_fields.values(), key=lambda field: not field.is_required())
     names = (f"{field.alias}{'' if field.is_required() else '?'}" for field in fields)
     return f"- {name}({', '.join(names)}): {function.purpose}"
@@ -44,7 +44,7 @@ _TOOL = types.Tool(
             "argument. The usual order is getDraft, saveDraft, validateDraft, testDraft, getTestRun with `wait` until "
             "`finishedAt` is set, then publish with the run's `contentHash`. Arguments and answers are camelCase; an "
             "agent's `document` keeps its own snake_case fields. An error has a stable `code` and says what to do.",
-            *(_line(name, function) for name, function in FUNCTIONS.items()),
+            *(_describe_function(name, function) for name, function in FUNCTIONS.items()),
         ]
     ),
     input_schema={
@@ -72,7 +72,7 @@ def _failure(status: int, code: str, detail: str, facts: JsonObject | None = Non
 
 
 async def _call_tool(caller: Caller, name: str, message: Parsed) -> types.CallToolResult:
-    """The arguments are taken from Greenroom's reading of the message, since the library's drops duplicate keys."""
+    """Call the tool with the arguments as Greenroom parsed them, since the library's parser drops duplicate keys."""
     faults = tuple(Fault(fault.pointer.removeprefix(_ARGUMENTS), fault.message) for fault in message.faults)
     try:
         if name != _TOOL.name:

@@ -1,30 +1,29 @@
-"""The functions. Each is its arguments, a line that tells a model when to use it, and a call of one operation."""
+"""This defines the functions. Each has its arguments, a docstring that a model reads, and one operation to call."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from inspect import cleandoc, get_annotations
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from greenroom.core.errors import NotFound
 from greenroom.core.jsons import JsonObject
 from greenroom.core.reading import Parsed
-from greenroom.document.base.strict import Label, Strict, Text
+from greenroom.document.base.strict import Label, Strict
 from greenroom.operations.agents import drafts, validation
 from greenroom.operations.agents.validation import ValidateRequest
 from greenroom.operations.base.access import SCOPE_OF, Caller, Scope
 from greenroom.operations.base.paging import Paging
 from greenroom.operations.releases import releases
-from greenroom.operations.releases.releases import ActivateRequest, PublishRequest
+from greenroom.operations.releases.releases import ActivateRequest, ForceReason, PublishRequest
 from greenroom.operations.results import run_results, test_results
 from greenroom.operations.runs import runs
 from greenroom.operations.runs.planning import RunRequest
-from greenroom.store.base.database import storable
 
 M = TypeVar("M", bound=BaseModel)
-Translation = Callable[[Caller, Any], Awaitable[object]]
+Implementation = Callable[[Caller, Any], Awaitable[object]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +31,14 @@ class Function:
     arguments: type[BaseModel]
     scope: Scope
     purpose: str
-    call: Translation
+    call: Implementation
 
 
 FUNCTIONS: dict[str, Function] = {}
 
 
-def _function(name: str, operation: object) -> Callable[[Translation], Translation]:
-    def register(call: Translation) -> Translation:
+def _function(name: str, operation: object) -> Callable[[Implementation], Implementation]:
+    def register(call: Implementation) -> Implementation:
         purpose = " ".join(cleandoc(call.__doc__ or "").split())
         FUNCTIONS[name] = Function(get_annotations(call)["args"], SCOPE_OF[operation], purpose, call)
         return call
@@ -48,7 +47,7 @@ def _function(name: str, operation: object) -> Callable[[Translation], Translati
 
 
 def _request(model: type[M], args: BaseModel) -> M:
-    """The arguments that are the operation's own request."""
+    """Build the operation's request from the arguments that belong to it."""
     return model(**{name: getattr(args, name) for name in args.model_fields_set & model.model_fields.keys()})
 
 
@@ -101,7 +100,7 @@ class Publish(OfAgent):
 
 
 class ForcePublish(Publish):
-    reason: Annotated[Text, Field(max_length=2000), AfterValidator(storable)]
+    reason: ForceReason
 
 
 class GetRelease(OfAgent):
@@ -112,7 +111,7 @@ class SetLiveRelease(ActivateRequest, OfAgent):
     pass
 
 
-async def _run_named(caller: Caller, args: OfRun) -> str:
+async def _checked_run_id(caller: Caller, args: OfRun) -> str:
     if args.agent_id is not None:
         run = await run_results.find_run(caller, caller.services.db, args.run_id)
         if run.agent_name != args.agent_id:
@@ -149,13 +148,13 @@ async def _test_draft(caller: Caller, args: TestDraft) -> object:
 @_function("getTestRun", run_results.get_run)
 async def _get_test_run(caller: Caller, args: GetTestRun) -> object:
     """A run's `status`, after waiting up to `wait` seconds for it to end. Only `passed` is a pass."""
-    return await run_results.get_run(caller, await _run_named(caller, args), args.wait)
+    return await run_results.get_run(caller, await _checked_run_id(caller, args), args.wait)
 
 
 @_function("listTestResults", test_results.list_tests)
 async def _list_test_results(caller: Caller, args: ListTestResults) -> object:
     """Each test of a run, with its `status` and the `reason` why it failed."""
-    return await test_results.list_tests(caller, await _run_named(caller, args), Paging(args.limit, args.cursor))
+    return await test_results.list_tests(caller, await _checked_run_id(caller, args), Paging(args.limit, args.cursor))
 
 
 @_function("listTestRuns", run_results.list_runs)
@@ -167,7 +166,7 @@ async def _list_test_runs(caller: Caller, args: Listing) -> object:
 @_function("cancelTestRun", runs.cancel_run)
 async def _cancel_test_run(caller: Caller, args: OfRun) -> object:
     """Stop a run."""
-    return await runs.cancel_run(caller, await _run_named(caller, args))
+    return await runs.cancel_run(caller, await _checked_run_id(caller, args))
 
 
 @_function("publish", releases.publish)

@@ -1,1 +1,1 @@
-"""The REST routes. Each module here is one noun, and has a `route` that the application serves."""
+"""The REST routes have a folder for each noun of `operations/`. `routers.py` lists the routers that are served."""

@@ -1,0 +1,1 @@
+"""These routes edit agents."""

@@ -1,0 +1,175 @@
+"""These routes manage agents, with their drafts and snapshots, and chat with a draft in the playground."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Header, Query, Response
+
+from greenroom.api.access import scope_of
+from greenroom.api.documentation import ETAG, NAME_IN_PATH, DocumentedAs, problems
+from greenroom.api.inputs import IfMatch, Paged, Who
+from greenroom.api.responses import set_etag, with_etag
+from greenroom.api.routing import ApiRoute
+from greenroom.core.jsons import JsonObject
+from greenroom.core.reading import Parsed
+from greenroom.document.document import Document
+from greenroom.document.tests.kinds import Test
+from greenroom.operations.agents import agents, drafts, mcp_servers, playground, snapshots, validation
+from greenroom.operations.agents.agents import AgentPatch, AgentSummary
+from greenroom.operations.agents.playground import PlaygroundAnswer, PlaygroundRequest
+from greenroom.operations.agents.snapshots import Diff, SnapshotInFull
+from greenroom.operations.agents.validation import ValidateRequest, Validation
+from greenroom.operations.base.paging import Page
+from greenroom.operations.runs import agent_deletion
+from greenroom.store.agents.agents import SnapshotSummary
+
+router = APIRouter(tags=["agents"], route_class=ApiRoute)
+playground_router = APIRouter(tags=["playground"], route_class=ApiRoute)
+
+
+@router.get("/v1/agents", dependencies=[scope_of(agents.list_agents)])
+async def list_agents(caller: Who, paging: Paged) -> Page[AgentSummary]:
+    return await agents.list_agents(caller, paging)
+
+
+@router.get("/v1/agents/{agent}", dependencies=[scope_of(agents.get_agent)], responses={200: ETAG})
+async def get_agent(caller: Who, response: Response, agent: str) -> AgentSummary:
+    return with_etag(response, await agents.get_agent(caller, agent))
+
+
+@router.patch("/v1/agents/{agent}", dependencies=[scope_of(agents.patch_agent)], responses={200: ETAG})
+async def patch_agent(caller: Who, response: Response, agent: str, patch: AgentPatch) -> AgentSummary:
+    return with_etag(response, await agents.patch_agent(caller, agent, patch))
+
+
+@router.delete("/v1/agents/{agent}", status_code=204, dependencies=[scope_of(agent_deletion.delete_agent)])
+async def delete_agent(caller: Who, agent: str) -> None:
+    await agent_deletion.delete_agent(caller, agent)
+
+
+@router.put("/v1/agents/{agent}/draft", dependencies=[scope_of(drafts.save_draft)], responses={200: ETAG})
+async def save_draft(
+    caller: Who,
+    response: Response,
+    agent: str,
+    document: Annotated[Parsed, DocumentedAs(Document)],
+    if_match: IfMatch,
+    if_none_match: Annotated[Literal["*"] | None, Header()] = None,
+) -> AgentSummary:
+    # No draft can meet both conditions.
+    expected = if_match if not if_none_match else drafts.NO_DRAFT if if_match is None else []
+    return with_etag(response, await drafts.save_draft(caller, agent, document, expected))
+
+
+@router.get(
+    "/v1/agents/{agent}/draft",
+    dependencies=[scope_of(drafts.get_draft)],
+    response_model=Document,
+    responses={200: ETAG},
+)
+async def get_draft(caller: Who, response: Response, agent: str) -> JsonObject:
+    draft = await drafts.get_draft(caller, agent)
+    set_etag(response, draft.content_hash)
+    return draft.document
+
+
+@router.put("/v1/agents/{agent}/tests", dependencies=[scope_of(drafts.replace_tests)], responses={200: ETAG})
+async def replace_tests(
+    caller: Who, response: Response, agent: str, tests: Annotated[Parsed, DocumentedAs(list[Test])], if_match: IfMatch
+) -> AgentSummary:
+    return with_etag(response, await drafts.replace_tests(caller, agent, tests, if_match))
+
+
+@router.put(
+    "/v1/agents/{agent}/tests/{name:path}",
+    dependencies=[scope_of(drafts.put_entry)],
+    openapi_extra=NAME_IN_PATH,
+    responses={200: ETAG},
+)
+async def put_test(
+    caller: Who,
+    response: Response,
+    agent: str,
+    name: str,
+    test: Annotated[Parsed, DocumentedAs(Test)],
+    if_match: IfMatch,
+) -> AgentSummary:
+    return with_etag(response, await drafts.put_entry(caller, agent, "tests", name, test, if_match))
+
+
+@router.delete(
+    "/v1/agents/{agent}/tests/{name:path}", dependencies=[scope_of(drafts.delete_entry)], responses={200: ETAG}
+)
+async def delete_test(caller: Who, response: Response, agent: str, name: str, if_match: IfMatch) -> AgentSummary:
+    return with_etag(response, await drafts.delete_entry(caller, agent, "tests", name, if_match))
+
+
+@router.post("/v1/agents/{agent}/validate", dependencies=[scope_of(validation.validate)], summary="Validate a draft")
+async def validate(caller: Who, agent: str, request: ValidateRequest) -> Validation:
+    return await validation.validate(caller, agent, request)
+
+
+@router.get("/v1/agents/{agent}/snapshots", dependencies=[scope_of(snapshots.list_snapshots)])
+async def list_snapshots(caller: Who, agent: str, paging: Paged) -> Page[SnapshotSummary]:
+    return await snapshots.list_snapshots(caller, agent, paging)
+
+
+@router.get("/v1/agents/{agent}/snapshots/{content_hash}", dependencies=[scope_of(snapshots.get_snapshot)])
+async def get_snapshot(caller: Who, agent: str, content_hash: str) -> SnapshotInFull:
+    return await snapshots.get_snapshot(caller, agent, content_hash)
+
+
+@router.post(
+    "/v1/agents/{agent}/snapshots/{content_hash}/restore",
+    dependencies=[scope_of(snapshots.restore_snapshot)],
+    responses={200: ETAG},
+)
+async def restore_snapshot(
+    caller: Who, response: Response, agent: str, content_hash: str, if_match: IfMatch
+) -> AgentSummary:
+    return with_etag(response, await snapshots.restore_snapshot(caller, agent, content_hash, if_match))
+
+
+@router.get(
+    "/v1/agents/{agent}/diff", dependencies=[scope_of(snapshots.diff)], summary="Compare two versions of an agent"
+)
+async def diff(
+    caller: Who, agent: str, earlier: Annotated[str | None, Query(alias="from")] = None, to: str = "draft"
+) -> Diff:
+    return await snapshots.diff(caller, agent, earlier, to)
+
+
+@router.post(
+    "/v1/agents/{agent}/diff",
+    dependencies=[scope_of(snapshots.diff_document)],
+    summary="Compare an unsaved document with a version of an agent",
+)
+async def diff_document(
+    caller: Who,
+    agent: str,
+    document: Annotated[Parsed, DocumentedAs(Document)],
+    earlier: Annotated[str | None, Query(alias="from")] = None,
+) -> Diff:
+    return await snapshots.diff_document(caller, agent, document, earlier)
+
+
+@router.post(
+    "/v1/agents/{agent}/mcp_servers/{name:path}/sync",
+    dependencies=[scope_of(mcp_servers.sync_mcp_server)],
+    responses={200: ETAG} | problems(502, 504),
+)
+async def sync_mcp_server(
+    caller: Who, response: Response, agent: str, name: str, if_match: IfMatch
+) -> mcp_servers.Synced:
+    synced = await mcp_servers.sync_mcp_server(caller, agent, name, if_match)
+    set_etag(response, synced.content_hash)
+    return synced
+
+
+@playground_router.post(
+    "/v1/agents/{agent}/playground",
+    dependencies=[scope_of(playground.play)],
+    responses=problems(402, 502, 504),
+    summary="Chat with a draft in the sandbox",
+)
+async def play(caller: Who, agent: str, request: PlaygroundRequest) -> PlaygroundAnswer:
+    return await playground.play(caller, agent, request)

@@ -1,0 +1,151 @@
+"""These routes edit a draft's datasets, their cases, and its evaluations."""
+
+from dataclasses import dataclass
+from email.message import Message
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Request, Response
+
+from greenroom.api.access import scope_of
+from greenroom.api.bodies import read_bytes
+from greenroom.api.documentation import ETAG, NAME_IN_PATH, DocumentedAs, headers
+from greenroom.api.inputs import IfMatch, Paged, Who
+from greenroom.api.responses import JsonResponse, set_etag, with_etag
+from greenroom.api.routing import ApiRoute
+from greenroom.core.reading import Parsed
+from greenroom.document.datasets.datasets import Case, Dataset
+from greenroom.document.datasets.evaluations import Evaluation
+from greenroom.operations.agents import cases, drafts
+from greenroom.operations.agents.agents import AgentSummary
+from greenroom.operations.base.paging import Page
+
+router = APIRouter(tags=["datasets"], route_class=ApiRoute)
+
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "jsonl": "application/jsonl",
+}
+_FILES = {media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in _MEDIA_TYPES.values()}
+
+
+@dataclass(frozen=True)
+class UploadedCases(AgentSummary):
+    cases: int
+    unused_columns: list[str]
+
+
+@router.get(
+    "/v1/agents/{agent}/datasets/{dataset}/cases",
+    dependencies=[scope_of(cases.list_cases)],
+    response_model=Page[Case],
+    responses={200: {"content": _FILES} | headers("Content-Disposition")},
+)
+async def list_cases(
+    caller: Who, agent: str, dataset: str, paging: Paged, format: Literal["csv", "xlsx", "jsonl"] | None = None
+) -> Response:
+    """Returns a page of the dataset's cases, or with `format` all of them as a file."""
+    if format is None:
+        return JsonResponse(await cases.list_cases(caller, agent, dataset, paging))
+    download = {"Content-Disposition": f'attachment; filename="cases.{format}"'}
+    return Response(await cases.export_cases(caller, agent, dataset, format), 200, download, _MEDIA_TYPES[format])
+
+
+@router.put(
+    "/v1/agents/{agent}/datasets/{dataset}/cases",
+    dependencies=[scope_of(cases.upload_cases)],
+    responses={200: ETAG},
+    openapi_extra={"requestBody": {"required": True, "content": _FILES}},
+)
+async def upload_cases(
+    request: Request,
+    caller: Who,
+    response: Response,
+    agent: str,
+    dataset: str,
+    if_match: IfMatch,
+) -> UploadedCases:
+    """The body is a CSV, xlsx or JSON Lines file."""
+    content_type = Message()
+    content_type["content-type"] = request.headers.get("content-type", "")
+    file, charset = await read_bytes(request), content_type.get_content_charset()
+    upload = await cases.upload_cases(caller, agent, dataset, file, if_match, charset)
+    set_etag(response, upload.agent.content_hash)
+    return UploadedCases(**vars(upload.agent), cases=upload.cases, unused_columns=upload.unused_columns)
+
+
+@router.put(
+    "/v1/agents/{agent}/datasets/{dataset}/cases/{case:path}",
+    dependencies=[scope_of(cases.put_case)],
+    openapi_extra=NAME_IN_PATH,
+    responses={200: ETAG},
+)
+async def put_case(
+    caller: Who,
+    response: Response,
+    agent: str,
+    dataset: str,
+    case: str,
+    entry: Annotated[Parsed, DocumentedAs(Case)],
+    if_match: IfMatch,
+) -> AgentSummary:
+    return with_etag(response, await cases.put_case(caller, agent, dataset, case, entry, if_match))
+
+
+@router.delete(
+    "/v1/agents/{agent}/datasets/{dataset}/cases/{case:path}",
+    dependencies=[scope_of(cases.delete_case)],
+    responses={200: ETAG},
+)
+async def delete_case(
+    caller: Who, response: Response, agent: str, dataset: str, case: str, if_match: IfMatch
+) -> AgentSummary:
+    return with_etag(response, await cases.delete_case(caller, agent, dataset, case, if_match))
+
+
+@router.put(
+    "/v1/agents/{agent}/datasets/{dataset}",
+    dependencies=[scope_of(drafts.put_entry)],
+    openapi_extra=NAME_IN_PATH,
+    responses={200: ETAG},
+)
+async def put_dataset(
+    caller: Who,
+    response: Response,
+    agent: str,
+    dataset: str,
+    entry: Annotated[Parsed, DocumentedAs(Dataset)],
+    if_match: IfMatch,
+) -> AgentSummary:
+    return with_etag(response, await drafts.put_entry(caller, agent, "datasets", dataset, entry, if_match))
+
+
+@router.delete(
+    "/v1/agents/{agent}/datasets/{dataset}", dependencies=[scope_of(drafts.delete_entry)], responses={200: ETAG}
+)
+async def delete_dataset(caller: Who, response: Response, agent: str, dataset: str, if_match: IfMatch) -> AgentSummary:
+    return with_etag(response, await drafts.delete_entry(caller, agent, "datasets", dataset, if_match))
+
+
+@router.put(
+    "/v1/agents/{agent}/evaluations/{name:path}",
+    dependencies=[scope_of(drafts.put_entry)],
+    openapi_extra=NAME_IN_PATH,
+    responses={200: ETAG},
+)
+async def put_evaluation(
+    caller: Who,
+    response: Response,
+    agent: str,
+    name: str,
+    evaluation: Annotated[Parsed, DocumentedAs(Evaluation)],
+    if_match: IfMatch,
+) -> AgentSummary:
+    return with_etag(response, await drafts.put_entry(caller, agent, "evaluations", name, evaluation, if_match))
+
+
+@router.delete(
+    "/v1/agents/{agent}/evaluations/{name:path}", dependencies=[scope_of(drafts.delete_entry)], responses={200: ETAG}
+)
+async def delete_evaluation(caller: Who, response: Response, agent: str, name: str, if_match: IfMatch) -> AgentSummary:
+    return with_etag(response, await drafts.delete_entry(caller, agent, "evaluations", name, if_match))

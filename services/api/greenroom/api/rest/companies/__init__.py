@@ -1,0 +1,1 @@
+"""These routes manage companies and what they own."""

@@ -1,0 +1,108 @@
+"""These routes manage companies, with their keys, sessions, secrets and audit log."""
+
+from fastapi import APIRouter, Request
+
+from greenroom.api.access import ANY_KEY, OPERATOR, scope_of
+from greenroom.api.inputs import Paged, Who, services_of
+from greenroom.api.routing import ApiRoute
+from greenroom.document.base.strict import Moment
+from greenroom.operations.base.paging import Page
+from greenroom.operations.companies import audit, console_access, keys, secrets, sessions
+from greenroom.operations.companies.console_access import SignInLink
+from greenroom.operations.companies.keys import CreatedCompany, CreatedKey, Me, NewCompany, NewKey
+from greenroom.operations.companies.secrets import NewSecret, Secret, SigningSecret
+from greenroom.operations.companies.sessions import NewSession, Session
+from greenroom.store.companies.audit import AuditEntry, AuditFilter
+from greenroom.store.companies.companies import Company, Key
+
+router = APIRouter(tags=["company"], route_class=ApiRoute)
+
+
+@router.post("/v1/companies", status_code=201, dependencies=[OPERATOR])
+async def create_company(request: Request, new: NewCompany) -> CreatedCompany:
+    return await keys.create_company(services_of(request), new)
+
+
+@router.get("/v1/companies", dependencies=[OPERATOR])
+async def list_companies(request: Request, paging: Paged) -> Page[Company]:
+    return await keys.list_companies(services_of(request), paging)
+
+
+@router.post("/v1/companies/{company_id}/keys", status_code=201, dependencies=[OPERATOR])
+async def issue_key(request: Request, company_id: str, new: NewKey) -> CreatedKey:
+    return await keys.issue_key(services_of(request), company_id, new)
+
+
+@router.get("/v1/me", dependencies=[ANY_KEY], summary="Describe the calling key")
+async def get_me(caller: Who) -> Me:
+    return await keys.who_am_i(caller)
+
+
+@router.post("/v1/keys", status_code=201, dependencies=[scope_of(keys.create_key)])
+async def create_key(caller: Who, new: NewKey) -> CreatedKey:
+    return await keys.create_key(caller, new)
+
+
+@router.get("/v1/keys", dependencies=[scope_of(keys.list_keys)])
+async def list_keys(caller: Who, paging: Paged) -> Page[Key]:
+    return await keys.list_keys(caller, paging)
+
+
+@router.delete("/v1/keys/{key_id}", dependencies=[scope_of(keys.revoke_key)])
+async def revoke_key(caller: Who, key_id: str) -> Key:
+    return await keys.revoke_key(caller, key_id)
+
+
+@router.put("/v1/secrets/{name}", dependencies=[scope_of(secrets.put_secret)])
+async def put_secret(caller: Who, name: str, new: NewSecret) -> Secret:
+    return await secrets.put_secret(caller, name, new)
+
+
+@router.get("/v1/secrets", dependencies=[scope_of(secrets.list_secrets)])
+async def list_secrets(caller: Who, paging: Paged) -> Page[Secret]:
+    return await secrets.list_secrets(caller, paging)
+
+
+@router.post("/v1/secrets/{name}/revoke", dependencies=[scope_of(secrets.revoke_secret)])
+async def revoke_secret(caller: Who, name: str) -> Secret:
+    return await secrets.revoke_secret(caller, name)
+
+
+@router.get("/v1/audit", dependencies=[scope_of(audit.list_audit)])
+async def list_audit(
+    caller: Who,
+    paging: Paged,
+    *,
+    action: str | None = None,
+    actor: str | None = None,
+    key_id: str | None = None,
+    subject: str | None = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
+) -> Page[AuditEntry]:
+    return await audit.list_audit(caller, AuditFilter(action, actor, key_id, subject, since, until), paging)
+
+
+@router.post("/v1/sessions", status_code=201, dependencies=[ANY_KEY])
+async def create_session(caller: Who, new: NewSession) -> Session:
+    return await sessions.create_session(caller, new)
+
+
+@router.post("/v1/sessions/links", status_code=201, dependencies=[scope_of(console_access.create_sign_in_link)])
+async def create_sign_in_link(caller: Who) -> SignInLink:
+    return await console_access.create_sign_in_link(caller)
+
+
+@router.delete("/v1/sessions/current", status_code=204, dependencies=[ANY_KEY])
+async def end_session(caller: Who) -> None:
+    await sessions.end_session(caller)
+
+
+@router.get("/v1/signing_secret", dependencies=[scope_of(secrets.get_signing_secret)])
+async def get_signing_secret(caller: Who) -> SigningSecret:
+    return await secrets.get_signing_secret(caller)
+
+
+@router.post("/v1/signing_secret/rotate", dependencies=[scope_of(secrets.rotate_signing_secret)])
+async def rotate_signing_secret(caller: Who) -> SigningSecret:
+    return await secrets.rotate_signing_secret(caller)

@@ -1,0 +1,34 @@
+"""These routes read and change a company's settings and its budget."""
+
+from fastapi import APIRouter
+
+from greenroom.api.access import scope_of
+from greenroom.api.inputs import Who
+from greenroom.api.routing import ApiRoute
+from greenroom.operations.companies import budgets, settings
+from greenroom.operations.companies.budgets import BudgetAnswer, BudgetRequest
+from greenroom.operations.companies.settings import SettingsChange
+from greenroom.store.companies.settings import CompanySettings
+
+router = APIRouter(tags=["settings"], route_class=ApiRoute)
+budget_router = APIRouter(tags=["budget"], route_class=ApiRoute)
+
+
+@router.get("/v1/settings", dependencies=[scope_of(settings.get_settings)])
+async def get_settings(caller: Who) -> CompanySettings:
+    return await settings.get_settings(caller)
+
+
+@router.patch("/v1/settings", dependencies=[scope_of(settings.change_settings)])
+async def change_settings(caller: Who, change: SettingsChange) -> CompanySettings:
+    return await settings.change_settings(caller, change)
+
+
+@budget_router.get("/v1/budget", dependencies=[scope_of(budgets.get_budget)])
+async def get_budget(caller: Who) -> BudgetAnswer:
+    return await budgets.get_budget(caller)
+
+
+@budget_router.put("/v1/budget", dependencies=[scope_of(budgets.set_budget)])
+async def set_budget(caller: Who, request: BudgetRequest) -> BudgetAnswer:
+    return await budgets.set_budget(caller, request)

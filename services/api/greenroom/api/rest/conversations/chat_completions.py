@@ -1,0 +1,64 @@
+"""These routes offer agents as models, to any OpenAI client."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Request, Response
+
+from greenroom.api.access import scope_of
+from greenroom.api.bodies import parse_body
+from greenroom.api.chat.answer import completion, refusal, streamed
+from greenroom.api.chat.request import Asked, CompletionRequest, read_request
+from greenroom.api.chat.responses import Completion, CompletionChunk, Model, ModelList
+from greenroom.api.documentation import DocumentedAs, event_stream, problems
+from greenroom.api.inputs import Who
+from greenroom.api.responses import JsonResponse
+from greenroom.api.routing import ApiRoute, Handler
+from greenroom.core.concurrency import offload
+from greenroom.core.errors import GreenroomError
+from greenroom.operations.conversations import completions
+from greenroom.store.agents.agents import StoredAgent
+
+
+class _OpenAiRoute(ApiRoute):
+    """A route that reads requests, and writes errors, as OpenAI clients expect."""
+
+    async def read_body(self, request: Request) -> Asked:
+        body = await parse_body(request)
+        return await offload(body.size, lambda: read_request(body))
+
+    async def respond(self, request: Request, handle: Handler) -> Response:
+        try:
+            return await super().respond(request, handle)
+        except GreenroomError as error:
+            return refusal(error)
+
+
+router = APIRouter(tags=["chat completions"], route_class=_OpenAiRoute)
+
+
+def _as_model(agent: StoredAgent) -> Model:
+    return Model(id=agent.name, object="model", created=int(agent.created_at.timestamp()), owned_by="greenroom")
+
+
+@router.post(
+    "/v1/chat/completions",
+    dependencies=[scope_of(completions.complete)],
+    response_model=Completion,
+    responses={200: event_stream({"message": CompletionChunk})} | problems(402, 502, 504),
+)
+async def create_chat_completion(caller: Who, asked: Annotated[Asked, DocumentedAs(CompletionRequest)]) -> Response:
+    request, ignored = asked.request, asked.ignored
+    answered = await completions.complete(caller, request.model, asked.chat)
+    if request.stream:
+        return streamed(request.model, answered, ignored, include_usage=request.stream_options.include_usage)
+    return JsonResponse(completion(request.model, answered, ignored))
+
+
+@router.get("/v1/models", dependencies=[scope_of(completions.list_answering)])
+async def list_models(caller: Who) -> ModelList:
+    return ModelList("list", [_as_model(agent) for agent in await completions.list_answering(caller)])
+
+
+@router.get("/v1/models/{agent}", dependencies=[scope_of(completions.get_answering)])
+async def get_model(caller: Who, agent: str) -> Model:
+    return _as_model(await completions.get_answering(caller, agent))

@@ -1,0 +1,1 @@
+"""These routes gate and publish releases."""

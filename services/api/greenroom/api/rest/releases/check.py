@@ -1,0 +1,93 @@
+"""This route is the one call that a pipeline makes. curl exits 0 on it only for a pass."""
+
+from dataclasses import fields
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Request, Response
+from pydantic import create_model
+
+from greenroom.api.access import scope_of
+from greenroom.api.disconnects import cancel_on_disconnect
+from greenroom.api.documentation import (
+    DOCUMENTATION_ONLY,
+    JSON,
+    DocumentedAs,
+    Responses,
+    headers,
+    problems,
+    schema_ref,
+    text,
+)
+from greenroom.api.inputs import Wait, Who
+from greenroom.api.problems import PROBLEM, Problem, problem
+from greenroom.api.reports.formats import written_as
+from greenroom.api.responses import JsonResponse
+from greenroom.api.routing import ApiRoute
+from greenroom.core.reading import Parsed
+from greenroom.document.document import Document
+from greenroom.operations.releases import check, reports
+from greenroom.operations.releases.check import CheckAnswer, CheckOptions
+
+router = APIRouter(tags=["runs"], route_class=ApiRoute)
+
+CheckProblem = create_model(
+    "CheckProblem",
+    __base__=Problem,
+    __cls_kwargs__=DOCUMENTATION_ONLY,
+    __doc__="A problem that holds the whole answer of a check which did not pass.",
+    **dict[str, Any]({field.name: (field.type, ...) for field in fields(CheckAnswer)}),
+)
+
+_REPORT_FORMATS = {"text/plain": "text", "text/markdown": "markdown", "application/xml": "junit", "text/xml": "junit"}
+_REPORTS = text(*_REPORT_FORMATS)["content"]
+_RESPONSES: Responses = {
+    200: {"content": _REPORTS},
+    408: headers("Retry-After"),
+    422: {"content": {PROBLEM: {"schema": {"anyOf": [schema_ref(CheckProblem), schema_ref(Problem)]}}} | _REPORTS},
+    424: {"content": {PROBLEM: {"schema": schema_ref(CheckProblem)}} | _REPORTS},
+    **problems(402),
+}
+
+
+def _accepted_format(accept: str) -> str | None:
+    """Return the report format that an `Accept` header asks for, or None for JSON."""
+    media_types = (each.partition(";")[0].strip().lower() for each in accept.split(","))
+    return next((_REPORT_FORMATS.get(each) for each in media_types if each in _REPORT_FORMATS or each == JSON), None)
+
+
+@router.post(
+    "/v1/agents/{agent}/check",
+    dependencies=[scope_of(check.check)],
+    summary="Test a document, and answer 200 only for a pass",
+    response_model=CheckAnswer,
+    responses=_RESPONSES,
+)
+async def run_check(
+    request: Request,
+    caller: Who,
+    agent: str,
+    document: Annotated[Parsed, DocumentedAs(Document)],
+    wait: Wait = 50,
+    publish: bool = False,
+    overwrite: bool = False,
+    fail_fast: bool = False,
+    stop_early: bool = False,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+) -> Response:
+    options = CheckOptions(
+        wait=wait,
+        publish=publish,
+        overwrite=overwrite,
+        fail_fast=fail_fast,
+        stop_early=stop_early,
+        idempotency_key=idempotency_key,
+    )
+    answer = await cancel_on_disconnect(request, check.check(caller, agent, document, options))
+    if answer is None:
+        # The body is empty, since curl prints the body of every try.
+        return Response(status_code=408, headers={"Retry-After": "1"})
+    failure = check.classify_failure(answer)
+    status = 200 if failure is None else 422 if failure.has_verdict else 424
+    if report_format := _accepted_format(request.headers.get("accept", "")):
+        return await written_as(report_format, await reports.report_of_check(caller, answer), status)
+    return JsonResponse(answer) if failure is None else problem(status, failure.code, failure.detail, vars(answer))

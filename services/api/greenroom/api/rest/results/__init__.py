@@ -1,0 +1,1 @@
+"""These routes read the results of runs."""

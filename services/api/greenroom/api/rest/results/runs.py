@@ -1,0 +1,112 @@
+"""These routes read a run: its status, its progress as server-sent events, its tests and its report."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Literal, get_args
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from greenroom.api.access import scope_of
+from greenroom.api.disconnects import cancel_on_disconnect
+from greenroom.api.documentation import event_stream, text
+from greenroom.api.inputs import Paged, Wait, Who
+from greenroom.api.reports.formats import written_as
+from greenroom.api.routing import ApiRoute
+from greenroom.core.jsons import dumps
+from greenroom.operations.base.paging import Page
+from greenroom.operations.releases import reports
+from greenroom.operations.results import datasets, exports, retention, run_events, run_results, run_summary
+from greenroom.operations.results.datasets import DatasetResult
+from greenroom.operations.results.retention import Keeping
+from greenroom.operations.results.run_results import Run
+from greenroom.operations.results.run_summary import Order, Reason, TestFilters
+from greenroom.operations.results.test_results import TestResult
+from greenroom.verdicts.status import Status
+
+router = APIRouter(tags=["runs"], route_class=ApiRoute)
+
+_UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+_EVENTS = {kind.type: kind for kind in get_args(run_events.RunEvent)}
+
+
+async def _encode_events(events: run_events.Events) -> AsyncIterator[bytes]:
+    yield b"retry: 1000\n\n"
+    async for each in events:
+        if each is None:
+            yield b": heartbeat\n\n"
+        else:
+            event_id, event = each
+            yield f"id: {event_id}\nevent: {event.type}\ndata: ".encode() + dumps(event) + b"\n\n"
+
+
+@router.get("/v1/agents/{agent}/runs", dependencies=[scope_of(run_results.list_runs)])
+async def list_runs(caller: Who, agent: str, paging: Paged) -> Page[Run]:
+    return await run_results.list_runs(caller, agent, paging)
+
+
+@router.get("/v1/runs/{run_id}", dependencies=[scope_of(run_results.get_run)])
+async def get_run(request: Request, caller: Who, run_id: str, wait: Wait = 0) -> Run:
+    reading = run_results.get_run(caller, run_id, wait)
+    return await (cancel_on_disconnect(request, reading) if wait else reading)
+
+
+@router.get(
+    "/v1/runs/{run_id}/events",
+    dependencies=[scope_of(run_events.follow_run, events_token=True)],
+    response_class=Response,
+    responses={200: event_stream(_EVENTS), 204: {}},
+)
+async def follow_run(
+    caller: Who,
+    run_id: str,
+    token: Annotated[str | None, Query(description="As in the run's `events_url`. It stands in for a key")] = None,
+    last_event_id: Annotated[str | None, Header()] = None,
+) -> Response:
+    events = await run_events.follow_run(caller, run_id, last_event_id)
+    if events is None:
+        # EventSource reconnects whenever a stream ends. A 204 tells it to stop.
+        return Response(status_code=204, headers=_UNBUFFERED)
+    return StreamingResponse(_encode_events(events), headers=_UNBUFFERED, media_type="text/event-stream")
+
+
+@router.get("/v1/runs/{run_id}/tests", dependencies=[scope_of(run_summary.find_tests)])
+async def list_run_tests(
+    caller: Who,
+    run_id: str,
+    paging: Paged,
+    status: Status | None = None,
+    search: Annotated[str | None, Query(description="Plain text in the name, in any letter case")] = None,
+    dataset: str | None = None,
+    reason: Annotated[str | None, Query(description="The `title` of one of the run's reasons")] = None,
+    order: Order = "suite",
+) -> Page[TestResult]:
+    return await run_summary.find_tests(caller, run_id, TestFilters(status, search, dataset, reason, order), paging)
+
+
+@router.get("/v1/runs/{run_id}/reasons", dependencies=[scope_of(run_summary.list_reasons)])
+async def list_run_reasons(caller: Who, run_id: str, paging: Paged) -> Page[Reason]:
+    return await run_summary.list_reasons(caller, run_id, paging)
+
+
+@router.get("/v1/runs/{run_id}/datasets", dependencies=[scope_of(datasets.list_datasets)])
+async def list_run_datasets(caller: Who, run_id: str, paging: Paged) -> Page[DatasetResult]:
+    return await datasets.list_datasets(caller, run_id, paging)
+
+
+@router.get(
+    "/v1/runs/{run_id}/report",
+    dependencies=[scope_of(reports.get_report)],
+    response_class=Response,
+    responses={200: text("application/xml", "text/plain", "text/markdown", "text/csv")},
+)
+async def get_report(
+    caller: Who, run_id: str, format: Literal["junit", "markdown", "text", "csv"] = "junit"
+) -> Response:
+    if format == "csv":
+        return StreamingResponse(await exports.export_results(caller, run_id), media_type="text/csv")
+    return await written_as(format, await reports.get_report(caller, run_id))
+
+
+@router.put("/v1/runs/{run_id}/kept", dependencies=[scope_of(retention.set_kept)])
+async def set_run_kept(caller: Who, run_id: str, keeping: Keeping) -> Run:
+    return await retention.set_kept(caller, run_id, keeping)

@@ -1,0 +1,51 @@
+"""These routes read and rate trials."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+
+from greenroom.api.access import scope_of
+from greenroom.api.inputs import Paged, Who
+from greenroom.api.routing import ApiRoute
+from greenroom.operations.base.paging import Page
+from greenroom.operations.results import outputs, ratings, trial_results
+from greenroom.operations.results.outputs import Selection
+from greenroom.operations.results.ratings import Rated, RatingRequest
+from greenroom.operations.results.trial_results import TrialDetail, TrialSummary
+from greenroom.verdicts.status import Status
+
+router = APIRouter(tags=["runs"], route_class=ApiRoute)
+
+
+@router.get("/v1/runs/{run_id}/trials", dependencies=[scope_of(trial_results.list_trials)])
+async def list_trials(
+    caller: Who,
+    run_id: str,
+    paging: Paged,
+    test: str | None = None,
+    status: Literal[Status, ""] | None = None,
+    side: trial_results.Side = "own",
+) -> Page[TrialSummary]:
+    return await trial_results.list_trials(caller, run_id, paging, test or None, status or None, side)
+
+
+@router.get("/v1/trials/{trial_id}", dependencies=[scope_of(trial_results.get_trial)])
+async def get_trial(caller: Who, trial_id: str) -> TrialDetail:
+    return await trial_results.get_trial(caller, trial_id)
+
+
+@router.get("/v1/trials/{trial_id}/output", dependencies=[scope_of(outputs.query_output)])
+async def query_trial_output(
+    caller: Who, trial_id: str, path: Annotated[str, Query(description="RFC 9535 JSONPath")] = "$"
+) -> Selection:
+    return await outputs.query_output(caller, trial_id, path)
+
+
+@router.put("/v1/trials/{trial_id}/rating", dependencies=[scope_of(ratings.rate_trial)])
+async def rate_trial(caller: Who, trial_id: str, request: RatingRequest) -> Rated:
+    return await ratings.rate_trial(caller, trial_id, request.rating)
+
+
+@router.delete("/v1/trials/{trial_id}/rating", dependencies=[scope_of(ratings.rate_trial)])
+async def delete_rating(caller: Who, trial_id: str) -> Rated:
+    return await ratings.rate_trial(caller, trial_id, None)

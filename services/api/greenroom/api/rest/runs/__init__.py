@@ -1,0 +1,1 @@
+"""These routes start and stop runs."""

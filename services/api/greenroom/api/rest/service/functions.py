@@ -1,0 +1,79 @@
+"""These routes call a function over plain HTTP or MCP. `api/functions/table.py` gives each function's scope."""
+
+import asyncio
+from functools import reduce
+from importlib import import_module
+from operator import or_
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, create_model
+
+from greenroom.api.access import ANY_KEY
+from greenroom.api.bodies import read_bytes
+from greenroom.api.documentation import DOCUMENTATION_ONLY, JSON, DocumentedAs, problems, schema_ref
+from greenroom.api.functions.execution import FunctionCall, execute
+from greenroom.api.functions.table import FUNCTIONS, Function
+from greenroom.api.inputs import Who
+from greenroom.api.routing import ApiRoute
+from greenroom.core.concurrency import offload
+from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.reading import Parsed, read_json
+
+router = APIRouter(tags=["functions"], route_class=ApiRoute)
+
+
+def _call_model(name: str, function: Function) -> type[BaseModel]:
+    """Make the model that documents a call of one function."""
+    literal: Any = Literal
+    return create_model(
+        f"{name[0].upper()}{name[1:]}Call",
+        __base__=FunctionCall,
+        __doc__=function.purpose,
+        __cls_kwargs__=DOCUMENTATION_ONLY,
+        function=(literal[name], ...),
+        args=(function.arguments, ...),
+    )
+
+
+AnyFunctionCall = reduce(or_, (_call_model(name, function) for name, function in FUNCTIONS.items()))
+
+
+class FunctionResult(BaseModel, extra="allow"):
+    """The answer of the matching REST call, with Greenroom's own fields in camelCase."""
+
+
+class McpMessage(BaseModel, extra="allow"):
+    """A JSON-RPC message of the Model Context Protocol."""
+
+    jsonrpc: Literal["2.0"]
+    id: str | int | None = None
+    method: str | None = None
+    params: JsonObject | None = None
+    result: Json = None
+    error: JsonObject | None = None
+
+
+_MCP_CONTENT: JsonObject = {"content": {JSON: {"schema": schema_ref(McpMessage)}}}
+
+
+@router.post("/v1/executeFunction", dependencies=[ANY_KEY], response_model=FunctionResult, responses=problems(402, 412))
+async def execute_function(caller: Who, call: Annotated[Parsed, DocumentedAs(AnyFunctionCall)]) -> JsonObject:
+    return await execute(caller, call)
+
+
+@router.post(
+    "/mcp",
+    dependencies=[ANY_KEY],
+    summary="Answer an MCP message",
+    response_model=McpMessage,
+    responses={202: {}, 400: _MCP_CONTENT, 406: _MCP_CONTENT, 415: _MCP_CONTENT},
+    openapi_extra={"requestBody": {"required": True} | _MCP_CONTENT},
+)
+async def serve_mcp(request: Request, caller: Who) -> Response:
+    body = await read_bytes(request)
+    message = await offload(len(body), lambda: read_json(body))
+    # In a thread, so that the first call's slow import holds up no other request.
+    server = await asyncio.to_thread(import_module, "greenroom.api.functions.mcp_server")
+    response: Response = await server.serve(request, caller, body, message)
+    return response
