@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Self
 
-from pydantic import Field, GetPydanticSchema, model_validator
+from pydantic import Field, model_validator
 
 from greenroom.core.errors import CouldNotRun, Fault, OutOfBudget
+from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject
 from greenroom.core.transcript import RemoteTurn, ReportedCall, Turn
 from greenroom.core.usage import Usage
 from greenroom.document.agent.remote import NOT_SEALED
 from greenroom.document.base.strict import Moment, Strict, Text
 from greenroom.document.checks.expect import Expect
+from greenroom.document.document import Document
 from greenroom.document.tests.kinds import PastMessage, Script, ScriptTurn, TestContact
 from greenroom.document.tests.mocks import Mock, ToolMocking
 from greenroom.live.dependencies import load_dependencies
@@ -26,15 +28,15 @@ from greenroom.store.agents import agents
 from greenroom.verdicts.status import Verdict
 
 # These are parts of a test, for the caller to send back. They stay JSON, so that no default is written into them.
-_MockJson = Annotated[JsonObject, GetPydanticSchema(lambda _, handler: handler.generate_schema(Mock))]
-_PastMessageJson = Annotated[JsonObject, GetPydanticSchema(lambda _, handler: handler.generate_schema(PastMessage))]
+_MockJson = Annotated[JsonObject, JsonShape(Mock)]
+_PastMessageJson = Annotated[JsonObject, JsonShape(PastMessage)]
 
 
 class PlaygroundRequest(Strict):
     text: Text | None = None
     tap: Text | None = None
     expect: Expect | None = None
-    document: JsonObject | None = None
+    document: Annotated[JsonObject, JsonShape(Document)] | None = None
     """Stands in for the draft, and is not saved."""
     history: list[PastMessage] = Field(default_factory=list)
     mocks: list[Mock] = Field(default_factory=list)

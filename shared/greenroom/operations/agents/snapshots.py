@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 from greenroom.core.concurrency import offload
+from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject
 from greenroom.core.reading import Parsed
+from greenroom.document.document import Document
 from greenroom.document.snapshots.diff import Change, Side, difference
 from greenroom.document.snapshots.snapshot import shown_document
 from greenroom.operations.agents import refs
@@ -19,7 +22,7 @@ from greenroom.store.agents.agents import SnapshotSummary, StoredAgent
 
 @dataclass(frozen=True)
 class SnapshotInFull(SnapshotSummary):
-    document: JsonObject
+    document: Annotated[JsonObject, JsonShape(Document)]
 
 
 @dataclass(frozen=True)

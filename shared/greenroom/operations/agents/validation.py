@@ -1,11 +1,14 @@
 """This operation reports everything that can be said of a document without running it."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import Fault
+from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject
 from greenroom.document.base.strict import Strict
+from greenroom.document.document import Document
 from greenroom.document.validation.datasets import PromptVariable, prompt_variables
 from greenroom.document.validation.validation import NeededMock, needed_mocks, untestable_reasons, warnings
 from greenroom.operations.agents.content import all_errors_of, draft_or_stand_in, gate_of
@@ -15,7 +18,7 @@ from greenroom.verdicts.gate import Gate
 
 
 class ValidateRequest(Strict):
-    document: JsonObject | None = None
+    document: Annotated[JsonObject, JsonShape(Document)] | None = None
     """A document to validate in place of the draft. It is not saved."""
 
 

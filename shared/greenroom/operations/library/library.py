@@ -10,10 +10,11 @@ from pydantic import AfterValidator, Field
 from greenroom.core import limits
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Conflict, Fault, NotFound, PreconditionFailed, TooLarge
+from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.reading import Parsed
 from greenroom.document.base.strict import Label, Strict
-from greenroom.document.tests.kinds import read_test
+from greenroom.document.tests.kinds import Test, read_test
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.store.base.database import Sql
@@ -56,7 +57,7 @@ class Move(Strict):
 
 @dataclass(frozen=True)
 class LibraryTest(Entry):
-    test: JsonObject
+    test: Annotated[JsonObject, JsonShape(Test)]
     """The test as it was written, with `folder` saying where it is now."""
 
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NoReturn, Self
+from typing import Annotated, Literal, NoReturn, Self
 
 from pydantic import Field, model_validator
 
 from greenroom.core.errors import BadInput, Fault, pointer_to
+from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject, as_text
 from greenroom.core.paths import strings_in
 from greenroom.core.reading import Parsed
 from greenroom.document.base.strict import Label, Strict, Text
+from greenroom.document.tests.kinds import Test
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.library import agent_use, library, test_parts
 from greenroom.operations.library.agent_use import OnClash
@@ -56,7 +58,7 @@ class MakeRequest(Strict):
 
 @dataclass(frozen=True)
 class MadeTest:
-    test: JsonObject
+    test: Annotated[JsonObject, JsonShape(Test)]
     warnings: list[Fault]
     """Where the test may differ from what happened. Its `description` holds them too."""
     test_id: str | None

@@ -8,9 +8,11 @@ from pydantic import Field
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, did_you_mean
+from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject
 from greenroom.document.base.strict import Label, Strict
 from greenroom.document.datasets.datasets import case_name
+from greenroom.document.document import Document
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.tests.kinds import BaseTest, Test
 from greenroom.store.runs.runs import PlannedTest
@@ -28,7 +30,7 @@ class RunRequest(Strict):
     """In place of each test's own."""
     release: Label | int | None = None
     """That release's agent plays the draft's tests."""
-    document: JsonObject | None = None
+    document: Annotated[JsonObject, JsonShape(Document)] | None = None
     """Stands in for the draft, and is not saved as the draft."""
     fail_fast: bool = False
     stop_early: bool = False

@@ -1,12 +1,15 @@
 """Queries on a company's settings. Only those that it has changed are stored."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import sqlalchemy as sa
 from sqlalchemy import bindparam
 from sqlalchemy.dialects.postgresql import insert
 
+from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject
+from greenroom.document.agent.models import ModelSettings
 from greenroom.store.base.database import Sql
 from greenroom.store.tables.companies import company_settings
 
@@ -15,7 +18,7 @@ CONVERSATION_DAYS = 90
 
 @dataclass(frozen=True)
 class CompanySettings:
-    default_model: JsonObject | None = None
+    default_model: Annotated[JsonObject, JsonShape(ModelSettings)] | None = None
     """A document's `model`, validated when it was set."""
     replies_enabled: bool = True
     muted_channels: list[str] = field(default_factory=list)

@@ -13,9 +13,8 @@ from greenroom.api import idempotency
 from greenroom.api.access import Access
 from greenroom.api.contract.components import SHARED_COMPONENTS
 from greenroom.api.contract.examples import add_examples
-from greenroom.api.contract.field_shapes import FIELD_SHAPES
 from greenroom.api.contract.schemas import shorten_names, tidy_fields, with_optional_name
-from greenroom.api.documentation import JSON, REFERENCED_MODELS, DocumentedAs, headers, problems
+from greenroom.api.documentation import JSON, REFERENCED_MODELS, SCHEMAS, DocumentedAs, headers, problems
 from greenroom.api.rest.companies.webhook_events import WebhookEvent
 from greenroom.api.routing import ApiRoute
 from greenroom.core.jsons import JsonObject
@@ -36,6 +35,8 @@ def openapi_document(routers: Iterable[APIRouter]) -> JsonObject:
     routes = [route for router in routers for route in router.routes if isinstance(route, ApiRoute)]
     document = _generate(routes)
     schemas = document["components"]["schemas"]
+    # `Run` cannot say this with `JsonShape`, since `RunRequest` is in a layer above it.
+    schemas["Run"]["properties"]["options"] = {"$ref": f"{SCHEMAS}RunRequest"}
     for schema in schemas.values():
         tidy_fields(schema)
     for route in routes:
@@ -56,7 +57,7 @@ def openapi_document(routers: Iterable[APIRouter]) -> JsonObject:
 
 def _generate(routes: list[ApiRoute]) -> JsonObject:
     """Return FastAPI's own document, with the schemas of the models that routes name only through `schema_ref`."""
-    models = tuple.__class_getitem__((*FIELD_SHAPES.values(), *REFERENCED_MODELS.values()))
+    models = tuple.__class_getitem__(tuple(REFERENCED_MODELS.values()))
     referenced = APIRoute("/referenced", lambda: None, response_model=Annotated[Any, DocumentedAs(models)])
     document = get_openapi(
         title="Greenroom",
@@ -66,10 +67,7 @@ def _generate(routes: list[ApiRoute]) -> JsonObject:
         webhooks=[_webhook(event) for event in get_args(WebhookEvent)],
         separate_input_output_schemas=False,
     )
-    shapes = document["paths"].pop(referenced.path)["get"]["responses"]["200"]["content"][JSON]["schema"]
-    for (owner, field), shape in zip(FIELD_SHAPES, shapes["prefixItems"], strict=False):
-        properties = document["components"]["schemas"][owner]["properties"]
-        properties[field] = shape | {key: text for key, text in properties[field].items() if key == "description"}
+    del document["paths"][referenced.path]
     # Bad input is answered with a problem, never with FastAPI's own error.
     del document["components"]["schemas"]["HTTPValidationError"], document["components"]["schemas"]["ValidationError"]
     return shorten_names(document)
