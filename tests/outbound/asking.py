@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.messages import read_messages, read_tools
+from greenroom.core.messages import OfferedTool, read_messages
 from greenroom.runtime.model import ModelRequest
 
 KEY = "sk-company-0123456789"
@@ -18,8 +18,12 @@ def tool(name="register", parameters=None):
     return {"type": "function", "function": {"name": name, "description": "Does it.", "parameters": parameters}}
 
 
+def offered(tools):
+    return [OfferedTool(**each["function"]) for each in tools]
+
+
 async def ask(model, messages=HELLO, tools=(), seconds=20):
-    return await model.complete(ModelRequest(read_messages(messages), read_tools(tools), seconds))
+    return await model.complete(ModelRequest(read_messages(messages), offered(tools), seconds))
 
 
 async def fault_of(model, **request):

@@ -6,11 +6,11 @@ import json
 import pytest
 
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.messages import read_messages, read_tools
+from greenroom.core.messages import read_messages
 from greenroom.outbound.rate_limiter import RETRIES
 from greenroom.outbound.structured import IN_WORDS, named_format
 from greenroom.runtime.model import ModelRequest
-from tests.outbound.asking import HELLO, ask, fault_of, tool
+from tests.outbound.asking import HELLO, ask, fault_of, offered, tool
 from tests.support.providers import MODELS, Call, Raw, Reply
 
 every_wire = pytest.mark.parametrize("wire", MODELS)
@@ -42,7 +42,7 @@ def is_in_words(received):
 
 
 async def ask_for(model, schema=SCHEMA, tools=()):
-    return await model.complete(ModelRequest(read_messages(HELLO), read_tools(tools), 20, schema))
+    return await model.complete(ModelRequest(read_messages(HELLO), offered(tools), 20, schema))
 
 
 @every_wire

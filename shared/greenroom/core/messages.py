@@ -105,10 +105,6 @@ def read_messages(wire: Iterable[JsonObject]) -> list[Message]:
     return [_read_message(message) for message in wire]
 
 
-def read_tools(wire: Iterable[JsonObject]) -> list[OfferedTool]:
-    return [OfferedTool(**tool["function"]) for tool in wire]
-
-
 def _read_message(wire: JsonObject) -> Message:
     match wire["role"]:
         case "user":

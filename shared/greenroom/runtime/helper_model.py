@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject, dumps
-from greenroom.core.messages import Message, UserMessage, read_messages, to_wire
+from greenroom.core.messages import Message, UserMessage, to_wire
 from greenroom.core.transcript import Exchange
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.runtime.model import Model, ModelRequest
@@ -116,10 +116,6 @@ class HelperModel:
     async def ask_json(self, messages: Sequence[Message], schema: JsonObject, read: Callable[[Json], T]) -> T:
         """Ask for JSON, and return what `read` makes of it. `read` raises Unreadable if the JSON will not do."""
         return await self.ask_text(messages, lambda text: read(json_in(text)), schema)
-
-    async def ask(self, messages: Sequence[JsonObject], read: Callable[[str], T], schema: JsonObject) -> T:
-        """Do as `ask_text` does, for messages that are given as JSON."""
-        return await self.ask_text(read_messages(messages), read, schema)
 
     async def ask_text(
         self, messages: Sequence[Message], read: Callable[[str], T], schema: JsonObject | None = None

@@ -128,7 +128,7 @@ async def _ask(context: TurnContext, world: World, turn: Turn, opening: list[Mes
         trace.messages[:0] = opening_json
     if seconds <= 0:
         raise out_of_time(context.agent)
-    request = ModelRequest(sent, context.tools, seconds, context.agent.output_schema)
+    request = ModelRequest(sent, context.agent.offered_tools, seconds, context.agent.output_schema)
     if isinstance(turn, RemoteTurn):
         completion = await ask_remote(context, world, turn, request, masks)
     else:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from greenroom.core.jsons import Json, JsonObject, as_text
-from greenroom.core.messages import Message, OfferedTool, UserMessage, read_tools, to_wire
+from greenroom.core.messages import Message, UserMessage, to_wire
 from greenroom.core.paths import ABSENT, value_at
 from greenroom.core.redaction import PLACEHOLDER
 from greenroom.core.transcript import Trace
@@ -35,14 +35,12 @@ class TurnContext:
     """For the judge of a guardrail's criterion."""
     history: list[Message] = field(default_factory=list)
     """What the model is sent after the system prompt. Change it through the methods, which update the trace."""
-    tools: list[OfferedTool] = field(init=False)
     trace: Trace = field(init=False)
     unscreened: list[int] = field(init=False, default_factory=list)
     """The positions in `history` of user messages that a test or a caller gave, until the guardrails have seen them."""
 
     def __post_init__(self) -> None:
-        self.tools = read_tools(self.agent.offered_tools)
-        self.trace = Trace(self.agent.model_as_traced, self.agent.offered_tools, to_wire(self.history))
+        self.trace = Trace(self.agent.model_as_traced, to_wire(self.agent.offered_tools), to_wire(self.history))
 
     @property
     def usage(self) -> Usage:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.messages import SystemMessage, UserMessage
 from greenroom.core.printable import printable
 from greenroom.core.redaction import shortened
 from greenroom.core.transcript import Exchange
@@ -61,13 +62,11 @@ async def ask_for_titles(
     failures = [
         {"trial": n, "reason": shortened(text, REASON_CHARACTERS)} for n, text in enumerate(reasons.values(), 1)
     ]
-    messages = [
-        {"role": "system", "content": _INSTRUCTIONS},
-        {"role": "user", "content": f"Failures:\n{fenced(trial_context.redactor.value(failures))}"},
-    ]
+    question = f"Failures:\n{fenced(trial_context.redactor.value(failures))}"
+    messages = (SystemMessage(_INSTRUCTIONS), UserMessage(question))
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
-            groups = await trial_context.helper_model("judge", exchanges).ask(messages, _groups_in, _SCHEMA)
+            groups = await trial_context.helper_model("judge", exchanges).ask_text(messages, _groups_in, _SCHEMA)
     except TimeoutError:
         raise CouldNotRun("timeout", f"The judge took over {ANSWER_SECONDS} seconds.") from None
     titled = (

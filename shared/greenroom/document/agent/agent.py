@@ -9,6 +9,7 @@ from pydantic_core import PydanticKnownError
 
 from greenroom.core.errors import did_you_mean
 from greenroom.core.jsons import JsonObject
+from greenroom.core.messages import OfferedTool
 from greenroom.core.origins import origin_of
 from greenroom.document.agent.actions import HTTP, Headers, action_named
 from greenroom.document.agent.guardrails import Guardrails
@@ -95,16 +96,9 @@ class Agent(Strict):
         return {tool.name: tool for tool in (*self.tools, *map(BUILTIN_TOOLS.__getitem__, self.builtin_tools), *pinned)}
 
     @cached_property
-    def offered_tools(self) -> list[JsonObject]:
+    def offered_tools(self) -> list[OfferedTool]:
         return [
-            {
-                "type": "function",
-                "function": {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": {"type": "object"} | tool.parameters,
-                },
-            }
+            OfferedTool(tool.name, tool.description, {"type": "object"} | tool.parameters)
             for tool in self.toolbox.values()
         ]
 
