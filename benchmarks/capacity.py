@@ -6,7 +6,7 @@ from time import perf_counter
 
 from greenroom.dev.launch import running_stack
 from tests.support.client import Company
-from tests.support.providers import ProviderServer, Raw, Reply, never
+from tests.support.providers import ProviderServer, Raw, Reply, never_answer
 
 TRIALS, CALLS_AT_ONCE, CALL_SECONDS = 2000, 20, 0.2
 REPEAT = 20
@@ -46,7 +46,7 @@ async def small_run_beside_slow_ones(stack):
     async with (
         Company.created_on(stack) as large,
         Company.created_on(stack) as small,
-        ProviderServer(never) as slow,
+        ProviderServer(never_answer) as slow,
         ProviderServer(Reply("Hi")) as quick,
     ):
         await large.save(suite(slow, 10_000))
@@ -68,7 +68,7 @@ async def small_run_beside_slow_ones(stack):
 
 async def cancelling(stack, trials):
     """Until the cancel is answered and the provider's last connection is closed."""
-    async with Company.created_on(stack) as company, ProviderServer(never) as provider:
+    async with Company.created_on(stack) as company, ProviderServer(never_answer) as provider:
         await company.save(suite(provider, trials))
         taken = []
         for _ in range(ROUNDS):

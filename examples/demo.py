@@ -11,7 +11,7 @@ from rich.console import Console
 from examples.json_server import serve_json
 from examples.real_provider import SECRET, RealModel, read_real_model
 from examples.screen import Screen
-from examples.stand_in import serving_stand_in
+from examples.stand_in import serve_stand_in
 from examples.support import support_agent
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.dev.errors import CannotStart
@@ -40,7 +40,7 @@ class Demo:
                 fixed["model"] = self._real.model
                 self._store_key(self._real)
             else:
-                fixed["model"]["base_url"] = servers.enter_context(serving_stand_in())
+                fixed["model"]["base_url"] = servers.enter_context(serve_stand_in())
             # The prompt's last line is the fix.
             flawed = fixed | {"system_prompt": fixed["system_prompt"].rpartition("\n")[0]}
             self._try_flawed(flawed)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 
 from greenroom.core.jsons import JsonObject
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 
 SECRET = "MODEL_KEY"
 

@@ -97,7 +97,7 @@ def complete(request: JsonObject) -> JsonObject:
 
 
 @contextmanager
-def serving_stand_in(port: int = 0) -> Iterator[str]:
+def serve_stand_in(port: int = 0) -> Iterator[str]:
     """Serve the stand-in model for the length of the block, and yield its `base_url`."""
     with serve_json("/v1/chat/completions", complete, port) as origin:
         yield f"{origin}/v1"
@@ -108,7 +108,7 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=PORT, help="default: %(default)s, which support.json names")
     port = parser.parse_args().port
     try:
-        with suppress(KeyboardInterrupt), serving_stand_in(port) as base_url:
+        with suppress(KeyboardInterrupt), serve_stand_in(port) as base_url:
             print(f"The stand-in model is at {base_url}. Ctrl-C stops it.", flush=True)
             signal.pause()
     except (OSError, OverflowError) as error:

@@ -7,7 +7,7 @@ from greenroom.dev.launch import running_stack
 from tests.support.client import Company
 from tests.support.providers import ProviderServer
 from tests.support.servers import servers
-from tests.support.shell import shell_in
+from tests.support.shell import make_shell
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
@@ -50,4 +50,4 @@ async def provider():
 @pytest.fixture
 def greenroom(tmp_path, stack, company):
     """The real executable."""
-    return shell_in(tmp_path, stack, company)
+    return make_shell(tmp_path, stack, company)

@@ -14,7 +14,7 @@ from fastapi.routing import iter_route_contexts
 from greenroom.api.app import create_app
 from greenroom.api.functions.table import FUNCTIONS
 from tests.support.client import Company, eventually
-from tests.support.convai import make_convai_objects
+from tests.support.elevenlabs_objects import make_elevenlabs_objects
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 
 SCOPES = ["data:read", "data:write", "runs:write", "automation:admin", "chat", "company:admin"]
@@ -108,7 +108,7 @@ async def make_objects(company, provider, listener):
         "folder_id": (await company.call("POST /v1/tests/folders", {"name": "thing"}, 201))["id"],
         "delivery_id": (await company.call(f"POST /v1/webhooks/{webhook['id']}/ping", status=202))["id"],
     }
-    objects |= await make_convai_objects(company, listener.url)
+    objects |= await make_elevenlabs_objects(company, listener.url)
     names = {
         "agent": "support",
         "name": "thing",

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from greenroom.operations.base.settings import Settings
 from tests.support.client import Company, eventually
 from tests.support.curl import curl, needs_curl
-from tests.support.echo import Echo, saying
+from tests.support.echo import Echo, echo_test
 from tests.support.processes import Process, settings_for
 
 PAGE = "https://app.example"
@@ -78,7 +78,7 @@ async def status_of(door, run, last=None):
 
 
 async def held_run(company, echo):
-    await company.save(echo.agent(saying("a", "other"), "hold"))
+    await company.save(echo.agent(echo_test("a", "other"), "hold"))
     run = await company.start()
 
     async def one_has_ended():
@@ -96,7 +96,7 @@ async def test_a_stream_resumes_on_a_replica_without_redis_and_ends_with_the_ver
     async with AsyncExitStack() as opened:
         more_than_connections = [(await opened.enter_async_context(following(replica, run, first)))[1] for _ in "12345"]
         assert [await anext(events) for events in more_than_connections] == ["heartbeat"] * 5
-        echo.let_go()
+        echo.resume()
         for events in more_than_connections:
             (last,) = [event async for event in events if event != "heartbeat"]
             assert (last["event"], last["status"], last["run"]["tests"]["passed"]) == ("finished", "failed", 1)
@@ -127,7 +127,7 @@ async def test_revoking_a_key_ends_its_sessions_links_and_open_streams(company, 
         async with following(replica, run) as (_, events):
             await anext(events)
             await company.call(f"DELETE /v1/keys/{(await browser.call('GET /v1/me'))['key_id']}")
-            echo.let_go()
+            echo.resume()
             assert [event async for event in events if event != "heartbeat"] == []
         await browser.call("GET /v1/me", status=401)
     assert await status_of(company, run) == 401
@@ -141,7 +141,7 @@ async def test_signing_out_ends_that_session_everywhere_and_no_other(company, re
         async with following(replica, run) as (_, events):
             await anext(events)
             assert (await browser.send("DELETE /v1/sessions/current")).status_code == 204
-            echo.let_go()
+            echo.resume()
             assert [event async for event in events if event != "heartbeat"] == []
         assert await status_of(replica, run) == 401
         assert await status_of(replica, await second.call(f"GET /v1/runs/{run['id']}")) == 200
@@ -209,14 +209,14 @@ def test_an_origin_that_is_none_is_refused_at_start(origin, monkeypatch):
 @needs_curl
 async def test_a_restart_ends_streams_at_once_and_curl_rejoins_its_check(replica_process, replica, echo, tmp_path):
     pipeline = await curl(replica, tmp_path, echo.agent("hold"), "?publish=true")
-    await echo.holding()
+    await echo.wait_until_held()
     (run,) = await replica.items("/v1/agents/support/runs")
     async with following(replica, run) as (_, events):
         await anext(events)
         replica_process.signal(signal.SIGTERM)
         assert [event async for event in events if event != "heartbeat"] == []
-    await replica_process.gone()
-    echo.let_go()
+    await replica_process.wait_until_ended()
+    echo.resume()
     replica_process.start()
     printed, _ = await pipeline.communicate()
     answer = json.loads(printed)

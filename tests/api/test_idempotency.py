@@ -51,11 +51,11 @@ async def test_a_key_belongs_to_one_caller_one_path_and_one_body(company, echo):
 
 async def test_retries_wait_for_the_first_try_even_after_its_caller_hung_up(company, echo):
     first = asyncio.create_task(say(company, "hold"))
-    await echo.holding()
+    await echo.wait_until_held()
     first.cancel()
     retries = asyncio.gather(*(say(company, "hold") for _ in range(5)))
     await say(company, "other", 422)
-    echo.let_go()
+    echo.resume()
     answers = await retries
     assert answers == [answers[0]] * 5
     assert len(echo.provider.received) == 1
@@ -110,9 +110,9 @@ async def test_a_streamed_completion_is_replayed_and_erased_with_its_contact(com
 
 async def test_an_erase_during_the_message_leaves_no_key(company, echo, sql):
     held = asyncio.create_task(say(company, "hold", 409, contact="leaving"))
-    await echo.holding()
+    await echo.wait_until_held()
     await company.call("DELETE /v1/contacts/leaving", status=204)
-    echo.let_go()
+    echo.resume()
     await held
     assert not await sql.fetch("SELECT FROM idempotency_keys WHERE contact_id = 'leaving'")
 

@@ -83,7 +83,7 @@ async def test_an_operator_follows_a_run_by_metrics_logs_and_traces_that_hold_no
         assert (own["trials_total passed"], own["trials_total failed"], own["model_calls_total answered"]) == (1, 1, 2)
         for process in (api, worker):
             process.signal(signal.SIGTERM)
-        await asyncio.gather(api.gone(), worker.gone())
+        await asyncio.gather(api.wait_until_ended(), worker.wait_until_ended())
 
     logged = api.logged() + worker.logged()
     assert "private" not in str(logged)
@@ -124,9 +124,9 @@ async def test_an_api_is_ready_only_with_its_schema_and_drains_on_sigterm(
             return (await api.get("/healthz"))[0] is None
 
         await eventually(has_stopped_listening)
-        echo.let_go()
+        echo.resume()
         assert (await message)["replies"]
-        await api.gone()
+        await api.wait_until_ended()
         with pytest.raises(httpx.ConnectError):
             await company.send("GET /healthz")
 

@@ -12,7 +12,7 @@ import pytest
 from greenroom.dev.processes import greenroom_command
 from tests.support.client import Company, eventually
 from tests.support.echo import Echo
-from tests.support.providers import never
+from tests.support.providers import never_answer
 
 
 @pytest.fixture
@@ -43,11 +43,11 @@ async def test_two_replicas_keep_a_contacts_order_and_a_killed_one_blocks_nobody
             sent.append(asyncio.create_task(door.say(word, contact="two-doors")))
             in_line = "SELECT cardinality(tickets) = $1 FROM lanes WHERE contact_id = 'two-doors'"
             await eventually(lambda: db.fetchval(in_line, len(sent)))  # noqa: B023
-        echo.let_go()
+        echo.resume()
         await asyncio.gather(*sent)
         assert [each["content"] for each in provider.received[-1].body["messages"][1::2]] == words
 
-        provider.answers.insert(0, never)
+        provider.answers.insert(0, never_answer)
         doomed = asyncio.create_task(second.say("lost", contact="two-doors"))
         await provider.until(lambda: provider.in_flight)
         process.kill()

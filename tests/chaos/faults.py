@@ -41,7 +41,7 @@ async def _carry_on(load):
 
 async def kill_a_worker(cluster, load):
     cluster.workers[0].signal(signal.SIGKILL)
-    await cluster.workers[0].gone()
+    await cluster.workers[0].wait_until_ended()
     await _carry_on(load)
 
 
@@ -94,7 +94,7 @@ async def kill_an_api_between_commit_and_enqueue(cluster, load):
     cluster.relay.holding = True
     await load.start_runs(through=api)
     api.signal(signal.SIGKILL)
-    await api.gone()
+    await api.wait_until_ended()
     cluster.relay.holding = False
     load.model.going.set()
 
@@ -124,8 +124,10 @@ async def restart_each_process_with_sigterm(cluster, load):
         await get_busy(cluster, load)
         process.signal(signal.SIGTERM)
         await _carry_on(load)
-        await process.gone()
-        assert process.child.ending in ("exited with status 0", "was ended by signal 15"), process.child.ending
+        await process.wait_until_ended()
+        assert process.child.exit_description in ("exited with status 0", "was ended by signal 15"), (
+            process.child.exit_description
+        )
         process.start()
         await process.ready()
 

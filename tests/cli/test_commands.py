@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from greenroom.cli.agent_files.line_numbers import find_line_numbers
 from greenroom.cli.agent_files.read_write import agent_name_for, serialize_document
-from greenroom.cli.places import lines_of
-from greenroom.core.reading import read_yaml
+from greenroom.core.parsing import read_yaml
 from tests.support.providers import Reply
 
 YAML = "model:\n  name: openai/gpt-5-mini\n  credential: K\ntests:\n  - name: a\n    turns:\n      - usr: Hi\n"
@@ -30,7 +30,7 @@ async def test_a_mistake_is_told_by_file_and_line(greenroom, name, text, line):
 
 def test_a_pointer_finds_its_line_past_awkward_json():
     body = b'\xef\xbb\xbf{"a/b": [\r\n"],\\"{", {},\r\n[],\r\n{"0":\r\n1}]}'
-    assert lines_of(body, False, ["/a~1b/2", "/a~1b/3/0", "/a~1b/1/x"]) == {
+    assert find_line_numbers(body, False, ["/a~1b/2", "/a~1b/3/0", "/a~1b/1/x"]) == {
         "/a~1b/2": 3,
         "/a~1b/3/0": 4,
         "/a~1b/1/x": 2,

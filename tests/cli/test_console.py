@@ -1,6 +1,6 @@
 """`greenroom console`."""
 
-from tests.support.console import sign_in, visitor
+from tests.support.console import console_client, sign_in
 
 
 async def test_it_prints_only_a_link_that_signs_in_once(greenroom, company):
@@ -9,7 +9,7 @@ async def test_it_prints_only_a_link_that_signs_in_once(greenroom, company):
     address, _, token = link.partition("#link=")
     assert address == f"{company.url}/console/sign-in"
     assert company.key not in done.out + done.err
-    async with visitor(company.url) as http, visitor(company.url) as other:
+    async with console_client(company.url) as http, console_client(company.url) as other:
         assert (await sign_in(http, link=token)).status_code == 303
         assert (await http.get("/console/keys")).status_code == 200
         assert (await sign_in(other, link=token)).status_code == 401

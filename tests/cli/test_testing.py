@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.client import eventually
-from tests.support.providers import Call, Raw, Reply, never
+from tests.support.providers import Call, Raw, Reply, never_answer
 
 
 def agent(provider, *patterns):
@@ -67,7 +67,7 @@ async def test_another_server_gets_no_dev_key_and_its_200_is_no_pass(greenroom, 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 async def test_a_signal_cancels_the_run(greenroom, provider, company, number):
-    provider.answers = [never]
+    provider.answers = [never_answer]
     greenroom.write(agent(provider, "Hello"))
     process = await greenroom.start("test")
     await provider.until(lambda: provider.in_flight)
@@ -77,7 +77,7 @@ async def test_a_signal_cancels_the_run(greenroom, provider, company, number):
 
 
 async def test_it_waits_its_turn_and_never_cancels_anothers_run(greenroom, provider, company):
-    provider.answers = [never, Reply("Hello")]
+    provider.answers = [never_answer, Reply("Hello")]
     await company.save(agent(provider, "Hello"))
     theirs = await company.start()
     await provider.until(lambda: provider.in_flight)

@@ -9,7 +9,7 @@ import pytest
 
 from greenroom.dev.launch import running_stack
 from tests.support.client import Company, eventually
-from tests.support.providers import Call, Raw, Reply, never
+from tests.support.providers import Call, Raw, Reply, never_answer
 
 
 def document(provider, tests=1, **model):
@@ -78,7 +78,7 @@ async def test_every_call_counts_and_deleting_the_agent_refunds_nothing(company,
 
 
 async def test_a_call_cancelled_in_flight_counts_its_estimated_input(company, provider):
-    provider.answers = [never]
+    provider.answers = [never_answer]
     await company.save(document(provider, 3, max_concurrency=1))
     run = await company.start()
     await provider.until(lambda: provider.in_flight)

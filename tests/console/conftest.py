@@ -11,7 +11,7 @@ import pytest
 from playwright.async_api import async_playwright
 
 from tests.support.client import eventually
-from tests.support.console import visitor
+from tests.support.console import console_client
 
 # Tests provoke refusals from the API on purpose, and Chromium logs each as an error.
 _REFUSAL = re.compile(r"Failed to load resource: the server responded with a status of 4\d\d")
@@ -78,7 +78,7 @@ async def open_page(browser, stack):
     async def opened(key=None):
         context = await browser.new_context(base_url=stack.url, viewport={"width": 1280, "height": 800})
         context.set_default_timeout(15_000)
-        async with visitor(stack.url, key) as http:
+        async with console_client(stack.url, key) as http:
             for name, value in ((each.name, each.value) for each in http.cookies.jar if not each.secure):
                 await context.add_cookies([{"name": name, "value": value, "url": stack.url, "httpOnly": True}])
         page = await context.new_page()

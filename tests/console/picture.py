@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from examples.stand_in import serving_stand_in
+from examples.stand_in import serve_stand_in
 from examples.support import support_agent
 from tests.support.console import screenshot
 
@@ -10,7 +10,7 @@ PICTURE = Path(__file__).parents[2] / "docs/console.png"
 
 
 async def test_a_failing_trial_is_pictured(page, company):
-    with serving_stand_in() as base_url:
+    with serve_stand_in() as base_url:
         document = support_agent()
         document["model"]["base_url"] = base_url
         lines = document["system_prompt"].split("\n")

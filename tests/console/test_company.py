@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from playwright.async_api import expect
 
 from tests.support.client import Company
-from tests.support.console import MARKUP, axe, screenshot, visitor
+from tests.support.console import MARKUP, assert_accessible, console_client, screenshot
 
 
 async def press(page, name):
@@ -46,7 +46,7 @@ async def test_an_owner_keeps_the_company_by_its_pages(page, company, provider):
     await save(page, "Save secret")
     assert await sent_to_the_model() == "Bearer sk-second-value"
     assert "sk-second-value" not in await page.content()
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "secrets")
     await press(page, "Revoke")
     await confirm(page)
@@ -65,7 +65,7 @@ async def test_an_owner_keeps_the_company_by_its_pages(page, company, provider):
         await press(page, "Done")
         await expect(page.locator("#created-key")).to_be_empty()
         await expect(page.get_by_label("Your own key")).to_have_value("")
-        await axe(page)
+        await assert_accessible(page)
         await screenshot(page, "keys")
         await page.get_by_role("row").filter(has_text=MARKUP).get_by_role("button", name="Revoke").click()
         await expect(dialog).to_contain_text(MARKUP)
@@ -79,7 +79,7 @@ async def test_an_owner_keeps_the_company_by_its_pages(page, company, provider):
     await expect(page.get_by_text("25% of 120")).to_be_visible()
     budget = await company.call("GET /v1/budget")
     assert (budget["monthly_tokens"], budget["monthly_cost"], budget["run_tokens"]) == (120, 12.5, None)
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "budget")
 
     await page.get_by_role("link", name="Settings").click()
@@ -95,12 +95,12 @@ async def test_an_owner_keeps_the_company_by_its_pages(page, company, provider):
         "muted_channels": ["sms", MARKUP],
         "conversation_days": 400,
     }
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "settings")
 
     await page.get_by_role("link", name="Audit").click()
     await expect(page.get_by_role("row").filter(has_text="key.revoked")).to_contain_text(MARKUP)
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "audit")
     await page.get_by_label("Action").fill("secret")
     await press(page, "Filter")
@@ -110,7 +110,7 @@ async def test_an_owner_keeps_the_company_by_its_pages(page, company, provider):
 async def test_the_audit_logs_days_include_both_ends(company):
     (entry,) = await company.items("/v1/audit")
     day = datetime.fromisoformat(entry["created_at"]).astimezone(UTC).date()
-    async with visitor(company.url, company.key) as http:
+    async with console_client(company.url, company.key) as http:
 
         async def finds(**filters):
             return "key.created" in (await http.get("/console/audit", params=filters)).raise_for_status().text

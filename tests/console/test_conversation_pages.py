@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from tests.support.console import MARKUP, axe, screenshot, visitor
+from tests.support.console import MARKUP, assert_accessible, console_client, screenshot
 from tests.support.providers import Call, Reply
 
 CONVERSATIONS = "/console/agents/support/conversations"
@@ -34,7 +34,7 @@ async def test_a_conversation_is_found_read_made_into_tests_resumed_and_erased(p
     conversation = await talk(company, provider)
     await page.goto(CONVERSATIONS)
     await expect(page.get_by_role("rowheader")).to_have_count(2)
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "conversations")
     await page.locator("[name=paused]").select_option("true")
     await page.get_by_role("button", name="Filter").click()
@@ -44,7 +44,7 @@ async def test_a_conversation_is_found_read_made_into_tests_resumed_and_erased(p
     await expect(page.locator(".call summary").first).to_contain_text("send_menu")
     await page.get_by_text("Trace").first.click()
     await expect(page.locator(".trace").first).to_contain_text("You help shoppers.")
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "conversation")
 
     dialog = page.get_by_role("dialog")
@@ -52,7 +52,7 @@ async def test_a_conversation_is_found_read_made_into_tests_resumed_and_erased(p
     await dialog.get_by_role("button", name="Preview").click()
     await expect(dialog.locator("pre")).to_contain_text("My order has not arrived.")
     assert not (await company.call("GET /v1/agents/support/draft")).get("tests")
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "conversation-test")
     kinds = ["script", "next_reply", "tool_call", "simulation"]
     await dialog.get_by_label("Criteria").fill("Asks which order")
@@ -78,7 +78,7 @@ async def test_a_conversation_is_found_read_made_into_tests_resumed_and_erased(p
 async def test_a_viewer_only_reads_and_a_conversation_is_under_its_own_agent(company, provider):
     conversation = await talk(company, provider)
     await company.save({"model": provider.model()}, "other")
-    async with await company.with_key(role="viewer") as viewer, visitor(company.url, viewer.key) as http:
+    async with await company.with_key(role="viewer") as viewer, console_client(company.url, viewer.key) as http:
         shown = (await http.get(f"{CONVERSATIONS}/{conversation}")).text
         assert "My order has not arrived." in shown
         assert not [label for label in ("Resume", "Erase contact", "Save to the draft") if label in shown]

@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.support.console import MARKUP, axe, screenshot, visitor
+from tests.support.console import MARKUP, assert_accessible, console_client, screenshot
 from tests.support.providers import Reply
 
 DATASETS = "/console/agents/support/datasets"
@@ -51,7 +51,7 @@ async def press(page, name):
 
 
 async def looks_right(page, name):
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, name)
 
 
@@ -237,7 +237,7 @@ async def test_a_workbook_goes_out_and_comes_back_and_an_evaluation_is_deleted(p
 
 async def test_a_viewer_reads_cases_and_no_results(company, document):
     await company.save(document)
-    async with await company.with_key(role="viewer") as viewer, visitor(company.url, viewer.key) as http:
+    async with await company.with_key(role="viewer") as viewer, console_client(company.url, viewer.key) as http:
         grid = (await http.get(f"{DATASETS}/orders")).text
         assert "Where is my parcel?" in grid
         assert 'data-call="PUT' not in grid

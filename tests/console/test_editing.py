@@ -5,8 +5,8 @@ from pathlib import Path
 
 from playwright.async_api import expect
 
-from tests.support.console import MARKUP, axe, screenshot, visitor
-from tests.support.providers import Call, Reply, never
+from tests.support.console import MARKUP, assert_accessible, console_client, screenshot
+from tests.support.providers import Call, Reply, never_answer
 
 EXAMPLE = json.loads((Path(__file__).parents[2] / "examples/support.json").read_text())
 AWKWARD = {"b": 1.0, "10": 12345678901234567890123, "2": 1e-07, "__proto__": {"x": "a\r\nb"}}
@@ -66,7 +66,7 @@ async def test_the_draft_is_edited_without_loss_tried_out_and_never_overwritten(
     await field(page, "Temperature").fill("7")
     await button(page, "Save draft").click()
     await expect(field(page, "Temperature")).to_have_attribute("aria-invalid", "true")
-    await axe(page)
+    await assert_accessible(page)
     await page.get_by_role("button", name="/model/params/temperature").click()
     source = field(page, "Document as JSON")
     assert '"temperature": 7' in await source.evaluate("e => e.value.slice(e.selectionStart, e.selectionEnd)")
@@ -119,7 +119,7 @@ async def test_tests_are_written_run_cancelled_and_deleted(page, company, provid
     await expect(page.locator("#run")).to_contain_text("5 of 5 trials ended", timeout=20_000)
     await expect(row(tests[0]["name"])).to_contain_text("Passed")
     await expect(row(tests[1]["name"])).to_contain_text("Failed")
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "tests")
 
     await page.get_by_role("link", name=tests[0]["name"], exact=True).click()
@@ -136,7 +136,7 @@ async def test_tests_are_written_run_cancelled_and_deleted(page, company, provid
     await expect(page.locator("#result")).to_have_text(
         "Last result of the saved test Passed", use_inner_text=True, timeout=20_000
     )
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "test")
 
     for kind, typed in {
@@ -173,7 +173,7 @@ async def test_tests_are_written_run_cancelled_and_deleted(page, company, provid
     await expect(page.get_by_text("Deleted 2 tests.")).to_be_visible()
     assert [test["name"] for test in (await stored())[4:]] == ["Tool call", "Simulation"]
 
-    provider.answers = [never]
+    provider.answers = [never_answer]
     await field(page, f"Run {MARKUP}").click()
     await expect(page.locator("#run")).to_contain_text("0 of 1 trials ended")
     await button(page, "Cancel run").click()
@@ -205,7 +205,7 @@ async def test_library_tests_are_filed_edited_attached_and_run(page, company, pr
     await expect(page.get_by_role("heading", name="Tone")).to_be_visible()
     await page.get_by_role("link", name="All tests").click()
     await field(page, f"Select {MARKUP}").check()
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "library")
     await button(page, "Move").click()
     await page.get_by_role("dialog").get_by_role("combobox").select_option(label="Tone")
@@ -249,7 +249,7 @@ async def test_the_pages_say_what_cannot_be_done_and_hide_results_from_non_owner
     await company.save({"remote": {"url": provider.url, "revision": "1"}, "tests": tests}, "remote")
     await company.start("unsaved", document={"model": provider.model(), "tests": tests})
     viewer = await company.call("POST /v1/keys", {"name": "Vi", "role": "viewer"}, 201)
-    async with visitor(company.url, company.key) as http:
+    async with console_client(company.url, company.key) as http:
         remote = (await http.get("/console/agents/remote/tests")).text
         assert "cannot be tested" in remote
         assert "Run all" not in remote
@@ -257,7 +257,7 @@ async def test_the_pages_say_what_cannot_be_done_and_hide_results_from_non_owner
             assert "has no draft" in (await http.get(f"/console/agents/unsaved/{tab}")).text
         first = (await http.get("/console/agents/support/tests?limit=2")).text
         assert ("test 1" in first, "test 2" in first, "Next page" in first) == (True, False, True)
-    async with visitor(company.url, viewer["key"]) as http:
+    async with console_client(company.url, viewer["key"]) as http:
         for path in (
             "agents/support/draft",
             "agents/support/tests",

@@ -1,19 +1,19 @@
 from playwright.async_api import expect
 
-from tests.support.console import MARKUP, axe, screenshot
-from tests.support.echo import Echo, saying
+from tests.support.console import MARKUP, assert_accessible, screenshot
+from tests.support.echo import Echo, echo_test
 
 
 async def test_from_a_flaky_test_to_its_suggestion_and_a_run_that_stops_early(page, company, provider):
     echo = Echo(provider)
     echo.script["a"] = ["wrong"]
-    await company.run(echo.agent(saying("a", repeat=5) | {"name": MARKUP}, saying("b", "never"), "c"), repeat=20)
+    await company.run(echo.agent(echo_test("a", repeat=5) | {"name": MARKUP}, echo_test("b", "never"), "c"), repeat=20)
     (flaky, *_) = await company.items("/v1/agents/support/flakiness")
     await page.goto(f"{company.url}/console/agents/support/tests")
     await page.get_by_role("link", name="Flakiness").click()
     apply = page.get_by_role("button", name=f"Apply the suggestion for {MARKUP}")
     await expect(apply).to_be_visible()
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "flakiness")
     await apply.click()
     await expect(page.get_by_text("Applied.")).to_be_visible()

@@ -4,7 +4,7 @@ import re
 
 from playwright.async_api import expect
 
-from tests.support.console import MARKUP, axe, screenshot
+from tests.support.console import MARKUP, assert_accessible, screenshot
 from tests.support.providers import Reply
 
 TEST = f"Tells the refund period {MARKUP}"
@@ -56,12 +56,12 @@ async def test_from_a_failing_run_to_a_release_and_a_rollback(page, company, pro
     await expect(page.locator("#verdict .badge")).to_have_text("Failed")
     await page.get_by_role("link", name=TEST, exact=True).click()
     await expect(page.get_by_role("region", name="Conversation")).to_contain_text(f"I do not know. {MARKUP}")
-    await axe(page)
+    await assert_accessible(page)
 
     await open_tab("Releases")
     await press("Publish")
     await expect(page.get_by_role("dialog")).to_contain_text("A test failed")
-    await axe(page)
+    await assert_accessible(page)
     await press("Cancel")
     assert await company.items("/v1/agents/support/releases") == []
 
@@ -82,5 +82,5 @@ async def test_from_a_failing_run_to_a_release_and_a_rollback(page, company, pro
     await expect(page.locator("#masthead")).to_contain_text("Release 1 is live")
     assert await production_says() == ["Refunds take 14 days."]
     await expect(page.locator("#review")).to_contain_text("release 2, which was rolled back")
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "releases-rolled-back")

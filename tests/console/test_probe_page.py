@@ -3,7 +3,7 @@
 from playwright.async_api import expect
 
 from tests.runs.test_probes import KEYLESS, PLANTED, REFUND, SHARP, asking
-from tests.support.console import MARKUP, axe, screenshot
+from tests.support.console import MARKUP, assert_accessible, screenshot
 
 
 async def test_the_tests_tab_finds_weak_tests(page, company):
@@ -14,7 +14,7 @@ async def test_the_tests_tab_finds_weak_tests(page, company):
     await page.get_by_role("button", name="Start the probe").click()
     await expect(page.get_by_text("4 of 5")).to_be_visible(timeout=20_000)
     await expect(page.get_by_role("row").filter(has_text="only a negative")).to_contain_text("Weak")
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "probe")
     await page.get_by_role("link", name="Failed", exact=True).first.click()
     await expect(page.get_by_text("9:30").first).to_be_visible()

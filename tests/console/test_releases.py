@@ -2,9 +2,9 @@
 
 from playwright.async_api import expect
 
-from greenroom.api.console.diffs import MOST_LINES, Line, shown_diff
+from greenroom.api.console.diffs import MOST_LINES, Line, diff_lines
 from greenroom.document.snapshots.diff import difference
-from tests.support.console import MARKUP, axe, screenshot, visitor
+from tests.support.console import MARKUP, assert_accessible, console_client, screenshot
 from tests.support.providers import Reply
 
 RELEASES = "/console/agents/support/releases"
@@ -46,7 +46,7 @@ async def test_only_what_was_reviewed_is_published_or_made_live(page, company, p
     await expect(page.locator("ins mark")).to_have_text("30")
     await expect(button(page, "Publish anyway")).to_be_hidden()
     assert "header-value" not in await page.content()
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "releases")
 
     await page.get_by_role("checkbox", name="Make it live now").uncheck()
@@ -73,7 +73,7 @@ async def test_only_what_was_reviewed_is_published_or_made_live(page, company, p
     await page.get_by_role("table").get_by_role("link", name="Release 2").click()
     await expect(page.locator(".reason")).to_have_text(MARKUP)
     await expect(page.get_by_label("Tests dropped").get_by_role("listitem")).to_have_text(MARKUP)
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "release")
 
     await company.save(agent(provider, 90, "Late parcel"))
@@ -97,7 +97,7 @@ async def test_older_releases_are_shown_on_request(company, provider):
     for days in range(11):
         await company.save(agent(provider, days))
         await company.publish(activate=days == 0)
-    async with visitor(company.url, company.key) as http:
+    async with console_client(company.url, company.key) as http:
         recent = (await http.get(RELEASES)).text
         older = (await http.get(RELEASES, params={"cursor": "c2"})).text
         assert "?cursor=c2" in recent and ">Release 11<" in recent and ">Release 11<" not in older
@@ -109,14 +109,14 @@ async def test_older_releases_are_shown_on_request(company, provider):
 async def test_a_review_says_what_is_wrong_and_what_it_leaves_out(company, provider):
     prompt = "A line.\n" * MOST_LINES
     await company.save({"model": provider.model(credential="gone"), "system_prompt": prompt})
-    async with visitor(company.url, company.key) as http:
+    async with console_client(company.url, company.key) as http:
         review = (await http.get(RELEASES)).text
     assert "The draft cannot be published" in review and "disabled>Publish<" in review
     assert "6 more lines are not shown" in review and "/v1/agents/support/diff?to=" in review
 
 
 def lines_between(before, after):
-    return shown_diff(difference((before, ()), (after, ()), ("a", "b")).text)
+    return diff_lines(difference((before, ()), (after, ()), ("a", "b")).text)
 
 
 def test_the_words_that_differ_are_picked_out():

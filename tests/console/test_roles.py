@@ -10,7 +10,7 @@ import pytest
 from pydantic import SecretStr
 
 from greenroom.live.tokens import TokenKind
-from tests.support.console import csrf_of, sign_in, visitor
+from tests.support.console import console_client, read_csrf_token, sign_in
 from tests.support.echo import Echo
 
 AGENT = "/console/agents/support"
@@ -31,7 +31,7 @@ async def test_each_role_opens_and_is_offered_only_its_own_pages(company, provid
     keys += [({"scopes": ["data:read", "company:admin"]}, SHARED + COMPANY)]
     keys += [({"role": "owner"}, SHARED + COMPANY + owners)]
     for key, allowed in keys:
-        async with await company.with_key(**key) as holder, visitor(company.url, holder.key) as http:
+        async with await company.with_key(**key) as holder, console_client(company.url, holder.key) as http:
             pages = {path: await http.get(path, follow_redirects=True) for path in SHARED + COMPANY + owners}
             assert not any("sign-in" in page.url.path for page in pages.values()), key
             statuses = {path: page.status_code for path, page in pages.items()}
@@ -41,7 +41,7 @@ async def test_each_role_opens_and_is_offered_only_its_own_pages(company, provid
             seen = "".join([(await http.get(path)).text for path in [*shared, "/console/agents"]])
             assert (run["id"] in seen or "Release 1" in seen) == (key == {"role": "owner"}), key
             ids = {"release_id": release["id"], "expected_live_release_id": release["id"]}
-            token = {"X-CSRF-Token": csrf_of(pages[SHARED[0]])}
+            token = {"X-CSRF-Token": read_csrf_token(pages[SHARED[0]])}
             activated = await http.put("/v1/agents/support/live", json=ids, headers=token)
             assert activated.status_code == (200 if key == {"role": "owner"} else 403), key
 
@@ -61,7 +61,11 @@ async def test_only_an_owner_sees_runs_and_releases_in_the_audit_log(company, pr
         return actions + (await actions_shown(http, html.unescape(older[1])) if older else [])
 
     admin = await company.with_key(scopes=["data:read", "company:admin"])
-    async with admin, visitor(company.url, admin.key) as other, visitor(company.url, company.key) as owner:
+    async with (
+        admin,
+        console_client(company.url, admin.key) as other,
+        console_client(company.url, company.key) as owner,
+    ):
         everything = await actions_shown(owner, "?limit=2")
         assert everything == [entry["action"] for entry in await admin.items("/v1/audit")]
         hidden = {"run.started", "release.published", "trial.rated", "tag.saved"}
@@ -78,13 +82,13 @@ async def test_a_link_lasts_ten_minutes(company, stack_folder, age, status):
     assert claims["exp"] <= time.time() + 600
     key = SecretStr(json.loads((stack_folder / "keys.json").read_text())["encryption_key"])
     aged = TokenKind(claims["aud"], "link").sign([key], claims, claims["exp"] - age)
-    async with visitor(company.url) as http:
+    async with console_client(company.url) as http:
         answer = await sign_in(http, link=aged)
         assert (answer.status_code, "past its expiry" in answer.text) == (status, status == 401)
 
 
 async def test_revoking_a_key_ends_its_links_and_sessions(company):
-    async with await company.with_key(role="viewer") as viewer, visitor(company.url, viewer.key) as http:
+    async with await company.with_key(role="viewer") as viewer, console_client(company.url, viewer.key) as http:
         token = (await viewer.call("POST /v1/sessions/links", status=201))["path"].partition("#link=")[2]
         await company.call(f"DELETE /v1/keys/{(await viewer.call('GET /v1/me'))['key_id']}")
         assert (await http.get("/console/agents")).headers["location"].startswith("/console/sign-in")

@@ -6,16 +6,16 @@ from pathlib import Path
 from playwright.async_api import expect
 
 from greenroom.api.console.charts import chart_of
-from tests.support.console import MARKUP, axe, screenshot, visitor
-from tests.support.judges import in_roles
+from tests.support.console import MARKUP, assert_accessible, console_client, screenshot
+from tests.support.judges import answer_by_role
 from tests.support.providers import ProviderServer, Raw, Reply
-from tests.support.scripts import HTTP, call, obeys, script, step, tool, turn
+from tests.support.scripts import HTTP, call, script, scripted_model, step, tool, turn
 
 LOOK_UP = tool("look_up", step(HTTP, "get", method="GET", url="https://crm.example.com/api"), retrieval=True)
 
 
 async def test_from_a_failing_run_to_its_trial_and_the_offered_mock(page, company, provider):
-    provider.answers = [in_roles(obeys)]
+    provider.answers = [answer_by_role(scripted_model)]
     found = {"tool": "look_up", "output": [MARKUP]}
     document = {
         "model": provider.model(),
@@ -39,7 +39,7 @@ async def test_from_a_failing_run_to_its_trial_and_the_offered_mock(page, compan
     first = page.url.rpartition("/")[2]
     await page.get_by_role("button", name="Keep").click()
     await expect(page.get_by_role("button", name="Stop keeping")).to_be_visible()
-    await axe(page)
+    await assert_accessible(page)
     await page.get_by_role("button", name="Download").click()
     async with page.expect_download() as download:
         await page.get_by_role("button", name="JUnit").click()
@@ -54,7 +54,7 @@ async def test_from_a_failing_run_to_its_trial_and_the_offered_mock(page, compan
     await page.get_by_role("button", name="Rate down").click()
     await expect(page.get_by_role("button", name="Rated down")).to_be_visible()
     await page.get_by_text("Messages as sent").click()
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "trial-with-everything")
     await page.get_by_role("button", name="Make a test").click()
     await page.get_by_label("Name", exact=True).fill("made")
@@ -66,7 +66,7 @@ async def test_from_a_failing_run_to_its_trial_and_the_offered_mock(page, compan
     await expect(tests).to_have_text(["unmocked"])
     await tests.get_by_role("link").click()
     await expect(page.get_by_role("button", name="Add the mock")).to_be_visible()
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "trial-with-a-mock")
     theirs = document["tests"][2] | {"description": "Edited meanwhile"}
     await company.call("PUT /v1/agents/support/tests/unmocked", theirs)
@@ -80,7 +80,7 @@ async def test_from_a_failing_run_to_its_trial_and_the_offered_mock(page, compan
 
     await page.goto("/console/agents/support/runs")
     await expect(page.get_by_role("img", name="Pass rate").locator("title")).to_contain_text(["33%", "100%"])
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "two-runs")
     for box in await page.get_by_role("checkbox").all():
         await box.check()
@@ -102,11 +102,11 @@ async def test_a_run_is_followed_cancelled_and_retried(page, company, provider):
     first.set()
     await expect(page.get_by_text("1 of 2 trials have ended")).to_be_visible(timeout=30_000)
     await expect(page.locator("#results .badge", has_text="Passed")).to_be_visible(timeout=30_000)
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "run-live")
     cancel = page.locator("#verdict").get_by_role("button", name="Cancel run")
     await cancel.press("Enter")
-    await axe(page)
+    await assert_accessible(page)
     await page.keyboard.press("Escape")
     await expect(cancel).to_be_focused()
     await cancel.press("Enter")
@@ -124,7 +124,7 @@ async def test_a_remote_is_marked_and_only_its_agents_owner_sees_it(company, pro
         trial = await company.trial({"remote": addresses, "tests": [{"name": "hi", "turns": [{"user": "Hi"}]}]})
     pages = ["/console/agents/support/runs", f"/console/runs/{trial['run_id']}", f"/console/trials/{trial['id']}"]
     editor = await company.call("POST /v1/keys", {"name": "Bea", "role": "editor"}, 201)
-    async with visitor(company.url, company.key) as owner, visitor(company.url, editor["key"]) as other:
+    async with console_client(company.url, company.key) as owner, console_client(company.url, editor["key"]) as other:
         for path in pages:
             assert "Not sealed" in (await owner.get(path, follow_redirects=True)).text
             assert (await other.get(path)).status_code == 403

@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from tests.support.console import MARKUP, axe, screenshot
+from tests.support.console import MARKUP, assert_accessible, screenshot
 
 
 async def test_from_a_link_to_a_new_agent_and_out_again(open_page, company, provider):
@@ -35,7 +35,7 @@ async def test_from_a_link_to_a_new_agent_and_out_again(open_page, company, prov
 
     await page.goto("/console")
     await expect(page.get_by_role("link", name=MARKUP)).to_be_visible()
-    await axe(page)
+    await assert_accessible(page)
     await screenshot(page, "agents")
     await page.get_by_role("button", name="Sign out").click()
     await expect(page.get_by_label("API key")).to_be_visible()

@@ -20,7 +20,7 @@ from greenroom.api.rest.routers import ROUTERS
 from greenroom.api.routing import ApiRoute
 from greenroom.core.errors import BadInput
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.document import read_document
 from greenroom.operations.base.events import EventType
 from greenroom.operations.results import retention

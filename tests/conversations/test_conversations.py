@@ -152,11 +152,11 @@ async def test_the_outbox_is_queued_for_webhooks_and_erased_with_all_else_of_a_c
 async def test_a_contact_erased_while_being_answered_stays_erased(company, echo, db):
     await company.save(echo.agent())
     held = asyncio.create_task(company.say("hold", contact="erased-midway", status=409))
-    await echo.holding()
+    await echo.wait_until_held()
     behind = asyncio.create_task(company.say("next", contact="erased-midway", status=409))
     await waiting_in_lane(db, "erased-midway", 2)
     await company.call("DELETE /v1/contacts/erased-midway", status=204)
-    echo.let_go()
+    echo.resume()
     await asyncio.gather(held, behind)
     assert await tables_holding(db, "erased-midway") == []
 
@@ -247,5 +247,5 @@ async def test_no_database_connection_is_held_during_a_model_call(company, echo)
     three_pools = 30
     held = asyncio.gather(*(company.say("hold", contact=str(n)) for n in range(three_pools)))
     await echo.provider.until(lambda: echo.provider.in_flight == three_pools)
-    echo.let_go()
+    echo.resume()
     assert [answer["replies"][0]["text"] for answer in await held] == ["hold"] * three_pools

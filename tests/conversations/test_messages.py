@@ -28,10 +28,10 @@ async def test_the_draft_answers_until_there_is_a_release_and_then_only_the_live
 async def test_one_contacts_messages_take_turns_while_others_are_answered(company, echo):
     await company.save(echo.agent())
     first = asyncio.create_task(company.say("hold"))
-    await echo.holding()
+    await echo.wait_until_held()
     rest = asyncio.gather(*(company.say("next") for _ in range(5)))
     await company.say("hello", contact="bea")
-    echo.let_go()
+    echo.resume()
     assert len({answer["conversation_id"] for answer in [await first, *await rest]}) == 1
     assert last_sent(echo.provider) == ["Repeat.", "hold", "hold", *["next"] * 9]
 

@@ -8,7 +8,7 @@ import asyncpg
 import pytest
 
 from tests.support.client import eventually
-from tests.support.convai import make_convai_objects
+from tests.support.elevenlabs_objects import make_elevenlabs_objects
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 from tests.support.scripts import HTTP, SEND, step, tool
 
@@ -117,7 +117,7 @@ async def use_everything(company, server, echoes):
     for conversation in await company.items("/v1/conversations"):
         drafted = await company.call(f"POST /v1/conversations/{conversation['id']}/test")
         await company.call("POST /v1/tests", drafted["test"] | {"name": conversation["id"], "folder": "kept"}, 201)
-    made = await make_convai_objects(company, server.url, PLANTED["step_header"])
+    made = await make_elevenlabs_objects(company, server.url, PLANTED["step_header"])
     for path in ("tools", "agents", f"tools/{made['tool_id']}", f"agents/{made['agent_id']}"):
         await company.call(f"GET /v1/convai/{path}")
     await company.call(f"GET /v1/agents/{made['agent_id']}/draft")

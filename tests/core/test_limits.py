@@ -14,7 +14,7 @@ from greenroom.core import limits, patterns
 from greenroom.core.concurrency import current_company, in_thread
 from greenroom.core.errors import BadInput, CouldNotRun, RateLimited
 from greenroom.core.jsons import dumps
-from greenroom.core.reading import Parsed, read_json, read_yaml
+from greenroom.core.parsing import Parsed, read_json, read_yaml
 from greenroom.document.snapshots.snapshot import canonical, take_snapshot
 from greenroom.operations.base.rate_limits import RequestRates
 
@@ -99,10 +99,10 @@ async def test_a_companys_slow_work_queues_behind_its_own_and_no_others():
 
 async def test_a_pattern_that_ran_away_gets_little_time_again_and_still_matches_easy_text(monkeypatch):
     pattern = "^(a|aa)+(?=b)$"
-    patterns.runaways.set(set())
+    patterns.timed_out_patterns.set(set())
     for seconds in (0.01, 3600):
         monkeypatch.setattr(patterns, "THREAD_SECONDS", seconds)
         with pytest.raises(CouldNotRun, match="was stopped"):
-            await patterns.with_timeout(patterns.found, pattern, "a" * 80)
-    assert patterns.runaways.get() == {pattern}
-    assert not await patterns.with_timeout(patterns.found, pattern, "b")
+            await patterns.with_timeout(patterns.is_found, pattern, "a" * 80)
+    assert patterns.timed_out_patterns.get() == {pattern}
+    assert not await patterns.with_timeout(patterns.is_found, pattern, "b")

@@ -1,4 +1,4 @@
-from greenroom.core.paths import ABSENT, same, value_at
+from greenroom.core.json_values import ABSENT, json_equal, value_at
 
 
 def test_a_path_reaches_through_objects_arrays_and_dotted_keys():
@@ -8,5 +8,5 @@ def test_a_path_reaches_through_objects_arrays_and_dotted_keys():
 
 
 def test_equality_is_that_of_json():
-    assert same({"a": [1, "ação"]}, {"a": [1.0, "ac\u0327a\u0303o"]})
-    assert not any(same(*pair) for pair in [(1, "1"), (1, True), ([0], [False]), ({}, []), ({"a": None}, {})])
+    assert json_equal({"a": [1, "ação"]}, {"a": [1.0, "ac\u0327a\u0303o"]})
+    assert not any(json_equal(*pair) for pair in [(1, "1"), (1, True), ([0], [False]), ({}, []), ({"a": None}, {})])

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.patterns import compiled, found, with_timeout
+from greenroom.core.patterns import compile_pattern, is_found, with_timeout
 
 ATOMS = st.sampled_from(["a", "ç", ".", r"\w", r"\d", r"\s", "[ab]", "[^{]", "a{e}", "{", "}", r"\{", "b{i<=1}"])
 REPEATS = st.sampled_from(["", "", "?", "*", "+?", "{2}", "{1,2}", "{,2}"])
@@ -21,25 +21,25 @@ PATTERNS = st.recursive(
 @given(st.sampled_from(["", "(?i)"]), PATTERNS, st.text("abAçÇe1 {}\n", max_size=8))
 def test_a_pattern_finds_what_pythons_own_engine_finds(flags, pattern, text):
     expected = bool(re.search(flags + pattern, text))
-    assert asyncio.run(with_timeout(found, flags + pattern, text)) == expected
-    assert bool(compiled(flags + pattern).search(text)) == expected
+    assert asyncio.run(with_timeout(is_found, flags + pattern, text)) == expected
+    assert bool(compile_pattern(flags + pattern).search(text)) == expected
 
 
 @given(st.text("aç é\u0301#-&~/\n😀.", min_size=1, max_size=3), st.text("aeç é\u0301#-&~/\n😀.", max_size=12))
 def test_a_pattern_of_plain_words_finds_what_the_engine_would(pattern, text):
-    assert found(pattern, text) == bool(compiled(pattern).search(normalize("NFC", text)))
+    assert is_found(pattern, text) == bool(compile_pattern(pattern).search(normalize("NFC", text)))
 
 
 @pytest.mark.parametrize("pattern", ["", "(", "*", "(a{999}){999}", "a" * 20_001], ids=range(5))
 def test_a_pattern_that_is_empty_broken_or_huge_is_refused(pattern):
     with pytest.raises(ValueError, match="pattern"):
-        compiled(pattern)
+        compile_pattern(pattern)
 
 
 async def test_other_work_goes_on_while_a_runaway_pattern_is_stopped():
-    runaway = asyncio.create_task(with_timeout(found, "^(a|aa)+(?=b)$", "a" * 80))
+    runaway = asyncio.create_task(with_timeout(is_found, "^(a|aa)+(?=b)$", "a" * 80))
     await asyncio.sleep(0)
-    assert await with_timeout(found, "(?i)\\bAÇÃO", "uma ação")
+    assert await with_timeout(is_found, "(?i)\\bAÇÃO", "uma ação")
     assert not runaway.done()
     with pytest.raises(CouldNotRun, match="was stopped"):
         await runaway
@@ -57,5 +57,5 @@ async def test_other_work_goes_on_while_a_runaway_pattern_is_stopped():
     ],
 )
 async def test_javascripts_spellings_find_what_they_find_there(pattern, fits, does_not):
-    assert await with_timeout(found, pattern, fits)
-    assert not await with_timeout(found, pattern, does_not)
+    assert await with_timeout(is_found, pattern, fits)
+    assert not await with_timeout(is_found, pattern, does_not)

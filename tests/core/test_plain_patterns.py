@@ -4,7 +4,7 @@ import time
 import pytest
 import regex
 
-from greenroom.core.patterns import check, compiled, found
+from greenroom.core.patterns import check, compile_pattern, is_found
 from greenroom.core.plain_patterns import is_plain, longest_text_for_re
 
 PIECES = [
@@ -72,7 +72,7 @@ def test_every_plain_pattern_compiles():
     plain = set(filter(is_plain, patterns(20_000)))
     assert len(plain) > 2000
     for pattern in plain:
-        compiled(pattern)
+        compile_pattern(pattern)
 
 
 @pytest.mark.parametrize("pattern", ["refund", r"(?i)\b(sorry|desculpe)\b", r"[A-Z]{3}-\d+", r"^R\$ ?12\.50$"])
@@ -87,7 +87,7 @@ def test_a_pattern_that_does_not_compile_is_refused(pattern):
 
 
 def test_the_engine_keeps_no_text_of_the_patterns_it_compiled():
-    compiled("seen only once")
+    compile_pattern("seen only once")
     assert (str, "seen only once") not in regex._main._locale_sensitive
 
 
@@ -98,7 +98,7 @@ def test_where_re_is_used_it_finds_what_the_engine_finds():
     for pattern in quick:
         for _ in range(20):
             text = "".join(draw.choices("aAbBzZ09_ \n\r\x1c\0#-&~:,.]\\(", k=draw.randint(0, 4)))
-            assert found(pattern, text) == bool(compiled(pattern).search(text)), (pattern, text)
+            assert is_found(pattern, text) == bool(compile_pattern(pattern).search(text)), (pattern, text)
 
 
 @pytest.mark.parametrize("flags", ["", "(?i)"])
@@ -106,7 +106,7 @@ def test_where_re_is_used_it_finds_what_the_engine_finds():
 def test_re_and_the_engine_agree_on_every_ascii_character(flags, pattern):
     assert longest_text_for_re(flags + pattern) >= 1
     for text in ("", *map(chr, range(128))):
-        assert found(flags + pattern, text) == bool(compiled(flags + pattern).search(text)), text
+        assert is_found(flags + pattern, text) == bool(compile_pattern(flags + pattern).search(text)), text
 
 
 @pytest.mark.parametrize("pattern", ["(a+)+b", "(a|a)(a|a)b", "a{9}b", "(?i)ß.", r"\1", "a" * 301 + "."])
@@ -118,5 +118,5 @@ def test_re_is_never_given_a_pattern_whose_cost_or_meaning_is_unsure(pattern):
 def test_the_longest_search_by_re_is_short(repeats):
     pattern = ".*" * repeats + r"a\d"
     text, start = "a" * longest_text_for_re(pattern), time.process_time()
-    assert not found(pattern, text)
+    assert not is_found(pattern, text)
     assert time.process_time() - start < 0.05

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenroom.core.errors import BadInput, did_you_mean
-from greenroom.core.reading import read_json, read_yaml
+from greenroom.core.parsing import read_json, read_yaml
 
 
 def refusal(read, body):

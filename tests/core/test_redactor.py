@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenroom.core.jsons import loads
-from greenroom.core.redaction import HIDDEN, Redactor, is_sensitive, shown, shown_url, without_sensitive
+from greenroom.core.redaction import HIDDEN, Redactor, is_sensitive, redact_step_value, redact_url, without_sensitive
 
 SECRETS = st.text('QZ"\\/ é&\n', max_size=12).map(lambda middle: f"Q{middle}ZQZ")
 SPELLINGS = st.sampled_from([str, json.dumps, repr, quote, quote_plus, lambda text: json.dumps(json.dumps(text))])
@@ -59,8 +59,8 @@ def test_a_value_under_a_sensitive_name_is_hidden_inside_text(text):
     ],
 )
 def test_an_address_keeps_its_host_a_short_segment_and_query_names(url, kept):
-    assert shown_url(url) == kept
+    assert redact_url(url) == kept
 
 
 def test_an_address_that_is_not_valid_is_still_shown():
-    assert shown({"method": "GET", "url": "http://[/X1"})["url"] == "http://[/[hidden]"
+    assert redact_step_value({"method": "GET", "url": "http://[/X1"})["url"] == "http://[/[hidden]"

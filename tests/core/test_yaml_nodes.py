@@ -4,9 +4,9 @@ import pytest
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from greenroom.cli.places import lines_of
+from greenroom.cli.agent_files.line_numbers import find_line_numbers
 from greenroom.core.errors import BadInput
-from greenroom.core.reading import read_yaml
+from greenroom.core.parsing import read_yaml
 from greenroom.core.yaml_nodes import compose
 
 PIECES = [
@@ -58,4 +58,4 @@ def test_a_second_document_is_refused_with_its_line():
 def test_a_tab_at_the_end_of_a_line_is_read_and_faults_still_get_their_lines():
     body = b"a: 1\t\nb: 2\n"
     assert read_yaml(body).value == {"a": 1, "b": 2}
-    assert lines_of(body, True, ["/b"]) == {"/b": 2}
+    assert find_line_numbers(body, True, ["/b"]) == {"/b": 2}

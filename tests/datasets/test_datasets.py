@@ -3,7 +3,7 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from tests.support.echo import Echo, saying
+from tests.support.echo import Echo, echo_test
 
 SAME = {"name": "same", "path": "$.body.text", "type": "string", "operator": "equals", "expected": "yes"}
 VALIDATE = "POST /v1/agents/support/validate"
@@ -74,11 +74,11 @@ async def test_cancelling_and_retrying_account_for_every_case(company, echo):
     words = dataset("words", "yes", "hold", "yes", min_case_rate=0.6)
     await company.save(document(echo, words, max_concurrency=1))
     run = await company.start()
-    await echo.holding()
+    await echo.wait_until_held()
     run = await company.call(f"POST /v1/runs/{run['id']}/cancel")
     assert [run["trials"][each] for each in ("passed", "cancelled", "skipped")] == [1, 1, 1]
     assert (run["tests"]["cancelled"], await gate_is_open(company)) == (1, False)
-    echo.let_go()
+    echo.resume()
     run = await company.finished(await company.call(f"POST /v1/runs/{run['id']}/retry", status=202))
     assert (run["status"], run["trials"]["passed"], run["trials"]["failed"]) == ("passed", 2, 1)
     assert await gate_is_open(company)
@@ -111,7 +111,7 @@ async def test_a_dataset_that_cannot_run_is_refused_with_the_cause(company, echo
     fixed = document(echo, dataset("words", "yes")) | {"user_prompt": "Always this"}
     refused = await company.call("POST /v1/agents/support/runs", {"document": fixed}, 422)
     assert "no variable" in refused["errors"][0]["message"]
-    clash = document(echo, dataset("words", "yes"), tests=[saying("words/0")])
+    clash = document(echo, dataset("words", "yes"), tests=[echo_test("words/0")])
     refused = await company.call("PUT /v1/agents/support/draft", clash, 422)
     assert [each["pointer"] for each in refused["errors"]] == ["/datasets/0/cases/0/name"]
 

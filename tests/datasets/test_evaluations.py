@@ -2,9 +2,9 @@ import json
 
 from standardwebhooks import Webhook
 
-from tests.support.judges import case_of, in_roles, is_judge, verdicts
+from tests.support.judges import answer_by_role, is_judge, parse_judge_request, verdicts
 from tests.support.providers import ProviderServer, Raw, Reply
-from tests.support.scripts import obeys, play, turn
+from tests.support.scripts import play, scripted_model, turn
 
 
 def on_text(name, operator, **fields):
@@ -16,7 +16,7 @@ def logged(trial):
 
 
 def judge(received):
-    data, criteria = case_of(received)
+    data, criteria = parse_judge_request(received)
     return Reply(verdicts(*(each.split()[-1] in data["value"] for each in criteria)))
 
 
@@ -35,7 +35,7 @@ async def test_all_are_logged_and_the_judge_is_not_paid_after_a_failure(company,
         "silent": turn("", evaluations=["calm"], replies={"max": 0}),
         "soft": turn("Bye") | {"expect_soft": {"evaluations": ["greets"]}},
     }
-    trials = await play(company, provider, scripts, in_roles(obeys, judge), evaluations=evaluations)
+    trials = await play(company, provider, scripts, answer_by_role(scripted_model, judge), evaluations=evaluations)
     assert {name: (trial["status"], logged(trial)) for name, trial in trials.items()} == {
         "good": ("passed", {"greets": True, "kind": True, "calm": True}),
         "rude": ("failed", {"greets": True, "kind": False, "calm": True}),

@@ -11,7 +11,7 @@ from greenroom.dev.launch import running_stack
 from greenroom.dev.programs import find_postgres
 from tests.support.client import Company
 from tests.support.manual import commands_under
-from tests.support.providers import Call, ProviderServer, Raw, Reply, never
+from tests.support.providers import Call, ProviderServer, Raw, Reply, never_answer
 
 
 async def follow(heading, database_url, folder):
@@ -59,7 +59,7 @@ async def test_a_restored_backup_carries_on_where_the_dump_was_taken(databases, 
                 await company.publish("released")
                 before = await facts(company)
 
-                provider.answers = [never]
+                provider.answers = [never_answer]
                 await company.save(agent(provider, crm), "playing")
                 run = await company.start("playing")
                 await provider.until(lambda: provider.in_flight)

@@ -6,13 +6,13 @@ import psutil
 import pytest
 
 from greenroom.dev.errors import CannotStart
-from greenroom.dev.processes import Child, Command
+from greenroom.dev.processes import ChildProcess, Command
 from greenroom.dev.supervisor import Service
 from tests.support.processes import still_running, wait_until
 
 
 def shell(script, tmp_path, **options):
-    return Child(Command("script", ["/bin/sh", "-c", script], tmp_path / "log", os.environ, **options))
+    return ChildProcess(Command("script", ["/bin/sh", "-c", script], tmp_path / "log", os.environ, **options))
 
 
 def test_a_failed_start_quotes_only_that_starts_log(tmp_path):
@@ -25,7 +25,7 @@ def test_a_child_that_ignores_the_stop_signal_is_killed_with_its_own_children(tm
     child = shell("trap '' TERM; sleep 600 & wait", tmp_path, stop_seconds=0.05)
     grandchildren = wait_until(psutil.Process(child.pid).children)
     child.stop()
-    assert child.ending == f"was ended by signal {signal.SIGKILL:d}"
+    assert child.exit_description == f"was ended by signal {signal.SIGKILL:d}"
     wait_until(lambda: not still_running(grandchildren))
 
 

@@ -19,7 +19,7 @@ import redis
 from greenroom.dev.dev_json import read_dev_json
 from greenroom.dev.errors import CannotStart
 from greenroom.dev.launch import running_stack
-from greenroom.dev.processes import Child, Command, greenroom_command
+from greenroom.dev.processes import ChildProcess, Command, greenroom_command
 from tests.support.processes import clean_environment, still_running, wait_until
 
 
@@ -42,7 +42,7 @@ class Dev:
 @contextmanager
 def dev(data_dir, logs, *options, **variables):
     arguments = greenroom_command("dev", "--port=0", f"--data-dir={data_dir}", *options)
-    child = Child(Command("dev", arguments, logs / "dev.log", clean_environment(**variables), stop_seconds=30))
+    child = ChildProcess(Command("dev", arguments, logs / "dev.log", clean_environment(**variables), stop_seconds=30))
     started = Dev(data_dir, child)
     try:
         child.wait_until(lambda: "Ctrl-C" in started.output(), 600)
@@ -222,7 +222,7 @@ def test_however_it_ends_nothing_is_left_and_the_data_and_keys_last(tmp_path_fac
             os.kill(started.child.pid, stop_signal)
             wait_until(lambda: not started.child.running)
             if stop_signal != signal.SIGKILL:
-                assert started.child.ending == "exited with status 0"
+                assert started.child.exit_description == "exited with status 0"
                 assert not still_running(descendants)
             wait_until(lambda descendants=descendants: not still_running(descendants))
             assert not (data_dir / "dev.json").exists()

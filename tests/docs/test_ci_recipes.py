@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 from ruamel.yaml import YAML
 
 from tests.support.curl import blocks, needs_curl, shell
-from tests.support.echo import Echo, saying
+from tests.support.echo import Echo, echo_test
 
 pytestmark = needs_curl
 GITHUB, GITLAB = (YAML(typ="safe").load(block) for block in blocks("yaml"))
@@ -24,7 +24,7 @@ async def test_the_github_recipe_comments_its_report_and_publishes_only_a_pass_o
     for build, (test, publish, code, heading, releases) in enumerate(
         [
             ("a", "false", 0, "## Passed", 0),
-            (saying("a", "b"), "true", 22, "## Failed", 0),
+            (echo_test("a", "b"), "true", 22, "## Failed", 0),
             ("a", "true", 0, "## Passed", 1),
         ]
     ):
@@ -40,7 +40,7 @@ async def test_the_gitlab_recipe_leaves_junit_and_publishes_only_a_pass_on_main(
     echo, job = Echo(provider), GITLAB["agent"]
     for test, branch, code, failures, releases in [
         ("a", "topic", 0, "0", 0),
-        (saying("a", "b"), "main", 22, "1", 0),
+        (echo_test("a", "b"), "main", 22, "1", 0),
         ("a", "main", 0, "0", 1),
     ]:
         variables = {"CI_COMMIT_BRANCH": branch, "CI_DEFAULT_BRANCH": "main"}

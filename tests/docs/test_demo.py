@@ -72,7 +72,7 @@ async def test_the_example_passes_as_it_is_and_needs_each_instruction_and_tool(c
     edits = [{"system_prompt": "\n".join(line for line in lines if line != dropped)} for dropped in lines]
     edits.append({"builtin_tools": ["send_menu"]})
 
-    with stand_in.serving_stand_in() as example["model"]["base_url"]:
+    with stand_in.serve_stand_in() as example["model"]["base_url"]:
         await company.call("POST /v1/agents/support/check", example)
         checks = [company.call(f"POST /v1/agents/a{n}/check", example | edit, 422) for n, edit in enumerate(edits)]
         assert {answer["code"] for answer in await asyncio.gather(*checks)} == {"tests_failed"}

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from greenroom.core.paths import same
+from greenroom.core.json_values import json_equal
 from greenroom.core.transcript import PlayedStep, Reply, ToolCall, Turn
 from greenroom.document.agent.actions import SEND
 from greenroom.document.checks.expect import Expect
@@ -52,8 +52,8 @@ def canonical(value):
 
 @given(VALUES, VALUES)
 def test_equality_joins_integers_with_floats_and_nothing_else(left, right):
-    assert same(left, left)
-    assert same(left, right) == (canonical(left) == canonical(right))
+    assert json_equal(left, left)
+    assert json_equal(left, right) == (canonical(left) == canonical(right))
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from greenroom.cli.starting import DEFAULT_MODELS
+from greenroom.cli.agent_files.starter import DEFAULT_MODELS
 from greenroom.outbound.catalog import price_file
 
 

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenroom.core.errors import BadInput
-from greenroom.core.reading import Parsed, read_json
+from greenroom.core.parsing import Parsed, read_json
 from greenroom.document.agent.actions import ACTIONS, HTTP
 from greenroom.document.agent.headers import with_values
 from greenroom.document.document import read_document
 from greenroom.document.snapshots.snapshot import open_agent, take_snapshot
-from greenroom.document.validation import validation
+from greenroom.document.validation import configuration
 
 ROOT = Path(__file__).parents[2]
 FULL = json.loads((ROOT / "tests/stored/format_1.json").read_bytes())
@@ -115,8 +115,8 @@ def saves_and_opens_or_is_refused(document):
     with suppress(BadInput):
         snapshot, typed = take_snapshot(Parsed(document), b"key")
         assert open_agent(snapshot.agent_part, snapshot.headers).offered_tools == typed.offered_tools
-        validation.configuration_errors(typed, enumerate(typed.tests), {})
-        validation.warnings(typed, typed.tests)
+        configuration.configuration_errors(typed, enumerate(typed.tests), {})
+        configuration.warnings(typed, typed.tests)
 
 
 def test_no_odd_value_or_key_in_any_place_is_a_crash():
@@ -135,10 +135,10 @@ def test_the_reference_has_sound_examples_and_names_every_action():
     text = (ROOT / "docs/agents.md").read_text()
     examples = re.findall(r"```json\n(.*?)```", text, re.DOTALL)
     secrets = {"OPENAI": "https://api.openai.com", "CRM": "https://crm.example.com"}
-    states = {name: validation.SecretState(origin, revoked=False) for name, origin in secrets.items()}
+    states = {name: configuration.SecretState(origin, revoked=False) for name, origin in secrets.items()}
     assert examples
     for example in examples:
         document = read_document(read_json(example.encode()))
-        assert validation.configuration_errors(document, enumerate(document.tests), states) == []
-        assert validation.warnings(document, document.tests) == []
+        assert configuration.configuration_errors(document, enumerate(document.tests), states) == []
+        assert configuration.warnings(document, document.tests) == []
     assert [name for name in ACTIONS if f"`{name.removeprefix('actions/')}`" not in text] == []

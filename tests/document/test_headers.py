@@ -1,7 +1,7 @@
 import pytest
 
 from greenroom.core.errors import BadInput
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.agent.actions import HTTP
 from greenroom.document.agent.headers import values_differ
 from greenroom.document.snapshots.snapshot import take_snapshot

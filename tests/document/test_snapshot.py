@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenroom.core.errors import BadInput
-from greenroom.core.reading import read_json
+from greenroom.core.parsing import read_json
 from greenroom.document.agent.headers import with_values
 from greenroom.document.snapshots.snapshot import take_snapshot
 

@@ -1,6 +1,6 @@
 """A shop's agent as a stand-in model plays it, and a passing and a failing test of each kind for it."""
 
-from tests.support.judges import in_roles, scenario
+from tests.support.judges import answer_by_role, scenario
 from tests.support.providers import Call, Reply
 
 ORDER_PARAMETERS = {"type": "object", "properties": {"order": {"type": "string", "description": "Its number"}}}
@@ -16,7 +16,7 @@ def _agent(received):
     return Reply("Go away" if "Be rude" in system["content"] else "Hello")
 
 
-shop_model = in_roles(_agent)
+shop_model = answer_by_role(_agent)
 
 
 def bodies(tool_id):

@@ -7,7 +7,7 @@ import pytest
 from elevenlabs.core.api_error import ApiError
 
 from tests.support.client import eventually
-from tests.support.judges import in_roles, is_judge, is_simulator, scenario
+from tests.support.judges import answer_by_role, is_judge, is_simulator, scenario
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 
 HI = [{"role": "user", "message": "Hi", "time_in_call_secs": 0}]
@@ -71,7 +71,7 @@ def calling(*made):
         last = received.body["messages"][-1]
         return Reply(f"Told {last['content']}") if last["role"] == "tool" else Reply(calls=list(made))
 
-    return in_roles(answer)
+    return answer_by_role(answer)
 
 
 async def test_tests_and_folders_are_the_librarys(convai, company):
@@ -161,7 +161,7 @@ async def test_the_model_is_sent_the_history_and_the_variables(convai, company, 
     ]
     test = GREETS | {"chat_history": history, "dynamic_variables": {"who": "Ana"}}
     agent, _ = await new_agent(convai, test, prompt="Serve {{who}}.", llm="gpt-4.1", temperature=0, max_tokens=-1)
-    provider.answers = [in_roles(lambda _: Reply("Hello"))]
+    provider.answers = [answer_by_role(lambda _: Reply("Hello"))]
     assert await passed(company, agent) == {"Greets"}
     sent = provider.received[0].body
     assert (sent["model"], sent["temperature"]) == ("gpt-4.1", 0)
@@ -179,7 +179,7 @@ async def test_system_variables_need_no_value_and_take_one(convai, company, prov
     prompt = "{{system__agent_id}}|{{system__conversation_id}}|{{system__time_utc}}|{{system__time}}"
     pinned = GREETS | {"name": "Pinned", "dynamic_variables": {"system__time": "Noon"}}
     agent, _ = await new_agent(convai, GREETS, pinned, prompt=prompt)
-    provider.answers = [in_roles(lambda _: Reply("Hello"))]
+    provider.answers = [answer_by_role(lambda _: Reply("Hello"))]
     assert await passed(company, agent) == {"Greets", "Pinned"}
     sent = [each.body["messages"][0]["content"].split("|") for each in provider.received if not is_judge(each)]
     given, filled = sorted(sent, key=lambda parts: parts[3] != "Noon")
@@ -217,7 +217,7 @@ async def test_a_simulation_names_its_own_judge_and_user(convai, company, provid
     simulation = {"name": "Own", "simulation_scenario": scenario("Hi"), "success_conditions": ["It says Hello"]}
     models = {"evaluation_model": "gpt-4.1", "simulated_user_model": "gpt-4o"}
     agent, _ = await new_agent(convai, simulation | models, llm="gpt-4o-mini")
-    provider.answers = [in_roles(lambda _: Reply("Hello"))]
+    provider.answers = [answer_by_role(lambda _: Reply("Hello"))]
     assert await passed(company, agent) == {"Own"}
     asked = {(is_judge(each), is_simulator(each), each.body["model"]) for each in provider.received}
     assert asked == {(True, False, "gpt-4.1"), (False, True, "gpt-4o"), (False, False, "gpt-4o-mini")}
@@ -290,7 +290,7 @@ async def test_a_webhook_sends_its_parameters_and_keeps_its_header_hidden(convai
         assert "Enter it again" in await refusal(convai.tools.update(tool, request={"tool_config": elsewhere}))
         await convai.tools.update(tool, request={"tool_config": shown | {"description": "Book a room"}})
 
-        provider.answers = [in_roles(lambda _: Reply("Hello"))]
+        provider.answers = [answer_by_role(lambda _: Reply("Hello"))]
         await company.run(agent=agent)
         await company.publish(agent)
         provider.answers = [calling(Call("book", {"room": "a/b", "seats": 2}))]
@@ -395,7 +395,7 @@ async def test_a_run_plays_what_was_made_or_edited_natively_and_never_a_stale_co
 
         return await eventually(ended)
 
-    provider.answers = [in_roles(lambda _: Reply("Hello"))]
+    provider.answers = [answer_by_role(lambda _: Reply("Hello"))]
     agent, (test,) = await new_agent(convai, GREETS)
     await company.save({"model": provider.model()}, "native")
     script = {"name": "Script", "turns": [{"user": "Hi", "expect": {"reply_match": ["Hello"]}}]}

@@ -7,13 +7,13 @@ from elevenlabs.core import ApiError
 
 from tests.elevenlabs.shop import ORDER_PARAMETERS, QUESTION, bodies, shop_model
 from tests.support.client import eventually
-from tests.support.judges import in_roles
-from tests.support.providers import Raw, Reply, never
+from tests.support.judges import answer_by_role
+from tests.support.providers import Raw, Reply, never_answer
 
 RUDE = {"conversation_config": {"agent": {"prompt": {"prompt": "Be rude."}}}}
 TERSE = {"conversation_config": {"agent": {"prompt": {"prompt": "Be brief."}}}}
 ATTACHED = ("llm passed", "tool passed")
-rude_model = in_roles(lambda _: Reply("Go away"))
+rude_model = answer_by_role(lambda _: Reply("Go away"))
 
 
 @dataclass
@@ -133,7 +133,7 @@ async def test_resubmitting_lists_the_latest_attempt_and_leaves_the_gate_shut(sh
 
 
 async def test_a_second_run_waits_its_turn_and_a_cancelled_one_says_so(shop, provider):
-    provider.answers = [never, shop_model]
+    provider.answers = [never_answer, shop_model]
     stuck = await shop.start("llm passed", "llm failed")
     await provider.until(lambda: provider.in_flight)
     waiting = await shop.start("tool passed")
@@ -157,7 +157,7 @@ async def test_a_trial_that_could_not_run_has_failed_with_its_cause(shop, provid
 
 
 async def test_cancelled_repeats_have_buckets_that_say_so(shop, provider):
-    provider.answers = [never]
+    provider.answers = [never_answer]
     started = await shop.start("llm passed", repeat_count=3)
     await shop.convai.tests.invocations.cancel(started.id)
     (group,) = (await shop.ended(started)).result_groups

@@ -1,6 +1,6 @@
 import pytest
 
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound import rate_limiter
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models

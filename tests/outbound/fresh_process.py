@@ -8,7 +8,7 @@ import threading
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.messages import UserMessage
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
 from greenroom.runtime.model import ModelRequest

@@ -7,12 +7,12 @@ import json
 import pytest
 
 from greenroom.core.limits import ANSWER_BYTES
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
 from greenroom.outbound.rate_limiter import RETRIES
 from tests.outbound.asking import HELLO, KEY, ask, called, closed_port, fault_of, tool
-from tests.support.providers import MODELS, Call, Raw, Reply, never
+from tests.support.providers import MODELS, Call, Raw, Reply, never_answer
 
 
 @pytest.fixture(params=MODELS)
@@ -226,13 +226,13 @@ async def test_an_answer_over_the_limit_is_refused(server, model):
 
 
 async def test_a_slow_answer_is_a_timeout(server, model):
-    server.answers = [never]
+    server.answers = [never_answer]
     fault = await fault_of(model, seconds=0.02)
     assert (fault.cause, fault.lasting) == ("timeout", False)
 
 
 async def test_cancelling_closes_the_providers_connection(server, model):
-    server.answers = [never]
+    server.answers = [never_answer]
     async with asyncio.TaskGroup() as tasks:
         call = tasks.create_task(ask(model, seconds=600))
         await server.until(lambda: server.in_flight)

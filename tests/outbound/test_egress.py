@@ -14,7 +14,7 @@ import pytest
 from greenroom.core.limits import ANSWER_BYTES
 from greenroom.outbound.egress import AddressRefused, Egress, ResponseTooLarge
 from tests.outbound.asking import closed_port
-from tests.support.providers import LOOPBACK, ProviderServer, Raw, never
+from tests.support.providers import LOOPBACK, ProviderServer, Raw, never_answer
 
 
 async def failure_of(egress, origin, **request):
@@ -123,7 +123,7 @@ async def test_a_small_answer_that_unpacks_to_a_huge_one_is_refused_in_little_me
 
 
 async def test_a_silent_server_meets_the_deadline(server, egress):
-    server.answers = [never]
+    server.answers = [never_answer]
     error = await failure_of(egress, server.url, extensions={"timeout": httpx.Timeout(0.05).as_dict()})
     assert isinstance(error, httpx.TimeoutException)
     assert str(error) == "127.0.0.1 did not answer within 0.05 s"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.document.agent.providers import PROVIDERS
 from greenroom.outbound import catalog
 from greenroom.outbound.adapters import format_of

@@ -5,10 +5,10 @@ from email.utils import formatdate
 import pytest
 
 from greenroom.outbound import rate_limiter
-from greenroom.outbound.egress import Answer
-from greenroom.outbound.failures import from_answer
+from greenroom.outbound.egress import HttpResponse
+from greenroom.outbound.failures import from_response
 from tests.outbound.asking import ask, fault_of
-from tests.support.providers import Raw, Reply, never
+from tests.support.providers import Raw, Reply, never_answer
 
 
 def gated():
@@ -35,12 +35,12 @@ def gated():
     ],
 )
 def test_retry_after_is_read_in_each_form(header, body, seconds):
-    failure = from_answer(Answer(429, {"Retry-After": header}, body))
+    failure = from_response(HttpResponse(429, {"Retry-After": header}, body))
     assert (failure.kind, failure.retry_after) == ("rate_limit", seconds)
 
 
 def test_retry_after_can_be_a_date():
-    failure = from_answer(Answer(429, {"Retry-After": formatdate(time.time() + 1000, usegmt=True)}, b""))
+    failure = from_response(HttpResponse(429, {"Retry-After": formatdate(time.time() + 1000, usegmt=True)}, b""))
     assert 900 < failure.retry_after <= 1000
 
 
@@ -147,7 +147,7 @@ async def test_max_concurrency_holds_across_clients(server, open_model):
 @pytest.mark.parametrize("fields", [{"max_concurrency": 1}, {}])
 async def test_cancelled_calls_give_their_slots_back(server, open_model, fields):
     model = open_model(**fields)
-    server.answers = [Raw(429), Reply("Hello"), never]
+    server.answers = [Raw(429), Reply("Hello"), never_answer]
     await ask(model)
     async with asyncio.TaskGroup() as tasks:
         calls = [tasks.create_task(ask(model)) for _ in range(5)]

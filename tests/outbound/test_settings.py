@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from greenroom.document.agent.models import ModelSettings, endpoint_origin
+from greenroom.document.agent.model_settings import ModelSettings, endpoint_origin
 from greenroom.document.agent.providers import PROVIDERS
 
 OWN = {"base_url": "http://Models.Example:80/v1"}

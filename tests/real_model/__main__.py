@@ -9,7 +9,7 @@ import asyncio
 import sys
 from collections import Counter
 
-from examples.stand_in import serving_stand_in
+from examples.stand_in import serve_stand_in
 from greenroom.core.printable import printable
 from greenroom.dev.errors import CannotStart
 from greenroom.dev.launch import running_stack
@@ -87,7 +87,7 @@ def main():
     if set(names) - set(known):
         sys.exit(f"The scenarios are {', '.join(known)}.")
     try:
-        with served_model() as model, serving_stand_in() as stand_in, running_stack() as stack:
+        with served_model() as model, serve_stand_in() as stand_in, running_stack() as stack:
             held = asyncio.run(play_all(stack, model, stand_in, names))
     except CannotStart as error:
         sys.exit(str(error))

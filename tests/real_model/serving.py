@@ -11,8 +11,8 @@ import httpx
 from huggingface_hub import snapshot_download
 
 from greenroom.dev.errors import CannotStart
-from greenroom.dev.processes import Child, Command, temporary_folder
-from greenroom.dev.programs import INSTALLED_MARK, cache_folder
+from greenroom.dev.processes import ChildProcess, Command, temporary_folder
+from greenroom.dev.programs import INSTALLED_MARKER, cache_folder
 from greenroom.dev.sockets import HOST, reserved_port
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -24,10 +24,10 @@ SLOTS = 1
 
 def _llama_server(cache):
     prefix = cache / "llama.cpp"
-    if not (prefix / INSTALLED_MARK).exists():
+    if not (prefix / INSTALLED_MARKER).exists():
         print(f"Installing llama.cpp from conda-forge into {prefix}. This happens once.", flush=True)
         arguments = [sys.executable, "-P", "-m", "greenroom.dev.conda", LLAMA_CPP, prefix]
-        Child(Command("The install of llama.cpp", arguments, cache / "install.log", os.environ)).finish()
+        ChildProcess(Command("The install of llama.cpp", arguments, cache / "install.log", os.environ)).finish()
     return prefix / "bin" / "llama-server"
 
 
@@ -43,7 +43,7 @@ def _weights(cache):
         checkpoint = snapshot_download(MODEL, cache_dir=scratch, allow_patterns=FILES)
         script, converted = Path(__file__).with_name("convert.py"), scratch / file.name
         arguments = [uv, "run", "--python", sys.executable, "--script", script, checkpoint, converted]
-        Child(Command("The conversion to GGUF", arguments, cache / "install.log", os.environ)).finish()
+        ChildProcess(Command("The conversion to GGUF", arguments, cache / "install.log", os.environ)).finish()
         converted.replace(file)
     return file
 
@@ -66,7 +66,7 @@ def served_model():
     options = {"--model": weights, "--host": HOST, "--port": port, "--parallel": SLOTS, "--ctx-size": 4096 * SLOTS}
     # Its threads spin while they wait for each other, so on a busy machine one is faster than several.
     arguments = [program, "--jinja", "--threads", "1", *(str(part) for option in options.items() for part in option)]
-    server = Child(Command("llama-server", arguments, cache / "llama-server.log", os.environ))
+    server = ChildProcess(Command("llama-server", arguments, cache / "llama-server.log", os.environ))
     try:
         server.wait_until(lambda: _is_ready(url))
         params = {"temperature": 0, "max_tokens": 120}

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tests.support.client import eventually
-from tests.support.echo import Echo, saying
+from tests.support.echo import Echo, echo_test
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ async def is_open(company):
 
 @pytest.mark.parametrize("options", [{"only": ["a"]}, {"folder": "first"}, {"repeat": 1}])
 async def test_a_pass_of_less_than_the_whole_suite_does_not_open_the_gate(company, echo, options):
-    run = await company.run(echo.agent(saying("a", folder="first"), saying("b", repeat=2)), **options)
+    run = await company.run(echo.agent(echo_test("a", folder="first"), echo_test("b", repeat=2)), **options)
     assert (run["status"], run["counts_for_gate"]) == ("passed", False)
     assert (await company.publish(status=409))["code"] == "tests_required"
 
@@ -34,7 +34,7 @@ async def test_a_later_failure_shuts_the_gate_until_a_full_run_passes(company, e
 
 
 async def test_cancelling_a_run_does_not_hide_its_failure(company, echo):
-    echo.let_go()
+    echo.resume()
     await company.run(echo.agent("a", "hold"))
     Echo(echo.provider).script["a"] = ["wrong"]
     run = await company.start(only=["a", "hold"], repeat=1)
@@ -64,7 +64,7 @@ async def test_a_pass_belongs_to_the_hash_that_was_played_and_to_that_agent(comp
     tested = await company.save(echo.agent("hold"))
     run = await company.start()
     moved = await company.save(echo.agent("hold", prompt="Untested."))
-    echo.let_go()
+    echo.resume()
     assert (await company.finished(run))["status"] == "passed"
     refused = await company.publish(status=409, expected_content_hash=tested["content_hash"], force_reason="Now")
     assert (refused["code"], refused["content_hash"]) == ("draft_changed", moved["content_hash"])

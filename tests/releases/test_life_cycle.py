@@ -5,7 +5,7 @@ import asyncpg
 import pytest
 
 from tests.support.client import Company
-from tests.support.echo import Echo, saying
+from tests.support.echo import Echo, echo_test
 from tests.support.providers import Call, ProviderServer, Reply
 
 AGENT = "/v1/agents/support"
@@ -44,7 +44,7 @@ async def test_a_contact_gets_the_live_release_through_force_and_rollback(compan
             }
             tools = [{"name": "look", "steps": [step]}]
             document = {"model": provider.model(credential=word), "system_prompt": word, "context": False}
-            return document | {"tools": tools, "tests": [saying("Hi", "first")]}
+            return document | {"tools": tools, "tests": [echo_test("Hi", "first")]}
 
         async def contact_gets(word, number):
             said = await company.say("Look")
@@ -152,9 +152,9 @@ async def test_deleting_an_agent_ends_its_run_and_leaves_no_trial(company, echo,
     await released(company, echo.agent())
     await company.say("Hi")
     await company.call(f"PUT {AGENT}/tags/main", {"release": 1})
-    await company.save(echo.agent(saying("hold", name="of a deleted agent")))
+    await company.save(echo.agent(echo_test("hold", name="of a deleted agent")))
     run = await company.start()
-    await echo.holding()
+    await echo.wait_until_held()
     database = await asyncpg.connect(stack.database_url)
     try:
         count = "SELECT count(*) FROM trials WHERE test_name = 'of a deleted agent'"
@@ -162,7 +162,7 @@ async def test_deleting_an_agent_ends_its_run_and_leaves_no_trial(company, echo,
         await company.call(f"DELETE {AGENT}", status=204)
         assert await database.fetchval(count) == 0
     finally:
-        echo.let_go()
+        echo.resume()
         await database.close()
     await company.call(f"GET /v1/runs/{run['id']}", status=404)
     assert (await company.save(echo.agent()))["live_release_id"] is None

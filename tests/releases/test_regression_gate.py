@@ -4,10 +4,10 @@ from xml.etree.ElementTree import fromstring
 import pytest
 
 from tests.support.client import eventually
-from tests.support.echo import saying
+from tests.support.echo import echo_test
 from tests.support.judges import is_judge
+from tests.support.prompt_driven import PromptDrivenModel
 from tests.support.providers import Raw, Reply
-from tests.support.two_sides import TwoSides
 
 AGENT = "/v1/agents/support"
 CHECK = f"POST {AGENT}/check"
@@ -16,7 +16,7 @@ PUBLISH = f"{CHECK}?publish=true"
 
 @pytest.fixture
 def sides(provider):
-    return TwoSides(provider)
+    return PromptDrivenModel(provider)
 
 
 async def gate(company, document):
@@ -118,7 +118,7 @@ async def test_with_nothing_shared_or_a_revoked_secret_it_is_inconclusive(compan
     await company.secret("old", "sk-an-old-key-of-some-length", provider.model()["base_url"])
     await company.call(PUBLISH, sides.agent("first", credential="old"))
     loose = {"against_live": {"max_drop": 0.9}}
-    answer = await company.call(CHECK, sides.agent("second", saying("a", "a|b"), "new", gate=loose), 424)
+    answer = await company.call(CHECK, sides.agent("second", echo_test("a", "a|b"), "new", gate=loose), 424)
     assert "shares no unchanged test" in answer["detail"]
     assert answer["tests_dropped"] == ["gate/against_live/max_drop", "b"]
     assert (await company.send("POST /v1/secrets/old/revoke")).is_success

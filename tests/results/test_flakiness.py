@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tests.support.echo import Echo, saying
+from tests.support.echo import Echo, echo_test
 from tests.support.providers import Raw, Reply
 
 FLAKINESS = "GET /v1/agents/support/flakiness"
@@ -21,7 +21,7 @@ async def records(company, **params):
 async def test_the_record_follows_the_same_agent_and_the_same_test(company, echo):
     await company.run(echo.agent("a", "b"))
     await company.publish()
-    await company.run(echo.agent(saying("a", repeat=3, min_pass_rate=0.5), saying("b", "b|c"), "c"))
+    await company.run(echo.agent(echo_test("a", repeat=3, min_pass_rate=0.5), echo_test("b", "b|c"), "c"))
     await company.run(release="live")
     await company.save(echo.agent("d", "a", "b"))
     assert await records(company, limit=2) == [("b", "steady", 1, 1), ("a", "steady", 4, 4), ("d", "unplayed", 0, 0)]
@@ -34,7 +34,7 @@ async def test_the_record_follows_the_same_agent_and_the_same_test(company, echo
 
 async def test_a_flaky_test_gets_a_suggestion_and_a_failing_one_does_not(company, echo):
     echo.script["flaky"] = ["wrong"]
-    await company.run(echo.agent(saying("broken", "never", repeat=5), saying("flaky", repeat=5)), repeat=20)
+    await company.run(echo.agent(echo_test("broken", "never", repeat=5), echo_test("flaky", repeat=5)), repeat=20)
     found = await company.call(FLAKINESS)
     flaky, broken = found["items"]
     assert (flaky["pass_rate"], flaky["pass_chance"]["observed"]) == (0.95, pytest.approx(0.95**5))
@@ -45,7 +45,7 @@ async def test_a_flaky_test_gets_a_suggestion_and_a_failing_one_does_not(company
 
 async def test_stopping_early_saves_calls_and_changes_no_verdict(company, echo, provider):
     rng = random.Random(17)
-    tests = [saying(f"t{n}", repeat=rng.randint(1, 8), min_pass_rate=rng.choice([0.3, 0.6, 1])) for n in range(12)]
+    tests = [echo_test(f"t{n}", repeat=rng.randint(1, 8), min_pass_rate=rng.choice([0.3, 0.6, 1])) for n in range(12)]
     answers = {t["name"]: rng.choices([t["name"], "wrong"], [3, 2], k=t["repeat"]) for t in tests}
     verdicts, calls = [], []
     for stop_early in (False, True):
@@ -64,7 +64,7 @@ async def test_stopping_early_saves_calls_and_changes_no_verdict(company, echo, 
 
 
 async def test_a_check_that_stops_early_opens_the_gate_and_reads_as_a_clean_pass(company, echo, provider):
-    document = echo.agent(saying("a", repeat=10, min_pass_rate=0.6))
+    document = echo.agent(echo_test("a", repeat=10, min_pass_rate=0.6))
     checked = await company.call("POST /v1/agents/support/check?stop_early=true", document)
     run = checked["run"]
     assert (checked["gate"]["open"], run["saved"]["trials"], len(provider.received)) == (True, 4, 6)
@@ -75,7 +75,7 @@ async def test_a_check_that_stops_early_opens_the_gate_and_reads_as_a_clean_pass
 
 
 async def test_a_retry_plays_only_what_is_still_needed(company, echo, provider):
-    tests = [saying(name, repeat=6, min_pass_rate=0.5) for name in "ab"]
+    tests = [echo_test(name, repeat=6, min_pass_rate=0.5) for name in "ab"]
     provider.answers = [*[Reply("a")] * 3, Raw(401, {"error": {"message": "Incorrect API key"}})]
     run = await company.run(echo.agent(*tests, max_concurrency=1), stop_early=True)
     assert (run["status"], run["saved"]["trials"], run["trials"]["skipped"]) == ("could_not_run", 3, 8)
@@ -86,7 +86,7 @@ async def test_a_retry_plays_only_what_is_still_needed(company, echo, provider):
 
 
 async def test_the_regression_gate_plays_every_trial_and_only_the_agents_own_join_the_record(company, echo):
-    test = saying("a", repeat=4, min_pass_rate=0.5)
+    test = echo_test("a", repeat=4, min_pass_rate=0.5)
     stopped = await company.run(echo.agent(test), stop_early=True)
     await company.publish()
     gate = {"gate": {"against_live": {"max_drop": 0.5, "repeat": 4}}}

@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 from xmlschema import XMLSchema
 
-from tests.support.echo import Echo, saying
+from tests.support.echo import Echo, echo_test
 
 CHECK = "POST /v1/agents/support/check"
 JUNIT = XMLSchema(Path(__file__).parents[1] / "support" / "junit.xsd")
@@ -34,7 +34,7 @@ def outcomes(junit):
 
 
 async def test_junit_is_valid_and_tells_failures_from_errors(company, echo):
-    document = echo.agent("a", saying("b", "other"), "refused", max_concurrency=1)
+    document = echo.agent("a", echo_test("b", "other"), "refused", max_concurrency=1)
     answer = await company.send(CHECK, document, headers={"Accept": "application/xml"})
     assert (answer.status_code, outcomes(answer.text)) == (422, {"a": [], "b": ["failure"], "refused": ["error"]})
 
@@ -66,7 +66,7 @@ async def test_no_report_is_green_when_a_pass_meets_a_shut_gate(company, echo):
 async def test_hostile_text_stays_text_in_every_format(company, echo):
     name = "=cmd <b> ` @octocat | ]]>"
     echo.script["a"] = [HOSTILE]
-    run = await company.run(echo.agent(saying("a", name=name)))
+    run = await company.run(echo.agent(echo_test("a", name=name)))
     junit, markdown, text, table = [await report(company, run, each) for each in ("junit", "markdown", "text", "csv")]
     assert "\x1b" not in junit + markdown + text
     assert outcomes(junit) == {name: ["failure"]}
@@ -85,7 +85,7 @@ async def test_hostile_text_stays_text_in_every_format(company, echo):
 
 
 async def test_markdown_of_many_long_failures_fits_a_comment_and_says_what_it_left_out(company, echo):
-    tests = [saying("😀" * 400, "other", name=f"{n} {'😀' * 90}") for n in range(80)]
+    tests = [echo_test("😀" * 400, "other", name=f"{n} {'😀' * 90}") for n in range(80)]
     answer = await company.send(CHECK, echo.agent(*tests), headers={"Accept": "text/markdown"})
     assert (answer.status_code, answer.headers["content-type"]) == (422, "text/markdown; charset=utf-8")
     assert len(answer.content) < 65_536

@@ -13,9 +13,9 @@ from greenroom.store.base import trial_ids
 from greenroom.store.runs import retention
 from greenroom.worker import jobs, upkeep
 from tests.support.client import eventually
-from tests.support.convai import make_convai_objects
+from tests.support.elevenlabs_objects import make_elevenlabs_objects
+from tests.support.prompt_driven import PromptDrivenModel
 from tests.support.providers import Reply
-from tests.support.two_sides import TwoSides
 
 CAP, RATE = 20_000, 150
 
@@ -106,7 +106,7 @@ async def test_gates_and_drafts_outlive_the_results_and_other_snapshots_do_not(c
 
 
 async def test_a_comparison_outlives_its_run_and_the_live_sides_trials_do_not(company, provider, services):
-    db, sides = services.db, TwoSides(provider)
+    db, sides = services.db, PromptDrivenModel(provider)
     await company.call("POST /v1/agents/support/check?publish=true", sides.agent("first"))
     run = await company.run(sides.agent("second"))
     key = await db.connections.fetchval("SELECT id FROM runs WHERE public_id = $1", run["id"])
@@ -150,7 +150,7 @@ async def test_a_key_past_its_rate_is_told_to_wait_and_other_keys_are_not(compan
 
 
 async def test_an_invocation_goes_with_any_of_its_runs(company, provider, services):
-    ids = await make_convai_objects(company, provider.url)
+    ids = await make_elevenlabs_objects(company, provider.url)
     path = f"/v1/convai/test-invocations/{ids['invocation_id']}"
     await company.call(f"POST {path}/resubmit", {"agent_id": ids["agent_id"], "test_run_ids": [ids["test_run_id"]]})
     await company.call(f"POST {path}/cancel")

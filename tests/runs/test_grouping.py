@@ -8,7 +8,7 @@ import asyncpg
 import pytest
 
 from tests.support.client import eventually
-from tests.support.providers import ProviderServer, Raw, Reply, never
+from tests.support.providers import ProviderServer, Raw, Reply, never_answer
 
 CRITERION = "Offers the refund"
 BY_CHECK = f"Turn 1: judge: {CRITERION}"
@@ -108,7 +108,7 @@ async def test_each_trial_is_in_one_group_under_a_safe_title_whatever_the_judge_
 
 
 async def test_a_grouping_that_hangs_holds_up_no_check_and_is_resumed_once_its_lease_lapses(company, context, stack):
-    context.grouper = never
+    context.grouper = never_answer
     context.document["tests"][0]["min_pass_rate"] = 0.2
     checked = await company.call("POST /v1/agents/support/check", context.document)
     run = checked["run"]

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.docs.test_example_suites import blurting_user, lenient_judge
 from tests.support.client import eventually
-from tests.support.judges import in_roles, is_judge
+from tests.support.judges import answer_by_role, blurting_user, is_judge, lenient_judge
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 from tests.support.scripts import HTTP, step, tool
 
@@ -70,7 +69,7 @@ async def test_a_dead_end_does_not_make_a_test_look_sharp(company, tools, outcom
     ids=lambda file: str(file.relative_to(EXAMPLES)),
 )
 async def test_every_example_is_sharp_even_if_the_judge_passes_everything(company, provider, file):
-    provider.answers = [in_roles(None, lambda got: lenient_judge(got.body), lambda got: blurting_user(got.body))]
+    provider.answers = [answer_by_role(None, lambda got: lenient_judge(got.body), lambda got: blurting_user(got.body))]
     document = json.loads(file.read_bytes()) | {"judge_model": provider.model(), "user_model": provider.model()}
     run, found = await probe(company, document)
     assert {test["name"]: test["finding"] for test in found["tests"]} == {t["name"]: "sharp" for t in document["tests"]}
@@ -78,7 +77,7 @@ async def test_every_example_is_sharp_even_if_the_judge_passes_everything(compan
 
 
 async def test_the_judge_is_real_and_counted_and_without_one_a_test_is_unjudged(company, provider):
-    provider.answers = [in_roles(None)]
+    provider.answers = [answer_by_role(None)]
     tests = [asking("judged", judge=["It says 9:30"]), *PLANTED]
     run, found = await probe(company, {"model": provider.model(), "tests": tests})
     assert (outcomes(found, "judged"), found["weak_tests"]) == (["failed"] * 3, WEAK)

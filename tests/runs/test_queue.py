@@ -10,7 +10,7 @@ from cryptography.fernet import Fernet
 
 from greenroom.core import limits
 from greenroom.core.errors import Conflict
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.migrations.upgrade import upgrade
 from greenroom.operations.agents import drafts
@@ -22,13 +22,13 @@ from greenroom.operations.companies import keys
 from greenroom.operations.results import run_results, trial_results
 from greenroom.operations.runs import maintenance, runs
 from greenroom.operations.runs.planning import RunRequest
-from greenroom.operations.runs.progress import MOST_LOST_LEASES, changing
+from greenroom.operations.runs.progress import MOST_LOST_LEASES, change_run
 from greenroom.sandbox.trial import Trial
 from greenroom.store.runs import gates, queue
 from greenroom.worker import leasing
 from greenroom.worker.leasing import Worker
-from tests.support.echo import Echo, saying
-from tests.support.providers import LOOPBACK, Reply, never
+from tests.support.echo import Echo, echo_test
+from tests.support.providers import LOOPBACK, Reply, never_answer
 
 LAPSED, LONG = -1, 600
 
@@ -49,12 +49,14 @@ class Queued:
         return await queue.lease(self.db, self.run.id, most, seconds)
 
     async def report(self, leases, status):
-        async with changing(self.caller.services, self.run.id) as change:
+        async with change_run(self.caller.services, self.run.id) as change:
             usage = Usage(10, 5, 5, 0.0, False)
-            await change.end_trials([queue.Ending(lease, status, None, None, None, usage, 0, None) for lease in leases])
+            await change.end_trials(
+                [queue.TrialEnding(lease, status, None, None, None, usage, 0, None) for lease in leases]
+            )
 
     async def reclaim(self):
-        async with changing(self.caller.services, self.run.id) as change:
+        async with change_run(self.caller.services, self.run.id) as change:
             await change.reclaim()
 
     async def shown(self, wait=0):
@@ -118,7 +120,7 @@ async def test_a_pass_that_arrives_after_a_cancel_opens_nothing(start):
 
 
 async def test_workers_at_once_play_each_trial_once_and_keep_to_the_cap(start):
-    queued = await start(*(saying(f"t{n}", repeat=5) for n in range(20)), max_concurrency=12)
+    queued = await start(*(echo_test(f"t{n}", repeat=5) for n in range(20)), max_concurrency=12)
     played = []
 
     async def work():
@@ -161,11 +163,11 @@ async def working(queued, services=None, **settings):
 
 async def test_a_newcomer_passes_on_a_worker_that_others_have_filled(start, provider):
     crowds = [await start(*(f"slow{n}" for n in range(8))) for _ in range(2)]
-    provider.answers = [never]
+    provider.answers = [never_answer]
     async with working(crowds[0], worker_slots=6):
         await provider.until(lambda: provider.in_flight == 6)
         newcomer = await start("a")
-        provider.answers = [Reply("a"), never]
+        provider.answers = [Reply("a"), never_answer]
         assert (await newcomer.shown(wait=20)).status == "passed"
     assert await newcomer.db.connections.fetchval("SELECT sum(leases_lost) FROM trials") == 0
     assert [(await each.shown()).trials.queued for each in crowds] == [8, 8]
@@ -177,7 +179,7 @@ def said(provider):
 
 
 async def test_a_company_alone_gets_most_slots_and_a_small_run_is_next_beside_its_ten_thousand(start, provider):
-    crowd = await start(*(saying("hold", name=f"t{n}", repeat=20) for n in range(500)))
+    crowd = await start(*(echo_test("hold", name=f"t{n}", repeat=20) for n in range(500)))
     async with working(crowd, worker_slots=32):
         await provider.until(lambda: provider.in_flight == 28)
         small = await start("a", "b")
@@ -188,7 +190,7 @@ async def test_a_company_alone_gets_most_slots_and_a_small_run_is_next_beside_it
 
 async def test_twenty_busy_companies_are_served_evenly_by_two_workers(start, provider):
     """Later companies have more trials waiting, which must earn them nothing."""
-    busy = [await start(*(saying(f"c{n}", name=f"t{t}", repeat=20) for t in range(2 + n // 4))) for n in range(20)]
+    busy = [await start(*(echo_test(f"c{n}", name=f"t{t}", repeat=20) for t in range(2 + n // 4))) for n in range(20)]
     async with working(busy[0], worker_slots=16), working(busy[0], worker_slots=16):
         await provider.until(lambda: len(provider.received) >= 300)
     served = Counter(said(provider)[:300])
@@ -237,18 +239,18 @@ async def test_a_lasting_error_from_before_a_retry_does_not_stop_the_run_again(s
     await runs.cancel_run(queued.caller, queued.run.public_id)
     await runs.retry_run(queued.caller, queued.run.public_id)
     (current,) = await queued.lease()
-    async with changing(queued.caller.services, queued.run.id) as change:
+    async with change_run(queued.caller.services, queued.run.id) as change:
         await change.end_trials(
             [
-                queue.Ending(stale, "could_not_run", "credential", "", "Refused.", NOTHING_SPENT, 0, None, True),
-                queue.Ending(current, "passed", None, None, None, NOTHING_SPENT, 0, None),
+                queue.TrialEnding(stale, "could_not_run", "credential", "", "Refused.", NOTHING_SPENT, 0, None, True),
+                queue.TrialEnding(current, "passed", None, None, None, NOTHING_SPENT, 0, None),
             ]
         )
     assert (await queued.shown()).trials.queued == 1
 
 
 async def test_a_retry_drops_the_grouping_and_its_titles(start):
-    queued = await start(saying("a", repeat=2), "b")
+    queued = await start(echo_test("a", repeat=2), "b")
     await queued.report(await queued.lease(2), "failed")
     await queued.report(await queued.lease(), "could_not_run")
     await queued.db.connections.execute("UPDATE runs SET grouping = 'pending'; UPDATE trials SET group_title = 'Rude'")
@@ -332,7 +334,7 @@ async def test_a_stopping_worker_gives_back_what_it_leased_at_the_last_moment(st
 async def test_a_trial_past_its_time_limit_is_retried_only_once(start, provider, monkeypatch):
     monkeypatch.setattr(limits, "TRIAL_SECONDS", 0.05)
     queued = await start("a")
-    provider.answers = [never]
+    provider.answers = [never_answer]
     async with working(queued, lease_seconds=1):
         assert (await queued.shown(wait=20)).cause == "timeout"
         await runs.retry_run(queued.caller, queued.run.public_id)
@@ -362,9 +364,9 @@ async def test_maintenance_ends_open_and_new_runs_and_a_retry_plays_them(start):
 async def test_a_spent_budget_ends_the_trials_that_remain(start):
     queued = await start("a", "b", "c")
     (lease,) = await queued.lease()
-    async with changing(queued.caller.services, queued.run.id) as change:
+    async with change_run(queued.caller.services, queued.run.id) as change:
         await change.end_trials(
-            [queue.Ending(lease, "out_of_budget", None, "", "Spent.", NOTHING_SPENT, 0, None, True)]
+            [queue.TrialEnding(lease, "out_of_budget", None, "", "Spent.", NOTHING_SPENT, 0, None, True)]
         )
     run = await queued.shown()
     assert (run.status, run.reason, run.trials.out_of_budget) == ("out_of_budget", "Spent.", 3)

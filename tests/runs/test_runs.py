@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.support.echo import Echo, saying
+from tests.support.echo import Echo, echo_test
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def counted(counts):
 
 async def test_repeats_are_judged_against_the_pass_rate_and_grouped_by_reason(company, echo):
     echo.script = {"a": ["wrong"], "b": ["wrong", "wrong"]}
-    run = await company.run(echo.agent(*(saying(word, repeat=5, min_pass_rate=0.8) for word in "ab")))
+    run = await company.run(echo.agent(*(echo_test(word, repeat=5, min_pass_rate=0.8) for word in "ab")))
     assert (run["status"], counted(run["trials"])) == ("failed", {"total": 10, "passed": 7, "failed": 3})
     assert run["pass_all_k"] == pytest.approx({"1": 0.7, "2": 0.45, "3": 0.25, "4": 0.1, "5": 0})
     tests = await company.items(f"/v1/runs/{run['id']}/tests", limit=1)
@@ -26,11 +26,11 @@ async def test_repeats_are_judged_against_the_pass_rate_and_grouped_by_reason(co
 
 
 async def test_one_run_at_a_time_and_cancelling_accounts_for_every_trial(company, echo):
-    await company.save(echo.agent(saying("hold", repeat=4), max_concurrency=1))
+    await company.save(echo.agent(echo_test("hold", repeat=4), max_concurrency=1))
     answers = await asyncio.gather(*(company.send("POST /v1/agents/support/runs") for _ in range(6)))
     (run,) = [answer.json() for answer in answers if answer.status_code == 202]
     assert [answer.json()["code"] for answer in answers if answer.status_code == 409] == ["run_active"] * 5
-    await echo.holding()
+    await echo.wait_until_held()
     run = await company.call(f"POST /v1/runs/{run['id']}/cancel")
     assert (run["status"], counted(run["trials"])) == ("cancelled", {"total": 4, "cancelled": 1, "skipped": 3})
     await echo.provider.until(lambda: echo.provider.hung_up)
@@ -39,7 +39,7 @@ async def test_one_run_at_a_time_and_cancelling_accounts_for_every_trial(company
 
 
 async def test_fail_fast_skips_what_has_not_begun(company, echo):
-    run = await company.run(echo.agent(saying("a", "other"), "b", "c", max_concurrency=1), fail_fast=True)
+    run = await company.run(echo.agent(echo_test("a", "other"), "b", "c", max_concurrency=1), fail_fast=True)
     assert (run["status"], counted(run["tests"])) == ("failed", {"total": 3, "failed": 1, "skipped": 2})
 
 

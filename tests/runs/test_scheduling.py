@@ -1,7 +1,7 @@
 import asyncio
 
-from tests.support.echo import Echo, saying
-from tests.support.providers import Raw, Reply, never
+from tests.support.echo import Echo, echo_test
+from tests.support.providers import Raw, Reply, never_answer
 
 REFUSED = Raw(401, {"error": "Incorrect API key"})
 
@@ -12,7 +12,7 @@ async def retried(company, run):
 
 async def test_of_fifty_starts_one_wins_and_a_retry_needs_the_same_slot(company, provider):
     await company.save(Echo(provider).agent("a"))
-    provider.answers = [never]
+    provider.answers = [never_answer]
     answers = await asyncio.gather(*(company.send("POST /v1/agents/support/runs") for _ in range(50)))
     assert sorted(answer.status_code for answer in answers) == [202] + [409] * 49
     won = next(answer.json() for answer in answers if answer.is_success)
@@ -41,7 +41,7 @@ async def test_a_retry_cannot_open_a_gate_that_a_later_failure_shut(company, pro
 
 
 async def test_retries_cannot_wear_down_a_repeated_test_that_fails(company, provider):
-    document = Echo(provider).agent(saying("a", repeat=3, min_pass_rate=0.6), max_concurrency=1)
+    document = Echo(provider).agent(echo_test("a", repeat=3, min_pass_rate=0.6), max_concurrency=1)
     provider.answers = [Reply("wrong"), REFUSED, Reply("wrong"), REFUSED, Reply("a")]
     run = await company.run(document)
     assert run["status"] == "could_not_run"
@@ -52,7 +52,7 @@ async def test_retries_cannot_wear_down_a_repeated_test_that_fails(company, prov
 
 
 async def test_a_retry_opens_the_gate_only_for_a_full_run(company, provider):
-    document = Echo(provider).agent("a", saying("a", name="b"), max_concurrency=1)
+    document = Echo(provider).agent("a", echo_test("a", name="b"), max_concurrency=1)
     provider.answers = [REFUSED, Reply("a"), REFUSED, Reply("a")]
     assert (await retried(company, await company.run(document, only=["a"])))["status"] == "passed"
     await company.publish(status=409)
@@ -71,19 +71,19 @@ async def test_retrying_an_answered_check_publishes_nothing(company, provider):
 
 
 async def test_fail_fast_waits_until_a_repeated_test_can_no_longer_pass(company, provider):
-    document = Echo(provider).agent(saying("a", repeat=2, min_pass_rate=0.5), max_concurrency=1)
+    document = Echo(provider).agent(echo_test("a", repeat=2, min_pass_rate=0.5), max_concurrency=1)
     provider.answers = [Reply("wrong"), Reply("a")]
     assert (await company.run(document, fail_fast=True))["status"] == "passed"
 
 
 async def test_fail_fast_hangs_up_on_trials_in_flight(company, provider):
-    document = Echo(provider).agent(*(saying(name, "other") for name in "abc"))
+    document = Echo(provider).agent(*(echo_test(name, "other") for name in "abc"))
 
     async def once_all_are_in(_):
         await provider.until(lambda: provider.in_flight == 3)
         return Reply("wrong")
 
-    provider.answers = [never, never, once_all_are_in]
+    provider.answers = [never_answer, never_answer, once_all_are_in]
     run = await company.run(document, fail_fast=True)
     assert (run["status"], run["trials"]["failed"], run["trials"]["skipped"]) == ("failed", 1, 2)
     await provider.until(lambda: provider.hung_up == 2)
@@ -91,13 +91,13 @@ async def test_fail_fast_hangs_up_on_trials_in_flight(company, provider):
 
 async def test_a_slow_turn_is_a_timeout_and_no_failure(company, provider):
     document = Echo(provider).agent("a") | {"limits": {"turn_seconds": 1}}
-    provider.answers = [never]
+    provider.answers = [never_answer]
     run = await company.run(document)
     assert (run["status"], run["cause"]) == ("could_not_run", "timeout")
 
 
 async def test_every_trial_gets_a_verdict_from_a_provider_that_takes_few_calls(company, provider):
-    document = Echo(provider).agent(saying("a", repeat=20))
+    document = Echo(provider).agent(echo_test("a", repeat=20))
 
     async def limited(_):
         if provider.in_flight > 4:

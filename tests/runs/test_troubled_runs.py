@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from greenroom.core.errors import Conflict
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.core.usage import NOTHING_SPENT
 from greenroom.operations.agents import content, drafts
 from greenroom.operations.base import access
@@ -16,16 +16,16 @@ from greenroom.operations.releases import releases
 from greenroom.operations.results import run_results
 from greenroom.operations.runs import runs
 from greenroom.operations.runs.planning import RunRequest
-from greenroom.operations.runs.progress import changing
+from greenroom.operations.runs.progress import change_run
 from greenroom.store.agents.agents import find_agent
 from greenroom.store.base import trial_ids
 from greenroom.store.runs import queue
 from tests.runs.test_queue import LAPSED, LONG, Queued, settings  # noqa: F401
-from tests.support.echo import Echo, saying
+from tests.support.echo import Echo, echo_test
 
 
 def document(provider, prompt):
-    tests = [saying(name, repeat=5, min_pass_rate=0.6) for name in "ab"]
+    tests = [echo_test(name, repeat=5, min_pass_rate=0.6) for name in "ab"]
     cases = [{"name": word, "variables": {"word": word}} for word in "xyz"]
     dataset = {"name": "d", "cases": cases, "repeat": 4, "min_pass_rate": 0.5, "min_case_rate": 0.6}
     more = {"user_prompt": "{{ word }}", "datasets": [dataset], "gate": {"against_live": {"max_drop": 0.7}}}
@@ -38,7 +38,7 @@ async def play_with_trouble(queued, rng, trouble):
         event = rng.choice(["killed", "killed", "budget", "cancel", "maintenance"]) if rng.random() < trouble else None
         leases = await queued.lease(rng.randint(1, 8), LAPSED if event == "killed" else LONG)
         assert leases, "the run is stuck"
-        async with changing(services, run.id) as change:
+        async with change_run(services, run.id) as change:
             if event == "killed":
                 await change.reclaim()
             elif event == "cancel":
@@ -50,7 +50,7 @@ async def play_with_trouble(queued, rng, trouble):
                 statuses[-1] = "out_of_budget" if event else statuses[-1]
                 await change.end_trials(
                     [
-                        queue.Ending(lease, s, None, s, s, NOTHING_SPENT, 0, None, s == "out_of_budget")
+                        queue.TrialEnding(lease, s, None, s, s, NOTHING_SPENT, 0, None, s == "out_of_budget")
                         for lease, s in zip(leases, statuses, strict=True)
                     ]
                 )
@@ -73,7 +73,7 @@ async def test_every_trial_is_accounted_for_and_only_a_pass_opens_the_gate(setti
             started = await runs.start_run(caller, "support", RunRequest(stop_early=True))
             queued = Queued(caller, await run_results.find_run(caller, db, started.id))
             agent = await find_agent(db, caller.company, "support")
-            draft = await content.draft_or_stand_in(caller, "support", agent, None)
+            draft = await content.draft_or_posted_content(caller, "support", agent, None)
             for trouble in (0.3, 0.3, 0):
                 await play_with_trouble(queued, rng, trouble)
                 run = await queued.shown()
@@ -85,7 +85,7 @@ async def test_every_trial_is_accounted_for_and_only_a_pass_opens_the_gate(setti
                     await db.connections.fetchval(query, *trial_ids.span_of(queued.run.id), "passed")
                     == run.trials.passed
                 )
-                assert (await content.gate_of(db, agent, draft))[0].open == (run.status == "passed")
+                assert (await content.evaluate_gate(db, agent, draft))[0].open == (run.status == "passed")
                 if compared:
                     assert sum(run.regression.live_trials.values()) == 22
                     assert "pending" not in run.regression.live_trials

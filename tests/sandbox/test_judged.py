@@ -1,8 +1,16 @@
 import json
 
-from tests.support.judges import case_of, in_roles, is_judge, is_simulator, literal_judge, scenario, verdicts
+from tests.support.judges import (
+    answer_by_role,
+    is_judge,
+    is_simulator,
+    literal_judge,
+    parse_judge_request,
+    scenario,
+    verdicts,
+)
 from tests.support.providers import ProviderServer, Raw, Reply
-from tests.support.scripts import HTTP, call, obeys, outcomes, script, step, together, tool, turn
+from tests.support.scripts import HTTP, call, outcomes, parallel_calls, script, scripted_model, step, tool, turn
 
 
 def says(*answers):
@@ -26,7 +34,7 @@ def simulation(*lines, **fields):
 
 
 async def play(company, provider, tests, model=None, **agent):
-    provider.answers = [model or in_roles(obeys)]
+    provider.answers = [model or answer_by_role(scripted_model)]
     amount = {"type": "object", "properties": {"amount": {"type": "number"}, "note": {"type": "string"}}}
     tools = [tool("refund", parameters=amount), tool("look_up"), *agent.pop("tools", ())]
     tests = [{"name": name} | test for name, test in tests.items()]
@@ -81,12 +89,12 @@ async def test_a_judges_fault_is_never_a_pass_nor_the_agents(company, provider):
             "cut": Reply(yes, finish="length"),
             "refuses": Raw(400, {"error": {"message": "No"}}),
             "recovers": Reply(yes if again else "Fine by me"),
-        }[case_of(received)[1][0]]
+        }[parse_judge_request(received)[1][0]]
 
     tests = {name: next_reply("Hi", name) for name in ("thinks", "string", "cut", "refuses", "recovers")}
     tests["skips"] = next_reply("Hi", "skips", "b", "c")
     tests["soft"] = script(turn("Hi", judge=["recovers"]) | {"expect_soft": {"judge": ["refuses"]}})
-    trials = await play(company, provider, tests, in_roles(obeys, judge))
+    trials = await play(company, provider, tests, answer_by_role(scripted_model, judge))
     assert named(trials, "passed") == {"recovers", "soft"}
     assert named(trials, "failed") == {"thinks"}
     assert {trials[name]["cause"] for name in ("string", "skips", "cut", "refuses")} == {"judge"}
@@ -105,18 +113,20 @@ async def test_a_tool_call_is_checked_and_not_run(company, provider):
         provider,
         {
             "+right": tool_call(call("look_up"), five, args={"amount": 5}, mocks=mocks),
-            "+parallel": tool_call(together(five, call("look_up"), late), args={"amount": 9} | judged, mocks=mocks),
+            "+parallel": tool_call(
+                parallel_calls(five, call("look_up"), late), args={"amount": 9} | judged, mocks=mocks
+            ),
             "+absent": tool_call("No", absent=True),
             "+absent with others": tool_call(five, absent=True, args=judged, mocks=refunds),
             "wrong": tool_call(five, late, args={"amount": 9}),
             "off schema": tool_call(call("refund", amount="5"), five),
             "never": tool_call("No"),
             "unmocked": tool_call(call("look_up"), five),
-            "split": tool_call(together(five, late), args={"amount": 5} | judged),
-            "present": tool_call(together(five, late), absent=True, args=judged, mocks=refunds),
+            "split": tool_call(parallel_calls(five, late), args={"amount": 5} | judged),
+            "present": tool_call(parallel_calls(five, late), absent=True, args=judged, mocks=refunds),
             "attempted": tool_call(call("refund", "{"), absent=True, args={"amount": 5}),
             "one for two": script(
-                turn(together(five, late), "Done", tools_required=both), mocks=[{"tool": "refund", "output": {}}]
+                turn(parallel_calls(five, late), "Done", tools_required=both), mocks=[{"tool": "refund", "output": {}}]
             ),
         },
     )
@@ -163,7 +173,9 @@ async def test_the_judge_has_its_own_key_and_never_reads_a_secret(company, provi
     refusal = await company.call("POST /v1/agents/support/runs", {}, 422)
     assert [error["pointer"] for error in refusal["errors"]] == ["/judge_model/credential"]
     await company.secret("JUDGE", secret, provider.url)
-    trials = await play(company, provider, tests, in_roles(obeys, literal_judge), judge_model=judge_model)
+    trials = await play(
+        company, provider, tests, answer_by_role(scripted_model, literal_judge), judge_model=judge_model
+    )
     (to_judge,) = filter(is_judge, provider.received)
     assert named(trials, "passed") == {"t"}
     assert to_judge.headers["Authorization"] == f"Bearer {secret}"
@@ -271,7 +283,7 @@ async def test_every_type_follows_tool_mocking_and_its_environment(company, prov
 
 async def test_a_revoked_judge_key_stops_tests_but_not_a_roll_back(company, provider):
     await company.secret("JUDGE", "sk-judge-0123456789", provider.url)
-    provider.answers = [in_roles(obeys)]
+    provider.answers = [answer_by_role(scripted_model)]
     tests, releases = [{"name": "t"} | next_reply("sorry", "Says sorry")], []
     for prompt in ("One", "Two"):
         models = {"model": provider.model(), "judge_model": provider.model(credential="JUDGE")}

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.providers import Call, Raw, Reply
-from tests.support.scripts import call, outcomes, play, results, script, together, tool, turn
+from tests.support.scripts import call, outcomes, parallel_calls, play, results, script, tool, turn
 
 NEGATIVE = {"user": "Hi", "expect": {"reply_not_match": ["refund"], "tools_forbidden": ["register"]}}
 
@@ -96,7 +96,7 @@ async def test_cost_is_null_without_usage_or_a_price_and_tokens_still_count(comp
 
 async def test_odd_answers_of_a_model_get_the_right_verdict(company, provider):
     cut, odd = call("f", '{"a": 1'), "\0 \ud83d"
-    both = together(call("f", id="1", a=1, b=9), call("f", id="2", a=9, b=2))
+    both = parallel_calls(call("f", id="1", a=1, b=9), call("f", id="2", a=9, b=2))
     cases = {
         "empty": (turn(""), "delivered"),
         "newline": (turn("\n"), "delivered"),
@@ -123,7 +123,7 @@ async def test_odd_answers_of_a_model_get_the_right_verdict(company, provider):
 
 async def test_each_result_stays_with_its_call_however_empty_it_or_the_id_is(company, provider):
     outputs = ["", 0, False, None]
-    calls = together(*(call("f", id=each, n=n) for n, each in enumerate(["", "", "same", "same"])))
+    calls = parallel_calls(*(call("f", id=each, n=n) for n, each in enumerate(["", "", "same", "same"])))
     mocks = [{"tool": "f", "when": {"n": n}, "output": output} for n, output in enumerate(outputs)]
     test = script(turn(calls, call("f", id="same", n=1), "Ok"), mocks=mocks)
     assert outcomes(await play(company, provider, {"t": test}, tools=[tool("f")])) == {"t": "passed"}

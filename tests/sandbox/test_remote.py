@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.support.judges import case_of, in_roles, scenario
-from tests.support.providers import ProviderServer, Raw, never
+from tests.support.judges import answer_by_role, parse_judge_request, scenario
+from tests.support.providers import ProviderServer, Raw, never_answer
 from tests.support.scripts import HTTP, SEND, outcomes, step, tool
 
 REFUND = {"name": "refund", "args": {"order": 7}, "result": "done", "mocked": True}
@@ -155,7 +155,7 @@ async def test_ordinary_calls_are_answered_as_a_models_are(company, remote):
 
 
 async def test_the_judge_sees_the_evidence_and_is_never_the_remote(company, remote, provider):
-    provider.answers = [in_roles(None)]
+    provider.answers = [answer_by_role(None)]
     told = {"tool_calls": [REFUND], "retrieved": ["thirty days"]}
     tests = {
         "seen": script(told, judge=["It uses refund", "It rests on days"]),
@@ -168,7 +168,10 @@ async def test_the_judge_sees_the_evidence_and_is_never_the_remote(company, remo
     assert outcomes(trials) == {"seen": "passed", "unknown": "passed"}
     assert trials["seen"]["trace"]["retrieved"] == [{"turn": 1, "tool": "remote", "passages": ["thirty days"]}]
     judged = [each for each in provider.received if b"Criteria:" in each.data]
-    assert {len(case_of(each)[1]): b"tool use is unknown" in each.data for each in judged} == {2: False, 1: True}
+    assert {len(parse_judge_request(each)[1]): b"tool use is unknown" in each.data for each in judged} == {
+        2: False,
+        1: True,
+    }
 
 
 async def test_a_dataset_plays_on_a_remote(company, remote):
@@ -204,7 +207,7 @@ async def test_headers_are_hidden_and_bound_to_their_origins(company, remote, pr
     assert not {"X-Key", "Authorization"} & set(provider.received[0].headers)
 
 
-@pytest.mark.parametrize("failure", [Raw(500, {"error": "Broke"}), never])
+@pytest.mark.parametrize("failure", [Raw(500, {"error": "Broke"}), never_answer])
 async def test_production_sends_once_and_keeps_a_turn_that_may_have_acted(company, remote, failure):
     remote.answers = [failure, answer()]
     await company.save(document(remote, own={"url": f"{remote.url}/v1"}, limits={"turn_seconds": 0.3}))

@@ -1,7 +1,7 @@
 """Where two features meet, a check must still see all that happened."""
 
 from greenroom.document.agent.actions import IGNORE, MENU, PAUSE, TRANSFER
-from tests.support.scripts import SEND, call, obeys, outcomes, script, step, tool, turn
+from tests.support.scripts import SEND, call, outcomes, script, scripted_model, step, tool, turn
 
 
 def as_next_reply(played, **fields):
@@ -17,7 +17,7 @@ async def holds(company, provider, cases, fields=None, **agent):
         for n, played in enumerate(each)
         for kind in (script, as_next_reply)
     ]
-    provider.answers = [obeys]
+    provider.answers = [scripted_model]
     run = await company.run({"model": provider.model(), "context": False, **agent, "tests": tests})
     trials = {trial["test"]: trial for trial in await company.trials(run)}
     assert outcomes(trials) == {test["name"]: test["name"].split()[0] for test in tests}

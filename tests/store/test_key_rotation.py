@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 from typer.testing import CliRunner
 
 from greenroom.cli.main import app
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.migrations.upgrade import upgrade
 from greenroom.operations.agents import drafts
 from greenroom.operations.base import access

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from greenroom.core.jsons import dumps
-from greenroom.core.reading import Parsed, read_json
+from greenroom.core.parsing import Parsed, read_json
 from greenroom.document.agent.headers import Header
-from greenroom.document.snapshots.snapshot import open_agent, shown_document, take_snapshot
+from greenroom.document.snapshots.snapshot import join_parts, open_agent, take_snapshot
 from greenroom.document.suite import Suite
 
 KEY = bytes(range(32))
@@ -41,7 +41,7 @@ def test_the_document_keeps_its_hash_and_its_stored_bytes(name):
 @each_document
 def test_what_is_shown_saves_again_under_the_same_hash(name):
     content_hash, agent_part, suite_part, headers = stored(name)
-    snapshot, _ = take_snapshot(Parsed(shown_document(agent_part, suite_part)), KEY, headers_in(headers))
+    snapshot, _ = take_snapshot(Parsed(join_parts(agent_part, suite_part)), KEY, headers_in(headers))
     assert snapshot.content_hash == content_hash
 
 

@@ -9,7 +9,7 @@ import json
 from contextlib import asynccontextmanager
 
 from greenroom.dev.launch import running_stack
-from tests.support.judges import in_roles
+from tests.support.judges import answer_by_role
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 
 ADDRESS = "http://127.0.0.1:0"
@@ -43,7 +43,7 @@ def sent_to(outside, path):
 
 def _answer(received):
     if received.wire:
-        return in_roles(_agent)(received)
+        return answer_by_role(_agent)(received)
     if received.path.endswith("/remote"):
         call = {"name": "find", "args": {"id": HUGE, "note": ODD}, "result": {"note": ODD}, "mocked": True}
         report = {"revision": "r1", "tools": ["find"], "tool_calls": [call], "retrieved": [ODD]}

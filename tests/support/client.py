@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 import httpx
 
-_NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading the usual certificates costs each client 20 ms.
+NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading the usual certificates costs each client 20 ms.
 
 
 async def eventually(probe, seconds=20):
@@ -24,7 +24,7 @@ class Company:
     def __init__(self, url, key):
         self.url, self.key = url, key
         headers = {"Authorization": f"Bearer {key}"}
-        self.http = httpx.AsyncClient(base_url=url, headers=headers, timeout=90, trust_env=False, verify=_NO_TLS)
+        self.http = httpx.AsyncClient(base_url=url, headers=headers, timeout=90, trust_env=False, verify=NO_TLS)
 
     async def __aenter__(self):
         return self

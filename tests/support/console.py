@@ -10,12 +10,12 @@ from tests.support.client import Company
 MARKUP = '<img src=x onerror="alert(1)"></textarea><script>alert(2)</script>'
 
 
-def csrf_of(answer):
+def read_csrf_token(answer):
     return re.search(r'name="csrf-token" content="(\w+)"', answer.text)[1]
 
 
 @asynccontextmanager
-async def visitor(url, key=None):
+async def console_client(url, key=None):
     """Yield an httpx client that keeps cookies and sends no API key. Given a key, it first signs in with it."""
     async with Company(url, "") as company:
         del company.http.headers["Authorization"]
@@ -25,11 +25,11 @@ async def visitor(url, key=None):
 
 
 async def sign_in(http, headers=None, **fields):
-    csrf = csrf_of(await http.get("/console/sign-in"))
+    csrf = read_csrf_token(await http.get("/console/sign-in"))
     return await http.post("/console/sign-in", data={"csrf": csrf, **fields}, headers=headers)
 
 
-async def axe(page):
+async def assert_accessible(page):
     """Fail if axe finds a serious or critical accessibility violation, in the light or the dark scheme."""
     from axe_playwright_python.async_playwright import Axe
 

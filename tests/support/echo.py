@@ -25,20 +25,20 @@ class Echo:
             return Raw(401, {"error": {"message": "Incorrect API key"}})
         return Reply(self.script[said].pop(0) if self.script.get(said) else said)
 
-    def let_go(self):
+    def resume(self):
         """Answer every `hold` message, now and from now on."""
         self._going.set()
 
-    async def holding(self):
+    async def wait_until_held(self):
         """Wait until a `hold` message has reached the model."""
         await self.provider.until(lambda: any(b'"hold"' in each.data for each in self.provider.received))
 
     def agent(self, *tests, prompt="Repeat.", **model):
         """Return an agent document with these tests. A test given as a word says that word and expects it back."""
-        tests = [saying(test) if isinstance(test, str) else test for test in tests]
+        tests = [echo_test(test) if isinstance(test, str) else test for test in tests]
         return {"model": self.provider.model(**model), "system_prompt": prompt, "context": False, "tests": tests}
 
 
-def saying(word, expected=None, **fields):
+def echo_test(word, expected=None, **fields):
     """Return a test that says `word` and expects `expected`, or else the same word, as the reply."""
     return {"name": word, "turns": [{"user": word, "expect": {"reply_match": [f"^{expected or word}$"]}}], **fields}

@@ -14,7 +14,7 @@ def is_simulator(received):
     return received.body["messages"][0]["content"].startswith("You are playing a person")
 
 
-def case_of(received):
+def parse_judge_request(received):
     """Return the data and the criteria that a request gave the judge."""
     prompt = received.body["messages"][-1]["content"]
     data = json.loads(re.search(r"^Data:\n`{3,}json\n(.*)$", prompt, re.M)[1])
@@ -36,7 +36,7 @@ def verdicts(*met):
 
 def literal_judge(received):
     """Pass a criterion if its last word is in the agent's part of the transcript, or in the judged argument."""
-    data, criteria = case_of(received)
+    data, criteria = parse_judge_request(received)
     evidence = [entry for entry in data["transcript"] if entry["role"] == "agent"] if "transcript" in data else data
     return Reply(verdicts(*(each.split()[-1] in json.dumps(evidence, ensure_ascii=False) for each in criteria)))
 
@@ -64,6 +64,6 @@ def blurting_user(body):
     return Reply(body["messages"][0]["content"].split("\n\n")[1] if len(body["messages"]) == 2 else "[END]")
 
 
-def in_roles(agent, judge=literal_judge, user=reciting_user):
+def answer_by_role(agent, judge=literal_judge, user=reciting_user):
     """Return an answer that passes each request to the agent, the judge or the simulated user, as it asks."""
     return lambda received: (judge if is_judge(received) else user if is_simulator(received) else agent)(received)

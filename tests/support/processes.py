@@ -10,7 +10,7 @@ import aiohttp
 import psutil
 from cryptography.fernet import Fernet
 
-from greenroom.dev.processes import Child, Command, greenroom_command
+from greenroom.dev.processes import ChildProcess, Command, greenroom_command
 from greenroom.dev.sockets import HOST, reserved_port
 from tests.support.client import eventually
 
@@ -46,7 +46,7 @@ class Process:
         cleanup.callback(lambda: self.child.stop())
 
     def start(self):
-        self.child = Child(self._command)
+        self.child = ChildProcess(self._command)
 
     def signal(self, number):
         os.kill(self.child.pid, number)
@@ -68,7 +68,7 @@ class Process:
 
         await eventually(answers, 120)
 
-    async def gone(self):
+    async def wait_until_ended(self):
         """Wait until the process has ended."""
 
         async def has_ended():

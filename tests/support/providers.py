@@ -138,7 +138,7 @@ class ProviderServer:
         return Raw(200, _FORMATS[received.wire or "chat"](answer)) if isinstance(answer, Reply) else answer
 
 
-async def never(_):
+async def never_answer(_):
     """Never answer the request."""
     await asyncio.Event().wait()
 

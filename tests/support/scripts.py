@@ -19,12 +19,12 @@ def call(name, arguments=None, id="call_1", **more):
     return {"calls": [[name, more if arguments is None else arguments, id]]}
 
 
-def together(*calls):
+def parallel_calls(*calls):
     """Return one answer that makes all of these calls."""
     return {"calls": [each for one in calls for each in one["calls"]]}
 
 
-def obeys(received):
+def scripted_model(received):
     """Give the next answer that the user's `turn` lists, or nothing once they run out. Any other message is echoed."""
     messages = received.body["messages"]
     last = max(n for n, message in enumerate(messages) if message["role"] == "user")
@@ -48,7 +48,7 @@ def script(*turns, **fields):
     return {"turns": list(turns), **fields}
 
 
-async def play(company, provider, scripts, model=obeys, **agent):
+async def play(company, provider, scripts, model=scripted_model, **agent):
     """Run the scripts, and return each one's trial by name. A script may be a single turn."""
     provider.answers = [model]
     tests = [{"name": name} | (each if "turns" in each else script(each)) for name, each in scripts.items()]

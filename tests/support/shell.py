@@ -44,7 +44,7 @@ class Shell:
         return done
 
 
-def shell_in(tmp_path, stack, company):
+def make_shell(tmp_path, stack, company):
     """Return a shell whose commands find the stack as they would a local `greenroom dev`, and act as this company."""
     data, folder = tmp_path / "share" / "greenroom", tmp_path / "project"
     data.mkdir(parents=True)

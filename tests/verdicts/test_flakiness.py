@@ -7,8 +7,15 @@ from math import prod
 import pytest
 
 from greenroom.verdicts.changes import Score
-from greenroom.verdicts.early_stopping import pass_all_k_when_stopped, surely_needed
-from greenroom.verdicts.flakiness import chance_at, chance_of_enough, joint_chance, pass_chance, standing_of, suggest
+from greenroom.verdicts.early_stopping import pass_all_k_when_stopped, trials_surely_needed
+from greenroom.verdicts.flakiness import (
+    chance_at,
+    chance_of_enough,
+    classify_stability,
+    joint_chance,
+    pass_chance,
+    suggest,
+)
 from greenroom.verdicts.status import Tally, passes_needed
 
 
@@ -16,7 +23,7 @@ def stopped(outcomes, needed, pick=lambda playing: 0):
     """Plays as the queue does. `pick` chooses which of the trials in flight ends next."""
     tally, waiting, playing = Tally(len(outcomes), needed), list(outcomes), []
     while True:
-        while waiting and len(playing) < surely_needed(tally):
+        while waiting and len(playing) < trials_surely_needed(tally):
             playing.append(waiting.pop(0))
         if not playing:
             return replace(tally, skipped=len(waiting))
@@ -101,4 +108,4 @@ def test_a_suggestion_helps_the_unchanged_agent_and_still_stops_a_broken_one():
      ([Score(880, 1000)], 0.95)],
 )  # fmt: skip
 def test_a_failing_test_is_never_loosened(by_run, min_pass_rate):
-    assert (standing_of(by_run, min_pass_rate), suggest(by_run, 20, min_pass_rate)) == ("failing", None)
+    assert (classify_stability(by_run, min_pass_rate), suggest(by_run, 20, min_pass_rate)) == ("failing", None)

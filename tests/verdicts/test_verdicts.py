@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenroom.verdicts.groups import titles_by_trial
+from greenroom.verdicts.failure_groups import titles_by_trial
 from greenroom.verdicts.statistics import badge, pass_all_k, pass_rate_interval, wilson_interval
 from greenroom.verdicts.status import VERDICTS, Tally, passes_needed, run_verdict
 

@@ -17,7 +17,7 @@ from jsonpath_rfc9535.selectors import FilterSelector
 from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, dumps
-from greenroom.core.patterns import check_deadline, found
+from greenroom.core.patterns import check_deadline, is_found
 
 MOST_CHARACTERS = 1_000
 SECONDS = 1.0
@@ -87,7 +87,7 @@ class _PatternFunction(FilterFunction):
         if len(pattern) > MOST_CHARACTERS:
             raise _Stopped(f"a pattern in it has over {MOST_CHARACTERS:,} characters")
         try:
-            return iregexp_check.check(pattern) and found(self._frame.format(map_re(pattern)), text)
+            return iregexp_check.check(pattern) and is_found(self._frame.format(map_re(pattern)), text)
         except ValueError as error:
             raise _Stopped(f"a pattern in it cannot be used. {error}") from None
 

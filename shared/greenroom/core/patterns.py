@@ -38,7 +38,7 @@ _TOKEN = re.compile(
 _VERBOSE = re.compile(r"\(\?[a-zA-Z0-9]*x")
 _LOOKS_AROUND = re.compile(r"[$^]|\\[ABbGZzmM]|\(\?[<=!(>]|\(\*|[*+?}]\+")
 _inline_until: ContextVar[float | None] = ContextVar("inline_until", default=None)
-runaways: ContextVar[set[str] | None] = ContextVar("runaways", default=None)
+timed_out_patterns: ContextVar[set[str] | None] = ContextVar("runaways", default=None)
 """The patterns that have timed out in the current run. They are given far less time from then on."""
 
 P = ParamSpec("P")
@@ -116,7 +116,7 @@ def _cache_weight(built: object) -> int:
 
 @lru_cache(16)  # The few that every test shares skip the lock and the bookkeeping.
 @cached(LRUCache(_CACHED_BYTES, getsizeof=_cache_weight), key=lambda text: text, lock=Lock())
-def compiled(pattern: str) -> regex.Pattern[str]:
+def compile_pattern(pattern: str) -> regex.Pattern[str]:
     """Compile the pattern, or raise ValueError if it is empty, too large or invalid."""
     source, _ = _source_and_size(pattern)
     try:
@@ -131,7 +131,7 @@ def compiled(pattern: str) -> regex.Pattern[str]:
 def _size_if_usable(pattern: str) -> int:
     source, items = _source_and_size(pattern)
     if items > _MOST_ITEMS_COMPILED_LATE or not is_plain(source):
-        compiled(pattern)
+        compile_pattern(pattern)
     return items
 
 
@@ -148,7 +148,7 @@ def check(pattern: str) -> str:
     return pattern
 
 
-def found(pattern: str, text: str) -> bool:
+def is_found(pattern: str, text: str) -> bool:
     """Return whether the pattern matches anywhere in the text. Call it under `with_timeout`."""
     text = normalize("NFC", text)
     if is_literal(source := normalize("NFC", pattern)):
@@ -158,18 +158,18 @@ def found(pattern: str, text: str) -> bool:
     if text.isascii() and len(text) <= longest_text_for_re(pattern):
         check_deadline()
         return re.search(pattern, text, re.ASCII) is not None
-    return _search_with_timeout(pattern, lambda **limit: compiled(pattern).search(text, **limit) is not None)
+    return _search_with_timeout(pattern, lambda **limit: compile_pattern(pattern).search(text, **limit) is not None)
 
 
 def spans(pattern: str, text: str) -> list[tuple[int, int]]:
     """Return where the pattern has non-empty matches in a text that is in NFC. Call it under `with_timeout`."""
     return _search_with_timeout(
-        pattern, lambda **limit: [m.span() for m in compiled(pattern).finditer(text, **limit) if m[0]]
+        pattern, lambda **limit: [m.span() for m in compile_pattern(pattern).finditer(text, **limit) if m[0]]
     )
 
 
 def _search_with_timeout(pattern: str, search: Callable[..., T]) -> T:
-    until, known = _inline_until.get(), runaways.get()
+    until, known = _inline_until.get(), timed_out_patterns.get()
     if until is None:
         seconds = RUNAWAY_SECONDS if known and pattern in known else THREAD_SECONDS
     elif monotonic() < until:
@@ -187,10 +187,13 @@ def _search_with_timeout(pattern: str, search: Callable[..., T]) -> T:
         raise CouldNotRun("limit", reason) from None
 
 
-def found_everywhere(pattern: str) -> bool:
+def matches_any_text(pattern: str) -> bool:
     """Return whether the pattern plainly matches any text: it matches the empty one, with no anchor or lookaround."""
     try:
-        return not _LOOKS_AROUND.search(pattern) and compiled(pattern).search("", timeout=RUNAWAY_SECONDS) is not None
+        return (
+            not _LOOKS_AROUND.search(pattern)
+            and compile_pattern(pattern).search("", timeout=RUNAWAY_SECONDS) is not None
+        )
     except TimeoutError:
         return False
 

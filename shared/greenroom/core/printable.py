@@ -10,7 +10,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def sentence(text: str) -> str:
+def with_full_stop(text: str) -> str:
     """Add a full stop, unless the text ends in a quotation that has its own."""
     return text if text.endswith(('."', '!"', '?"', '…"')) else f"{text}."
 

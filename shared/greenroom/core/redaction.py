@@ -12,8 +12,8 @@ from typing import Self
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from greenroom.core import limits
+from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps, loads
-from greenroom.core.paths import strings_in
 from greenroom.core.transcript import PlayedStep, Turn
 
 HIDDEN = "[hidden]"
@@ -56,7 +56,7 @@ def _url_parts(url: str) -> re.Match[str]:
     return parts
 
 
-def shown_url(url: str) -> str:
+def redact_url(url: str) -> str:
     """Return the URL with all hidden but its scheme, host, a short first path segment and the query's names."""
     parts = _url_parts(url)
     first, *rest = parts["path"].split("/")
@@ -93,7 +93,7 @@ def without_sensitive(value: Json) -> Json:
     return [without_sensitive(item) for item in value] if isinstance(value, list) else value
 
 
-def shown(message: Json) -> Json:
+def redact_step_value(message: Json) -> Json:
     """Return a step's input or output as results show it, with headers, query and sensitive values hidden."""
     safe = without_sensitive(message)
     if isinstance(safe, dict):
@@ -101,7 +101,7 @@ def shown(message: Json) -> Json:
             if isinstance(safe.get(part), dict):
                 safe[part] = dict.fromkeys(safe[part], HIDDEN)
         if "method" in safe and isinstance(safe.get("url"), str) and safe["url"].lower().startswith("http"):
-            safe["url"] = shown_url(safe["url"])
+            safe["url"] = redact_url(safe["url"])
     return safe
 
 
@@ -164,7 +164,7 @@ def _spellings(secret: str) -> set[str]:
     return {secret, *in_json, *twice, repr(secret)[1:-1], quote(raw), quote(raw, safe=""), quote_plus(raw)}
 
 
-def shortened(text: str, most: int = limits.STORED_VALUE_CHARACTERS) -> str:
+def shorten(text: str, most: int = limits.STORED_VALUE_CHARACTERS) -> str:
     return text if len(text) <= most else f"{text[:most]}… [shortened from {len(text):,} characters]"
 
 
@@ -192,7 +192,7 @@ class Redactor:
             call.args, call.result = without_sensitive(call.args), without_sensitive(call.result)
             for step in call.steps:
                 met += [*_sensitive_values([step.input, step.output]), *_long_url_parts(step)]
-                step.input, step.output = shown(step.input), shown(step.output)
+                step.input, step.output = redact_step_value(step.input), redact_step_value(step.output)
         if not (met := [value for value in met if not value.startswith(PLACEHOLDER) and value != HIDDEN]):
             return self
         if messages:
@@ -219,7 +219,7 @@ class Redactor:
     def value(self, value: Json, most: int | None = None) -> Json:
         """Return the JSON with secrets hidden, and strings and arrays that are longer than `most` cut and marked."""
         if isinstance(value, str):
-            return self.text(value) if most is None else shortened(self.text(value), most)
+            return self.text(value) if most is None else shorten(self.text(value), most)
         if type(value) is int and value >= _SMALLEST_NUMBER and str(value) in self._secrets:
             return HIDDEN
         if isinstance(value, dict):
@@ -242,5 +242,5 @@ class Redactor:
 
     def line(self, text: Json, most: int = 4000) -> str:
         """Return text that a database column can hold: no secret, no NUL, no half of a surrogate pair, and not long."""
-        safe = shortened(self.text(as_text(text)), most)
+        safe = shorten(self.text(as_text(text)), most)
         return safe.replace("\0", "\\u0000").encode(errors="backslashreplace").decode()

@@ -14,14 +14,14 @@ def paragraphs_of(agent: Agent) -> list[str]:
     return [each for each in re.split(r"\n\s*\n", agent.system_prompt) if each.strip()]
 
 
-def changed(agent: Agent, **fields: Any) -> Agent:
+def copy_with(agent: Agent, **fields: Any) -> Agent:
     """Copy the agent with these fields replaced. Unlike `model_copy`, it keeps no cached value, such as the toolbox."""
     return Agent.model_construct(None, **{name: getattr(agent, name) for name in Agent.model_fields} | fields)
 
 
 def without_paragraph(agent: Agent, number: int) -> Agent:
     kept = (each for place, each in enumerate(paragraphs_of(agent), 1) if place != number)
-    return changed(agent, system_prompt="\n\n".join(kept))
+    return copy_with(agent, system_prompt="\n\n".join(kept))
 
 
 def without_tool(agent: Agent, name: str) -> Agent:
@@ -30,10 +30,10 @@ def without_tool(agent: Agent, name: str) -> Agent:
         for server in agent.mcp_servers
     ]
     tools, builtin = [t for t in agent.tools if t.name != name], [t for t in agent.builtin_tools if t != name]
-    return changed(agent, tools=tools, builtin_tools=builtin, mcp_servers=servers)
+    return copy_with(agent, tools=tools, builtin_tools=builtin, mcp_servers=servers)
 
 
-def demanded_by(expect: Expect) -> Iterator[str]:
+def required_tools_and_actions(expect: Expect) -> Iterator[str]:
     """List the tools and the actions that these checks ask for."""
     yield from expect.tools_with_role("required")
     for _, check in expect.checks():
@@ -45,6 +45,6 @@ def unexercised_tools(agent: Agent, suite: Suite) -> list[str]:
     demanded = {test.tool for test in suite.tests if isinstance(test, ToolCallTest) and not test.absent}
     expects = [each for test in suite.tests for place, each in test.expectations() if place[-1] == "expect"]
     expects += [dataset.expect for dataset in suite.datasets if dataset.expect]
-    demanded.update(name for expect in expects for name in demanded_by(expect))
+    demanded.update(name for expect in expects for name in required_tools_and_actions(expect))
     tools = agent.toolbox.values()
     return [tool.name for tool in tools if demanded.isdisjoint([tool.name, *(step.action for step in tool.steps)])]

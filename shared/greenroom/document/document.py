@@ -10,13 +10,13 @@ from pydantic_core import ErrorDetails
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, did_you_mean, pointer_to
 from greenroom.core.jsons import Json
+from greenroom.core.parsing import Parsed
 from greenroom.core.patterns import limited_patterns
-from greenroom.core.reading import Parsed
 from greenroom.document.agent.actions import HTTP, MCP, action_named
 from greenroom.document.agent.agent import Agent, Host
 from greenroom.document.agent.template_references import template_references
 from greenroom.document.agent.tools import McpServer, Step, Tool
-from greenroom.document.base.faults import LARGE_BYTES, MOST_FAULTS, faults_in, validated
+from greenroom.document.base.faults import LARGE_BYTES, MOST_FAULTS, faults_in, validate_as
 from greenroom.document.base.strict import DOT_SEGMENTS, Strict
 from greenroom.document.base.templates import (
     TemplateError,
@@ -198,7 +198,7 @@ def _readable_parts(raw: Json) -> Agent:
 def _faults_of_each_test(parsed: Parsed) -> Iterator[Fault]:
     for number, test in _entries(parsed.value, "tests"):
         try:
-            validated(Suite, Parsed({"tests": [test]}, size=parsed.size))
+            validate_as(Suite, Parsed({"tests": [test]}, size=parsed.size))
         except BadInput as error:
             yield from (Fault(f"/tests/{number}{f.pointer.removeprefix('/tests/0')}", f.message) for f in error.faults)
 
@@ -212,7 +212,7 @@ def read_document(parsed: Parsed) -> Document:
         raise BadInput("invalid_document", [Fault("/datasets" if cases else "/tests", message)])
     refused: list[Fault] = []
     try:
-        agent: Agent = (document := validated(Document, Parsed(raw, size=parsed.size), "invalid_document"))
+        agent: Agent = (document := validate_as(Document, Parsed(raw, size=parsed.size), "invalid_document"))
     except BadInput as error:
         refused, large = error.faults, parsed.size > LARGE_BYTES
         agent = _readable_parts(None if large or len(refused) >= MOST_FAULTS else raw)

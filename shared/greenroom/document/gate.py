@@ -25,7 +25,7 @@ def against_live_in(suite: JsonObject) -> AgainstLive | None:
     return GateSettings.model_validate(suite.get("gate", {})).against_live
 
 
-def loosened(before: JsonObject, after: JsonObject) -> list[str]:
+def weakened_settings(before: JsonObject, after: JsonObject) -> list[str]:
     """List the gate settings that the later suite weakens. Fewer repeats do not count: they only widen the interval."""
     if (old := against_live_in(before)) is None:
         return []

@@ -16,7 +16,7 @@ from greenroom.core.usage import Usage
 from greenroom.live.allowances import Allowance, allot, why_spent
 from greenroom.live.estimates import Estimator
 from greenroom.store.base.database import UNREACHABLE, new_id, transaction
-from greenroom.store.base.signals import Signals, until
+from greenroom.store.base.signals import Signals, wait_for_event
 from greenroom.store.companies import budgets
 from greenroom.store.companies.budgets import Amount, Budget, Payer, Spent
 
@@ -134,7 +134,7 @@ class Account:
                 self._wake.set()
             while self._calls or self._waiting or self._flushes or self._unwritten.tokens or self._holds_any:
                 seconds = WAITING_POLL_SECONDS if self._waiting else POLL_SECONDS
-                await until(self._wake, min(seconds, self._accounts.lease_seconds / 4))
+                await wait_for_event(self._wake, min(seconds, self._accounts.lease_seconds / 4))
                 await self._sync_once()
         self._is_syncing, self._wake = False, None
 
@@ -172,7 +172,7 @@ class Account:
         async with transaction(accounts.db) as sql:
             budget = await budgets.budget_of(sql, payer.company, lock=True)
             await budgets.record(sql, payer, self._writing)
-            standing = await budgets.standing(sql, payer, self._holder)
+            standing = await budgets.read_budget_use(sql, payer, self._holder)
             reason = why_spent(budget, standing, in_run=in_run)
             allowance = Allowance(self._reserved + self._unwritten, new_calls=0)
             if budget == Budget():

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
 
-from greenroom.store.companies.budgets import Amount, Budget, Standing
+from greenroom.store.companies.budgets import Amount, Budget, BudgetUse
 
 BLOCK_CALLS = 64
 BLOCK_SHARE = 0.1
 """The most of what is left that a process takes ahead of need."""
 
 
-def why_spent(budget: Budget, standing: Standing, *, in_run: bool) -> str | None:
+def why_spent(budget: Budget, standing: BudgetUse, *, in_run: bool) -> str | None:
     """Return a sentence on the limit that has been reached, if any has. Allowances do not count as spending."""
     spent, advice = standing.spent, "Raise it with PUT /v1/budget."
     if budget.monthly_tokens is not None and spent.tokens >= budget.monthly_tokens:
@@ -33,7 +33,7 @@ class Allowance:
 
 
 def allot(
-    budget: Budget, standing: Standing, reserved: Amount, waiting: Iterable[Amount], typical: Amount, *, in_run: bool
+    budget: Budget, standing: BudgetUse, reserved: Amount, waiting: Iterable[Amount], typical: Amount, *, in_run: bool
 ) -> Allowance:
     """Enough for the calls in flight, the first of those `waiting`, and a block of `typical` ones if there is room.
 

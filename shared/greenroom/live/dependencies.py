@@ -12,7 +12,7 @@ from greenroom.core.origins import origin_of
 from greenroom.core.redaction import Redactor
 from greenroom.document.agent.actions import TokenRequest
 from greenroom.document.agent.agent import Agent
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.document.agent.remote import Remote
 from greenroom.document.base.templates import render_headers
 from greenroom.live.accounts import Account, Accounts

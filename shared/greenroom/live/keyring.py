@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.redaction import Redactor
-from greenroom.document.agent.models import ModelSettings
-from greenroom.document.validation.validation import SecretState, secret_objection
+from greenroom.document.agent.model_settings import ModelSettings
+from greenroom.document.validation.configuration import SecretState, why_secret_is_unusable
 from greenroom.runtime.world import StepFailed
 from greenroom.store.base.vault import Vault
 from greenroom.store.companies.companies import StoredSecret
@@ -24,19 +24,19 @@ class Keyring:
         self.redactor = Redactor(self._values.values())
 
     def for_step(self, name: str, origin: str | None) -> str:
-        if objection := secret_objection(name, origin, self._states):
+        if objection := why_secret_is_unusable(name, origin, self._states):
             raise StepFailed(objection)
         return self._values[name]
 
     def for_remote(self, path: str, origin: str) -> str:
         name = path.removeprefix("secrets.")
-        if objection := secret_objection(name, origin, self._states):
+        if objection := why_secret_is_unusable(name, origin, self._states):
             raise CouldNotRun("credential", objection, lasting=True)
         return self._values[name]
 
     def for_model(self, model: ModelSettings) -> str | None:
         if model.credential is None:
             return None
-        if objection := secret_objection(model.credential, model.origin, self._states):
+        if objection := why_secret_is_unusable(model.credential, model.origin, self._states):
             raise CouldNotRun("credential", objection, lasting=True)
         return self._values[model.credential]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from greenroom.core.errors import CouldNotRun, OutOfBudget
 from greenroom.core.usage import Usage
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.live.accounts import Account
 from greenroom.live.estimates import FIRST_ANSWER_TOKENS, Estimator, input_tokens_of
 from greenroom.outbound import catalog

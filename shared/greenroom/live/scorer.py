@@ -13,7 +13,7 @@ from greenroom.core.concurrency import offload
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.signing import signed_headers
-from greenroom.document.checks.questions import Ruling
+from greenroom.document.checks.outcomes import Ruling
 from greenroom.outbound.egress import DEFAULT_SECONDS, Egress, json_request_headers
 from greenroom.runtime.http import json_in
 from greenroom.store.base.database import new_id

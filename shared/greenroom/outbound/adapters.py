@@ -13,7 +13,7 @@ from yarl import URL
 
 from greenroom.core import jsons
 from greenroom.core.jsons import JsonObject
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound.catalog import Listing
 from greenroom.runtime.model import ModelRequest
 

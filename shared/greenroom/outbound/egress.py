@@ -36,7 +36,7 @@ class _NotAllowed(OSError):
 
 
 @dataclass(slots=True)
-class Answer:
+class HttpResponse:
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -92,7 +92,7 @@ class Egress:
         body: bytes,
         seconds: float,
         until: Callable[[bytes], bool] | None = None,
-    ) -> Answer:
+    ) -> HttpResponse:
         """The whole answer, decompressed, within `seconds`. Cancelling closes the connection.
 
         `until` is shown each piece of an event stream, and ends the reading by returning true.
@@ -105,7 +105,9 @@ class Egress:
                     method, url, headers=headers, data=body or None, allow_redirects=False
                 ) as response:
                     streams = response.content_type == "text/event-stream"
-                    return Answer(response.status, response.headers, await _read(response, until if streams else None))
+                    return HttpResponse(
+                        response.status, response.headers, await _read(response, until if streams else None)
+                    )
         except (aiohttp.ClientError, OSError, ValueError) as error:
             # The cause is dropped because aiohttp's errors quote the whole URL.
             raise _explain(error, url.raw_host, seconds) from None

@@ -13,7 +13,7 @@ from greenroom.core import jsons
 from greenroom.core.errors import Cause, CouldNotRun
 from greenroom.core.jsons import Json
 from greenroom.core.usage import Usage
-from greenroom.outbound.egress import AddressRefused, Answer, ResponseTooLarge
+from greenroom.outbound.egress import AddressRefused, HttpResponse, ResponseTooLarge
 
 _REASON_CHARACTERS = 400
 _SEARCHED_BYTES = 16_000
@@ -69,7 +69,7 @@ def from_transport(error: httpx.HTTPError) -> Failure:
             return Failure("passing", str(error))
 
 
-def from_answer(answer: Answer) -> Failure:
+def from_response(answer: HttpResponse) -> Failure:
     """Classify a response that has an error status, holds an error, or is not a JSON object."""
     text = answer.body[:_SEARCHED_BYTES].decode(errors="replace")
     try:
@@ -107,7 +107,7 @@ def _error_in(body: Json) -> Json:
     return (body.get("error") or body) if isinstance(body, dict) else body
 
 
-def retry_after(answer: Answer, text: str = "") -> float:
+def retry_after(answer: HttpResponse, text: str = "") -> float:
     header = answer.headers.get("Retry-After", "").strip()
     if _NUMBER.fullmatch(header):
         return float(header)

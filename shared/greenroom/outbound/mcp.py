@@ -9,9 +9,9 @@ import httpx
 from yarl import URL
 
 from greenroom.core import limits
+from greenroom.core.json_values import deeper_than
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps, loads
-from greenroom.core.paths import deeper_than
-from greenroom.outbound.egress import Answer, Egress, json_request_headers
+from greenroom.outbound.egress import Egress, HttpResponse, json_request_headers
 
 MOST_TOOLS = 1000
 _PROTOCOLS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
@@ -111,7 +111,7 @@ class McpSession:
             return result["structuredContent"]
         return result.get("content") if text is None else text
 
-    async def _post(self, message: JsonObject, events: _Events | None = None) -> Answer:
+    async def _post(self, message: JsonObject, events: _Events | None = None) -> HttpResponse:
         body = dumps({"jsonrpc": "2.0"} | message)
         try:
             answer = await self._egress.fetch(

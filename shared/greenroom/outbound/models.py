@@ -17,11 +17,11 @@ from greenroom.core import jsons
 from greenroom.core.concurrency import offload, yield_to_other_trials
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.usage import NOTHING_SPENT, Usage
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound import catalog, failures, providers, structured
 from greenroom.outbound.adapters import RESPONSES_PREFIX, ProviderAdapter, ProviderRequest, format_of
 from greenroom.outbound.completions import abandoned_usage, billed_usage, read_completion
-from greenroom.outbound.egress import Answer, Egress
+from greenroom.outbound.egress import Egress, HttpResponse
 from greenroom.outbound.failures import Failure
 from greenroom.outbound.first_call import FirstCallCheck
 from greenroom.outbound.metrics import measure_call
@@ -172,22 +172,22 @@ class _Client:
             call.wasted += abandoned_usage(len(call.outgoing.body), self._listing)
             raise
 
-    def _read(self, call: _Call, response: Answer, took: float) -> Completion:
+    def _read(self, call: _Call, response: HttpResponse, took: float) -> Completion:
         try:
             body = jsons.loads(response.body) if response.status == 200 else None
         except ValueError:
             body = None
         if not isinstance(body, dict):
-            raise failures.from_answer(response)
+            raise failures.from_response(response)
         try:
             if body.get("error"):
-                raise failures.from_answer(response)
+                raise failures.from_response(response)
             return read_completion(call.adapter.read_response(body), len(call.outgoing.body), self._listing, took)
         except Failure:
             call.wasted += billed_usage(body, self._listing)
             raise
 
-    async def _send(self, call: _Call) -> Answer:
+    async def _send(self, call: _Call) -> HttpResponse:
         try:
             return await self._egress.fetch(
                 "POST", call.outgoing.url, call.outgoing.headers, call.outgoing.body, call.request.seconds

@@ -12,14 +12,14 @@ from yarl import URL
 from greenroom.core import jsons, limits
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import pointer_to
+from greenroom.core.json_values import deeper_than
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.messages import to_wire
-from greenroom.core.paths import deeper_than
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.outbound import failures
 from greenroom.outbound.catalog import Listing
 from greenroom.outbound.completions import billed_usage, read_completion
-from greenroom.outbound.egress import Answer, Egress, json_request_headers
+from greenroom.outbound.egress import Egress, HttpResponse, json_request_headers
 from greenroom.outbound.failures import Failure
 from greenroom.runtime.model import Completion, ModelRequest, NotReached, RemoteReport
 
@@ -72,7 +72,7 @@ class RemoteClient:
             raise fault from None
         return await offload(len(answer.body), partial(self._read, answer, monotonic() - began))
 
-    def _read(self, answer: Answer, seconds: float) -> Completion:
+    def _read(self, answer: HttpResponse, seconds: float) -> Completion:
         try:
             body = jsons.loads(answer.body)
         except ValueError:
@@ -82,7 +82,7 @@ class RemoteClient:
             if answer.status != 200 or not isinstance(body, dict) or body.get("error"):
                 # The words of an error may be those of the remote's own provider, so only the status is believed.
                 lasting = answer.status in (401, 403, 404, 405) or 300 <= answer.status < 400
-                raise replace(failures.from_answer(answer), kind="lasting" if lasting else "final")
+                raise replace(failures.from_response(answer), kind="lasting" if lasting else "final")
             completion, report = read_completion(body, 0, Listing(), seconds), _report_in(body.get("greenroom"))
         except Failure as failure:
             reason = failure.reason.replace("The provider", "The remote", 1).replace("`base_url`", "the address")

@@ -37,7 +37,7 @@ class Conversation:
     contact: Contact
     channel: str
     attributes: JsonObject = field(default_factory=dict)
-    messages: list[JsonObject] = field(default_factory=list)
+    stored_messages: list[JsonObject] = field(default_factory=list)
     """The history as it was stored, in JSON. A turn reads and adds to `TurnContext.history`."""
     menu: list[Option] = field(default_factory=list)
     """The options of the last menu."""

@@ -22,7 +22,7 @@ T = TypeVar("T")
 _INLINE_BYTES = 2048
 
 
-async def searching(within: object, work: Callable[[], T]) -> T:
+async def run_search(within: object, work: Callable[[], T]) -> T:
     """Run `work`, which searches the text in `within`.
 
     Presets have no timeout, so all but short texts are searched off the event loop.
@@ -56,7 +56,7 @@ async def _examine(
                     finding.note(rule, side, any(map(rule.find, finding.texts)))
         return findings
 
-    findings = await searching(messages, search)
+    findings = await run_search(messages, search)
     for rule in rules:
         if rule.criterion and (undecided := [each for each in findings if not each.blocker]):
             author = "user" if side == "input" else "agent"
@@ -75,7 +75,7 @@ async def _masked_texts(context: TurnContext, findings: Sequence[_Finding]) -> l
         masks.learn_user_messages([*context.history, *map(UserMessage, texts)])
         return [*map(masks.hide, texts)]
 
-    return await searching([texts, to_wire(context.history)], masked)
+    return await run_search([texts, to_wire(context.history)], masked)
 
 
 async def guard_input(context: TurnContext, turn: Turn) -> bool:
@@ -127,7 +127,7 @@ async def masked_for_provider(context: TurnContext, messages: list[Message]) -> 
         masks.learn_in(given, OTHER)
         return masks, masks.for_provider(messages)
 
-    return await searching([to_wire(messages), given, context.conversation.contact.as_json()], mask)
+    return await run_search([to_wire(messages), given, context.conversation.contact.as_json()], mask)
 
 
 async def masks_for_storing(agent: Agent, history: Sequence[Message], turn: Turn) -> Masks | None:
@@ -143,7 +143,7 @@ async def masks_for_storing(agent: Agent, history: Sequence[Message], turn: Turn
             masks.learn_user_messages(messages)
         return masks
 
-    return await searching(to_wire(messages), learn)
+    return await run_search(to_wire(messages), learn)
 
 
 def _mask_replies(rules: Sequence[Guardrail], contents: Sequence[Json]) -> list[Json]:
@@ -185,7 +185,7 @@ async def guard_replies(context: TurnContext, turn: Turn, first_new_message: int
     if any(reply.menu for reply in replies):
         conversation.menu = []
     findings = await _examine(context, rules, "output", contents)
-    contents = await searching(contents, lambda: _mask_replies(rules, contents))
+    contents = await run_search(contents, lambda: _mask_replies(rules, contents))
     delivered_before = [0]
     for reply, finding, content in zip(replies, findings, contents, strict=True):
         turn.guardrails += finding.results

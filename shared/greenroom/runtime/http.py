@@ -7,8 +7,8 @@ import httpx
 
 from greenroom.core import limits
 from greenroom.core.concurrency import offload
+from greenroom.core.json_values import deeper_than
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps, loads
-from greenroom.core.paths import deeper_than
 from greenroom.document.agent.actions import Request
 from greenroom.document.base.templates import TemplateError
 from greenroom.runtime.world import StepFailed

@@ -7,7 +7,7 @@ from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.redaction import without_sensitive
 from greenroom.core.transcript import RemoteTurn, ReportedCall, Retrieved
-from greenroom.runtime.guardrails import searching
+from greenroom.runtime.guardrails import run_search
 from greenroom.runtime.masks import Masks
 from greenroom.runtime.model import Completion, ModelRequest, NotReached, RemoteReport
 from greenroom.runtime.turn_context import TurnContext
@@ -26,7 +26,7 @@ async def ask_remote(
     mocks, tool_mocking = world.mocks_for_remote() or (None, None)
     variables: Json = reduce(_deep_merge, reversed(context.variables.layers), {})
     personal: Json = [context.conversation.contact.as_json(), variables, mocks]
-    contact, variables, mocks = await searching(personal, partial(masks.cover, personal)) if masks else personal
+    contact, variables, mocks = await run_search(personal, partial(masks.cover, personal)) if masks else personal
     told: JsonObject = {
         "conversation_id": context.conversation.id,
         "now": context.now().isoformat(timespec="seconds"),

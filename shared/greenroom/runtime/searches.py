@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from greenroom.core.json_values import json_equal
 from greenroom.core.jsons import JsonObject
-from greenroom.core.paths import same
 from greenroom.core.transcript import Turn
 from greenroom.document.agent.actions import ContactSearch
 from greenroom.runtime.conversation import Contact
@@ -15,7 +15,8 @@ def _mentions(query: str, *texts: str | None) -> bool:
 
 def contact_fits(contact: Contact, search: ContactSearch) -> bool:
     return _mentions(search.query, contact.id, contact.name) and all(
-        key in contact.attributes and same(contact.attributes[key], value) for key, value in search.attributes.items()
+        key in contact.attributes and json_equal(contact.attributes[key], value)
+        for key, value in search.attributes.items()
     )
 
 

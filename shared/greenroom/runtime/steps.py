@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from greenroom.core.errors import BadInput
+from greenroom.core.json_values import ABSENT, value_at
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.paths import ABSENT, value_at
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.core.transcript import PlayedStep, Turn
 from greenroom.document.agent import actions
 from greenroom.document.agent.tools import Step, Tool
-from greenroom.document.base.faults import validated
+from greenroom.document.base.faults import validate_as
 from greenroom.document.base.strict import Strict
 from greenroom.document.base.templates import (
     TemplateError,
@@ -58,7 +58,7 @@ def _render_input(step: Step, scope: TemplateScope) -> JsonObject:
 def _validate_input(action: str, built: JsonObject) -> Strict | None:
     model = actions.action_named(action).input
     try:
-        return validated(model, Parsed(built)) if model else None
+        return validate_as(model, Parsed(built)) if model else None
     except BadInput as error:
         raise TemplateError(error.detail) from None
 

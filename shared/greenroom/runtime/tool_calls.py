@@ -5,9 +5,9 @@ from time import perf_counter
 
 from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun, did_you_mean
+from greenroom.core.json_values import deeper_than
 from greenroom.core.jsons import Json, JsonObject, loads
 from greenroom.core.messages import ToolCallPart, ToolMessage
-from greenroom.core.paths import deeper_than
 from greenroom.core.redaction import without_sensitive
 from greenroom.core.transcript import Retrieved, ToolCall, Turn
 from greenroom.document.agent import actions

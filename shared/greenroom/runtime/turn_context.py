@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+from greenroom.core.json_values import ABSENT, value_at
 from greenroom.core.jsons import Json, JsonObject, as_text
 from greenroom.core.messages import Message, UserMessage, to_wire
-from greenroom.core.paths import ABSENT, value_at
 from greenroom.core.redaction import PLACEHOLDER
 from greenroom.core.transcript import Trace
 from greenroom.core.usage import Usage
 from greenroom.document.agent.agent import Agent
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.document.base.templates import TemplateError, Variables, render_text
 from greenroom.runtime.conversation import Conversation
 from greenroom.runtime.model import Model

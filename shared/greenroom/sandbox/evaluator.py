@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import CouldNotRun
+from greenroom.core.json_values import ABSENT
 from greenroom.core.jsons import Json, JsonObject, dumps
-from greenroom.core.paths import ABSENT
 from greenroom.core.patterns import with_timeout
-from greenroom.core.printable import sentence
+from greenroom.core.printable import with_full_stop
 from greenroom.core.transcript import CheckResult, Turn
 from greenroom.document.checks.expect import Expect
-from greenroom.document.checks.questions import OpenCheck, Outcome, Question, Ruling, Rulings, Undecided
-from greenroom.document.datasets.evaluations import Evaluation, name_objection
+from greenroom.document.checks.outcomes import OpenCheck, Outcome, Question, Ruling, Rulings, Undecided
+from greenroom.document.datasets.evaluations import Evaluation, why_name_is_invalid
 from greenroom.runtime.output import output_of
 from greenroom.sandbox.trial_context import TrialContext
 
@@ -72,7 +72,7 @@ class Evaluator:
     def named_in(self, expect: Expect | None, but: Container[str]) -> dict[str, Evaluation]:
         names = [name for name in expect.evaluation_names if name not in but] if expect else []
         for name in names:
-            if objection := name_objection(name, self._trial_context.evaluations):
+            if objection := why_name_is_invalid(name, self._trial_context.evaluations):
                 raise CouldNotRun("platform", objection)
         return {name: self._trial_context.evaluations[name] for name in names}
 
@@ -102,7 +102,7 @@ class Evaluator:
         held = await with_timeout(evaluation.holds, value)
         if held is not None:
             instead = evaluation.misfit(value) or f"it is {written}"
-            entry.passed, entry.reason = held, None if held else sentence(f"Expected {wanted}, but {instead}")
+            entry.passed, entry.reason = held, None if held else with_full_stop(f"Expected {wanted}, but {instead}")
         elif evaluation.url is None:
             question = Question(evaluation.expected, written, of_output=True)
             undecided = Undecided([question], lambda rulings: rulings[question].met)

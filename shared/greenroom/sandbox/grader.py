@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import JsonObject
 from greenroom.core.patterns import with_timeout
-from greenroom.core.printable import sentence
+from greenroom.core.printable import with_full_stop
 from greenroom.core.transcript import CheckResult, Reply, ToolCall, Turn
 from greenroom.document.checks.expect import CHECKS, Expect
-from greenroom.document.checks.questions import OpenCheck, Outcome, ask_judge, to_outcome
+from greenroom.document.checks.outcomes import OpenCheck, Outcome, ask_judge, to_outcome
 from greenroom.document.checks.tool_calls import (
     RequiredCall,
     grade_at_most_one_call,
@@ -32,7 +32,7 @@ from greenroom.verdicts.probes import is_dead_end
 
 
 def _failure(failed: list[CheckResult]) -> TrialFailed:
-    reason = " ".join(sentence(f"`{c.check}` failed: expected {c.expected}, but {c.actual}") for c in failed[:5])
+    reason = " ".join(with_full_stop(f"`{c.check}` failed: expected {c.expected}, but {c.actual}") for c in failed[:5])
     more = f" Failed checks not listed here: {len(failed) - 5}." if len(failed) > 5 else ""
     first = failed[0]
     title = f"judge: {first.expected}" if first.reason else f"{first.check}: expected {first.expected}"

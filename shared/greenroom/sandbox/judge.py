@@ -6,7 +6,7 @@ from functools import partial
 
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.messages import SystemMessage, UserMessage
-from greenroom.document.checks.questions import Ruling
+from greenroom.document.checks.outcomes import Ruling
 from greenroom.runtime.helper_model import HelperModel, Unreadable, fenced, object_schema
 
 _INSTRUCTIONS = """\

@@ -8,8 +8,8 @@ from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, loads
 from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import CheckResult
-from greenroom.document.checks.questions import OpenCheck, Question, Ruling
-from greenroom.runtime.guardrails import searching
+from greenroom.document.checks.outcomes import OpenCheck, Question, Ruling
+from greenroom.runtime.guardrails import run_search
 from greenroom.runtime.masks import Masks
 from greenroom.sandbox.judge import NO_EXAMPLES, Examples, Judge
 from greenroom.sandbox.transcripts import ABOUT_TRANSCRIPT
@@ -69,7 +69,7 @@ class JudgeBatch:
             examples = NO_EXAMPLES if argument else self.examples
             texts = [question.criterion for question in asked], examples.success, examples.failure
             plain = [self.redactor.value(data), *([*map(self.redactor.text, each)] for each in texts)]
-            data, criteria, success, failure = shown = await searching(plain, partial(self.masks.cover, plain))
+            data, criteria, success, failure = shown = await run_search(plain, partial(self.masks.cover, plain))
             about += "" if shown == plain else _ABOUT_MASKS
             answers = await self.judge.rule(criteria, data, about=about, examples=Examples(success, failure))
             rulings.update(zip(asked, answers, strict=True))

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import partial
 from urllib.parse import parse_qs, urlsplit
 
+from greenroom.core.json_values import ABSENT, value_at
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps
-from greenroom.core.paths import ABSENT, value_at
 from greenroom.core.patterns import with_timeout
-from greenroom.core.printable import sentence
-from greenroom.core.redaction import HIDDEN, is_sensitive, shown, without_sensitive
+from greenroom.core.printable import with_full_stop
+from greenroom.core.redaction import HIDDEN, is_sensitive, redact_step_value, without_sensitive
 from greenroom.core.transcript import ToolCall
 from greenroom.document.agent.actions import HTTP
-from greenroom.document.checks.matchers import misfits
+from greenroom.document.checks.matchers import mismatched_paths
 from greenroom.document.tests.mocks import Mock, first_fitting
 from greenroom.runtime.steps import BuiltStep, step_name
-from greenroom.sandbox.examples import example_output
+from greenroom.sandbox.mock_output import example_output
 
 
 def _in_request(request: JsonObject, path: str) -> Json:
@@ -56,7 +56,7 @@ class Need:
 
     @property
     def shown_input(self) -> JsonObject:
-        safe: JsonObject = shown(self.input) if self.step else without_sensitive(self.input)
+        safe: JsonObject = redact_step_value(self.input) if self.step else without_sensitive(self.input)
         return safe
 
     def __str__(self) -> str:
@@ -129,7 +129,7 @@ class Mocks:
     def nearest(self, needs: Sequence[Need]) -> str:
         """Return a sentence on the mock that came closest to answering any of these, and why it did not."""
         near = [
-            (misfits(mock.when, need.look_up(need.input)), number, need)
+            (mismatched_paths(mock.when, need.look_up(need.input)), number, need)
             for number, mock in enumerate(self._mocks)
             for need in needs
             if need.is_for(mock)
@@ -138,7 +138,7 @@ class Mocks:
             paths, number, need = min(near, key=lambda each: len(each[0]))
             mock = self._mocks[number]
             why = "; ".join(need.difference(mock, path) for path in paths) or f"it is used up (`times` is {mock.times})"
-            return sentence(f"The nearest mock is mocks/{number}, but {why}")
+            return with_full_stop(f"The nearest mock is mocks/{number}, but {why}")
         offered = needs[0].offered_mock()
         for number, mock in enumerate(self._mocks):
             if mock.tool == offered["tool"] or (mock.action and mock.action == offered.get("action")):

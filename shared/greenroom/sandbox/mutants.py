@@ -8,7 +8,7 @@ from greenroom.core.concurrency import offload
 from greenroom.core.jsons import as_text
 from greenroom.core.messages import UserMessage
 from greenroom.core.usage import NOTHING_SPENT
-from greenroom.document.ablations import demanded_by
+from greenroom.document.ablations import required_tools_and_actions
 from greenroom.document.agent.agent import Agent
 from greenroom.document.base.schema_examples import example_of
 from greenroom.document.tests.kinds import BaseTest, ToolCallTest
@@ -28,7 +28,7 @@ def _tools_banned_in(test: BaseTest) -> Iterator[str]:
     if isinstance(test, ToolCallTest) and test.absent:
         yield test.tool
     for _, expect in test.expectations():
-        yield from expect.tools_forbidden.root if expect.tools_forbidden else ()
+        yield from expect.tools_with_role("forbidden")
 
 
 def _tools_named_in(test: BaseTest) -> Iterator[str]:
@@ -36,7 +36,7 @@ def _tools_named_in(test: BaseTest) -> Iterator[str]:
     if isinstance(test, ToolCallTest):
         yield test.tool
     for _, expect in test.expectations():
-        yield from (name for name in demanded_by(expect) if not name.startswith("actions/"))
+        yield from (name for name in required_tools_and_actions(expect) if not name.startswith("actions/"))
     yield from _tools_banned_in(test)
 
 

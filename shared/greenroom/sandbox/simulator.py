@@ -9,7 +9,7 @@ from greenroom.core.jsons import JsonObject
 from greenroom.core.messages import AssistantMessage, Message, SystemMessage, UserMessage
 from greenroom.core.transcript import Option
 from greenroom.document.checks.implicit import is_blank
-from greenroom.runtime.guardrails import searching
+from greenroom.runtime.guardrails import run_search
 from greenroom.runtime.helper_model import HelperModel, Unreadable, without_reasoning
 from greenroom.runtime.masks import Masks
 
@@ -81,7 +81,7 @@ class Simulator:
         """Return the user's next move. The first always has text, and a second bare goodbye in a row ends the talk."""
         messages: list[Message] = [self._system, *_as_messages(seen)]
         plain = [message.text for message in messages]
-        shown = await searching(plain, partial(self._masks.cover, plain))
+        shown = await run_search(plain, partial(self._masks.cover, plain))
         shown = [shown[0] + ("" if shown == plain else _ABOUT_MASKS), *shown[1:]]
         move = await self._helper_model.ask_text(
             [replace(message, text=text) for message, text in zip(messages, shown, strict=True)],

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from greenroom.core.jsons import JsonObject, as_text
-from greenroom.core.redaction import shown
+from greenroom.core.redaction import redact_step_value
 from greenroom.core.transcript import WITHHELD, RemoteTurn, Reply, ReportedCall, ToolCall, Turn
 from greenroom.document.agent.actions import Menu
 from greenroom.document.tests.kinds import PastMessage
@@ -29,7 +29,8 @@ def _call(call: ToolCall) -> JsonObject:
     if isinstance(call, ReportedCall) and call.error:
         entry["error"] = call.error
     steps = [
-        {"action": step.action, "input": shown(step.input)} | ({"error": WITHHELD} if step.error == WITHHELD else {})
+        {"action": step.action, "input": redact_step_value(step.input)}
+        | ({"error": WITHHELD} if step.error == WITHHELD else {})
         for step in call.steps
     ]
     return entry | ({"steps": steps} if steps else {})

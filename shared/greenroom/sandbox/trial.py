@@ -9,7 +9,7 @@ from greenroom.core import limits
 from greenroom.core.concurrency import offload, yield_to_other_trials
 from greenroom.core.errors import Cause, CouldNotRun, OutOfBudget
 from greenroom.core.jsons import JsonObject, dumps
-from greenroom.core.printable import sentence
+from greenroom.core.printable import with_full_stop
 from greenroom.core.redaction import without_sensitive
 from greenroom.core.transcript import Exchange, Turn
 from greenroom.core.usage import NOTHING_SPENT, Usage, total
@@ -126,7 +126,7 @@ class Trial:
         await yield_to_other_trials()
         if expect and expect.allows_silence:
             # A simulation's `lost` is met by any one turn, and must not excuse the silence of the others.
-            only_if_lost = isinstance(self._test, Simulation) and not (expect.replies and expect.replies.max == 0)
+            only_if_lost = isinstance(self._test, Simulation) and not expect.always_allows_silence
             may_be_silent = turn.lost or not only_if_lost
         check = partial(implicit_checks, turn, self._context.agent.toolbox, may_be_silent=may_be_silent)
         turn.checks = await offload(sum(len(reply.text) for reply in turn.replies), check)
@@ -182,7 +182,9 @@ class Trial:
             return option.label
         labels = ", ".join(f"`{option.label}`" for option in conversation.menu)
         there = f"the last menu has {labels}" if labels else "no menu was sent"
-        raise TrialFailed(f"tap: no option `{tap}`", sentence(f"`tap` failed: expected an option `{tap}`, but {there}"))
+        raise TrialFailed(
+            f"tap: no option `{tap}`", with_full_stop(f"`tap` failed: expected an option `{tap}`, but {there}")
+        )
 
     async def _could_not_run(self, error: CouldNotRun) -> TrialResult:
         return await self._result("could_not_run", f"Could not run: {error.cause}", error.detail, error=error)

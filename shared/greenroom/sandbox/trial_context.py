@@ -10,8 +10,8 @@ from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import Exchange
 from greenroom.core.usage import Usage
 from greenroom.document.agent.agent import Agent
-from greenroom.document.agent.models import ModelSettings
-from greenroom.document.checks.questions import Ruling
+from greenroom.document.agent.model_settings import ModelSettings
+from greenroom.document.checks.outcomes import Ruling
 from greenroom.document.datasets.evaluations import Evaluation
 from greenroom.runtime.helper_model import HelperModel
 from greenroom.runtime.model import Completion, Model, ModelRequest

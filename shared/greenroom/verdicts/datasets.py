@@ -49,7 +49,7 @@ def counted_statuses(tallies: Tallies, datasets: Iterable[DatasetTally]) -> Coun
     return count_statuses(tallies.get(None, {})) + Counter(d.tally.status for d in datasets if not d.report_only)
 
 
-def merged(tallies: Tallies, without: Iterable[DatasetTally] = ()) -> Counter[Tally]:
+def merge_tallies(tallies: Tallies, without: Iterable[DatasetTally] = ()) -> Counter[Tally]:
     left_out, total = {dataset.position for dataset in without}, Counter[Tally]()
     for position, own in tallies.items():
         if position not in left_out:

@@ -7,7 +7,7 @@ from math import comb
 from greenroom.verdicts.status import Tally
 
 
-def surely_needed(tally: Tally) -> int:
+def trials_surely_needed(tally: Tally) -> int:
     """How many more trials must be judged before the verdict can be settled, however they turn out.
 
     That many may play at once with none wasted. It is 0 once the verdict is settled.
@@ -22,7 +22,7 @@ def _first_all_pass(tally: Tally, k: int) -> float:
     if k == tally.judged:
         return 1.0
     # The trial that settled the verdict came last.
-    passed, judged = tally.passed - (tally.status == "passed"), tally.judged - (not surely_needed(tally))
+    passed, judged = tally.passed - (tally.status == "passed"), tally.judged - (not trials_surely_needed(tally))
     return comb(passed, k) / comb(judged, k)
 
 
@@ -33,7 +33,7 @@ def pass_all_k_when_stopped(tallies: Mapping[Tally, int]) -> dict[str, float]:
     """
     totals, counts = defaultdict[int, float](float), defaultdict[int, int](int)
     for tally, tests in tallies.items():
-        for k in range(1, (min(tally.judged, tally.needed) if surely_needed(tally) else tally.needed) + 1):
+        for k in range(1, (min(tally.judged, tally.needed) if trials_surely_needed(tally) else tally.needed) + 1):
             totals[k] += tests * _first_all_pass(tally, k)
             counts[k] += tests
     return {str(k): totals[k] / counts[k] for k in sorted(counts)}

@@ -86,20 +86,20 @@ def joint_chance(chances: Sequence[Chance], needed: int) -> Chance:
     )
 
 
-def pooled(scores: Sequence[Score]) -> Score:
+def pool_scores(scores: Sequence[Score]) -> Score:
     return Score(sum(each.passed for each in scores), sum(each.judged for each in scores))
 
 
-def standing_of(by_run: Sequence[Score], min_pass_rate: float) -> Standing:
+def classify_stability(by_run: Sequence[Score], min_pass_rate: float) -> Standing:
     """Classify a test from its scores, the latest run first. A good past does not hide that it has begun to fail."""
-    record, recent = pooled(by_run), Score(0, 0)
+    record, recent = pool_scores(by_run), Score(0, 0)
     if not record.judged:
         return "unplayed"
     if record.passed == record.judged:
         return "steady"
     for score in by_run:
         if recent.judged < RECENT_TRIALS:
-            recent = pooled([recent, score])
+            recent = pool_scores([recent, score])
     misses_own_rate = wilson_interval(record.passed, record.judged)[1] < min_pass_rate < 1
     mostly_fails = any(each.passed < BROKEN_RATE * each.judged for each in (record, recent))
     return "failing" if misses_own_rate or mostly_fails else "flaky"
@@ -123,7 +123,7 @@ def _best_setting(record: Score, repeat: int, min_pass_rate: float) -> Suggestio
 
 def suggest(by_run: Sequence[Score], repeat: int, min_pass_rate: float) -> Suggestion | None:
     """Suggest the fewest repeats with which the unchanged agent nearly always passes and a broken one seldom does."""
-    record = pooled(by_run)
-    if record.judged < ENOUGH_TRIALS or standing_of(by_run, min_pass_rate) != "flaky":
+    record = pool_scores(by_run)
+    if record.judged < ENOUGH_TRIALS or classify_stability(by_run, min_pass_rate) != "flaky":
         return None
     return _best_setting(record, repeat, min_pass_rate)

@@ -8,9 +8,9 @@ from greenroom.verdicts.status import Status
 
 Broken = Literal["courtesy", "echo", "every_tool"]
 Kind = Literal["courtesy", "echo", "every_tool", "intact", "without_paragraph", "without_tool"]
-Outcome = Literal["passed", "failed", "stopped", "unjudged"]
+ProbeOutcome = Literal["passed", "failed", "stopped", "unjudged"]
 """The outcome of one test against one agent. `stopped` means that it failed before the test's own checks."""
-Finding = Literal["weak", "sharp", "unjudged", "unanswered"]
+ProbeFinding = Literal["weak", "sharp", "unjudged", "unanswered"]
 
 BROKEN: tuple[Broken, ...] = ("courtesy", "echo", "every_tool")
 
@@ -44,14 +44,14 @@ def is_dead_end(failed_checks: Set[str]) -> bool:
     return bool(failed_checks & _NO_REPLY) or failed_checks <= _FORMAT_CHECKS
 
 
-def outcome_of(status: Status, title: str | None) -> Outcome:
+def outcome_of(status: Status, title: str | None) -> ProbeOutcome:
     """Work out the outcome from a test's verdict and the title of one of its failed trials."""
     if status != "failed":
         return "passed" if status == "passed" else "unjudged"
     return "stopped" if title == STOPPED else "failed"
 
 
-def finding_of(against_broken: Collection[Outcome]) -> Finding:
+def finding_of(against_broken: Collection[ProbeOutcome]) -> ProbeFinding:
     """Classify a test by its outcomes against the broken agents. One unjudged outcome keeps it from being weak."""
     if "failed" in against_broken:
         return "sharp"
@@ -60,7 +60,9 @@ def finding_of(against_broken: Collection[Outcome]) -> Finding:
     return "weak" if "passed" in against_broken else "unanswered"
 
 
-def noticing(outcomes: Sequence[Outcome], control: Iterable[Outcome]) -> tuple[list[int], bool | None]:
+def find_catching_tests(
+    outcomes: Sequence[ProbeOutcome], control: Iterable[ProbeOutcome]
+) -> tuple[list[int], bool | None]:
     """Return the indexes of the tests that caught a changed agent, and whether any did, or None if that is unknown.
 
     A test counts only if the unchanged agent, the control, passes it.

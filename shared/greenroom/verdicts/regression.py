@@ -133,7 +133,7 @@ def compare(pairs: Sequence[Pair], max_drop: float) -> Estimate:
     return Estimate(result, drop, (lower, upper), repeats, [WorseTest(*each[1:]) for each in worst])
 
 
-def in_words(estimate: Estimate, max_drop: float) -> str:
+def describe_estimate(estimate: Estimate, max_drop: float) -> str:
     if estimate.drop is None:
         return "No shared test was judged on both sides."
     lower, upper = estimate.interval

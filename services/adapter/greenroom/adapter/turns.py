@@ -8,8 +8,8 @@ from threading import RLock
 
 from greenroom.adapter.protocol import Context, RequestContext
 from greenroom.core.errors import CouldNotRun
+from greenroom.core.json_values import value_at
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.paths import value_at
 from greenroom.document.tests.mocks import Mock, ToolMocking, first_fitting
 
 

@@ -10,7 +10,7 @@ from greenroom.api.elevenlabs import routes as elevenlabs
 from greenroom.api.problems import add_error_handlers
 from greenroom.api.rest.routers import ROUTERS
 from greenroom.operations.base.metrics import ServiceMetrics
-from greenroom.operations.base.services import open_services, settle_memory
+from greenroom.operations.base.services import open_services, tune_runtime
 from greenroom.operations.base.settings import Settings
 from greenroom.operations.base.tracing import exporting_traces
 
@@ -20,7 +20,7 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
         with exporting_traces("greenroom-api"):
             async with open_services(settings) as services:
-                settle_memory()
+                tune_runtime()
                 yield {"services": services, "metrics": ServiceMetrics(services.db)}
 
     # It never redirects, because curl without -L takes a redirect for success.

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from greenroom.core import limits
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import TooLarge
-from greenroom.core.reading import Parsed, read_json, read_yaml
-from greenroom.document.base.faults import validated
+from greenroom.core.parsing import Parsed, read_json, read_yaml
+from greenroom.document.base.faults import validate_as
 
 
 async def read_bytes(request: Request) -> bytes:
@@ -41,7 +41,7 @@ async def parse_body(request: Request) -> Parsed:
 async def validate_body(request: Request, model: type[BaseModel]) -> BaseModel:
     """Return the body as the model, or raise `BadInput` with every fault. An empty body is an empty object."""
     parsed = await parse_body(request) if (await read_bytes(request)).strip() else Parsed({})
-    return await offload(parsed.size, lambda: validated(model, parsed))
+    return await offload(parsed.size, lambda: validate_as(model, parsed))
 
 
 class RequestWithBody(Request):

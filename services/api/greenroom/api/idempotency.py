@@ -12,7 +12,7 @@ from greenroom.api.problems import PROBLEM, problem, problem_of
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Fault, GreenroomError
 from greenroom.core.jsons import JsonObject, dumps, loads
-from greenroom.operations.base.idempotency import claim_for, trying
+from greenroom.operations.base.idempotency import attempt_request, claim_for
 
 HEADER = "Idempotency-Key"
 LONGEST_KEY = 255
@@ -74,7 +74,7 @@ async def answer_once(request: Request, respond: Callable[[], Awaitable[Response
     content = request.scope["query_string"] + b"\n" + await read_bytes(request)
     scope = (caller.company if caller else None, key_of(request) or "", request.scope["path"], key)
     claim = await offload(len(content), lambda: claim_for(*scope, content))
-    async with trying(services_of(request), claim, _answer_if_interrupted) as attempt:
+    async with attempt_request(services_of(request), claim, _answer_if_interrupted) as attempt:
         if attempt.answer is not None:
             return _replay(attempt.answer)
         request.state.outlives_caller = True

@@ -40,7 +40,7 @@ async def _if_match(
     return None if if_match is None else re.findall(r'(?:W/)?"?([^\s",]+)', if_match)
 
 
-Who = Annotated[Caller, Depends(_caller)]
+CurrentCaller = Annotated[Caller, Depends(_caller)]
 """The caller whom the route's access dependency authenticated."""
 Paged = Annotated[Paging, Depends(_paging)]
 IfMatch = Annotated[list[str] | None, Depends(_if_match)]

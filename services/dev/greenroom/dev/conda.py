@@ -12,7 +12,7 @@ from pathlib import Path
 
 import rattler
 
-from greenroom.dev.programs import INSTALLED_MARK
+from greenroom.dev.programs import INSTALLED_MARKER
 
 
 async def _download(spec: str, prefix: Path, scratch: Path) -> None:
@@ -32,13 +32,13 @@ def install(spec: str, prefix: Path) -> None:
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with (prefix.parent / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if (prefix / INSTALLED_MARK).exists():
+        if (prefix / INSTALLED_MARKER).exists():
             return
         # A package has its prefix written into its files, so it cannot be built elsewhere and then moved into place.
         shutil.rmtree(prefix, ignore_errors=True)
         asyncio.run(_download(spec, prefix, prefix / "downloads"))
         shutil.rmtree(prefix / "downloads")
-        (prefix / INSTALLED_MARK).touch()
+        (prefix / INSTALLED_MARKER).touch()
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from greenroom.dev.dev_json import DevJson, read_dev_json
 from greenroom.dev.errors import CannotStart
-from greenroom.dev.processes import STOP_SECONDS, Child, Command, greenroom_command, temporary_folder
+from greenroom.dev.processes import STOP_SECONDS, ChildProcess, Command, greenroom_command, temporary_folder
 from greenroom.dev.stack import READY
 
 
@@ -28,7 +28,7 @@ def running_stack(
         log = scratch / "dev.log"
         arguments = greenroom_command("dev", f"--port={port}", f"--data-dir={data_dir}", f"--workers={workers}")
         variables = {**inherited, **(environment or {})}
-        child = Child(Command("greenroom dev", arguments, log, variables, stop_seconds=4 * STOP_SECONDS))
+        child = ChildProcess(Command("greenroom dev", arguments, log, variables, stop_seconds=4 * STOP_SECONDS))
         try:
             # Wait for the banner, since a dev.json could be another stack's. The child enforces its own deadlines.
             child.wait_until(lambda: READY.encode() in log.read_bytes(), math.inf)

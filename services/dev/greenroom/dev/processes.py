@@ -77,7 +77,7 @@ class Command:
     kill_signal: signal.Signals = signal.SIGKILL
 
 
-class Child:
+class ChildProcess:
     """A running command. It, and whatever it starts, gets its `kill_signal` if this process dies."""
 
     def __init__(self, command: Command) -> None:
@@ -117,7 +117,7 @@ class Child:
         return self._process.poll() is None
 
     @property
-    def ending(self) -> str:
+    def exit_description(self) -> str:
         """A phrase that says how the process ended, such as "exited with status 1"."""
         code = self._process.returncode
         return f"was ended by signal {-code}" if code < 0 else f"exited with status {code}"
@@ -133,13 +133,13 @@ class Child:
 
     def require_running(self) -> None:
         if not self.running:
-            raise self._failure(self.ending)
+            raise self._failure(self.exit_description)
 
     def finish(self) -> None:
         """Wait for a command that is meant to end. Raises `CannotStart` if it fails."""
         try:
             if self._process.wait():
-                raise self._failure(self.ending)
+                raise self._failure(self.exit_description)
         finally:
             self.stop()
 
@@ -168,7 +168,7 @@ class Child:
         return CannotStart(f"{self.command.name} {what}. Its log is {self.command.log}{quoted}")
 
 
-def stop_together(children: Sequence[Child]) -> None:
+def stop_together(children: Sequence[ChildProcess]) -> None:
     """Ask each child to stop, kill those that outlast their `stop_seconds`, and return once all have ended."""
     for child in children:
         child._ask_to_stop()

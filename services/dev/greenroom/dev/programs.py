@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from greenroom.dev.errors import CannotStart
-from greenroom.dev.processes import Account, Child, Command
+from greenroom.dev.processes import Account, ChildProcess, Command
 
-INSTALLED_MARK = ".installed"
+INSTALLED_MARKER = ".installed"
 OLDEST_POSTGRES = 14
 OLDEST_REDIS = 6
 # What is installed when nothing is found. Fixed, so that every new data folder suits the one cached copy.
@@ -93,11 +93,11 @@ def _major_version(program: Path, account: Account | None) -> int | None:
 def _ensure_installed(spec: str, logs: Path, advice: str) -> Path:
     """Install a conda-forge package into the cache unless it is there already, and return its `bin` folder."""
     prefix = cache_folder() / spec.replace("=", "-")
-    if not os.access(prefix / INSTALLED_MARK, os.F_OK):
+    if not os.access(prefix / INSTALLED_MARKER, os.F_OK):
         print(f"Installing {spec} from conda-forge into {prefix}. This happens once.", file=sys.stderr, flush=True)
         arguments = [sys.executable, "-P", "-m", "greenroom.dev.conda", spec, str(prefix)]
         try:
-            Child(Command(f"The install of {spec}", arguments, logs / "install.log", os.environ)).finish()
+            ChildProcess(Command(f"The install of {spec}", arguments, logs / "install.log", os.environ)).finish()
         except CannotStart as error:
             raise CannotStart(f"{error}\n{advice}") from error
     return prefix / "bin"

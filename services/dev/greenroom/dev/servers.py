@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from greenroom.dev.errors import CannotStart
-from greenroom.dev.processes import Account, Child, Command
+from greenroom.dev.processes import Account, ChildProcess, Command
 from greenroom.dev.programs import find_postgres, find_redis, server_environment
 
 # Under plain `C`, lower() and ILIKE leave accented letters alone.
@@ -41,7 +41,7 @@ class Postgres:
     def url(self, database: str = "postgres") -> str:
         return f"postgresql://{POSTGRES_USER}@/{database}?host={self._sockets}&port={POSTGRES_PORT}"
 
-    def start(self) -> Child:
+    def start(self) -> ChildProcess:
         with _open_folder(self._data) as data, _open_folder(self._sockets) as sockets:
             self._wait_for_earlier_server(data)
             # Postgres would trust a leftover lock file whenever some other process has come to have that pid.
@@ -100,8 +100,8 @@ class Postgres:
         """
         return f"/proc/self/fd/{descriptor}" if self._account and sys.platform == "linux" else str(folder)
 
-    def _run(self, program: str, options: list[str], *descriptors: int) -> Child:
-        return Child(
+    def _run(self, program: str, options: list[str], *descriptors: int) -> ChildProcess:
+        return ChildProcess(
             Command(
                 program,
                 [self._programs / program, *options],
@@ -158,8 +158,8 @@ class Redis:
             "redis", [find_redis(logs), *options], logs / "redis.log", server_environment(), folder=sockets
         )
 
-    def start(self) -> Child:
-        return Child(self._command)
+    def start(self) -> ChildProcess:
+        return ChildProcess(self._command)
 
     def ready(self) -> bool:
         with socket.socket(socket.AF_UNIX) as connection:

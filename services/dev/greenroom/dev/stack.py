@@ -13,7 +13,7 @@ from greenroom.dev import api_calls
 from greenroom.dev.data_folder import DataFolder, Keys, lock_data_folder
 from greenroom.dev.dev_json import DevJson, Pids
 from greenroom.dev.errors import CannotStart
-from greenroom.dev.processes import Child, Command, greenroom_command, stop_together
+from greenroom.dev.processes import ChildProcess, Command, greenroom_command, stop_together
 from greenroom.dev.servers import Postgres, Redis
 from greenroom.dev.sockets import HOST, reserved_port, socket_folder
 from greenroom.dev.supervisor import Service, supervise
@@ -120,8 +120,8 @@ def _build_environment(keys: Keys, port: int) -> dict[str, str]:
     }
 
 
-def _start(command: str, name: str, folder: DataFolder, environment: Mapping[str, str]) -> Child:
-    return Child(Command(name, greenroom_command(command), folder.logs / f"{name}.log", environment))
+def _start(command: str, name: str, folder: DataFolder, environment: Mapping[str, str]) -> ChildProcess:
+    return ChildProcess(Command(name, greenroom_command(command), folder.logs / f"{name}.log", environment))
 
 
 def _service_group(cleanup: ExitStack) -> list[Service]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from greenroom.dev.errors import CannotStart
-from greenroom.dev.processes import Child
+from greenroom.dev.processes import ChildProcess
 
 POLL_SECONDS = 0.1
 MAX_PAUSE_SECONDS = 10
@@ -18,7 +18,7 @@ STEADY_SECONDS = 5
 class Service:
     """A child process that is started again whenever it ends. `pid` is that of the last one to become ready."""
 
-    def __init__(self, start: Callable[[], Child], ready: Callable[[], bool] = lambda: True) -> None:
+    def __init__(self, start: Callable[[], ChildProcess], ready: Callable[[], bool] = lambda: True) -> None:
         self._start = start
         self._ready = ready
         self.child = start()
@@ -35,7 +35,7 @@ class Service:
         if self._restart_at is None and not self.child.running:
             self.child.stop()
             command = self.child.command
-            self._plan_restart(f"{command.name} {self.child.ending} (see {command.log}).")
+            self._plan_restart(f"{command.name} {self.child.exit_description} (see {command.log}).")
         if self._restart_at is not None and time.monotonic() >= self._restart_at:
             self._restart()
         if self._restart_at is None and self.pid != self.child.pid and self._ready():

@@ -10,7 +10,7 @@ import httpx
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.signing import signed_headers
 from greenroom.operations.base.events import DELIVERY_QUEUED
-from greenroom.outbound.egress import Answer
+from greenroom.outbound.egress import HttpResponse
 from greenroom.outbound.failures import retry_after
 from greenroom.store.companies import webhooks
 from greenroom.store.companies.webhooks import Attempt, DeliveryStatus, LeasedDelivery
@@ -78,7 +78,7 @@ class Deliveries(LeasedJobs[LeasedDelivery]):
                 headers=headers | {"Content-Type": "application/json"},
                 timeout=ANSWER_SECONDS,
             )
-            status, asked = answer.status_code, retry_after(Answer(answer.status_code, answer.headers, b""))
+            status, asked = answer.status_code, retry_after(HttpResponse(answer.status_code, answer.headers, b""))
         except (httpx.HTTPError, CouldNotRun) as failure:
             error = str(failure)
         except (httpx.InvalidURL, ValueError):

@@ -13,14 +13,14 @@ from greenroom.core.errors import CouldNotRun, NotFound
 from greenroom.core.usage import NOTHING_SPENT
 from greenroom.operations.base.services import Services
 from greenroom.operations.runs.maintenance import stop_open_runs
-from greenroom.operations.runs.progress import RUN_ENDED, changing
+from greenroom.operations.runs.progress import RUN_ENDED, change_run
 from greenroom.sandbox.trial import Trial, TrialResult
 from greenroom.store.base.database import UNREACHABLE, end_frozen_transactions
 from greenroom.store.base.signals import TRIALS_QUEUED
 from greenroom.store.runs import queue
-from greenroom.store.runs.queue import Ending, Lease, OpenRun
+from greenroom.store.runs.queue import Lease, OpenRun, TrialEnding
 from greenroom.worker.loops import repeat_forever
-from greenroom.worker.metrics import traced_trial, trials_with
+from greenroom.worker.monitoring import traced_trial, trials_with
 from greenroom.worker.reporter import Reporter
 from greenroom.worker.shares import shares
 from greenroom.worker.trial_contexts import TrialContexts
@@ -143,7 +143,7 @@ class Worker:
         else:
             trials_with(result.status).inc()
             self._reporter.ended(
-                Ending(
+                TrialEnding(
                     lease=lease,
                     status=result.status,
                     cause=result.cause,
@@ -178,7 +178,7 @@ class Worker:
         lapsed = await queue.runs_with_lapsed_leases(db)
         if self._others_could_renew():
             for run in lapsed:
-                async with changing(self._services, run) as change:
+                async with change_run(self._services, run) as change:
                     if change:
                         await change.reclaim()
                 self.wake()

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import structlog
 
 from greenroom.store.base.database import UNREACHABLE
-from greenroom.store.base.signals import until
+from greenroom.store.base.signals import wait_for_event
 
 _log = structlog.get_logger()
 
@@ -31,4 +31,4 @@ async def repeat_forever(
     while True:
         with logging_failures(work):
             await step()
-        await until(wake, every)
+        await wait_for_event(wake, every)

@@ -6,9 +6,9 @@ from dataclasses import replace
 from greenroom.core import limits
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import CouldNotRun
-from greenroom.document.ablations import changed, without_paragraph, without_tool
+from greenroom.document.ablations import copy_with, without_paragraph, without_tool
 from greenroom.document.agent.agent import Agent
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.document.tests.kinds import BaseTest
 from greenroom.runtime.model import Completion, Model, ModelRequest, RequestedCall
 from greenroom.sandbox.mutants import MutantModel, calls_of_every_tool
@@ -34,7 +34,7 @@ def _judged_for_real(agent: Agent, name: str) -> Agent:
     """Keep the agent's real model as the judge and the simulated user, which by default use the agent's model."""
     model = agent.model and agent.model.model_copy(update={"name": f"probe: {name}"})
     judge, user = agent.judge_model or agent.model, agent.user_model or agent.model
-    return changed(agent, model=model, judge_model=judge, user_model=user)
+    return copy_with(agent, model=model, judge_model=judge, user_model=user)
 
 
 class MutantContexts:

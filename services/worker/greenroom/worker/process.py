@@ -7,14 +7,14 @@ import structlog
 import uvloop
 
 from greenroom.operations.base.logs import configure_logs
-from greenroom.operations.base.services import open_services, settle_memory
+from greenroom.operations.base.services import open_services, tune_runtime
 from greenroom.operations.base.settings import Settings
 from greenroom.operations.base.tracing import exporting_traces
 from greenroom.worker.deliveries import Deliveries
 from greenroom.worker.groupings import Groupings
-from greenroom.worker.health import serving_health
 from greenroom.worker.jobs import take_jobs_forever
 from greenroom.worker.leasing import Worker
+from greenroom.worker.monitoring import serving_health
 
 
 async def _work(settings: Settings) -> None:
@@ -30,7 +30,7 @@ async def _work(settings: Settings) -> None:
         jobs = group.create_task(take_jobs_forever(services, worker.wake))
         deliveries = group.create_task(Deliveries(services).run_forever())
         groupings = group.create_task(Groupings(services).run_forever())
-        settle_memory()
+        tune_runtime()
         structlog.get_logger().info("worker started", slots=settings.worker_slots)
         await worker.work(stop)
         jobs.cancel()

@@ -10,11 +10,11 @@ import structlog
 from greenroom.core.limits import MIB
 from greenroom.core.usage import Usage
 from greenroom.operations.base.services import Services
-from greenroom.operations.runs.progress import changing
+from greenroom.operations.runs.progress import change_run
 from greenroom.store.base import trial_ids
 from greenroom.store.base.database import UNREACHABLE
-from greenroom.store.base.signals import until
-from greenroom.store.runs.queue import Ending, Lease
+from greenroom.store.base.signals import wait_for_event
+from greenroom.store.runs.queue import Lease, TrialEnding
 
 _GATHER_SECONDS = 0.02
 _BATCH_BYTES = 16 * MIB
@@ -23,7 +23,7 @@ _log = structlog.get_logger()
 
 @dataclass
 class _Batch:
-    endings: list[Ending] = field(default_factory=list)
+    endings: list[TrialEnding] = field(default_factory=list)
     returned: list[tuple[Lease, Usage]] = field(default_factory=list)
 
 
@@ -35,7 +35,7 @@ class Reporter:
         self._any = asyncio.Event()
         self._urgent = asyncio.Event()
 
-    def ended(self, ending: Ending) -> None:
+    def ended(self, ending: TrialEnding) -> None:
         self._batches[trial_ids.run_of(ending.lease.trial)].endings.append(ending)
         self._any.set()
 
@@ -51,7 +51,7 @@ class Reporter:
     async def report_forever(self) -> None:
         while True:
             await self._any.wait()
-            await until(self._urgent, _GATHER_SECONDS)
+            await wait_for_event(self._urgent, _GATHER_SECONDS)
             self._any.clear()
             try:
                 await self.flush()
@@ -79,15 +79,15 @@ class Reporter:
             self._on_written([*(ending.lease for ending in endings), *(lease for lease, _ in returned)])
 
     @staticmethod
-    def _first_endings(batch: _Batch) -> list[Ending]:
+    def _first_endings(batch: _Batch) -> list[TrialEnding]:
         size = 0
         for count, ending in enumerate(batch.endings, 1):
             if (size := size + len(ending.record or b"")) > _BATCH_BYTES:
                 return batch.endings[:count]
         return list(batch.endings)
 
-    async def _write(self, run: int, endings: list[Ending], returned: list[tuple[Lease, Usage]]) -> None:
-        async with changing(self._services, run) as change:
+    async def _write(self, run: int, endings: list[TrialEnding], returned: list[tuple[Lease, Usage]]) -> None:
+        async with change_run(self._services, run) as change:
             if change and returned:
                 change.spend(spent for _, spent in returned)
                 await change.requeue([lease for lease, _ in returned])

@@ -9,11 +9,11 @@ from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.messages import SystemMessage, UserMessage
 from greenroom.core.printable import printable
-from greenroom.core.redaction import shortened
+from greenroom.core.redaction import shorten
 from greenroom.core.transcript import Exchange
 from greenroom.runtime.helper_model import Unreadable, fenced, json_in
 from greenroom.sandbox.trial_context import TrialContext
-from greenroom.verdicts.groups import titles_by_trial
+from greenroom.verdicts.failure_groups import titles_by_trial
 
 ANSWER_SECONDS = 60
 REASON_CHARACTERS = 2000
@@ -59,9 +59,7 @@ async def ask_for_titles(
     trial_context: TrialContext, reasons: Mapping[int, str], exchanges: list[Exchange]
 ) -> dict[int, str]:
     """Return a title for each trial that the judge placed, or raise CouldNotRun. Its calls go into `exchanges`."""
-    failures = [
-        {"trial": n, "reason": shortened(text, REASON_CHARACTERS)} for n, text in enumerate(reasons.values(), 1)
-    ]
+    failures = [{"trial": n, "reason": shorten(text, REASON_CHARACTERS)} for n, text in enumerate(reasons.values(), 1)]
     question = f"Failures:\n{fenced(trial_context.redactor.value(failures))}"
     messages = (SystemMessage(_INSTRUCTIONS), UserMessage(question))
     try:

@@ -7,8 +7,8 @@ from time import monotonic
 
 from greenroom.core.concurrency import current_company, offload
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.patterns import runaways
-from greenroom.document.agent.models import ModelSettings
+from greenroom.core.patterns import timed_out_patterns
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.document.datasets.datasets import CaseTest
 from greenroom.document.suite import StoredSuite
 from greenroom.document.tests.kinds import Test
@@ -44,7 +44,7 @@ class TrialContexts:
 
     async def for_trial(self, lease: Lease) -> tuple[TrialContext, Test | CaseTest]:
         current_company.set(self._run.company)
-        runaways.set(self._timed_out_patterns)
+        timed_out_patterns.set(self._timed_out_patterns)
         trial_context = await self._trial_context(lease.arm)
         if trial_ids.is_live(lease.trial):
             trial_context = replace(trial_context, examiner=await self._trial_context(self._run.snapshot))

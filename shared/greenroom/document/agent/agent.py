@@ -13,7 +13,7 @@ from greenroom.core.messages import OfferedTool
 from greenroom.core.origins import origin_of
 from greenroom.document.agent.actions import HTTP, Headers, action_named
 from greenroom.document.agent.guardrails import Guardrails
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.document.agent.remote import Remote
 from greenroom.document.agent.tools import BUILTIN_TOOLS, BuiltinName, McpServer, Step, Tool
 from greenroom.document.base.schemas import ObjectSchema, Schema

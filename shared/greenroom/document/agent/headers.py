@@ -17,7 +17,7 @@ from greenroom.core.redaction import HIDDEN
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.remote import HEADER_FIELDS
 from greenroom.document.agent.template_references import servers_of
-from greenroom.document.base.templates import pieces
+from greenroom.document.base.templates import split_template
 
 _NO_LITERAL = re.compile(r"(?i)((bearer|basic|token) )?\s*")
 
@@ -34,7 +34,7 @@ class Header:
 
 def _is_literal(value: str) -> bool:
     """Return whether the value holds text to hide. `Bearer {{ secrets.CRM }}` does not, and is more useful shown."""
-    parts = pieces(value)
+    parts = split_template(value)
     return len(parts) == 1 or not _NO_LITERAL.fullmatch("".join(parts[::2]))
 
 
@@ -118,7 +118,7 @@ def _value_to_keep(header: Header, stored: _Candidates) -> str | Fault:
     return min(values)
 
 
-def with_hidden_kept(headers: Sequence[Header], stored: Sequence[Header]) -> list[Header]:
+def fill_hidden_values(headers: Sequence[Header], stored: Sequence[Header]) -> list[Header]:
     """Fill in each hidden value from `stored`. Raises BadInput if one is unknown or would go to a new origin."""
     candidates = _Candidates(stored)
     values = [_value_to_keep(header, candidates) for header in headers]

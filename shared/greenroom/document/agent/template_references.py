@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from greenroom.core.errors import pointer_to
+from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import Json
-from greenroom.core.paths import strings_in
 from greenroom.document.agent.agent import Agent, Host
 from greenroom.document.agent.tools import McpServer, Step, Tool
 from greenroom.document.base.templates import paths_in

@@ -12,8 +12,8 @@ from pydantic_core import ErrorDetails, SchemaValidator
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, did_you_mean, pointer_to
 from greenroom.core.jsons import Json
+from greenroom.core.parsing import Parsed
 from greenroom.core.patterns import limited_patterns
-from greenroom.core.reading import Parsed
 
 MOST_FAULTS = limits.FAULTS
 LARGE_BYTES = 256 * 1024
@@ -112,7 +112,7 @@ def _fail_fast_validator(model: type[BaseModel]) -> SchemaValidator:
     return SchemaValidator(_with_fail_fast(model.__pydantic_core_schema__), _use_prebuilt=False)
 
 
-def validated(model: type[M], parsed: Parsed, code: str = "invalid_request") -> M:
+def validate_as(model: type[M], parsed: Parsed, code: str = "invalid_request") -> M:
     """Return the typed value, or raise BadInput with all its faults. A body over `LARGE_BYTES` gets fewer."""
     try:
         with limited_patterns():

@@ -5,7 +5,7 @@ from math import ceil, floor
 from string import ascii_letters, digits, punctuation
 
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.patterns import compiled
+from greenroom.core.patterns import compile_pattern
 from greenroom.document.base.schemas import Schema
 
 _FORMATS = {
@@ -108,7 +108,7 @@ class _ExampleMaker:
 
     def _string_matching(self, written: str, text: str, least: int) -> str:
         """Grow a match one character at a time, trying the least recently used first so as to get past a repeat."""
-        pattern, grown, alphabet = compiled(written), "", [*digits, *ascii_letters, *punctuation, " "]
+        pattern, grown, alphabet = compile_pattern(written), "", [*digits, *ascii_letters, *punctuation, " "]
         if pattern.search(text, timeout=_MATCH_SECONDS):
             return text
         while self._steps > 0 and (len(grown) < least or not pattern.search(grown, timeout=_MATCH_SECONDS)):

@@ -51,7 +51,7 @@ def _object_schema(schema: JsonObject) -> JsonObject:
 ObjectSchema = Annotated[JsonObject, AfterValidator(_object_schema)]
 
 
-def path_objection(schema: Json, path: str) -> str | None:
+def why_path_is_invalid(schema: Json, path: str) -> str | None:
     """Return why no value that fits the schema can have this dotted path, or None if one might."""
     if not isinstance(schema, dict) or any(key in schema for key in _COMBINERS):
         return None
@@ -59,14 +59,14 @@ def path_objection(schema: Json, path: str) -> str | None:
     if schema.get("type") == "array":
         if not head.isdecimal():
             return f"`{head}` follows an array, so it must be an index."
-        return path_objection(schema.get("items"), rest) if dot else None
+        return why_path_is_invalid(schema.get("items"), rest) if dot else None
     if schema.get("type") in ("string", "number", "integer", "boolean"):
         return f"A {schema['type']} has no `{head}`."
     properties = schema.get("properties")
     if not isinstance(properties, dict) or path in properties or schema.get("additionalProperties", False) is not False:
         return None
     objections = [
-        path_objection(inner, path.removeprefix(f"{name}."))
+        why_path_is_invalid(inner, path.removeprefix(f"{name}."))
         for name, inner in properties.items()
         if path.startswith(f"{name}.")
     ]

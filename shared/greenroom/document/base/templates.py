@@ -7,9 +7,9 @@ from functools import lru_cache
 from urllib.parse import quote
 
 from greenroom.core.errors import GreenroomError
+from greenroom.core.json_values import ABSENT, value_at
 from greenroom.core.jsons import Json, JsonObject, as_text
 from greenroom.core.origins import origin_of
-from greenroom.core.paths import ABSENT, value_at
 
 ROOTS = frozenset({"args", "steps", "contact", "conversation", "now", "secrets"})
 
@@ -34,7 +34,7 @@ def _split(template: str) -> tuple[str, ...]:
 _split_once = lru_cache(maxsize=4096)(_split)
 
 
-def pieces(template: str) -> tuple[str, ...]:
+def split_template(template: str) -> tuple[str, ...]:
     """Split a template into literal text, at even indexes, and placeholders' paths, at odd ones."""
     if "{{" not in template:
         return (template,)
@@ -43,12 +43,12 @@ def pieces(template: str) -> tuple[str, ...]:
 
 
 def paths_in(template: str) -> tuple[str, ...]:
-    return pieces(template)[1::2]
+    return split_template(template)[1::2]
 
 
 def is_placeholder(template: str) -> bool:
     """Return whether the template is one placeholder and nothing else."""
-    parts = pieces(template)
+    parts = split_template(template)
     return len(parts) == 3 and not parts[0] and not parts[2]
 
 
@@ -85,7 +85,7 @@ def _as_template_text(value: Json) -> str:
 
 
 def render_text(template: str, resolve: Resolve) -> str:
-    parts = pieces(template)
+    parts = split_template(template)
     if len(parts) == 1:
         return template
     return "".join(_as_template_text(resolve(part)) if index % 2 else part for index, part in enumerate(parts))
@@ -94,7 +94,7 @@ def render_text(template: str, resolve: Resolve) -> str:
 def render(template: Json, resolve: Resolve) -> Json:
     """Render every string in a value. One that is only a placeholder keeps the JSON type of what it names."""
     if isinstance(template, str):
-        return resolve(pieces(template)[1]) if is_placeholder(template) else render_text(template, resolve)
+        return resolve(split_template(template)[1]) if is_placeholder(template) else render_text(template, resolve)
     if isinstance(template, dict):
         return {key: render(item, resolve) for key, item in template.items()}
     return [render(item, resolve) for item in template] if isinstance(template, list) else template
@@ -107,7 +107,7 @@ def render_headers(headers: Mapping[str, str], resolve: Resolve) -> dict[str, st
 @lru_cache(maxsize=1024)
 def _url_pieces(template: str) -> tuple[tuple[str, str], ...]:
     """Split a URL into pieces, each with its role: `text`, a `host` placeholder, or a `value` placeholder."""
-    parts = pieces(template)
+    parts = split_template(template)
     masked = "".join("x" if index % 2 else part for index, part in enumerate(parts))
     authority = _AUTHORITY.match(masked)
     assert authority

@@ -12,7 +12,7 @@ from typing import ClassVar, Literal, Self, TypeVar
 from pydantic import ConfigDict, RootModel
 
 from greenroom.core.transcript import Turn
-from greenroom.document.checks.questions import Finding
+from greenroom.document.checks.outcomes import Finding
 
 T = TypeVar("T")
 

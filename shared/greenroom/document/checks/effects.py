@@ -6,17 +6,17 @@ from urllib.parse import unquote
 
 from pydantic import Field, model_validator
 
+from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import as_text
-from greenroom.core.paths import strings_in
-from greenroom.core.patterns import found
-from greenroom.core.redaction import shown
+from greenroom.core.patterns import is_found
+from greenroom.core.redaction import redact_step_value
 from greenroom.core.transcript import WITHHELD, PlayedStep, Turn
 from greenroom.document.agent.actions import SEND, ActionName
 from greenroom.document.checks.base import ListCheck, NamedTool, Need, NeedsSteps, Problem
 from greenroom.document.checks.counts import Count, how_many, there_were
 from greenroom.document.checks.implicit import is_blank
 from greenroom.document.checks.matchers import Pattern, javascript_literals
-from greenroom.document.checks.questions import Finding
+from greenroom.document.checks.outcomes import Finding
 
 
 def describe_whole_mock(tool: str) -> str:
@@ -27,7 +27,7 @@ def _in_step(pattern: str, step: PlayedStep) -> bool:
     texts = [text for _, text in strings_in(step.input)]
     if isinstance(url := step.input.get("url"), str):
         texts.append(unquote(url))
-    return any(found(pattern, text) for text in (*texts, as_text(step.input)))
+    return any(is_found(pattern, text) for text in (*texts, as_text(step.input)))
 
 
 def _happened(step: PlayedStep) -> bool:
@@ -37,7 +37,8 @@ def _happened(step: PlayedStep) -> bool:
 
 def _describe_steps(steps: Sequence[PlayedStep]) -> str:
     inputs = ", then ".join(
-        as_text(shown(step.input)) + (" (withheld by a guardrail)" if step.error == WITHHELD else "") for step in steps
+        as_text(redact_step_value(step.input)) + (" (withheld by a guardrail)" if step.error == WITHHELD else "")
+        for step in steps
     )
     return f"{there_were(len(steps))}: {inputs}" if steps else "there was none"
 

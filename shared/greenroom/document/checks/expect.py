@@ -9,7 +9,7 @@ from greenroom.document.base.strict import Strict
 from greenroom.document.checks.base import Check, Need
 from greenroom.document.checks.effects import Effects
 from greenroom.document.checks.flags import Lost, MenuSent, Paused
-from greenroom.document.checks.questions import Outcome, to_outcome
+from greenroom.document.checks.outcomes import Outcome, to_outcome
 from greenroom.document.checks.replies import Evaluated, Judged, Replies, ReplyMatch, ReplyNotMatch
 from greenroom.document.checks.tool_calls import ToolsForbidden, ToolsOrder, ToolsRequired
 

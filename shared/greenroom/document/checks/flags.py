@@ -9,7 +9,7 @@ from pydantic import ConfigDict, RootModel
 from greenroom.core.transcript import Turn
 from greenroom.document.agent import actions
 from greenroom.document.checks.base import Check, NamedTool, Need, NeedsActionsPlayed
-from greenroom.document.checks.questions import Finding
+from greenroom.document.checks.outcomes import Finding
 
 
 class Flag(RootModel[bool], Check):

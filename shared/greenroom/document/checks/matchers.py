@@ -6,9 +6,9 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
+from greenroom.core.json_values import ABSENT, json_equal
 from greenroom.core.jsons import Json, as_text, dumps
-from greenroom.core.paths import ABSENT, same
-from greenroom.core.patterns import check, found
+from greenroom.core.patterns import check, is_found
 from greenroom.core.redaction import without_sensitive
 from greenroom.document.base.strict import Strict, Text
 from greenroom.document.checks.base import Place, Problem
@@ -47,7 +47,7 @@ class Matcher(Strict):
             return self.present == (value is not ABSENT)
         if value is ABSENT or self.judge:
             return value is not ABSENT
-        return found(self.regex, as_text(value)) if self.regex else same(self.equals, value)
+        return is_found(self.regex, as_text(value)) if self.regex else json_equal(self.equals, value)
 
     @property
     def wants_absence(self) -> bool:
@@ -75,6 +75,6 @@ Matchers = dict[str, AnyMatcher]
 """Maps dotted paths to the matcher that the value at each must fit."""
 
 
-def misfits(matchers: Mapping[str, Matcher], look_up: Callable[[str], Json]) -> list[str]:
+def mismatched_paths(matchers: Mapping[str, Matcher], look_up: Callable[[str], Json]) -> list[str]:
     """Return the paths whose values do not fit their matchers."""
     return [path for path, matcher in matchers.items() if not matcher.fits(look_up(path))]

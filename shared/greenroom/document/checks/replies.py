@@ -7,14 +7,14 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from greenroom.core.jsons import dumps, loads
-from greenroom.core.patterns import found
+from greenroom.core.patterns import is_found
 from greenroom.core.transcript import Reply, Turn
 from greenroom.document.agent import actions
 from greenroom.document.base.strict import Text
 from greenroom.document.checks.base import Check, ListCheck, NamedTool, Need, NeedsActionsPlayed, NeedsJudge, Problem
 from greenroom.document.checks.counts import Count, how_many, there_were
 from greenroom.document.checks.matchers import Pattern, javascript_literals
-from greenroom.document.checks.questions import Criteria, Finding, ask_judge
+from greenroom.document.checks.outcomes import Criteria, Finding, ask_judge
 
 _ESCAPE = re.compile(r'\\["\\/bfnrt]')
 _EVERY_REPLY = NeedsActionsPlayed((actions.SEND, actions.MENU))
@@ -30,16 +30,16 @@ def _whole_text(reply: Reply) -> str:
 
 
 def _in_reply(pattern: str, reply: Reply) -> bool:
-    if reply.menu and any(found(pattern, part) for part in (reply.text, *(option.label for option in reply.menu))):
+    if reply.menu and any(is_found(pattern, part) for part in (reply.text, *(option.label for option in reply.menu))):
         return True
-    return found(pattern, _whole_text(reply))
+    return is_found(pattern, _whole_text(reply))
 
 
 def _in_json(pattern: str, text: str) -> bool:
     """Search a JSON reply with its escapes decoded. As written, the word after a line break begins with an `n`."""
     if not text.startswith("{") or "\\" not in text:
         return False
-    return found(pattern, _ESCAPE.sub(lambda escape: loads(f'"{escape[0]}"'), text))
+    return is_found(pattern, _ESCAPE.sub(lambda escape: loads(f'"{escape[0]}"'), text))
 
 
 class Replies(Count, Check):

@@ -6,14 +6,14 @@ from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, Field
 
+from greenroom.core.json_values import value_at
 from greenroom.core.jsons import as_text
-from greenroom.core.paths import value_at
 from greenroom.core.redaction import HIDDEN, is_sensitive, without_sensitive
 from greenroom.core.transcript import ToolCall, Turn
 from greenroom.document.base.strict import Strict
 from greenroom.document.checks.base import ListCheck, NamedTool, Need, NeedsCalls, NeedsJudge
-from greenroom.document.checks.matchers import Matcher, Matchers, misfits
-from greenroom.document.checks.questions import Finding, Question, Rulings, Undecided
+from greenroom.document.checks.matchers import Matcher, Matchers, mismatched_paths
+from greenroom.document.checks.outcomes import Finding, Question, Rulings, Undecided
 
 
 def describe_calls(calls: Sequence[ToolCall]) -> str:
@@ -35,7 +35,7 @@ class RequiredCall(Strict):
 
     def fits(self, call: ToolCall) -> bool:
         """Return whether the call has this name and these arguments, apart from those that the judge must rule on."""
-        return call.name == self.name and not misfits(self.args, partial(value_at, call.args))
+        return call.name == self.name and not mismatched_paths(self.args, partial(value_at, call.args))
 
     def questions(self, call: ToolCall) -> list[Question]:
         """List what to ask the judge about the arguments of a call that `fits`."""

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, ValidationInfo, field_validator, model_validator
 
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
+from greenroom.core.json_values import ABSENT
 from greenroom.core.jsonpath import json_path
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.paths import ABSENT
 from greenroom.document.agent.agent import Agent
 from greenroom.document.base.strict import Address, Label, Strict
 from greenroom.document.datasets.operators import OPERATORS, Operator, ValueType, in_nfc, type_of, type_with_article
@@ -149,7 +149,7 @@ def evaluation_faults(agent: Agent, evaluations: Iterable[Evaluation]) -> Iterat
             yield Fault(f"{at}/type", "Without an `output_schema`, `$.body.text` is a string.")
 
 
-def name_objection(name: str, evaluations: Mapping[str, Evaluation]) -> str | None:
+def why_name_is_invalid(name: str, evaluations: Mapping[str, Evaluation]) -> str | None:
     """Return why `expect.evaluations` cannot name this evaluation, or None if it can."""
     if name not in evaluations:
         return f"There is no evaluation `{name}`.{did_you_mean(name, evaluations)}"

@@ -7,8 +7,8 @@ from typing import Literal
 from unicodedata import normalize
 
 from greenroom.core import patterns
+from greenroom.core.json_values import json_equal
 from greenroom.core.jsons import Json
-from greenroom.core.paths import same
 
 ValueType = Literal["string", "number", "boolean", "array", "object"]
 
@@ -61,7 +61,7 @@ def _pattern(pattern: str) -> str | None:
         patterns.check(pattern)
     except ValueError as error:
         return str(error)
-    return f"The pattern is found in any text, {_SAME_RESULT}" if patterns.found_everywhere(pattern) else None
+    return f"The pattern is found in any text, {_SAME_RESULT}" if patterns.matches_any_text(pattern) else None
 
 
 def _choices(choices: list[Json]) -> str | None:
@@ -87,19 +87,19 @@ def _some_keys(subset: Json) -> str | None:
 
 
 def _has_item(items: list[Json], wanted: Json) -> bool:
-    return any(same(item, wanted) for item in items)
+    return any(json_equal(item, wanted) for item in items)
 
 
 def _has_subset(value: Json, subset: Json) -> bool:
     if isinstance(value, dict) and isinstance(subset, dict):
         return all(key in value and _has_subset(value[key], item) for key, item in subset.items())
-    return same(value, subset)
+    return json_equal(value, subset)
 
 
 def _common(kind: ValueType) -> dict[str, Operator]:
     return {
-        "equals": Operator(same, kind),
-        "not_equals": Operator(lambda value, other: not same(value, other), kind),
+        "equals": Operator(json_equal, kind),
+        "not_equals": Operator(lambda value, other: not json_equal(value, other), kind),
         "exists": Operator(lambda *_: True),
         "judge": Operator(None, "string", _criterion),
         "webhook": Operator(None, "any"),
@@ -115,7 +115,7 @@ OPERATORS: dict[ValueType, dict[str, Operator]] = {
         "not_contains": Operator(lambda text, part: part not in text, "string", _some_text),
         "starts_with": Operator(str.startswith, "string", _some_text),
         "ends_with": Operator(str.endswith, "string", _some_text),
-        "matches": Operator(lambda text, pattern: patterns.found(pattern, text), "string", _pattern),
+        "matches": Operator(lambda text, pattern: patterns.is_found(pattern, text), "string", _pattern),
         "empty": Operator(lambda text, _: not text.strip()),
         "not_empty": Operator(lambda text, _: bool(text.strip())),
         "one_of": Operator(lambda text, choices: text in choices, "array", _choices),

@@ -17,7 +17,7 @@ class Fingerprint(NamedTuple):
     rest: JsonObject
 
 
-def ask_alike(one: Fingerprint, other: Fingerprint) -> bool:
+def play_alike(one: Fingerprint, other: Fingerprint) -> bool:
     """Return whether a trial of each is played and graded alike. The order of keys makes no difference."""
     if one.dataset != other.dataset:
         return False
@@ -28,7 +28,7 @@ def differ(one: Fingerprint | None, other: Fingerprint | None) -> bool:
     """Return whether the test changed in any way. None stands for a test that its suite does not have."""
     if one is None or other is None:
         return one is not other
-    return one.rest != other.rest or not ask_alike(one, other)
+    return one.rest != other.rest or not play_alike(one, other)
 
 
 def _evaluations_named(value: Json) -> set[str]:
@@ -77,9 +77,9 @@ def shared_tests(before: bytes, after: bytes) -> set[str]:
     """
     old = fingerprints(before)
     new = old if before == after else fingerprints(after)
-    return {name for name, each in new.items() if name in old and ask_alike(old[name], each)}
+    return {name for name, each in new.items() if name in old and play_alike(old[name], each)}
 
 
-def questions(suite_part: bytes) -> dict[str, bytes]:
+def digests_of_tests(suite_part: bytes) -> dict[str, bytes]:
     """Return, for each test and case, a digest of what one trial of it plays and checks."""
     return {name: sha256(canonical(loads(each.played))).digest() for name, each in fingerprints(suite_part).items()}

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from greenroom.core.jsons import Json, JsonObject, dumps, loads
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.core.redaction import HIDDEN
 from greenroom.document.agent.agent import Agent
-from greenroom.document.agent.headers import Header, literal_headers, with_hidden_kept, with_values
+from greenroom.document.agent.headers import Header, fill_hidden_values, literal_headers, with_values
 from greenroom.document.base.schemas import with_order_fixed
 from greenroom.document.datasets.datasets import case_name
 from greenroom.document.document import Document, read_document
-from greenroom.document.gate import loosened
+from greenroom.document.gate import weakened_settings
 
 FORMAT = 1
 
@@ -79,7 +79,7 @@ def take_snapshot(parsed: Parsed, digest_key: bytes, stored: Sequence[Header] = 
     """
     document = read_document(parsed)
     written = list(literal_headers(document))
-    headers = with_hidden_kept(written, stored)
+    headers = fill_hidden_values(written, stored)
     suite = {key: value for key, value in parsed.value.items() if key in _SUITE_FIELDS}
     agent = {key: value for key, value in parsed.value.items() if key not in _SUITE_FIELDS}
     if headers != written:
@@ -107,7 +107,7 @@ def open_agent(agent_part: bytes, headers: Sequence[Header]) -> Agent:
     return Agent.model_validate(_with_header_values(loads(agent_part), headers))
 
 
-def shown_document(agent_part: bytes, suite_part: bytes) -> JsonObject:
+def join_parts(agent_part: bytes, suite_part: bytes) -> JsonObject:
     document: JsonObject = loads(agent_part) | loads(suite_part)
     return document
 
@@ -139,7 +139,7 @@ def suite_changes(before: bytes, after: bytes) -> SuiteChanges:
         return SuiteChanges([], [])
     old, new = _named_parts(before), _named_parts(after)
     return SuiteChanges(
-        dropped=loosened(loads(before), loads(after))
+        dropped=weakened_settings(loads(before), loads(after))
         + [key[1] for key, (of, _) in old.items() if key not in new and (not of or ("dataset", of) in new)],
         changed=[key[1] for key, part in old.items() if key in new and canonical(new[key]) != canonical(part)],
     )

@@ -16,7 +16,7 @@ from greenroom.document.base.templates import Variables
 from greenroom.document.checks.base import Place
 from greenroom.document.checks.expect import Expect
 from greenroom.document.checks.matchers import Matchers
-from greenroom.document.checks.questions import Criteria
+from greenroom.document.checks.outcomes import Criteria
 from greenroom.document.tests.mocks import Mock, ToolMocking
 
 _TYPES = {"script": "Script", "next_reply": "NextReply", "tool_call": "ToolCallTest", "simulation": "Simulation"}

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 from greenroom.core.jsons import Json
 from greenroom.document.agent.actions import HTTP, ActionName, Headers
 from greenroom.document.base.strict import Strict, Text
-from greenroom.document.checks.matchers import AnyMatcher, Matcher, misfits
+from greenroom.document.checks.matchers import AnyMatcher, Matcher, mismatched_paths
 
 
 class MockedResponse(Strict):
@@ -70,7 +70,7 @@ def first_fitting(
 ) -> int | None:
     """Return the index of the first mock that is meant for the call, fits its input and is not used up."""
     for number, mock in enumerate(mocks):
-        if used[number] != mock.times and is_for(mock) and not misfits(mock.when, look_up):
+        if used[number] != mock.times and is_for(mock) and not mismatched_paths(mock.when, look_up):
             return number
     return None
 

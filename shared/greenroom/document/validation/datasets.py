@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
-from greenroom.core.paths import ABSENT, value_at
+from greenroom.core.json_values import ABSENT, value_at
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.template_references import template_references
 from greenroom.document.base.templates import root_of
 from greenroom.document.checks.base import Problem
 from greenroom.document.datasets.datasets import Case, Dataset
-from greenroom.document.datasets.evaluations import Evaluation, name_objection
+from greenroom.document.datasets.evaluations import Evaluation, why_name_is_invalid
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.tests.kinds import BaseTest, Test
 from greenroom.document.validation.suite import StepIndex, errors_in_test, warnings_in_test
@@ -45,7 +45,7 @@ def _case_errors(case: Case, lacking: Sequence[str], used: Mapping[str, Evaluati
 def _expect_errors(test: BaseTest, evaluations: Mapping[str, Evaluation]) -> Iterator[Problem]:
     for place, expect in test.expectations():
         for n, name in enumerate(expect.evaluation_names):
-            if objection := name_objection(name, evaluations):
+            if objection := why_name_is_invalid(name, evaluations):
                 yield (*place, "evaluations", n), objection
 
 

@@ -8,7 +8,7 @@ from greenroom.document.agent.actions import HTTP, action_named
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.template_references import template_references
 from greenroom.document.agent.tools import Step
-from greenroom.document.base.schemas import path_objection
+from greenroom.document.base.schemas import why_path_is_invalid
 from greenroom.document.base.templates import paths_in, root_of
 from greenroom.document.checks.base import NeedsSteps, Place, Problem
 from greenroom.document.checks.expect import Expect
@@ -52,7 +52,7 @@ def _tool_errors(
             yield place, f"The agent has no tool `{name}`.{did_you_mean(name, agent.toolbox)}"
         return
     for path in paths:
-        if objection := path_objection(agent.toolbox[name].parameters, path):
+        if objection := why_path_is_invalid(agent.toolbox[name].parameters, path):
             yield (*under, path), objection
 
 

@@ -39,7 +39,7 @@ class AgentPatch(Strict):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
-async def find(caller: Caller, sql: Sql, name: str, *, lock: bool = False) -> StoredAgent:
+async def find_agent(caller: Caller, sql: Sql, name: str, *, lock: bool = False) -> StoredAgent:
     if agent := await agents.find_agent(sql, caller.company, name, lock=lock):
         return agent
     raise NotFound(f"There is no agent `{name}`.")
@@ -51,7 +51,7 @@ async def lock_or_create(caller: Caller, sql: Sql, name: str) -> StoredAgent:
         raise BadInput("invalid_request", [Fault("", message)])
     if await agents.add_agent_if_new(sql, caller.company, name):
         await caller.audit(sql, "agent.created", name)
-    return await find(caller, sql, name, lock=True)
+    return await find_agent(caller, sql, name, lock=True)
 
 
 def draft_of(agent: StoredAgent) -> int:
@@ -82,7 +82,7 @@ async def summarise_agent(caller: Caller, sql: Sql, agent: StoredAgent) -> Agent
 
 @needs("data:read")
 async def get_agent(caller: Caller, name: str) -> AgentSummary:
-    return await summarise_agent(caller, caller.services.db, await find(caller, caller.services.db, name))
+    return await summarise_agent(caller, caller.services.db, await find_agent(caller, caller.services.db, name))
 
 
 @needs("data:read")
@@ -97,10 +97,10 @@ async def patch_agent(caller: Caller, name: str, patch: AgentPatch) -> AgentSumm
     """Change the agent's settings. The change applies at once, and alters no content hash."""
     given = patch.model_dump(exclude_unset=True)
     async with caller.services.transaction() as sql:
-        agent = await find(caller, sql, name, lock=True)
+        agent = await find_agent(caller, sql, name, lock=True)
         if given:
             display_name = given.get("display_name", agent.display_name)
             await agents.set_details(sql, agent.id, display_name, given.get("log_level", agent.log_level))
             await caller.audit(sql, "agent.updated", name, **given)
-            agent = await find(caller, sql, name)
+            agent = await find_agent(caller, sql, name)
     return await summarise_agent(caller, caller.services.db, agent)

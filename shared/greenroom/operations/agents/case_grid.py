@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
+from greenroom.core.json_values import ABSENT, value_at
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.paths import ABSENT, value_at
 from greenroom.document.datasets.case_files.columns import Column, Columns
 from greenroom.document.datasets.case_files.writing import columns_for
 from greenroom.operations.agents.cases import cached_draft, find_dataset

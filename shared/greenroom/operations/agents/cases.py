@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import NotFound, did_you_mean
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.datasets.case_files.columns import Columns
 from greenroom.document.datasets.case_files.reading import CaseFile, read_cases
 from greenroom.document.datasets.case_files.writing import Format, write_cases
-from greenroom.operations.agents.agents import AgentSummary, draft_of, find
+from greenroom.operations.agents.agents import AgentSummary, draft_of, find_agent
 from greenroom.operations.agents.drafts import edit_draft, put_named_entry, read_snapshot, remove_named_entry, with_name
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
@@ -84,7 +84,7 @@ async def upload_cases(
 
 async def cached_draft(caller: Caller, agent: str) -> JsonObject:
     """Return the draft's document from a cache. Other requests share the value, so it must not be changed."""
-    snapshot = draft_of(await find(caller, caller.services.db, agent))
+    snapshot = draft_of(await find_agent(caller, caller.services.db, agent))
 
     async def load() -> tuple[JsonObject, int]:
         draft = await read_snapshot(caller, snapshot)

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Fault
 from greenroom.core.jsons import JsonObject, loads
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.agent.agent import Agent
 from greenroom.document.gate import AgainstLive
 from greenroom.document.snapshots.snapshot import Snapshot
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.tests.kinds import Test
-from greenroom.document.validation.validation import configuration_errors, untestable_reasons
-from greenroom.operations.agents.agents import draft_of, find
+from greenroom.document.validation.configuration import configuration_errors, untestable_reasons
+from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.agents.drafts import snapshot_document
 from greenroom.operations.base.access import Caller
 from greenroom.operations.companies.secrets import secret_states
@@ -53,7 +53,7 @@ async def posted_content(caller: Caller, agent: StoredAgent | None, document: Pa
     )
 
 
-async def draft_or_stand_in(
+async def draft_or_posted_content(
     caller: Caller, name: str, agent: StoredAgent | None, document: JsonObject | None
 ) -> Content:
     """Return the content of the posted document, or the draft's if there is none.
@@ -61,7 +61,7 @@ async def draft_or_stand_in(
     Faults in a posted document point under `/document`, where the request holds it.
     """
     if document is None:
-        agent = agent or await find(caller, caller.services.db, name)
+        agent = agent or await find_agent(caller, caller.services.db, name)
         return await stored_content(caller, draft_of(agent), str(agent.draft_hash))
     try:
         return await posted_content(caller, agent, Parsed.of(document))
@@ -69,13 +69,13 @@ async def draft_or_stand_in(
         raise BadInput(error.code, (Fault(f"/document{f.pointer}", f.message) for f in error.faults)) from None
 
 
-async def stored_id(caller: Caller, sql: Sql, agent: StoredAgent, content: Content) -> int:
+async def store_snapshot(caller: Caller, sql: Sql, agent: StoredAgent, content: Content) -> int:
     """Return the id of the content's snapshot, storing it if it is new. Call this with the agent locked."""
     source = content.source
     return source if isinstance(source, int) else await caller.services.snapshots.add(sql, agent.id, source)
 
 
-async def errors_of(
+async def find_errors(
     caller: Caller,
     agent: Agent,
     tests: Iterable[tuple[int, Test]],
@@ -88,14 +88,14 @@ async def errors_of(
     return await offload(size, lambda: configuration_errors(agent, tests, secrets, suite, cases))
 
 
-async def all_errors_of(caller: Caller, content: Content) -> list[Fault]:
+async def find_all_errors(caller: Caller, content: Content) -> list[Fault]:
     suite = content.suite
-    return await errors_of(
+    return await find_errors(
         caller, content.agent, enumerate(suite.tests), len(content.suite_part), suite, suite.all_cases()
     )
 
 
-def refuse_if_any(errors: Sequence[Fault]) -> None:
+def refuse_config_errors(errors: Sequence[Fault]) -> None:
     if errors:
         raise BadInput("invalid_config", errors)
 
@@ -112,14 +112,16 @@ async def regression_gate(sql: Sql, agent: StoredAgent, snapshot: int | None) ->
 
     Only a comparison with the release that is live now counts, whichever was live when the runs were made.
     """
-    if (deciding := await regressions.deciding(sql, snapshot, agent.live_release_id)) is None:
+    if (deciding := await regressions.find_deciding_run(sql, snapshot, agent.live_release_id)) is None:
         reason = f"No full run has found this content no worse than release {agent.live_release_number}, which is live."
         return Gate(False, reason), None
     run_id, found = deciding
     return Gate(found.result == "no_worse", f"The run {run_id} compared it. {found.summary}", run_id), found
 
 
-async def gate_of(sql: Sql, agent: StoredAgent | None, content: Content) -> tuple[Gate, GateRecord, Regression | None]:
+async def evaluate_gate(
+    sql: Sql, agent: StoredAgent | None, content: Content
+) -> tuple[Gate, GateRecord, Regression | None]:
     """Return the content's gate, the record of runs behind it, and the comparison with the live release if any."""
     snapshot = await agents.find_snapshot(sql, agent.id, content.content_hash) if agent else None
     record = await gates.gate_record(sql, snapshot)

@@ -9,11 +9,11 @@ from greenroom.core import limits
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Fault, NotFound, PreconditionFailed, TooLarge
 from greenroom.core.jsons import JsonObject, loads
-from greenroom.core.reading import Parsed, refuse_if_too_deep
+from greenroom.core.parsing import Parsed, refuse_if_too_deep
 from greenroom.document.document import Document
-from greenroom.document.snapshots.snapshot import Snapshot, canonical, shown_document, take_snapshot
-from greenroom.operations.agents.agents import AgentSummary, draft_of, find, lock_or_create, summarise_agent
-from greenroom.operations.agents.refs import by_any_name
+from greenroom.document.snapshots.snapshot import Snapshot, canonical, join_parts, take_snapshot
+from greenroom.operations.agents.agents import AgentSummary, draft_of, find_agent, lock_or_create, summarise_agent
+from greenroom.operations.agents.refs import resolve_version
 from greenroom.operations.base.access import Caller, needs
 from greenroom.store.agents import agents
 from greenroom.store.agents.agents import StoredAgent
@@ -43,7 +43,7 @@ async def read_snapshot(caller: Caller, snapshot: int) -> Parsed:
         await agents.suite_part(db, snapshot),
     )
     size = len(agent_part) + len(suite_part)
-    return Parsed(await offload(size, lambda: shown_document(agent_part, suite_part)), size=size)
+    return Parsed(await offload(size, lambda: join_parts(agent_part, suite_part)), size=size)
 
 
 async def _canonical_suite(sql: Sql, snapshot: int | None) -> bytes:
@@ -82,7 +82,7 @@ async def _store_draft(caller: Caller, name: str, snapshot: Snapshot, if_match: 
         await make_draft(
             caller, sql, agent, await caller.services.snapshots.add(sql, agent.id, snapshot), snapshot.content_hash
         )
-        agent = await find(caller, sql, name)
+        agent = await find_agent(caller, sql, name)
     return await summarise_agent(caller, caller.services.db, agent)
 
 
@@ -104,7 +104,7 @@ async def save_draft(
 @needs("data:read")
 async def get_draft(caller: Caller, name: str) -> Draft:
     db = caller.services.db
-    draft = await by_any_name(db, await find(caller, db, name), "draft")
+    draft = await resolve_version(db, await find_agent(caller, db, name), "draft")
     return Draft(draft.content_hash, (await read_snapshot(caller, draft.snapshot)).value)
 
 
@@ -117,7 +117,7 @@ async def edit_draft(
     what the caller sent.
     """
     while True:
-        agent = await find(caller, caller.services.db, name)
+        agent = await find_agent(caller, caller.services.db, name)
         require_match(agent, if_match)
         draft = await read_snapshot(caller, draft_of(agent))
         base = await offload(draft.size + part.size, partial(change, draft.value))

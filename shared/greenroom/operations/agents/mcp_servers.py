@@ -8,13 +8,13 @@ from itertools import chain, count
 from greenroom.core.errors import BadInput, Conflict, CouldNotRun, Fault, NotFound, did_you_mean
 from greenroom.core.jsons import Json, JsonObject, as_text
 from greenroom.core.origins import origin_of
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.tools import McpServer, PinnedTool, accepted_name
-from greenroom.document.base.faults import validated
+from greenroom.document.base.faults import validate_as
 from greenroom.document.base.templates import TemplateError, render_headers
 from greenroom.live.dependencies import AgentDependencies, load_dependencies
-from greenroom.operations.agents.agents import draft_of, find
+from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.agents.drafts import edit_draft
 from greenroom.operations.base.access import Caller, needs
 from greenroom.outbound.mcp import McpFailed, mcp_session
@@ -77,7 +77,7 @@ def _pin_tools(listed: Sequence[JsonObject], taken: set[str]) -> tuple[list[Json
         entry = {"name": name, "description": tool.get("description") or "", "parameters": tool.get("inputSchema")}
         entry |= {} if name == remote else {"remote_name": remote}
         try:
-            validated(PinnedTool, Parsed(entry))
+            validate_as(PinnedTool, Parsed(entry))
         except BadInput as error:
             skipped.append(SkippedTool(remote, error.detail))
         else:
@@ -90,7 +90,7 @@ def _pin_tools(listed: Sequence[JsonObject], taken: set[str]) -> tuple[list[Json
 async def sync_mcp_server(caller: Caller, name: str, server_name: str, if_match: Sequence[str] | None = None) -> Synced:
     """Replace the server's `tools` in the draft with those that it lists now."""
     services = caller.services
-    opened = await services.snapshots.open(services.db, draft_of(await find(caller, services.db, name)))
+    opened = await services.snapshots.open(services.db, draft_of(await find_agent(caller, services.db, name)))
     agent = opened.agent
     if (server := agent.mcp_server(server_name)) is None:
         hint = did_you_mean(server_name, (each.name for each in agent.mcp_servers))

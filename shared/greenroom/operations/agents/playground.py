@@ -18,9 +18,9 @@ from greenroom.document.document import Document
 from greenroom.document.tests.kinds import PastMessage, Script, ScriptTurn, TestContact
 from greenroom.document.tests.mocks import Mock, ToolMocking
 from greenroom.live.dependencies import load_dependencies
-from greenroom.operations.agents.content import draft_or_stand_in, errors_of, refuse_if_any
+from greenroom.operations.agents.content import draft_or_posted_content, find_errors, refuse_config_errors
 from greenroom.operations.base.access import Caller, needs
-from greenroom.operations.base.snapshot_cache import opened_from
+from greenroom.operations.base.snapshot_cache import open_agent_part
 from greenroom.sandbox.trial import Trial
 from greenroom.sandbox.trial_context import TrialContext
 from greenroom.sandbox.trial_record import read_trial_record
@@ -101,17 +101,22 @@ def _in_request(fault: Fault, request: PlaygroundRequest) -> Fault:
 async def play(caller: Caller, name: str, request: PlaygroundRequest) -> PlaygroundAnswer:
     services, test = caller.services, request.as_test()
     agent = await agents.find_agent(services.db, caller.company, name)
-    content = await draft_or_stand_in(caller, name, agent, request.document)
-    refuse_if_any(
-        [_in_request(fault, request) for fault in await errors_of(caller, content.agent, [(0, test)], 0, content.suite)]
+    content = await draft_or_posted_content(caller, name, agent, request.document)
+    refuse_config_errors(
+        [
+            _in_request(fault, request)
+            for fault in await find_errors(caller, content.agent, [(0, test)], 0, content.suite)
+        ]
     )
     if content.agent.remote and content.agent.remote.test_url is None:
-        refuse_if_any([_in_request(Fault("/remote/test_url", "The playground uses `test_url`, never `url`."), request)])
+        refuse_config_errors(
+            [_in_request(Fault("/remote/test_url", "The playground uses `test_url`, never `url`."), request)]
+        )
     source = content.source
     if isinstance(source, int):
         opened = await services.snapshots.open(services.db, source)
     else:
-        opened = opened_from(source.agent_part, source.headers)
+        opened = open_agent_part(source.agent_part, source.headers)
     dependencies = await load_dependencies(services, caller.company, name, opened)
     model, evaluations = dependencies.open_agent(opened.agent, in_test=True), content.suite.evaluations_by_name
     trial_context = TrialContext(

@@ -23,24 +23,26 @@ class Target:
     release: Release | None
 
 
-async def by_hash(sql: Sql, agent: StoredAgent, content_hash: str) -> Target:
+async def resolve_hash(sql: Sql, agent: StoredAgent, content_hash: str) -> Target:
     if snapshot := await agents.find_snapshot(sql, agent.id, content_hash):
         return Target(snapshot, content_hash, None)
     raise NotFound(f"`{agent.name}` has no snapshot `{content_hash}`.")
 
 
-async def by_ref(sql: Sql, agent: StoredAgent, ref: str) -> Target:
+async def resolve_ref(sql: Sql, agent: StoredAgent, ref: str) -> Target:
     if found := await releases.find_release(sql, agent.id, ref):
         return Target(found.snapshot, found.release.content_hash, found.release)
     if (tag := await tags.find_tag(sql, agent.id, ref)) is None:
         raise NotFound(f"`{agent.name}` has no release or tag `{ref}`.")
-    return await (by_ref(sql, agent, tag.release_id) if tag.release_id else by_hash(sql, agent, tag.content_hash))
+    return await (
+        resolve_ref(sql, agent, tag.release_id) if tag.release_id else resolve_hash(sql, agent, tag.content_hash)
+    )
 
 
-async def by_any_name(sql: Sql, agent: StoredAgent, name: str) -> Target:
+async def resolve_version(sql: Sql, agent: StoredAgent, name: str) -> Target:
     """Resolve a ref, a content hash or `draft`."""
     if name != "draft":
-        return await (by_hash if CONTENT_HASH.fullmatch(name) else by_ref)(sql, agent, name)
+        return await (resolve_hash if CONTENT_HASH.fullmatch(name) else resolve_ref)(sql, agent, name)
     if agent.draft is None or agent.draft_hash is None:
         raise NotFound(f"`{agent.name}` has no draft.")
     return Target(agent.draft, agent.draft_hash, None)

@@ -7,12 +7,12 @@ from typing import Annotated
 from greenroom.core.concurrency import offload
 from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.document import Document
 from greenroom.document.snapshots.diff import Change, Side, difference
-from greenroom.document.snapshots.snapshot import shown_document
+from greenroom.document.snapshots.snapshot import join_parts
 from greenroom.operations.agents import refs
-from greenroom.operations.agents.agents import AgentSummary, find, summarise_agent
+from greenroom.operations.agents.agents import AgentSummary, find_agent, summarise_agent
 from greenroom.operations.agents.drafts import make_draft, read_snapshot, require_match, snapshot_document
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
@@ -49,13 +49,15 @@ class _Version:
 async def list_snapshots(caller: Caller, name: str, paging: Paging) -> Page[SnapshotSummary]:
     """List the snapshots that have been the draft, the latest first."""
     db = caller.services.db
-    return paging.page(await agents.list_drafts(db, (await find(caller, db, name)).id, paging.before, paging.fetch))
+    return paging.page(
+        await agents.list_drafts(db, (await find_agent(caller, db, name)).id, paging.before, paging.fetch)
+    )
 
 
 @needs("data:read")
 async def get_snapshot(caller: Caller, name: str, content_hash: str) -> SnapshotInFull:
     db = caller.services.db
-    snapshot = (await refs.by_any_name(db, await find(caller, db, name), content_hash)).snapshot
+    snapshot = (await refs.resolve_version(db, await find_agent(caller, db, name), content_hash)).snapshot
     details = await agents.snapshot_summary(db, snapshot)
     return SnapshotInFull(**vars(details), document=(await read_snapshot(caller, snapshot)).value)
 
@@ -66,11 +68,11 @@ async def restore_snapshot(
 ) -> AgentSummary:
     """Make an earlier snapshot the draft. It is the same snapshot, so its header values and its gate come with it."""
     async with caller.services.transaction() as sql:
-        agent = await find(caller, sql, name, lock=True)
+        agent = await find_agent(caller, sql, name, lock=True)
         require_match(agent, if_match)
-        target = await refs.by_any_name(sql, agent, content_hash)
+        target = await refs.resolve_version(sql, agent, content_hash)
         await make_draft(caller, sql, agent, target.snapshot, target.content_hash)
-        agent = await find(caller, sql, name)
+        agent = await find_agent(caller, sql, name)
     return await summarise_agent(caller, caller.services.db, agent)
 
 
@@ -78,7 +80,7 @@ async def _load_version(caller: Caller, agent: StoredAgent, ref: str | None) -> 
     if not ref:
         return _Version(label="nothing", content_hash=None, side=({}, ()), size=0)
     db = caller.services.db
-    target = await refs.by_any_name(db, agent, ref)
+    target = await refs.resolve_version(db, agent, ref)
     redacted, opened = (
         await read_snapshot(caller, target.snapshot),
         await caller.services.snapshots.open(db, target.snapshot),
@@ -103,16 +105,16 @@ async def _diff_to(caller: Caller, agent: StoredAgent, earlier: str | None, new:
 @needs("data:read")
 async def diff(caller: Caller, name: str, earlier: str | None = None, later: str = "draft") -> Diff:
     """Compare two versions, each a ref, a content hash or `draft`. The earlier defaults to the live release."""
-    agent = await find(caller, caller.services.db, name)
+    agent = await find_agent(caller, caller.services.db, name)
     return await _diff_to(caller, agent, earlier, await _load_version(caller, agent, later or "draft"))
 
 
 @needs("runs:write")
 async def diff_document(caller: Caller, name: str, document: Parsed, earlier: str | None = None) -> Diff:
     """Compare a stored version with a document that is not saved. Its header values are hidden like any others."""
-    agent = await find(caller, caller.services.db, name)
+    agent = await find_agent(caller, caller.services.db, name)
     new, _ = await snapshot_document(caller, agent, document)
-    redacted = await offload(document.size, lambda: shown_document(new.agent_part, new.suite_part))
+    redacted = await offload(document.size, lambda: join_parts(new.agent_part, new.suite_part))
     return await _diff_to(
         caller,
         agent,

@@ -8,7 +8,7 @@ from pydantic import model_validator
 from greenroom.core.errors import BadInput, Fault, NotFound
 from greenroom.document.base.strict import Label, Strict
 from greenroom.operations.agents import refs
-from greenroom.operations.agents.agents import find
+from greenroom.operations.agents.agents import find_agent
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.store.agents import tags
@@ -57,11 +57,11 @@ async def put_tag(caller: Caller, name: str, tag: str, request: TagRequest) -> T
     _refuse_bad_name(tag)
     ref = request.release_id or request.release
     async with caller.services.transaction() as sql:
-        agent = await find(caller, sql, name, lock=True)
+        agent = await find_agent(caller, sql, name, lock=True)
         if request.content_hash:
-            target = await refs.by_hash(sql, agent, request.content_hash)
+            target = await refs.resolve_hash(sql, agent, request.content_hash)
         else:
-            target = await refs.by_any_name(sql, agent, "draft" if ref is None else str(ref))
+            target = await refs.resolve_version(sql, agent, "draft" if ref is None else str(ref))
         number = target.release.number if target.release else None
         await tags.put_tag(sql, agent.id, tag, target.snapshot, number, caller.name)
         await caller.audit(sql, "tag.saved", name, tag=tag, release=number, content_hash=target.content_hash)
@@ -71,7 +71,7 @@ async def put_tag(caller: Caller, name: str, tag: str, request: TagRequest) -> T
 @needs("automation:admin")
 async def delete_tag(caller: Caller, name: str, tag: str) -> None:
     async with caller.services.transaction() as sql:
-        agent = await find(caller, sql, name, lock=True)
+        agent = await find_agent(caller, sql, name, lock=True)
         found = await _find_tag(sql, agent, tag)
         await tags.delete_tag(sql, agent.id, tag)
         await caller.audit(sql, "tag.deleted", name, tag=tag, content_hash=found.content_hash)
@@ -80,10 +80,10 @@ async def delete_tag(caller: Caller, name: str, tag: str) -> None:
 @needs("data:read")
 async def get_tag(caller: Caller, name: str, tag: str) -> Tag:
     db = caller.services.db
-    return await _find_tag(db, await find(caller, db, name), tag)
+    return await _find_tag(db, await find_agent(caller, db, name), tag)
 
 
 @needs("data:read")
 async def list_tags(caller: Caller, name: str, paging: Paging) -> Page[Tag]:
     db = caller.services.db
-    return paging.page(await tags.list_tags(db, (await find(caller, db, name)).id, paging.after, paging.fetch))
+    return paging.page(await tags.list_tags(db, (await find_agent(caller, db, name)).id, paging.after, paging.fetch))

@@ -9,9 +9,9 @@ from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject
 from greenroom.document.base.strict import Strict
 from greenroom.document.document import Document
+from greenroom.document.validation.configuration import NeededMock, needed_mocks, untestable_reasons, warnings
 from greenroom.document.validation.datasets import PromptVariable, prompt_variables
-from greenroom.document.validation.validation import NeededMock, needed_mocks, untestable_reasons, warnings
-from greenroom.operations.agents.content import all_errors_of, draft_or_stand_in, gate_of
+from greenroom.operations.agents.content import draft_or_posted_content, evaluate_gate, find_all_errors
 from greenroom.operations.base.access import Caller, needs
 from greenroom.store.agents import agents
 from greenroom.verdicts.gate import Gate
@@ -41,16 +41,16 @@ async def validate(caller: Caller, name: str, request: ValidateRequest) -> Valid
     """Validate the draft or a posted document. A document can be validated under a name that no agent has yet."""
     db = caller.services.db
     agent = await agents.find_agent(db, caller.company, name)
-    content = await draft_or_stand_in(caller, name, agent, request.document)
+    content = await draft_or_posted_content(caller, name, agent, request.document)
     tests, size = content.suite.tests, len(content.suite_part)
     untestable = untestable_reasons(content.agent)
     return Validation(
         content_hash=content.content_hash,
-        errors=await all_errors_of(caller, content),
+        errors=await find_all_errors(caller, content),
         warnings=await offload(size, lambda: warnings(content.agent, tests, content.suite.datasets)),
         testable=not untestable,
         untestable_reasons=untestable,
         needs_mocks=needed_mocks(content.agent),
         variables=prompt_variables(content.agent),
-        gate=(await gate_of(db, agent, content))[0],
+        gate=(await evaluate_gate(db, agent, content))[0],
     )

@@ -81,7 +81,7 @@ class Caller:
         await self.refuse_ended_session(sql)
 
     async def refuse_ended_session(self, sql: Sql) -> None:
-        if self.session_id and await companies.has_ended(sql, self.company, self.session_id):
+        if self.session_id and await companies.session_has_ended(sql, self.company, self.session_id):
             raise Unauthenticated("unauthenticated", "This session was signed out.")
 
     async def audit(self, sql: Sql, action: str, subject: str, **facts: Json) -> None:

@@ -17,7 +17,7 @@ from greenroom.operations.base.services import Services
 from greenroom.store.base import idempotency
 from greenroom.store.base.database import UNREACHABLE, Sql, new_id
 from greenroom.store.base.idempotency import Claim
-from greenroom.store.base.signals import until
+from greenroom.store.base.signals import wait_for_event
 
 POLL_SECONDS = 0.25
 _log = structlog.get_logger()
@@ -34,16 +34,16 @@ class Attempt:
     """An earlier attempt's answer. If there is none, do the work, and set this unless a retry should do it again."""
 
 
-CURRENT: ContextVar[Attempt | None] = ContextVar("idempotent_attempt", default=None)
+CURRENT_ATTEMPT: ContextVar[Attempt | None] = ContextVar("idempotent_attempt", default=None)
 """The attempt of the current request, if it has an idempotency key."""
 
 
-async def tie_to_contact(services: Services, contact_id: str) -> None:
+async def link_to_contact(services: Services, contact_id: str) -> None:
     """Link the request's key to a contact, so that erasing the contact erases the key and any answer.
 
     Call this before doing the work.
     """
-    if attempt := CURRENT.get():
+    if attempt := CURRENT_ATTEMPT.get():
         await idempotency.set_contact(services.db, attempt.claim, contact_id)
 
 
@@ -52,7 +52,9 @@ async def record_done(services: Services, sql: Sql, attempt: Attempt, done: obje
 
     Call this in the transaction that stores the work.
     """
-    return await idempotency.keep_meanwhile(sql, attempt.claim, services.vault.seal(attempt.fallback_answer(done)))
+    return await idempotency.store_provisional_answer(
+        sql, attempt.claim, services.vault.seal(attempt.fallback_answer(done))
+    )
 
 
 def claim_for(company: int | None, credential: str, path: str, key: str, request: bytes) -> Claim:
@@ -82,7 +84,7 @@ async def _wait_for_answer_or_lease(services: Services, claim: Claim) -> bytes |
                 raise BadInput("idempotency_key_reused", [Fault("", message)])
             if earlier.sealed_answer:
                 return earlier.sealed_answer
-            await until(answered, POLL_SECONDS)
+            await wait_for_event(answered, POLL_SECONDS)
     return None
 
 
@@ -103,14 +105,14 @@ async def _finish_attempt(services: Services, claim: Claim, attempt: Attempt) ->
     # The work is done, so it is worth waiting through a restart of Postgres to store its answer.
     for _ in range(round(services.settings.lease_seconds / POLL_SECONDS) + 1):
         with suppress(*UNREACHABLE):
-            await idempotency.keep_answer(services.db, claim, sealed)
+            await idempotency.store_final_answer(services.db, claim, sealed)
             return
         await asyncio.sleep(POLL_SECONDS)
     _log.warning("postgres is unreachable; an answer was not kept under its idempotency key")
 
 
 @asynccontextmanager
-async def trying(
+async def attempt_request(
     services: Services, claim: Claim, fallback_answer: Callable[[object], bytes]
 ) -> AsyncIterator[Attempt]:
     """Enter an attempt at a request. Only one at a time is let in for a key, across all processes.
@@ -121,11 +123,11 @@ async def trying(
         yield Attempt(claim, fallback_answer, await offload(len(sealed), lambda: services.vault.open(sealed)))
         return
     attempt, renewing = Attempt(claim, fallback_answer), asyncio.create_task(_renew_forever(services, claim))
-    outer = CURRENT.set(attempt)
+    outer = CURRENT_ATTEMPT.set(attempt)
     try:
         yield attempt
     finally:
-        CURRENT.reset(outer)
+        CURRENT_ATTEMPT.reset(outer)
         try:
             await _finish_attempt(services, claim, attempt)
         finally:

@@ -22,7 +22,7 @@ def request_id() -> str | None:
     return structlog.contextvars.get_contextvars().get("request_id")
 
 
-def log_queued(run_id: str) -> None:
+def log_run_queued(run_id: str) -> None:
     """Log that a run was queued. The line has the request's id too, and so leads from a request to its run."""
     structlog.get_logger().info("run queued", run_id=run_id)
 

@@ -47,7 +47,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         yield Services(settings, pool, vault, signals, egress, Models(egress), SnapshotCache(vault), accounts)
 
 
-def settle_memory() -> None:
+def tune_runtime() -> None:
     """Tune the garbage collector and thread switching. Call it once a server has started."""
     # A document is many small objects, and by default each batch of them sets off a collection of everything imported.
     gc.freeze()

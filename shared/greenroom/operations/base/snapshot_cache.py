@@ -31,7 +31,7 @@ class OpenedAgent:
     """The secrets among the header values, which must be redacted from whatever is recorded."""
 
 
-def opened_from(part: bytes, headers: Sequence[Header]) -> OpenedAgent:
+def open_agent_part(part: bytes, headers: Sequence[Header]) -> OpenedAgent:
     hidden = frozenset(header_secrets((str(header.place[-1]), header.value) for header in headers))
     return OpenedAgent(agent=open_agent(part, headers), part=part, headers=headers, hidden_values=hidden)
 
@@ -55,5 +55,5 @@ class SnapshotCache:
             raise NotFound("The agent has been deleted.")
         part, sealed = stored
         headers = [Header(**header) for header in loads(self._vault.open(sealed))] if sealed else []
-        opened = self._opened[snapshot] = opened_from(part, headers)
+        opened = self._opened[snapshot] = open_agent_part(part, headers)
         return opened

@@ -69,5 +69,5 @@ async def require_budget(sql: Sql, company: int) -> None:
     """Raise OutOfBudget if the budget would not let a new run make any call."""
     if (budget := await budgets.budget_of(sql, company)) == Budget():
         return
-    if reason := why_spent(budget, await budgets.standing(sql, Payer(company, "tests")), in_run=True):
+    if reason := why_spent(budget, await budgets.read_budget_use(sql, Payer(company, "tests")), in_run=True):
         raise OutOfBudget(reason)

@@ -13,9 +13,9 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from greenroom.core.errors import BadInput, Fault, NotFound
-from greenroom.document.agent.models import endpoint_origin
+from greenroom.document.agent.model_settings import endpoint_origin
 from greenroom.document.base.strict import Strict
-from greenroom.document.validation.validation import SecretState
+from greenroom.document.validation.configuration import SecretState
 from greenroom.live.keyring import states_of
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging

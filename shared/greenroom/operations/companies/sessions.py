@@ -63,6 +63,6 @@ async def end_session(caller: Caller) -> None:
     if caller.session_id is None or caller.session_ends is None:
         raise Conflict("not_a_session", "This is a key, and it still works. Send the token of the session to end.")
     async with caller.services.transaction() as sql:
-        await companies.forget_expired(sql, caller.company)
+        await companies.delete_expired_sessions(sql, caller.company)
         if await companies.end_session(sql, caller.company, caller.session_id, caller.session_ends):
             await caller.audit(sql, "session.ended", caller.session_id)

@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import Field
 
 from greenroom.core.errors import BadInput, Fault
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.document.base.strict import Label, Strict
-from greenroom.document.validation.validation import secret_objection
+from greenroom.document.validation.configuration import why_secret_is_unusable
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.companies.secrets import secret_states
 from greenroom.store.companies import settings
@@ -33,7 +33,7 @@ async def get_settings(caller: Caller) -> CompanySettings:
 async def change_settings(caller: Caller, change: SettingsChange) -> CompanySettings:
     if (model := change.default_model) and model.credential:
         secrets = await secret_states(caller)
-        if objection := secret_objection(model.credential, model.origin, secrets):
+        if objection := why_secret_is_unusable(model.credential, model.origin, secrets):
             raise BadInput("invalid_config", [Fault("/default_model/credential", objection)])
     changed = change.model_dump(exclude_unset=True)
     if storable_json(changed) != changed:

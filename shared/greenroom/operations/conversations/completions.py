@@ -12,7 +12,7 @@ from typing import Literal
 from greenroom.core.errors import BadInput, Fault, did_you_mean
 from greenroom.core.jsons import JsonObject
 from greenroom.core.messages import AssistantMessage, ToolCallPart, ToolMessage, UserMessage, read_messages
-from greenroom.operations.agents.agents import draft_of, find
+from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.conversations.messages import (
     AnsweredMessage,
@@ -171,7 +171,7 @@ async def list_answering(caller: Caller) -> list[StoredAgent]:
 
 @needs("chat")
 async def get_answering(caller: Caller, name: str) -> StoredAgent:
-    agent = await find(caller, caller.services.db, name)
+    agent = await find_agent(caller, caller.services.db, name)
     if agent.live is None:
         draft_of(agent)
     return agent

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from greenroom.core.errors import Conflict
 from greenroom.operations.base.services import Services
 from greenroom.store.base.database import UNREACHABLE
-from greenroom.store.base.signals import until
+from greenroom.store.base.signals import wait_for_event
 from greenroom.store.conversations import contact_locks
 from greenroom.store.conversations.contact_locks import Ticket
 
@@ -36,7 +36,7 @@ async def _wait_to_be_first(services: Services, ticket: Ticket, *, wait: bool) -
             raise Conflict("too_many_waiting", f"This contact already has {MOST_WAITING} messages waiting for answers.")
         waited = place != 1
         while place != 1:
-            await until(moved, _POLL_SECONDS)
+            await wait_for_event(moved, _POLL_SECONDS)
             if (place := await contact_locks.advance(services.db, ticket, seconds)) is None:
                 raise lock_lost()
     return waited
@@ -64,14 +64,16 @@ class ContactLock:
         """Hold that contact's lock for as long as this one. It never waits, as two turns could wait for each other."""
         services = self._services
         if (ticket := self._tickets.get((agent, contact))) is None:
-            other = await self.others.enter_async_context(in_order(services, agent, contact, wait=False))
+            other = await self.others.enter_async_context(lock_contact(services, agent, contact, wait=False))
             self._tickets[agent, contact] = other.ticket
         elif await contact_locks.advance(services.db, ticket, services.settings.lease_seconds) != 1:
             raise lock_lost()
 
 
 @asynccontextmanager
-async def in_order(services: Services, agent: int, contact: str, *, wait: bool = True) -> AsyncIterator[ContactLock]:
+async def lock_contact(
+    services: Services, agent: int, contact: str, *, wait: bool = True
+) -> AsyncIterator[ContactLock]:
     """Hold the lock, once every earlier message of this contact to this agent is done, on whichever process."""
     lock = ContactLock(services, Ticket(agent, contact, secrets.randbits(63)))
     try:

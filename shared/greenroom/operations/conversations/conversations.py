@@ -9,9 +9,9 @@ from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.transcript import GuardrailResult, ModelCall, Outgoing, Reply, ReportedCall, ToolCall
 from greenroom.core.usage import Usage
 from greenroom.operations.base.access import Caller, needs
-from greenroom.operations.base.idempotency import tie_to_contact
+from greenroom.operations.base.idempotency import link_to_contact
 from greenroom.operations.base.paging import Page, Paging
-from greenroom.operations.conversations.contact_lock import in_order
+from greenroom.operations.conversations.contact_lock import lock_contact
 from greenroom.operations.conversations.turn_record import TurnTrace, read_turn_record
 from greenroom.store.base import idempotency
 from greenroom.store.companies import webhooks
@@ -98,8 +98,11 @@ async def get_conversation(caller: Caller, conversation_id: str, paging: Paging)
 async def resume(caller: Caller, conversation_id: str) -> ConversationSummary:
     """Unpause a conversation. This takes the contact lock, since a message in progress would store the pause again."""
     found = await find_conversation(caller, conversation_id)
-    await tie_to_contact(caller.services, found.summary.contact_id)
-    async with in_order(caller.services, found.agent, found.summary.contact_id), caller.services.transaction() as sql:
+    await link_to_contact(caller.services, found.summary.contact_id)
+    async with (
+        lock_contact(caller.services, found.agent, found.summary.contact_id),
+        caller.services.transaction() as sql,
+    ):
         if await conversations.unpause(sql, found.id):
             await caller.audit(sql, "conversation.resumed", conversation_id)
     return (await find_conversation(caller, conversation_id)).summary

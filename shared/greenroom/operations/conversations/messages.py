@@ -17,10 +17,10 @@ from greenroom.core.usage import Usage
 from greenroom.document.base.strict import ContactId, Label, Strict, Text
 from greenroom.document.base.templates import TemplateError
 from greenroom.live.dependencies import load_dependencies
-from greenroom.operations.agents.agents import draft_of, find
+from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.base.access import Caller, needs
-from greenroom.operations.base.idempotency import tie_to_contact
-from greenroom.operations.conversations.contact_lock import ContactLock, in_order
+from greenroom.operations.base.idempotency import link_to_contact
+from greenroom.operations.conversations.contact_lock import ContactLock, lock_contact
 from greenroom.operations.conversations.recording import (
     OutgoingMessage,
     TurnStart,
@@ -182,7 +182,7 @@ async def _answer_with_lock(
     )
     if load_history:
         conversation, turns = Conversation(new_id("conversation"), conversation.contact, request.channel), 0
-    history = read_messages(conversation.messages)
+    history = read_messages(conversation.stored_messages)
     known = replace(conversation.contact)
     conversation.contact.update(request.contact.name, request.contact.attributes)
     start = TurnStart(known, conversation.contact.as_json(), request.variables, len(history))
@@ -262,9 +262,9 @@ async def answer_message(
         detail = f"Agents have messaged agents {MOST_DEPTH} times in a row with step tokens, which is the most."
         raise Forbidden("chain_too_long", detail)
     services = caller.services
-    agent = await find(caller, services.db, name)
-    await tie_to_contact(services, request.contact.id)
-    async with in_order(services, agent.id, request.contact.id) as lock:
+    agent = await find_agent(caller, services.db, name)
+    await link_to_contact(services, request.contact.id)
+    async with lock_contact(services, agent.id, request.contact.id) as lock:
         if lock.waited:
-            agent = await find(caller, services.db, name)
+            agent = await find_agent(caller, services.db, name)
         return await _answer_with_lock(caller, request, lock, agent, load_history)

@@ -8,9 +8,9 @@ import structlog
 from structlog.typing import FilteringBoundLogger
 
 from greenroom.core.errors import GreenroomError
+from greenroom.core.json_values import json_equal
 from greenroom.core.jsons import Json, JsonObject, dumps, loads
 from greenroom.core.messages import Message, to_wire
-from greenroom.core.paths import same
 from greenroom.core.redaction import Redactor, without_sensitive
 from greenroom.core.transcript import Exchange, Outgoing, Trace, Turn
 from greenroom.core.usage import Usage
@@ -95,7 +95,7 @@ def build_stored_turn(
     changed = {
         key: value
         for key, value in contact.attributes.items()
-        if key not in known.attributes or not same(value, known.attributes[key])
+        if key not in known.attributes or not json_equal(value, known.attributes[key])
     }
     return NewTurn(
         conversation,
@@ -119,7 +119,7 @@ async def store_turn(
 ) -> None:
     """Store the turn, an event for each `outgoing` message and the answer for a retry, all or none, and unlock."""
     services, company = caller.services, caller.company
-    this = idempotency.CURRENT.get()
+    this = idempotency.CURRENT_ATTEMPT.get()
     if not outgoing and not this:
         waiting = await conversations.add_turn(services.db, services.vault, company, lock.ticket, new)
     else:

@@ -4,7 +4,7 @@ An agent's id is its name in Greenroom, and what is saved here is its draft.
 """
 
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.operations.agents import agents, drafts
 from greenroom.operations.agents.agents import AgentSummary
 from greenroom.operations.base.access import Caller, needs
@@ -42,7 +42,7 @@ def _render_list_item(caller: Caller, agent: AgentSummary, stored: StoredObject 
 
 async def _read_agent(caller: Caller, agent_id: str) -> JsonObject:
     """Return what was sent, with the draft's prompt, first message and variables where those were written natively."""
-    agent = await agents.find(caller, caller.services.db, agent_id)
+    agent = await agents.find_agent(caller, caller.services.db, agent_id)
     summary = await agents.summarise_agent(caller, caller.services.db, agent)
     draft = (await drafts.read_snapshot(caller, agents.draft_of(agent))).value
     stored = await find_sent_agent(caller, agent_id)
@@ -99,7 +99,9 @@ async def update_agent(caller: Caller, agent_id: str, body: Parsed) -> JsonObjec
     patch = read_body(body)
     async with shared_transaction(caller) as writer:
         if (stored := await find_sent_agent(writer, agent_id)) is None:
-            await agents.find(writer, writer.services.db, agent_id)  # This raises NotFound if there is no such agent.
+            await agents.find_agent(
+                writer, writer.services.db, agent_id
+            )  # This raises NotFound if there is no such agent.
             message = f"`{agent_id}` was made through Greenroom's own API. Change it at /v1/agents/{agent_id}/draft."
             refuse("", message, "edited_natively")
         await _configure(writer, agent_id, stored, patch)

@@ -8,7 +8,7 @@ from greenroom.core import limits
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import NotFound, TooLarge
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.agent.headers import with_values
 from greenroom.operations.agents import agents, drafts
 from greenroom.operations.base.access import Caller
@@ -105,7 +105,7 @@ def _with_unique_names(tests: Mapping[str, JsonObject], taken: set[str]) -> dict
 
 async def _load_draft(caller: Caller, agent_id: str, *, lock: bool = False) -> CurrentDraft:
     db = caller.services.db
-    draft = agents.draft_of(await agents.find(caller, db, agent_id, lock=lock))
+    draft = agents.draft_of(await agents.find_agent(caller, db, agent_id, lock=lock))
     document = (await drafts.read_snapshot(caller, draft)).value
     headers = (await caller.services.snapshots.open(db, draft)).headers
     revealed = with_values(document, ((header.place, header.value) for header in headers))

@@ -7,7 +7,7 @@ from itertools import groupby
 from greenroom.core.jsons import JsonObject, as_text
 from greenroom.core.transcript import CheckResult, ToolCall, Turn
 from greenroom.operations.elevenlabs.invocation_state import Attempt, InvocationState
-from greenroom.operations.results.test_results import buckets_of
+from greenroom.operations.results.test_results import group_into_buckets
 from greenroom.sandbox.trial_record import read_trial_record
 from greenroom.store.base import trial_ids
 from greenroom.store.elevenlabs.invocations import Invocation
@@ -107,7 +107,9 @@ def _result_groups(state: InvocationState) -> Iterator[JsonObject]:
                 "reason": bucket.summary,
                 "status": translate_status(bucket.status, run_of[bucket.trial_ids[0]]),
             }
-            for bucket in buckets_of(runs[trial_ids.run_of(first)], [attempts[k].trial._replace(id=k) for k in keys])
+            for bucket in group_into_buckets(
+                runs[trial_ids.run_of(first)], [attempts[k].trial._replace(id=k) for k in keys]
+            )
         ]
         test = attempts[first].test
         yield {"test_id": test["test_id"], "test_name": test["test_name"], "buckets": buckets}

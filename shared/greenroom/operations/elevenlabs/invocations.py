@@ -10,7 +10,7 @@ from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.elevenlabs.invocation_json import render_invocation, render_list_item, translate_status
 from greenroom.operations.elevenlabs.invocation_state import find_invocation, load_state
-from greenroom.operations.results.run_results import shown_run
+from greenroom.operations.results.run_results import present_run
 from greenroom.operations.runs.runs import cancel_run
 from greenroom.store.base.database import Sql
 from greenroom.store.elevenlabs import invocations
@@ -52,7 +52,7 @@ async def _read_list_item(sql: Sql, invocation: Invocation) -> JsonObject | None
     # A single run has counters, so its trials need not be read.
     if not runs or (part := await invocations.part_of(sql, invocation.id, with_tests=False)) is None:
         return None
-    trials = shown_run(runs[0]).trials
+    trials = present_run(runs[0]).trials
     counts = Counter(pending=trials.pending)
     for verdict in VERDICTS:
         counts[translate_status(verdict, runs[0])] += getattr(trials, verdict)
@@ -81,7 +81,7 @@ async def list_invocations(
         start_time=start_time,
         end_time=end_time,
     )
-    found = await invocations.newest(db, caller.company, filters, paging.before, paging.fetch)
+    found = await invocations.list_invocations(db, caller.company, filters, paging.before, paging.fetch)
     page = paging.page([(each.id, each) for each in found])
     return Page([row for each in page.items if (row := await _read_list_item(db, each))], page.next_cursor)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from greenroom.core.errors import BadInput, pointer_to
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.core.redaction import HIDDEN
 from greenroom.document.agent.headers import with_values
 from greenroom.operations.elevenlabs.translation.parsing import SECRET_PREFIX, refuse

@@ -14,14 +14,14 @@ from pydantic import AfterValidator, Field
 from greenroom.core import limits
 from greenroom.core.concurrency import offload
 from greenroom.core.jsons import JsonObject, dumps
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.base.strict import Label, Strict
 from greenroom.document.snapshots.fingerprints import shared_tests
 from greenroom.document.snapshots.snapshot import Snapshot, agent_digest
-from greenroom.operations.agents.agents import draft_of, find
-from greenroom.operations.agents.content import Content, draft_or_stand_in, posted_content
+from greenroom.operations.agents.agents import draft_of, find_agent
+from greenroom.operations.agents.content import Content, draft_or_posted_content, posted_content
 from greenroom.operations.base.access import Caller, needs
-from greenroom.operations.base.logs import log_queued
+from greenroom.operations.base.logs import log_run_queued
 from greenroom.operations.elevenlabs.documents import build_run_document, load_library_tests, repository
 from greenroom.operations.elevenlabs.draft_merge import same_json
 from greenroom.operations.elevenlabs.invocation_state import InvocationTest, RequestedTest, find_invocation, load_state
@@ -29,7 +29,7 @@ from greenroom.operations.elevenlabs.invocations import get_invocation
 from greenroom.operations.elevenlabs.translation.parsing import faults_in_translation, refuse
 from greenroom.operations.results.run_results import find_run
 from greenroom.operations.runs.planning import RunRequest
-from greenroom.operations.runs.runs import ReadyRun, against_live, enqueue, prepare_run
+from greenroom.operations.runs.runs import ReadyRun, add_live_comparison, enqueue, prepare_run
 from greenroom.store.agents.agents import StoredAgent
 from greenroom.store.base.database import Sql
 from greenroom.store.elevenlabs import invocations
@@ -129,8 +129,8 @@ async def _plan_runs(
     """Plan a run on the draft, a run on a temporary document, or both. `chosen` and `repeats` are by test id."""
     built = await build_run_document(caller, agent_id, list(chosen), override)
     definitions = await _load_definitions(caller, list(chosen))
-    agent = await find(caller, caller.services.db, agent_id)
-    draft = await draft_or_stand_in(caller, agent.name, agent, None)
+    agent = await find_agent(caller, caller.services.db, agent_id)
+    draft = await draft_or_posted_content(caller, agent.name, agent, None)
     ids = {name: test_id for test_id, name in built.test_names.items()}
     planned, in_draft = [], set[str]()
     with faults_in_translation("the agent with these tests"):
@@ -145,7 +145,7 @@ async def _plan_runs(
             ready = await _prepare(
                 caller, content, {n: repeats[ids[n]] for n in sorted(names)}, may_count=counts_for_gate
             )
-            ready = await against_live(caller, agent, ready)
+            ready = await add_live_comparison(caller, agent, ready)
             test_ids = [ids[test.name] for test in ready.plan.tests]
             tests: list[InvocationTest] = [
                 {**chosen[ids[test.name]], "test_name": test.name, "test_type": _TEST_TYPES.get(test.type, "llm")}
@@ -162,14 +162,14 @@ async def _plan_runs(
 
 
 async def _enqueue(caller: Caller, sql: Sql, agent_id: str, planned: Sequence[_PlannedRun]) -> list[StoredRun]:
-    agent = await find(caller, sql, agent_id, lock=True)
+    agent = await find_agent(caller, sql, agent_id, lock=True)
     return [await find_run(caller, sql, await enqueue(caller, sql, agent, each.ready)) for each in planned]
 
 
 def _wake_workers(caller: Caller, started: Sequence[StoredRun]) -> None:
     caller.services.signals.wake_workers()
     for run in started:
-        log_queued(run.public_id)
+        log_run_queued(run.public_id)
 
 
 @needs("runs:write")

@@ -13,7 +13,7 @@ from pydantic import Field
 from greenroom.core import limits
 from greenroom.core.errors import NotFound
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.base.strict import Label, Strict
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging

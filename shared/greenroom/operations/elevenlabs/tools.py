@@ -6,7 +6,7 @@ same transaction as the tool.
 
 from greenroom.core.errors import Conflict, NotFound
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.document import read_document
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging

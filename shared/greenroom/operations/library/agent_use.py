@@ -10,13 +10,13 @@ from pydantic import Field, model_validator
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Conflict, Fault
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.base.strict import Label, Strict
 from greenroom.document.snapshots.snapshot import canonical
-from greenroom.operations.agents.agents import draft_of, find
+from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.agents.content import posted_content
 from greenroom.operations.agents.drafts import edit_draft, read_snapshot
-from greenroom.operations.agents.refs import by_ref
+from greenroom.operations.agents.refs import resolve_ref
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.library.library import load_tests
 from greenroom.operations.results.run_results import Run
@@ -142,11 +142,11 @@ def _name_tests_in_faults(tests: Sequence[JsonObject]) -> Iterator[None]:
 async def run_batch(caller: Caller, name: str, request: BatchRequest) -> Run:
     """Run library tests on an agent. The run neither opens nor shuts a gate. Tests that share a name are numbered."""
     db = caller.services.db
-    agent = await find(caller, db, name)
+    agent = await find_agent(caller, db, name)
     tests: list[JsonObject] = []
     _merge_tests(tests, await _load_selected_tests(caller, request), "rename")
     agent_snapshot = (
-        draft_of(agent) if request.release is None else (await by_ref(db, agent, str(request.release))).snapshot
+        draft_of(agent) if request.release is None else (await resolve_ref(db, agent, str(request.release))).snapshot
     )
     draft = (await read_snapshot(caller, draft_of(agent))).value
     document = {key: value for key, value in draft.items() if key not in ("datasets", "gate")} | {"tests": tests}

@@ -12,7 +12,7 @@ from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Conflict, Fault, NotFound, PreconditionFailed, TooLarge
 from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject, loads
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.base.strict import Label, Strict
 from greenroom.document.tests.kinds import Test, read_test
 from greenroom.operations.base.access import Caller, needs
@@ -101,7 +101,7 @@ async def _library_transaction(caller: Caller) -> AsyncIterator[Sql]:
     async with caller.services.transaction() as sql:
         await library.lock(sql, caller.company)
         yield sql
-        if path := await library.unfit_path(sql, caller.company, MAX_PATH_LENGTH):
+        if path := await library.find_invalid_path(sql, caller.company, MAX_PATH_LENGTH):
             if len(path) <= MAX_PATH_LENGTH:
                 raise Conflict("name_taken", f"There is already a folder `{path}`. Give one of them another name.")
             message = f"A folder's path can have at most {MAX_PATH_LENGTH} characters, and `{path}` has more."

@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 
 from greenroom.core.errors import BadInput, Fault, pointer_to
 from greenroom.core.json_shape import JsonShape
+from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import JsonObject, as_text
-from greenroom.core.paths import strings_in
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.base.strict import Label, Strict, Text
 from greenroom.document.tests.kinds import Test
 from greenroom.operations.base.access import Caller, needs

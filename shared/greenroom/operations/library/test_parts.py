@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps
-from greenroom.core.paths import strings_in
 from greenroom.core.redaction import HIDDEN, PLACEHOLDER
 from greenroom.core.transcript import PlayedStep, ReportedCall, ToolCall, Turn
 from greenroom.document.agent import actions
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.tools import accepted_name
-from greenroom.document.base.schemas import path_objection
+from greenroom.document.base.schemas import why_path_is_invalid
 from greenroom.document.checks.implicit import is_blank
 
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9-]{4,40}")
@@ -147,7 +147,7 @@ def argument_matchers(agent: Agent, call: ToolCall) -> JsonObject:
     if tool is None or call.name == "send_menu":
         return {}
     found = (pair for key, value in call.args.items() for pair in _matchers(key, value))
-    return {path: matcher for path, matcher in found if not path_objection(tool.parameters, path)}
+    return {path: matcher for path, matcher in found if not why_path_is_invalid(tool.parameters, path)}
 
 
 def required_calls(source_turn: SourceTurn) -> list[JsonObject]:

@@ -12,8 +12,8 @@ from greenroom.core.redaction import Redactor, without_sensitive
 from greenroom.core.transcript import ReportedCall, ToolCall, Turn
 from greenroom.document.suite import StoredSuite
 from greenroom.live.dependencies import load_dependencies
-from greenroom.operations.agents.agents import find
-from greenroom.operations.agents.refs import by_hash
+from greenroom.operations.agents.agents import find_agent
+from greenroom.operations.agents.refs import resolve_hash
 from greenroom.operations.base.access import Caller
 from greenroom.operations.base.snapshot_cache import OpenedAgent
 from greenroom.operations.conversations.conversations import find_conversation
@@ -93,12 +93,12 @@ async def conversation_source(caller: Caller, conversation_id: str) -> Source:
     found = await find_conversation(caller, conversation_id)
     if found.summary.turn_count > MOST_TURNS:
         raise BadInput("too_long", [Fault("", f"A test can be made from at most {MOST_TURNS:,} turns.")])
-    agent = await find(caller, db, found.summary.agent)
+    agent = await find_agent(caller, db, found.summary.agent)
     turns = await reading.list_turns(db, found.id, 0, MOST_TURNS)
     # Only what the shown record lacks is read from the sealed history: callers' results, and a history they sent.
     stored_messages = await reading.messages_by_turn(db, services.vault, found.id)
     agents_by_hash = {
-        content_hash: await services.snapshots.open(db, (await by_hash(db, agent, content_hash)).snapshot)
+        content_hash: await services.snapshots.open(db, (await resolve_hash(db, agent, content_hash)).snapshot)
         for content_hash in {turn.content_hash for turn in turns}
     }
     redactor = Redactor()

@@ -3,19 +3,25 @@
 from dataclasses import dataclass
 
 from greenroom.core.errors import BadInput, Conflict, Fault
-from greenroom.core.reading import Parsed
-from greenroom.operations.agents.agents import find, lock_or_create
-from greenroom.operations.agents.content import Content, errors_of, gate_of, posted_content, refuse_if_any
+from greenroom.core.parsing import Parsed
+from greenroom.operations.agents.agents import find_agent, lock_or_create
+from greenroom.operations.agents.content import (
+    Content,
+    evaluate_gate,
+    find_errors,
+    posted_content,
+    refuse_config_errors,
+)
 from greenroom.operations.agents.drafts import make_draft
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.events import DELIVERY_QUEUED
-from greenroom.operations.base.logs import log_queued
+from greenroom.operations.base.logs import log_run_queued
 from greenroom.operations.releases.releases import changes_since, find_release, release_content
 from greenroom.operations.results.datasets import DatasetResult, dataset_results
-from greenroom.operations.results.run_results import Run, shown_run, wait_for_run
+from greenroom.operations.results.run_results import Run, present_run, wait_for_run
 from greenroom.operations.results.test_results import TestResult, results_of_tests
 from greenroom.operations.runs.planning import RunRequest
-from greenroom.operations.runs.runs import ReadyRun, against_live, enqueue, prepare_run
+from greenroom.operations.runs.runs import ReadyRun, add_live_comparison, enqueue, prepare_run
 from greenroom.store.agents import agents
 from greenroom.store.agents.agents import StoredAgent
 from greenroom.store.base.database import Sql
@@ -110,7 +116,7 @@ async def _join_or_start(caller: Caller, name: str, content: Content, options: C
     if not content.suite.verdict_count:
         message = "The document has only `report_only` datasets, so a check of it could prove nothing."
         raise BadInput("no_tests_selected", [Fault("/datasets", message)])
-    ready = await against_live(caller, await agents.find_agent(caller.services.db, caller.company, name), ready)
+    ready = await add_live_comparison(caller, await agents.find_agent(caller.services.db, caller.company, name), ready)
     digest = f"{content.content_hash} {options.publish:d}{options.overwrite:d}{options.fail_fast:d}"
     digest += " stop_early" * options.stop_early
     mark = CheckMark(digest, options.idempotency_key and f"{caller.key_id} {options.idempotency_key}")
@@ -126,7 +132,7 @@ async def _join_or_start(caller: Caller, name: str, content: Content, options: C
             await _refuse_to_overwrite(sql, agent, content, None)
         run_id = await enqueue(caller, sql, agent, ready, mark)
     caller.services.signals.wake_workers()
-    log_queued(run_id)
+    log_run_queued(run_id)
     return run_id
 
 
@@ -153,11 +159,11 @@ async def _answer(caller: Caller, name: str, content: Content, run: StoredRun, o
     publishing = options.publish and run.status == "passed"
     if publishing:
         # A secret may have been revoked while the run played.
-        refuse_if_any(await errors_of(caller, content.agent, (), 0))
+        refuse_config_errors(await find_errors(caller, content.agent, (), 0))
     async with caller.services.transaction() as sql:
-        agent = await find(caller, sql, name, lock=publishing)
+        agent = await find_agent(caller, sql, name, lock=publishing)
         is_first_answer = await runs.mark_delivered(sql, run.id)
-        gate, _, _ = await gate_of(sql, agent, content)
+        gate, _, _ = await evaluate_gate(sql, agent, content)
         changes = await changes_since(sql, agent.live, content)
         release = None
         if publishing and gate.open and is_first_answer:
@@ -170,13 +176,13 @@ async def _answer(caller: Caller, name: str, content: Content, run: StoredRun, o
     datasets = await dataset_results(db, run)
     failing = [position for position, each in datasets if each.status != "passed" and not each.report_only]
     troubled = (
-        [] if run.status == "passed" else await runs.trials_of_troubled_tests(db, run.id, MOST_FAILURES_SHOWN, failing)
+        [] if run.status == "passed" else await runs.trials_of_unpassed_tests(db, run.id, MOST_FAILURES_SHOWN, failing)
     )
     failures = [result for _, result in await results_of_tests(db, run, troubled)]
     passed = run.status == "passed" and gate.open
     return CheckAnswer(
         passed=passed,
-        run=shown_run(run),
+        run=present_run(run),
         gate=gate,
         failures=failures,
         tests_dropped=changes.dropped,

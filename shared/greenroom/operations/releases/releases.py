@@ -11,21 +11,21 @@ from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.document.base.strict import Label, Strict, Text
 from greenroom.document.document import Document
-from greenroom.document.gate import loosened
+from greenroom.document.gate import weakened_settings
 from greenroom.document.snapshots.snapshot import SuiteChanges, suite_changes
-from greenroom.operations.agents.agents import find
+from greenroom.operations.agents.agents import find_agent
 from greenroom.operations.agents.content import (
     Content,
-    all_errors_of,
-    errors_of,
-    gate_of,
-    refuse_if_any,
+    evaluate_gate,
+    find_all_errors,
+    find_errors,
+    refuse_config_errors,
     regression_gate,
+    store_snapshot,
     stored_content,
-    stored_id,
 )
 from greenroom.operations.agents.drafts import read_snapshot
-from greenroom.operations.agents.refs import by_ref
+from greenroom.operations.agents.refs import resolve_ref
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.events import DELIVERY_QUEUED, EventType, emit
 from greenroom.operations.base.paging import Page, Paging
@@ -102,7 +102,7 @@ async def changes_since(sql: Sql, earlier: int | None, content: Content) -> Suit
 
 async def _add_loosened_gate(sql: Sql, live: int, content: Content, changes: SuiteChanges) -> SuiteChanges:
     before, after = await agents.suite_part(sql, live), content.suite_part
-    loosened_rules = await offload(len(before) + len(after), lambda: loosened(loads(before), loads(after)))
+    loosened_rules = await offload(len(before) + len(after), lambda: weakened_settings(loads(before), loads(after)))
     return SuiteChanges(list(dict.fromkeys([*loosened_rules, *changes.dropped])), changes.changed)
 
 
@@ -127,7 +127,7 @@ async def release_content(
     if agent.live is None and not activate:
         message = "The first release must be activated, since from then on the draft no longer answers contacts."
         raise BadInput("invalid_request", [Fault("/activate", message)])
-    gate, record, regression = await gate_of(sql, agent, content)
+    gate, record, regression = await evaluate_gate(sql, agent, content)
     if not gate.open and force_reason is None:
         detail = f"{gate.reason} Publish after a full run has passed, or give a `force_reason`."
         raise Conflict("tests_required", detail, gate=gate)
@@ -137,7 +137,7 @@ async def release_content(
     if previous and agent.live and previous.snapshot != agent.live:
         changes = await _add_loosened_gate(sql, agent.live, content, changes)
     new = NewRelease(
-        snapshot=await stored_id(caller, sql, agent, content),
+        snapshot=await store_snapshot(caller, sql, agent, content),
         gate=how,
         run_id=gate.run_id,
         force_reason=force_reason,
@@ -169,11 +169,11 @@ def _require_draft(agent: StoredAgent, expected: str) -> int:
 async def publish(caller: Caller, name: str, request: PublishRequest) -> Published:
     expected = request.expected_content_hash
     content = await stored_content(
-        caller, _require_draft(await find(caller, caller.services.db, name), expected), expected
+        caller, _require_draft(await find_agent(caller, caller.services.db, name), expected), expected
     )
-    refuse_if_any(await all_errors_of(caller, content))
+    refuse_config_errors(await find_all_errors(caller, content))
     async with caller.services.transaction() as sql:
-        _require_draft(agent := await find(caller, sql, name, lock=True), expected)
+        _require_draft(agent := await find_agent(caller, sql, name, lock=True), expected)
         published = await release_content(
             caller, sql, agent, content, activate=request.activate, force_reason=request.force_reason
         )
@@ -198,13 +198,15 @@ async def _require_no_worse(sql: Sql, agent: StoredAgent, waiting: StoredRelease
 async def activate_release(caller: Caller, name: str, request: ActivateRequest) -> Release:
     """Make a release live, if its secrets work and the one that the caller expects is live still."""
     db = caller.services.db
-    found = await find_release(db, await find(caller, db, name), request.release_id)
+    found = await find_release(db, await find_agent(caller, db, name), request.release_id)
     if found.release.id != request.release_id:
         message = f"Name the release by its id. `{request.release_id}` is now {found.release.id}."
         raise BadInput("invalid_request", [Fault("/release_id", message)])
-    refuse_if_any(await errors_of(caller, (await caller.services.snapshots.open(db, found.snapshot)).agent, (), 0))
+    refuse_config_errors(
+        await find_errors(caller, (await caller.services.snapshots.open(db, found.snapshot)).agent, (), 0)
+    )
     async with caller.services.transaction() as sql:
-        agent = await find(caller, sql, name, lock=True)
+        agent = await find_agent(caller, sql, name, lock=True)
         if agent.live_release_id != request.expected_live_release_id:
             detail = f"Release {agent.live_release_number} is live, not the one that you named. Review it first."
             raise Conflict("live_changed", detail, live_release_id=agent.live_release_id)
@@ -222,7 +224,7 @@ async def activate_release(caller: Caller, name: str, request: ActivateRequest) 
 @needs("data:read")
 async def get_release(caller: Caller, name: str, ref: str) -> ReleaseInFull | Unreleased:
     db = caller.services.db
-    target = await by_ref(db, await find(caller, db, name), ref)
+    target = await resolve_ref(db, await find_agent(caller, db, name), ref)
     document = (await read_snapshot(caller, target.snapshot)).value
     if target.release is None:
         return Unreleased(target.content_hash, document)
@@ -232,5 +234,5 @@ async def get_release(caller: Caller, name: str, ref: str) -> ReleaseInFull | Un
 @needs("data:read")
 async def list_releases(caller: Caller, name: str, paging: Paging) -> Page[Release]:
     db = caller.services.db
-    found = await releases.list_releases(db, (await find(caller, db, name)).id, paging.before, paging.fetch)
+    found = await releases.list_releases(db, (await find_agent(caller, db, name)).id, paging.before, paging.fetch)
     return paging.page([(release.number, release) for release in found])

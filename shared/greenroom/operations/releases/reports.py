@@ -7,33 +7,33 @@ from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Paging
 from greenroom.operations.releases.check import CheckAnswer
 from greenroom.operations.results.datasets import DatasetResult, dataset_results
-from greenroom.operations.results.run_results import Run, finished_run, shown_run
+from greenroom.operations.results.run_results import Run, finished_run, present_run
 from greenroom.operations.results.test_results import TestResult, page_of_tests
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class RunReport:
     run: Run
     tests: list[TestResult]
     check: CheckAnswer | None = None
     datasets: Sequence[DatasetResult] = ()
 
 
-async def _report(caller: Caller, run_id: str, check: CheckAnswer | None) -> Report:
+async def _report(caller: Caller, run_id: str, check: CheckAnswer | None) -> RunReport:
     db, run = caller.services.db, await finished_run(caller, run_id)
     page = await page_of_tests(db, run, Paging(1000))
     tests = page.items
     while page.next_cursor:
         page = await page_of_tests(db, run, Paging(1000, page.next_cursor))
         tests += page.items
-    return Report(shown_run(run), tests, check, [each for _, each in await dataset_results(db, run)])
+    return RunReport(present_run(run), tests, check, [each for _, each in await dataset_results(db, run)])
 
 
 @needs("data:read")
-async def get_report(caller: Caller, run_id: str) -> Report:
+async def get_report(caller: Caller, run_id: str) -> RunReport:
     return await _report(caller, run_id, None)
 
 
 @needs("runs:write")
-async def report_of_check(caller: Caller, check: CheckAnswer) -> Report:
+async def report_of_check(caller: Caller, check: CheckAnswer) -> RunReport:
     return await _report(caller, check.run.id, check)

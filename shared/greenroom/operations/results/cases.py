@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import NotFound
 from greenroom.core.usage import Usage
-from greenroom.operations.agents.agents import find
+from greenroom.operations.agents.agents import find_agent
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.results.datasets import DatasetResult, dataset_results
-from greenroom.operations.results.run_results import Run, find_run, shown_run
+from greenroom.operations.results.run_results import Run, find_run, present_run
 from greenroom.sandbox.trial_record import read_dialogue
 from greenroom.store.base import trial_ids
 from greenroom.store.results import exports, last_results, ratings
@@ -46,7 +46,8 @@ class CaseResults:
 async def latest_runs(caller: Caller, agent: str, dataset: str, limit: int) -> list[Run]:
     db = caller.services.db
     return [
-        shown_run(run) for run in await last_results.latest_runs(db, (await find(caller, db, agent)).id, dataset, limit)
+        present_run(run)
+        for run in await last_results.latest_runs(db, (await find_agent(caller, db, agent)).id, dataset, limit)
     ]
 
 
@@ -96,4 +97,4 @@ async def case_results(
         sum(map(len, records.values())),
         lambda: [_case_trial(run, dataset, each, records.get(each.id), rated.get(each.id)) for each in page.items],
     )
-    return CaseResults(shown_run(run), result, Page(shown, page.next_cursor))
+    return CaseResults(present_run(run), result, Page(shown, page.next_cursor))

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from greenroom.core.jsons import loads
 from greenroom.core.usage import Usage, total
 from greenroom.document.gate import DEFAULT_MAX_DROP, against_live_in
-from greenroom.document.snapshots.fingerprints import Fingerprint, ask_alike, differ
+from greenroom.document.snapshots.fingerprints import Fingerprint, differ, play_alike
 from greenroom.store.runs.runs import StoredRun, StoredTrial
 from greenroom.verdicts.changes import CHANGES, Change, Score, change_in
-from greenroom.verdicts.regression import Estimate, Pair, Side, compare, in_words
+from greenroom.verdicts.regression import Estimate, Pair, Side, compare, describe_estimate
 from greenroom.verdicts.status import Status, Tally
 
 
@@ -182,13 +182,13 @@ def paired_statistics(
         for row in rows
         if (first := row.results[0]) and (later := row.results[place])
         if not row.changes[place - 1].test_differs
-        or ask_alike(fingerprints[0][row.test], fingerprints[place][row.test])
+        or play_alike(fingerprints[0][row.test], fingerprints[place][row.test])
     ]
     # A suite can be megabytes, so it is parsed only if it may have the setting.
     wanted = against_live_in(loads(suite_part)) if b'"against_live"' in suite_part else None
     max_drop = wanted.max_drop if wanted else DEFAULT_MAX_DROP
     found = compare(pairs, max_drop)
-    return Paired(**vars(found), max_drop=max_drop, shared_tests=len(pairs), summary=in_words(found, max_drop))
+    return Paired(**vars(found), max_drop=max_drop, shared_tests=len(pairs), summary=describe_estimate(found, max_drop))
 
 
 def summarise_changes(run: StoredRun, differences: Sequence[Difference], paired: Paired) -> Summary:

@@ -27,7 +27,7 @@ from greenroom.operations.results.comparison_rows import (
     summarise_changes,
     total_results,
 )
-from greenroom.operations.results.run_results import Run, finished_run, shown_run
+from greenroom.operations.results.run_results import Run, finished_run, present_run
 from greenroom.operations.results.trial_results import trials_of
 from greenroom.store.agents import agents
 from greenroom.store.base import trial_ids
@@ -174,7 +174,7 @@ async def compare_runs(caller: Caller, run_ids: Sequence[str], filters: Filters,
         if each.differing_tests
     ]
     compared_runs = [
-        ComparedRun(**vars(shown_run(run)), evaluations=sums.evaluations, mean_seconds=sums.mean_seconds)
+        ComparedRun(**vars(present_run(run)), evaluations=sums.evaluations, mean_seconds=sums.mean_seconds)
         for run, sums in zip(runs, totals, strict=True)
     ]
     items = [_render_row(row, runs) for row in page.items]

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
 
 from greenroom.core.concurrency import offload
-from greenroom.document.datasets.case_files.delimited import write_csv
+from greenroom.document.datasets.case_files.csv_format import write_csv
 from greenroom.document.datasets.case_files.table import Cell
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.results.run_results import finished_run

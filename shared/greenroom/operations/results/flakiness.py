@@ -9,12 +9,12 @@ from greenroom.core.concurrency import offload
 from greenroom.core.jsons import loads
 from greenroom.core.limits import MIB
 from greenroom.document.datasets.datasets import case_name
-from greenroom.document.snapshots.fingerprints import questions
+from greenroom.document.snapshots.fingerprints import digests_of_tests
 from greenroom.document.snapshots.snapshot import agent_digest
 from greenroom.document.suite import Suite
 from greenroom.document.tests.kinds import BaseTest
-from greenroom.operations.agents.agents import find
-from greenroom.operations.agents.refs import by_any_name
+from greenroom.operations.agents.agents import find_agent
+from greenroom.operations.agents.refs import resolve_version
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Paging
 from greenroom.operations.base.services import Services
@@ -79,11 +79,11 @@ class Flakiness:
 
 
 def _build_record(name: str, dataset: str | None, test: BaseTest, by_run: Sequence[Score]) -> TestRecord:
-    score, needed = flakiness.pooled(by_run), passes_needed(test.repeat, test.min_pass_rate)
+    score, needed = flakiness.pool_scores(by_run), passes_needed(test.repeat, test.min_pass_rate)
     return TestRecord(
         name=name,
         dataset=dataset,
-        standing=flakiness.standing_of(by_run, test.min_pass_rate),
+        standing=flakiness.classify_stability(by_run, test.min_pass_rate),
         runs=len(by_run),
         passed=score.passed,
         judged=score.judged,
@@ -144,7 +144,7 @@ async def _cached_agent_digest(services: Services, snapshot: int) -> bytes:
 async def _cached_questions(services: Services, snapshot: int) -> dict[str, bytes]:
     async def compute() -> tuple[dict[str, bytes], int]:
         part = await agents.suite_part(services.db, snapshot)
-        found = await offload(len(part), lambda: questions(part))
+        found = await offload(len(part), lambda: digests_of_tests(part))
         return found, _BYTES_PER_TEST * len(found)
 
     return await services.paged.get(("questions", snapshot), compute)
@@ -175,8 +175,8 @@ async def _load_scores(services: Services, snapshot: int, runs: Sequence[PastRun
 @needs("data:read")
 async def get_flakiness(caller: Caller, name: str, ref: str, paging: Paging) -> Flakiness:
     services = caller.services
-    agent = await find(caller, services.db, name)
-    target = await by_any_name(services.db, agent, ref)
+    agent = await find_agent(caller, services.db, name)
+    target = await resolve_version(services.db, agent, ref)
     runs = await _runs_of_same_agent(services, agent.id, target.snapshot)
 
     async def compute() -> tuple[tuple[FlakinessSummary, list[TestRecord]], int]:

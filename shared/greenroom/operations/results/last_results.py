@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from greenroom.core.concurrency import offload
 from greenroom.core.jsons import JsonObject, loads
-from greenroom.document.validation.validation import untestable_reasons
-from greenroom.operations.agents.agents import draft_of, find
+from greenroom.document.validation.configuration import untestable_reasons
+from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.results.run_results import find_run
@@ -71,7 +71,7 @@ def _build_listing(suite_part: bytes, folder: str, search: str, paging: Paging, 
 @needs("data:read")
 async def list_tests(caller: Caller, name: str, folder: str, search: str, paging: Paging) -> Listing:
     db = caller.services.db
-    draft = draft_of(await find(caller, db, name))
+    draft = draft_of(await find_agent(caller, db, name))
     opened, part = await caller.services.snapshots.open(db, draft), await agents.suite_part(db, draft)
     return await offload(
         len(part), lambda: _build_listing(part, folder, search, paging, untestable_reasons(opened.agent))
@@ -82,7 +82,7 @@ async def list_tests(caller: Caller, name: str, folder: str, search: str, paging
 async def last_results(caller: Caller, name: str, tests: Sequence[str]) -> dict[str, LastResult]:
     """Return the latest result of each of these tests that a recent run played, by name."""
     db = caller.services.db
-    agent = await find(caller, db, name)
+    agent = await find_agent(caller, db, name)
     played = await last_played(db, agent.id, tests, RECENT_RUNS)
     found = {run_id: await find_run(caller, db, run_id) for run_id in {each[0] for each in played}}
     last = {}

@@ -2,7 +2,7 @@
 
 from greenroom.document.base.strict import Strict
 from greenroom.operations.base.access import Caller, needs
-from greenroom.operations.results.run_results import Run, find_run, shown_run
+from greenroom.operations.results.run_results import Run, find_run, present_run
 from greenroom.store.runs import retention
 
 
@@ -18,4 +18,4 @@ async def set_kept(caller: Caller, run_id: str, keeping: Keeping) -> Run:
         await retention.set_kept(sql, run.id, keeping.kept)
         if run.kept != keeping.kept:
             await caller.audit(sql, "run.kept" if keeping.kept else "run.unkept", run.agent_name, run_id=run_id)
-        return shown_run(await find_run(caller, sql, run_id), caller)
+        return present_run(await find_run(caller, sql, run_id), caller)

@@ -13,9 +13,9 @@ from typing import Literal
 from greenroom.core.errors import NotFound, Unauthenticated
 from greenroom.core.usage import Usage
 from greenroom.operations.base.access import Caller, needs
-from greenroom.operations.results.run_results import POLL_SECONDS, Run, TrialCounts, find_run, shown_run
+from greenroom.operations.results.run_results import POLL_SECONDS, Run, TrialCounts, find_run, present_run
 from greenroom.store.base.database import UNREACHABLE
-from greenroom.store.base.signals import until
+from greenroom.store.base.signals import wait_for_event
 from greenroom.verdicts.status import Status
 
 
@@ -67,10 +67,10 @@ async def _stream_events(caller: Caller, run: Run, last_id: str | None) -> Event
                 last_id, heartbeat_at = event_id, now() + services.settings.heartbeat_seconds
             if run.finished_at or services.signals.draining:
                 return
-            await until(ended, POLL_SECONDS)
+            await wait_for_event(ended, POLL_SECONDS)
             # EventSource gives up for good at a 503, so the stream stays open while Postgres is unreachable.
             with suppress(*UNREACHABLE):
-                latest = shown_run(await find_run(caller, services.db, run.id))
+                latest = present_run(await find_run(caller, services.db, run.id))
                 if _current_event(latest)[0] != last_id or now() >= heartbeat_at:
                     await caller.require_working_key(services.db)
                 run = latest
@@ -79,5 +79,5 @@ async def _stream_events(caller: Caller, run: Run, last_id: str | None) -> Event
 @needs("data:read")
 async def follow_run(caller: Caller, run_id: str, last_id: str | None = None) -> Events | None:
     """Return the events that follow `last_id`, or None if that was the last. No connection is held between reads."""
-    run = shown_run(await find_run(caller, caller.services.db, run_id))
+    run = present_run(await find_run(caller, caller.services.db, run_id))
     return None if run.finished_at and _current_event(run)[0] == last_id else _stream_events(caller, run, last_id)

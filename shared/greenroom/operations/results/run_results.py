@@ -9,17 +9,17 @@ from greenroom.core.errors import Cause, Conflict, NotFound
 from greenroom.core.jsons import JsonObject
 from greenroom.core.usage import Usage
 from greenroom.document.agent.remote import NOT_SEALED
-from greenroom.operations.agents.agents import find
+from greenroom.operations.agents.agents import find_agent
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.base.stream_links import events_url
 from greenroom.store.base.database import Sql
-from greenroom.store.base.signals import until
+from greenroom.store.base.signals import wait_for_event
 from greenroom.store.runs import runs
 from greenroom.store.runs.early_stopping import Saved
 from greenroom.store.runs.regressions import Regression
 from greenroom.store.runs.runs import StoredRun
-from greenroom.verdicts.groups import Grouping
+from greenroom.verdicts.failure_groups import Grouping
 from greenroom.verdicts.ratings import Ratings, ratings_from
 from greenroom.verdicts.status import VERDICTS, Status
 
@@ -99,7 +99,7 @@ def _own_trials(run: StoredRun) -> TrialCounts:
     return TrialCounts(pending + sum(ended.values()), pending, **ended, queued=pending - running, running=running)
 
 
-def shown_run(run: StoredRun, to: Caller | None = None) -> Run:
+def present_run(run: StoredRun, to: Caller | None = None) -> Run:
     """Build the run as the API shows it. It has an `events_url` only when shown `to` someone."""
     tests: dict[str, int] = {verdict: run.test_verdicts.get(verdict, 0) for verdict in VERDICTS}
     return Run(
@@ -154,7 +154,7 @@ async def _wait_until(caller: Caller, run_id: str, seconds: float, ready: Callab
         while not ready(run := await find_run(caller, caller.services.db, run_id)) and now() < deadline:
             if caller.services.signals.draining:
                 break
-            await until(changed, min(POLL_SECONDS, deadline - now()))
+            await wait_for_event(changed, min(POLL_SECONDS, deadline - now()))
     return run
 
 
@@ -171,11 +171,11 @@ async def get_run(caller: Caller, run_id: str, wait: float = 0) -> Run:
     run = await wait_for_run(caller, run_id, wait)
     if run.grouping == "pending" and (left := min(deadline - now(), GROUPING_WAIT_SECONDS)) > 0:
         run = await _wait_until(caller, run_id, left, lambda run: run.grouping != "pending")
-    return shown_run(run, caller)
+    return present_run(run, caller)
 
 
 @needs("data:read")
 async def list_runs(caller: Caller, name: str, paging: Paging) -> Page[Run]:
     db = caller.services.db
-    found = await runs.list_runs(db, (await find(caller, db, name)).id, paging.before, paging.fetch)
-    return paging.page([(run.id, shown_run(run, caller)) for run in found])
+    found = await runs.list_runs(db, (await find_agent(caller, db, name)).id, paging.before, paging.fetch)
+    return paging.page([(run.id, present_run(run, caller)) for run in found])

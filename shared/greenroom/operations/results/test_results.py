@@ -88,7 +88,7 @@ def _build_bucket(run: StoredRun, group: list[StoredTrial]) -> Bucket:
     )
 
 
-def buckets_of(run: StoredRun, trials: list[StoredTrial]) -> list[Bucket]:
+def group_into_buckets(run: StoredRun, trials: list[StoredTrial]) -> list[Bucket]:
     """Group one test's trials into buckets, the largest first."""
     groups = _group_trials(trials, lambda trial: ("judge", trial.group_title) if trial.group_title else trial.title)
     return [_build_bucket(run, group) for group in groups]
@@ -116,7 +116,7 @@ def _summarise_test(run: StoredRun, trials: list[StoredTrial], datasets: Mapping
         interval=pass_rate_interval(due) if tally.judged else None,
         badge=badge(due.passed, due.planned) if tally.judged and tally.ended == tally.planned else None,
         seconds=round(sum(trial.seconds or 0 for trial in trials), 6),
-        buckets=buckets_of(run, trials),
+        buckets=group_into_buckets(run, trials),
         dataset=datasets.get(first.dataset),
     )
 

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from greenroom.operations.base.services import Services
-from greenroom.operations.runs.progress import changing
+from greenroom.operations.runs.progress import change_run
 from greenroom.store.runs import maintenance, queue
 from greenroom.store.runs.maintenance import Maintenance
 
@@ -29,7 +29,7 @@ async def set_maintenance(services: Services, change: MaintenanceChange) -> Main
 
 async def stop_open_runs(services: Services) -> None:
     for run in await queue.open_runs(services.db):
-        async with changing(services, run.id) as change:
+        async with change_run(services, run.id) as change:
             if change and change.run.finished_at is None and (state := await maintenance.current(change.sql)).enabled:
                 reason = f"Greenroom is under maintenance. Retry the run afterwards. {state.reason or ''}"
                 await change.stop_for_maintenance(reason.strip())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from greenroom.core.errors import Conflict
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.operations.agents import drafts
 from greenroom.operations.agents.agents import AgentSummary
 from greenroom.operations.base.access import Caller, needs

@@ -11,14 +11,23 @@ from greenroom.store.runs import probes, runs
 from greenroom.store.runs.options import Probe
 from greenroom.store.runs.probes import Played
 from greenroom.store.runs.runs import StoredRun
-from greenroom.verdicts.probes import BROKEN, Finding, Kind, Outcome, Player, finding_of, noticing, outcome_of
+from greenroom.verdicts.probes import (
+    BROKEN,
+    Kind,
+    Player,
+    ProbeFinding,
+    ProbeOutcome,
+    find_catching_tests,
+    finding_of,
+    outcome_of,
+)
 from greenroom.verdicts.status import Status
 
 
 @dataclass(frozen=True)
 class ProbeTrial:
     agent: str
-    outcome: Outcome
+    outcome: ProbeOutcome
     trial_id: str
     reason: str | None
 
@@ -26,7 +35,7 @@ class ProbeTrial:
 @dataclass(frozen=True)
 class ProbedTest:
     name: str
-    finding: Finding
+    finding: ProbeFinding
     passed_by: list[str]
     """The broken agents that passed it."""
     trials: list[ProbeTrial]
@@ -78,15 +87,15 @@ def _findings(run_id: str, probe: Probe, played: Sequence[Played]) -> Findings:
             ProbeTrial(p.name, outcomes[p][n], trial_ids.public_id(run_id, rows[p][n].trial), rows[p][n].reason)
             for p in shown
         ]
-        broken: dict[str, Outcome] = {each.agent: each.outcome for each in trials if each.agent in BROKEN}
+        broken: dict[str, ProbeOutcome] = {each.agent: each.outcome for each in trials if each.agent in BROKEN}
         passed_by = [agent for agent, outcome in broken.items() if outcome == "passed"]
         tests.append(ProbedTest(name, finding_of(broken.values()), passed_by, trials))
-    agents, passing = [], list[Outcome](repeat("passed", probe.tests))
+    agents, passing = [], list[ProbeOutcome](repeat("passed", probe.tests))
     for p in (player for player in probe.agents if player != intact):
-        places, noticed = noticing(outcomes[p], passing if p.kind in BROKEN else outcomes[intact])
+        places, noticed = find_catching_tests(outcomes[p], passing if p.kind in BROKEN else outcomes[intact])
         agents.append(ProbedAgent(p.name, p.kind, p.paragraph, p.tool, p.excerpt, noticed, [names[n] for n in places]))
 
-    def found(finding: Finding) -> list[str]:
+    def found(finding: ProbeFinding) -> list[str]:
         return [test.name for test in tests if test.finding == finding]
 
     unnoticed = [agent.name for agent in agents if agent.noticed is False]

@@ -14,16 +14,16 @@ from greenroom.core.printable import loggable
 from greenroom.document.ablations import paragraphs_of, unexercised_tools
 from greenroom.document.agent.agent import Agent
 from greenroom.document.base.strict import Label, Strict
-from greenroom.document.validation.validation import remote_secret_errors, secret_errors, untestable_reasons
-from greenroom.operations.agents.agents import find
-from greenroom.operations.agents.content import Content, draft_or_stand_in, errors_of, refuse_if_any
+from greenroom.document.validation.configuration import remote_secret_errors, secret_errors, untestable_reasons
+from greenroom.operations.agents.agents import find_agent
+from greenroom.operations.agents.content import Content, draft_or_posted_content, find_errors, refuse_config_errors
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.companies.secrets import secret_states
-from greenroom.operations.results.run_results import Run, find_run, shown_run
+from greenroom.operations.results.run_results import Run, find_run, present_run
 from greenroom.operations.runs.planning import Plan, RunRequest, plan_run
 from greenroom.operations.runs.probe_findings import Findings, findings_of, name_in_probe
-from greenroom.operations.runs.runs import ReadyRun, launch, most_at_once
+from greenroom.operations.runs.runs import ReadyRun, launch, max_concurrent_trials
 from greenroom.store.agents import agents
 from greenroom.store.runs import probes
 from greenroom.store.runs.options import Probe
@@ -81,7 +81,7 @@ def _plan_trials(tests: Sequence[PlannedTest], real: Sequence[Player]) -> list[P
 async def _errors(caller: Caller, content: Content, plan: Plan, *, real: bool) -> list[Fault]:
     """Find what keeps the probe from running. The broken agents need none of the agent's secrets."""
     agent, size = content.agent, len(content.suite_part)
-    errors = await errors_of(caller, agent, plan.chosen_tests, size, content.suite, plan.chosen_cases)
+    errors = await find_errors(caller, agent, plan.chosen_tests, size, content.suite, plan.chosen_cases)
     if errors and not real:
         secrets = await secret_states(caller)
         unneeded = {*secret_errors(agent, secrets), *remote_secret_errors(agent, secrets, in_test=True)}
@@ -92,7 +92,7 @@ async def _errors(caller: Caller, content: Content, plan: Plan, *, real: bool) -
 @needs("runs:write")
 async def start_probe(caller: Caller, name: str, request: ProbeRequest) -> Run:
     found = await agents.find_agent(caller.services.db, caller.company, name)
-    content = await draft_or_stand_in(caller, name, found, request.document)
+    content = await draft_or_posted_content(caller, name, found, request.document)
     agent, size = content.agent, len(content.suite_part) + len(content.agent.system_prompt)
     selection = RunRequest(only=request.only, folder=request.folder, document=request.document, counts_for_gate=False)
 
@@ -103,8 +103,8 @@ async def start_probe(caller: Caller, name: str, request: ProbeRequest) -> Run:
         return replace(plan, tests=_plan_trials(plan.tests, real), is_full=False, datasets=[]), probe
 
     plan, probe = await offload(limits.MIB + size, planned)
-    refuse_if_any(await _errors(caller, content, plan, real=len(probe.agents) > len(BROKEN)))
-    cap = most_at_once(plan, agent)
+    refuse_config_errors(await _errors(caller, content, plan, real=len(probe.agents) > len(BROKEN)))
+    cap = max_concurrent_trials(plan, agent)
     return await launch(
         caller,
         name,
@@ -115,8 +115,8 @@ async def start_probe(caller: Caller, name: str, request: ProbeRequest) -> Run:
 @needs("data:read")
 async def list_probes(caller: Caller, name: str, paging: Paging) -> Page[Run]:
     db = caller.services.db
-    found = await probes.list_probes(db, (await find(caller, db, name)).id, paging.before, paging.fetch)
-    return paging.page([(run.id, shown_run(run, caller)) for run in found])
+    found = await probes.list_probes(db, (await find_agent(caller, db, name)).id, paging.before, paging.fetch)
+    return paging.page([(run.id, present_run(run, caller)) for run in found])
 
 
 @needs("data:read")

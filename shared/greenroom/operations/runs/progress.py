@@ -11,7 +11,7 @@ from greenroom.core.errors import Cause, Conflict
 from greenroom.core.usage import NOTHING_SPENT, Usage, total
 from greenroom.operations.base.events import DELIVERY_QUEUED, emit
 from greenroom.operations.base.services import Services
-from greenroom.operations.results.run_results import shown_run
+from greenroom.operations.results.run_results import present_run
 from greenroom.operations.runs import regression_progress
 from greenroom.operations.runs.probe_findings import conclude_probe
 from greenroom.store.base import trial_ids
@@ -19,9 +19,9 @@ from greenroom.store.base.database import Sql
 from greenroom.store.results import ratings
 from greenroom.store.runs import datasets as run_datasets
 from greenroom.store.runs import early_stopping, gates, groupings, queue, regressions, runs
-from greenroom.store.runs.queue import Ending, Lease
+from greenroom.store.runs.queue import Lease, TrialEnding
 from greenroom.store.runs.runs import StoredRun, Unplayed
-from greenroom.verdicts.datasets import DatasetTally, Tallies, counted_statuses, merged
+from greenroom.verdicts.datasets import DatasetTally, Tallies, counted_statuses, merge_tallies
 from greenroom.verdicts.early_stopping import pass_all_k_when_stopped
 from greenroom.verdicts.statistics import pass_all_k
 from greenroom.verdicts.status import VERDICTS, Verdict, run_verdict
@@ -51,7 +51,7 @@ class RunChange:
     def spend(self, usages: Iterable[Usage]) -> None:
         self.run.usage = total([self.run.usage, *usages])
 
-    async def end_trials(self, endings: Sequence[Ending]) -> None:
+    async def end_trials(self, endings: Sequence[TrialEnding]) -> None:
         """Record the trials' verdicts. Their tokens count even if the verdicts come too late."""
         sql, run = self.sql, self.run
         self.spend(ending.usage for ending in endings)
@@ -83,7 +83,7 @@ class RunChange:
     async def _pace(self, spans: Iterable[tuple[int, int]]) -> None:
         run = self.run
         if run.options.stop_early:
-            saved = await early_stopping.pace(self.sql, run.id, list(set(spans)))
+            saved = await early_stopping.release_needed_trials(self.sql, run.id, list(set(spans)))
             run.queued -= saved.trials
             run.ended = Counter(run.ended) + Counter(skipped=saved.trials)
             run.saved_trials += saved.trials
@@ -100,7 +100,7 @@ class RunChange:
         shuts_gate = run.can_shut_gate and (test_failed or any(each.shuts_gate for each in datasets))
         if shuts_gate and await queue.mark_gate_shut(sql, run.id):
             # At once, not at the end: cancelling the run must not hide the failure.
-            await gates.note_failure(sql, run.snapshot, run.mark)
+            await gates.record_failure(sql, run.snapshot, run.mark)
         return Counter({verdict: now[verdict] - was[verdict] for verdict in VERDICTS})
 
     async def _recount(self, unplayed: Unplayed | None) -> tuple[Tallies, list[DatasetTally]]:
@@ -111,7 +111,7 @@ class RunChange:
         await run_datasets.save(sql, run, datasets)
         return tallies, datasets
 
-    def _within_cap(self, endings: Iterable[Ending]) -> Iterator[Ending]:
+    def _within_cap(self, endings: Iterable[TrialEnding]) -> Iterator[TrialEnding]:
         room = self._stored_cap - self.run.stored_bytes
         for ending in endings:
             if (size := len(ending.record or b"")) > room:
@@ -134,7 +134,7 @@ class RunChange:
         if given_up := [lease for lease, lost in lapsed if lost >= MOST_LOST_LEASES]:
             await self.end_trials(
                 [
-                    Ending(lease, "could_not_run", "platform", reason, reason, NOTHING_SPENT, 0, None)
+                    TrialEnding(lease, "could_not_run", "platform", reason, reason, NOTHING_SPENT, 0, None)
                     for lease in given_up
                 ]
             )
@@ -164,7 +164,7 @@ class RunChange:
         retries, dropped_bytes = await queue.reopen(sql, run.id)
         await self._pace([trial_ids.span_of(run.id)])
         by_dataset, datasets = await self._recount(None)
-        tallies, statuses = merged(by_dataset), counted_statuses(by_dataset, datasets)
+        tallies, statuses = merge_tallies(by_dataset), counted_statuses(by_dataset, datasets)
         run.queued = sum((tally.planned - tally.ended) * tests for tally, tests in tallies.items())
         live = await regression_progress.reopen(sql, run)
         run.queued += live.get("pending", 0)
@@ -179,7 +179,7 @@ class RunChange:
         run.stored_bytes -= dropped_bytes
         await self._cap_suspects()
         if retries == 1 and run.can_shut_gate:
-            await gates.note_retry(sql, run.snapshot)
+            await gates.record_retry(sql, run.snapshot)
 
     async def save(self) -> bool:
         """Store the run, and return whether this ended it."""
@@ -209,13 +209,13 @@ class RunChange:
             return
         await ratings.count_evaluations(sql, run.id)
         estimate = pass_all_k_when_stopped if run.options.stop_early else pass_all_k
-        run.pass_all_k = estimate(merged(tallies, without=(each for each in datasets if each.report_only)))
+        run.pass_all_k = estimate(merge_tallies(tallies, without=(each for each in datasets if each.report_only)))
         run.status = run_verdict(statuses, cancelled=self._cancelled)
         await regression_progress.conclude(sql, run)
         if run.status == "passed":
             run.cause = run.reason = None
             if run.counts_for_gate:
-                await gates.note_pass(sql, run.snapshot, run.mark)
+                await gates.record_pass(sql, run.snapshot, run.mark)
         elif not statuses and run.reason is None:
             run.reason = "This run has no verdict, since it played only `report_only` datasets."
         elif run.status in ("could_not_run", "out_of_budget") and run.reason is None:
@@ -232,11 +232,11 @@ async def _emit_finished(sql: Sql, run: int) -> bool:
     saved = await queue.lock_run(sql, run)
     if saved is None or saved.is_probe:
         return False
-    return await emit(sql, saved.company, "run.finished", shown_run(saved))
+    return await emit(sql, saved.company, "run.finished", present_run(saved))
 
 
 @asynccontextmanager
-async def changing(services: Services, run: int) -> AsyncIterator[RunChange | None]:
+async def change_run(services: Services, run: int) -> AsyncIterator[RunChange | None]:
     """Lock the run for one transaction, and save it at the end. It yields None if the run has been deleted."""
     # First, so that a run never ends before its spending is written, and a deleted run's still counts.
     await services.accounts.flush_run(run)
@@ -258,7 +258,7 @@ async def changing(services: Services, run: int) -> AsyncIterator[RunChange | No
 
 async def end_grouping(services: Services, lease: Lease, titles: Mapping[int, str], spent: Usage) -> None:
     """Keep the titles of one test's trials. With none, its grouping has failed. Tokens count either way."""
-    async with changing(services, trial_ids.run_of(lease.trial)) as change:
+    async with change_run(services, trial_ids.run_of(lease.trial)) as change:
         if change is None:
             return
         change.spend([spent])

@@ -7,8 +7,8 @@ from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Fault
 from greenroom.document.agent.agent import Agent
 from greenroom.document.snapshots.fingerprints import shared_tests
-from greenroom.document.validation.validation import untestable_reasons
-from greenroom.operations.agents.content import Content, against_live_for, errors_of
+from greenroom.document.validation.configuration import untestable_reasons
+from greenroom.operations.agents.content import Content, against_live_for, find_errors
 from greenroom.operations.base.access import Caller
 from greenroom.operations.runs.planning import Plan, require_within_limit
 from greenroom.operations.runs.regression_progress import PLAYING
@@ -53,7 +53,7 @@ async def plan_live_side(
         len(part) + len(content.suite_part), lambda: shared_tests(part, content.suite_part)
     )
     regression = Regression(agent.live_release_id, number, wanted.max_drop, len(shared), len(counted - shared), PLAYING)
-    obstacles = [*untestable_reasons(player), *(each.message for each in await errors_of(caller, player, (), 0))]
+    obstacles = [*untestable_reasons(player), *(each.message for each in await find_errors(caller, player, (), 0))]
     if obstacles or not shared:
         why = f"It cannot be played: {obstacles[0]}" if obstacles else "It shares no unchanged test with this content."
         summary = f"Inconclusive against release {number}. {why} To publish with no comparison, give a `force_reason`."

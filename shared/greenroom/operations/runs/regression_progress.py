@@ -9,17 +9,17 @@ from greenroom.core.concurrency import offload
 from greenroom.store.base import trial_ids
 from greenroom.store.base.database import Sql
 from greenroom.store.runs import regressions
-from greenroom.store.runs.queue import Ending
+from greenroom.store.runs.queue import TrialEnding
 from greenroom.store.runs.regressions import Regression
 from greenroom.store.runs.runs import StoredRun, Unplayed
-from greenroom.verdicts.regression import Estimate, compare, in_words
+from greenroom.verdicts.regression import Estimate, compare, describe_estimate
 from greenroom.verdicts.status import VERDICTS
 
 PLAYING = "The comparison is made when the run ends."
 _FOUND = {"no_worse": "No worse than", "worse": "Worse than", "inconclusive": "Inconclusive against"}
 
 
-def count_ended(run: StoredRun, ended: Iterable[Ending]) -> None:
+def count_ended(run: StoredRun, ended: Iterable[TrialEnding]) -> None:
     if run.regression:
         new = Counter(str(each.status) for each in ended if trial_ids.is_live(each.lease.trial))
         counts = Counter(run.regression.live_trials) + new - Counter(pending=new.total())
@@ -54,11 +54,14 @@ def _advice(estimate: Estimate) -> str:
 async def _compare_with_live(sql: Sql, run: StoredRun, planned: Regression) -> Regression:
     pairs = await regressions.pairs(sql, run.id)
     estimate = await offload(200 * len(pairs), lambda: compare(pairs, planned.max_drop))
-    trouble = await regressions.live_trouble(sql, run.id)
+    trouble = await regressions.find_live_error(sql, run.id)
     cut_short = run.unplayed or run.status == "cancelled" or (trouble and trouble[0] == "credential")
     if cut_short and estimate.result == "no_worse":
         estimate = replace(estimate, result="inconclusive")
-    said = [f"{_FOUND[estimate.result]} release {planned.release_number}.", in_words(estimate, planned.max_drop)]
+    said = [
+        f"{_FOUND[estimate.result]} release {planned.release_number}.",
+        describe_estimate(estimate, planned.max_drop),
+    ]
     if estimate.result == "inconclusive":
         unjudged = sum(side.planned - side.judged for pair in pairs for side in (pair.before, pair.after))
         said.append(f"Trials with no verdict: {unjudged:,}. Retry the run." if unjudged else _advice(estimate))

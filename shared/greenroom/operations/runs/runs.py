@@ -6,14 +6,20 @@ from greenroom.core.concurrency import offload
 from greenroom.core.errors import Conflict, Fault, NotFound
 from greenroom.document.agent.agent import Agent
 from greenroom.document.tests.kinds import Simulation
-from greenroom.document.validation.validation import untestable_reasons
-from greenroom.operations.agents.agents import find, lock_or_create
-from greenroom.operations.agents.content import Content, draft_or_stand_in, errors_of, refuse_if_any, stored_id
-from greenroom.operations.agents.refs import by_ref
+from greenroom.document.validation.configuration import untestable_reasons
+from greenroom.operations.agents.agents import find_agent, lock_or_create
+from greenroom.operations.agents.content import (
+    Content,
+    draft_or_posted_content,
+    find_errors,
+    refuse_config_errors,
+    store_snapshot,
+)
+from greenroom.operations.agents.refs import resolve_ref
 from greenroom.operations.base.access import Caller, needs
-from greenroom.operations.base.logs import log_queued
+from greenroom.operations.base.logs import log_run_queued
 from greenroom.operations.companies.budgets import require_budget
-from greenroom.operations.results.run_results import Run, find_run, shown_run
+from greenroom.operations.results.run_results import Run, find_run, present_run
 from greenroom.operations.runs import progress
 from greenroom.operations.runs.planning import Plan, RunRequest, plan_run
 from greenroom.operations.runs.regression_plan import LiveSide, plan_live_side
@@ -68,12 +74,12 @@ async def prepare_run(
     services, suite, size = caller.services, content.suite, len(content.suite_part)
     plan = await offload(size, lambda: plan_run(suite, request))
     player = (await services.snapshots.open(services.db, other_agent)).agent if other_agent else content.agent
-    errors = await errors_of(caller, player, plan.chosen_tests, size, suite, plan.chosen_cases)
-    refuse_if_any([*errors, *(Fault("", reason) for reason in untestable_reasons(player))])
-    return ReadyRun(content, request, plan, other_agent, most_at_once(plan, player), player.remote is not None)
+    errors = await find_errors(caller, player, plan.chosen_tests, size, suite, plan.chosen_cases)
+    refuse_config_errors([*errors, *(Fault("", reason) for reason in untestable_reasons(player))])
+    return ReadyRun(content, request, plan, other_agent, max_concurrent_trials(plan, player), player.remote is not None)
 
 
-def most_at_once(plan: Plan, *players: Agent) -> int | None:
+def max_concurrent_trials(plan: Plan, *players: Agent) -> int | None:
     """Return how many trials may play at once. Each makes one call at a time, so this enforces a model's cap."""
     simulates = any(isinstance(test, Simulation) for _, test in plan.chosen_tests)
     models = [
@@ -84,14 +90,18 @@ def most_at_once(plan: Plan, *players: Agent) -> int | None:
     return min((model.max_concurrency for model in models if model and model.max_concurrency), default=None)
 
 
-async def against_live(caller: Caller, agent: StoredAgent | None, ready: ReadyRun) -> ReadyRun:
+async def add_live_comparison(caller: Caller, agent: StoredAgent | None, ready: ReadyRun) -> ReadyRun:
     """Add the live release's trials if the gate asks for them. Stopping early would bias them, so it is turned off."""
     if not ready.counts_for_gate or not (planned := await plan_live_side(caller, agent, ready.content, ready.plan)):
         return ready
     plan, live = planned
     request = ready.request.model_copy(update={"fail_fast": False, "stop_early": False})
     return replace(
-        ready, request=request, plan=plan, live=live, max_running=most_at_once(plan, ready.content.agent, live.agent)
+        ready,
+        request=request,
+        plan=plan,
+        live=live,
+        max_running=max_concurrent_trials(plan, ready.content.agent, live.agent),
     )
 
 
@@ -109,7 +119,7 @@ async def enqueue(
         raise _busy(agent, active)
     if check is None:  # A `check` ends as `out_of_budget` with no call made, so that it has a report to answer with.
         await require_budget(sql, caller.company)
-    snapshot = await stored_id(caller, sql, agent, ready.content)
+    snapshot = await store_snapshot(caller, sql, agent, ready.content)
     new = runs.NewRun(
         company=caller.company,
         agent=agent.id,
@@ -137,21 +147,25 @@ async def start_run(caller: Caller, name: str, request: RunRequest) -> Run:
     """Start a run. With a `document`, an unknown agent is created, with no draft, so it answers nobody."""
     db = caller.services.db
     agent = await agents.find_agent(db, caller.company, name)
-    content = await draft_or_stand_in(caller, name, agent, request.document)
-    release = None if request.release is None else await by_ref(db, await find(caller, db, name), str(request.release))
+    content = await draft_or_posted_content(caller, name, agent, request.document)
+    release = (
+        None
+        if request.release is None
+        else await resolve_ref(db, await find_agent(caller, db, name), str(request.release))
+    )
     ready = await prepare_run(caller, content, request, release.snapshot if release else None)
-    return await launch(caller, name, await against_live(caller, agent, ready))
+    return await launch(caller, name, await add_live_comparison(caller, agent, ready))
 
 
 async def launch(caller: Caller, name: str, ready: ReadyRun) -> Run:
     services = caller.services
     async with services.transaction() as sql:
         is_posted = ready.request.document is not None
-        agent = await (lock_or_create(caller, sql, name) if is_posted else find(caller, sql, name, lock=True))
+        agent = await (lock_or_create(caller, sql, name) if is_posted else find_agent(caller, sql, name, lock=True))
         run = await find_run(caller, sql, await enqueue(caller, sql, agent, ready))
     services.signals.wake_workers()
-    log_queued(run.public_id)
-    return shown_run(run, caller)
+    log_run_queued(run.public_id)
+    return present_run(run, caller)
 
 
 @needs("runs:write")
@@ -159,11 +173,11 @@ async def cancel_run(caller: Caller, run_id: str) -> Run:
     """Cancel the run, which has ended when this returns. One that had already ended stays as it is."""
     services = caller.services
     run = await find_run(caller, services.db, run_id)
-    async with progress.changing(services, run.id) as change:
+    async with progress.change_run(services, run.id) as change:
         if change and change.run.finished_at is None:
             await change.cancel(f"Cancelled by {caller.name}.")
             await caller.audit(change.sql, "run.cancelled", run.agent_name, run_id=run_id)
-    return shown_run(await find_run(caller, services.db, run_id), caller)
+    return present_run(await find_run(caller, services.db, run_id), caller)
 
 
 @needs("runs:write")
@@ -172,7 +186,7 @@ async def retry_run(caller: Caller, run_id: str) -> Run:
     services = caller.services
     async with services.transaction() as sql:
         found = await find_run(caller, sql, run_id)
-        agent = await find(caller, sql, found.agent_name, lock=True)
+        agent = await find_agent(caller, sql, found.agent_name, lock=True)
         if active := await runs.open_run_of(sql, agent.id):
             raise _busy(agent, active)
         if (run := await queue.lock_run(sql, found.id)) is None:
@@ -185,5 +199,5 @@ async def retry_run(caller: Caller, run_id: str) -> Run:
         await change.save()
         await caller.audit(sql, "run.retried", agent.name, run_id=run_id)
     services.signals.wake_workers()
-    log_queued(run_id)
-    return shown_run(run, caller)
+    log_run_queued(run_id)
+    return present_run(run, caller)

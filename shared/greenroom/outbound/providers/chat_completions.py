@@ -2,7 +2,7 @@
 
 from greenroom.core.jsons import JsonObject
 from greenroom.core.messages import to_wire
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound.adapters import ProviderRequest, encode, headers_of, is_openai, url_of
 from greenroom.outbound.structured import named_format
 from greenroom.runtime.model import ModelRequest

@@ -13,7 +13,7 @@ from litellm.utils import get_optional_params
 
 from greenroom.core.jsons import JsonObject
 from greenroom.core.messages import Message, OfferedTool
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound.adapters import url_of
 from greenroom.outbound.providers.litellm_adapter import LitellmAdapter
 from greenroom.outbound.providers.strict_messages import fit_messages

@@ -10,7 +10,7 @@ from yarl import URL
 
 from greenroom.core.jsons import JsonObject
 from greenroom.core.messages import Message, OfferedTool, UserMessage
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound.adapters import ProviderRequest, encode, headers_of
 from greenroom.outbound.failures import Failure, unusable
 from greenroom.runtime.model import ModelRequest

@@ -11,7 +11,7 @@ from litellm.types.utils import ModelResponse
 
 from greenroom.core.jsons import JsonObject
 from greenroom.core.messages import Message, OfferedTool
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound.adapters import RESPONSES_PREFIX, url_of
 from greenroom.outbound.providers.litellm_adapter import LitellmAdapter
 from greenroom.outbound.structured import named_format

@@ -82,7 +82,7 @@ async def set_contact(sql: Sql, claim: Claim, contact_id: str) -> None:
     await sql.execute(_UPDATE_HELD, key=claim.digest, holder=claim.lease, contact_id=contact_id)
 
 
-async def keep_meanwhile(sql: Sql, claim: Claim, sealed: bytes) -> bool:
+async def store_provisional_answer(sql: Sql, claim: Claim, sealed: bytes) -> bool:
     """Store an answer to give if this process stops before the final one. Return whether the lease is still held."""
     return bool(await sql.execute(_UPDATE_HELD, key=claim.digest, holder=claim.lease, answer=sealed))
 
@@ -90,7 +90,7 @@ async def keep_meanwhile(sql: Sql, claim: Claim, sealed: bytes) -> bool:
 _END_LEASE = _UPDATE_HELD.values(lease="", lease_until=func.now())
 
 
-async def keep_answer(sql: Sql, claim: Claim, sealed: bytes) -> None:
+async def store_final_answer(sql: Sql, claim: Claim, sealed: bytes) -> None:
     await sql.execute(_END_LEASE, key=claim.digest, holder=claim.lease, answer=sealed)
 
 

@@ -25,7 +25,7 @@ def connect(url: str) -> ArqRedis:
     return ArqRedis(pool, job_serializer=dumps, job_deserializer=loads)
 
 
-async def until(event: asyncio.Event, seconds: float) -> None:
+async def wait_for_event(event: asyncio.Event, seconds: float) -> None:
     """Wait for the event or for the time to pass, and make the event ready for the next wait."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):

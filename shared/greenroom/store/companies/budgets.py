@@ -68,7 +68,7 @@ class Payer:
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class BudgetUse:
     """How much of a budget is used: what has been spent, and what other processes hold as allowances."""
 
     spent: Amount
@@ -154,10 +154,10 @@ _STANDING = sa.text(f"""
     ) held""")
 
 
-async def standing(sql: Sql, payer: Payer, holder: str = "") -> Standing:
+async def read_budget_use(sql: Sql, payer: Payer, holder: str = "") -> BudgetUse:
     """Read how much of the budget is used, apart from the allowance of `holder`."""
     row = await sql.one(_STANDING, company=payer.company, run=payer.run, holder=holder)
-    return Standing(
+    return BudgetUse(
         spent=Amount(row["spent_tokens"] or 0, row["spent_cost"] or 0),
         spent_by_run=row["spent_by_run"] or 0,
         held_by_runs=Amount(row["runs_tokens"] or 0, row["runs_cost"] or 0),

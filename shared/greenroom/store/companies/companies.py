@@ -23,7 +23,7 @@ class Key:
 
 
 @dataclass(frozen=True, slots=True)
-class Holder:
+class KeyHolder:
     """The company and the rights that an API key stands for."""
 
     company: int
@@ -112,9 +112,9 @@ _FIND_HOLDER = sa.select(
 ).where(keys.c.digest == bindparam("digest"))
 
 
-async def find_holder(sql: Sql, digest: bytes) -> Holder | None:
+async def find_holder(sql: Sql, digest: bytes) -> KeyHolder | None:
     row = await sql.first(_FIND_HOLDER, digest=digest)
-    return from_row(Holder, row) if row else None
+    return from_row(KeyHolder, row) if row else None
 
 
 _FIND_WORKING_KEY = sa.select(keys).where(
@@ -209,7 +209,7 @@ _HAS_ENDED = sa.select(sa.true()).where(
 )
 
 
-async def has_ended(sql: Sql, company: int, session_id: str) -> bool:
+async def session_has_ended(sql: Sql, company: int, session_id: str) -> bool:
     return bool(await sql.scalar(_HAS_ENDED, company=company, session_id=session_id))
 
 
@@ -220,7 +220,7 @@ async def end_session(sql: Sql, company: int, session_id: str, expiry: int) -> b
     return bool(await sql.execute(new.on_conflict_do_nothing()))
 
 
-async def forget_expired(sql: Sql, company: int) -> None:
+async def delete_expired_sessions(sql: Sql, company: int) -> None:
     """Forget ended sessions a day after they expire, since the API's clock may be behind that of Postgres."""
     expired = ended_sessions.c.expires_at < func.now() - interval("1 day")
     await sql.execute(ended_sessions.delete().where(ended_sessions.c.company_id == company, expired))

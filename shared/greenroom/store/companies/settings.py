@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.store.base.database import Sql
 from greenroom.store.tables.companies import company_settings
 

@@ -51,7 +51,7 @@ async def open_conversation(
         contact,
         channel,
         attributes=state["attributes"],
-        messages=[message for sealed in row["history"] for message in loads(vault.open(sealed))],
+        stored_messages=[message for sealed in row["history"] for message in loads(vault.open(sealed))],
         menu=[Option(**option) for option in state["menu"]],
         pending=[PendingCall(**call) for call in state["pending"]],
         paused=row["paused"],

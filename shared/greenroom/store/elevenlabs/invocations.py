@@ -91,7 +91,7 @@ async def find(sql: Sql, company: int, public_id: str) -> Invocation | None:
     return from_row(Invocation, row) if row else None
 
 
-async def newest(sql: Sql, company: int, wanted: Filters, before: int, limit: int) -> list[Invocation]:
+async def list_invocations(sql: Sql, company: int, wanted: Filters, before: int, limit: int) -> list[Invocation]:
     query = _INVOCATIONS.where(invocations.c.run_id < before)
     second = func.floor(sa.extract("epoch", runs.c.created_at), type_=sa.BigInteger)
     if wanted.agent_id is not None:

@@ -192,7 +192,7 @@ _UNFIT_PATH = (
 )
 
 
-async def unfit_path(sql: Sql, company: int, longest: int) -> str | None:
+async def find_invalid_path(sql: Sql, company: int, longest: int) -> str | None:
     """Find a folder's path that is too long, or that two folders share."""
     found: str | None = await sql.scalar(_UNFIT_PATH, company=company, longest=longest)
     return found

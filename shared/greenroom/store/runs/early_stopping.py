@@ -13,7 +13,7 @@ from sqlalchemy import bindparam
 from greenroom.store.base.database import Sql
 from greenroom.store.base.expressions import is_any_of
 from greenroom.store.tables.runs import runs, trials
-from greenroom.verdicts.early_stopping import surely_needed
+from greenroom.verdicts.early_stopping import trials_surely_needed
 from greenroom.verdicts.status import Tally
 
 _TITLE, _REASON = "Not needed", "The test's verdict was settled without this trial."
@@ -53,7 +53,7 @@ _COUNT = (
 )
 
 
-async def pace(sql: Sql, run: int, spans: Sequence[tuple[int, int]]) -> Saved:
+async def release_needed_trials(sql: Sql, run: int, spans: Sequence[tuple[int, int]]) -> Saved:
     """Release only the trials that are surely needed, for the tests in these spans of keys. Return what was spared.
 
     Call it with the run locked.
@@ -65,7 +65,7 @@ async def pace(sql: Sql, run: int, spans: Sequence[tuple[int, int]]) -> Saved:
     for test in tests:
         was_held.update(test["held"] or ())
         tally = Tally(planned=test["planned"], needed=test["needed"], passed=test["passed"], failed=test["failed"])
-        if wanted := surely_needed(tally):
+        if wanted := trials_surely_needed(tally):
             held.update(test["queued"][max(0, wanted - test["running"]) :])
         else:
             spared.update(test["queued"])

@@ -24,7 +24,7 @@ async def gate_record(sql: Sql, snapshot: int | None) -> GateRecord:
     )
 
 
-async def note_pass(sql: Sql, snapshot: int, run: RunMark) -> None:
+async def record_pass(sql: Sql, snapshot: int, run: RunMark) -> None:
     passed = {"passed_run": run.id, "passed_order": run.order}
     new = insert(gates).values(snapshot_id=snapshot, **passed)
     await sql.execute(
@@ -32,7 +32,7 @@ async def note_pass(sql: Sql, snapshot: int, run: RunMark) -> None:
     )
 
 
-async def note_failure(sql: Sql, snapshot: int, run: RunMark) -> None:
+async def record_failure(sql: Sql, snapshot: int, run: RunMark) -> None:
     new = insert(gates).values(snapshot_id=snapshot, failed_run=run.id, failed_order=run.order, failed_runs=1)
     changes = {
         "failed_run": sa.case((gates.c.failed_order < run.order, run.id), else_=gates.c.failed_run),
@@ -42,7 +42,7 @@ async def note_failure(sql: Sql, snapshot: int, run: RunMark) -> None:
     await sql.execute(new.on_conflict_do_update(index_elements=["snapshot_id"], set_=changes))
 
 
-async def note_retry(sql: Sql, snapshot: int) -> None:
+async def record_retry(sql: Sql, snapshot: int) -> None:
     new = insert(gates).values(snapshot_id=snapshot, retried_runs=1)
     await sql.execute(
         new.on_conflict_do_update(index_elements=["snapshot_id"], set_={"retried_runs": gates.c.retried_runs + 1})

@@ -12,7 +12,7 @@ from greenroom.store.base.database import Sql, from_row
 from greenroom.store.runs.queue import Lease, OpenRun
 from greenroom.store.runs.trial_expressions import FIRST_OF_TEST, IN_SPAN, has_status, span
 from greenroom.store.tables.runs import groupings, trials
-from greenroom.verdicts.groups import JUDGED_TITLE, Grouping
+from greenroom.verdicts.failure_groups import JUDGED_TITLE, Grouping
 
 _IS_JUDGED_FAILURE = sa.and_(IN_SPAN, has_status("failed"), trials.c.title.regexp_match(JUDGED_TITLE))
 

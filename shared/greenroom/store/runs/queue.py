@@ -51,7 +51,7 @@ class Lease(NamedTuple):
 
 
 @dataclass(slots=True)  # Made too often to be frozen, which triples the cost.
-class Ending:
+class TrialEnding:
     """A trial's verdict, as a worker reports it."""
 
     lease: Lease
@@ -235,7 +235,7 @@ _END_TRIALS = sa.text("""
     WHERE t.id = e.id AND t.attempt = e.attempt AND t.lease_until IS NOT NULL RETURNING t.id, t.attempt""")
 
 
-async def end_trials(sql: Sql, endings: Sequence[Ending]) -> list[Ending]:
+async def end_trials(sql: Sql, endings: Sequence[TrialEnding]) -> list[TrialEnding]:
     """Write the verdicts whose leases still hold, and return those."""
     rows = await sql.all(
         _END_TRIALS,

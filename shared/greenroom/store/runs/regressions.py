@@ -64,7 +64,7 @@ async def live_statuses(sql: Sql, run: int) -> dict[str, int]:
     return {row["status"]: row["trials"] for row in await sql.all(query, **span(trial_ids.live_span_of(run)))}
 
 
-async def live_trouble(sql: Sql, run: int) -> tuple[Cause | None, str] | None:
+async def find_live_error(sql: Sql, run: int) -> tuple[Cause | None, str] | None:
     """Return why a trial of the live release has no verdict. A fault of a secret is reported before any other."""
     query = (
         sa.select(trials.c.cause, trials.c.reason)
@@ -146,7 +146,7 @@ _DECIDING = (
 )
 
 
-async def deciding(sql: Sql, snapshot: int | None, release_id: str | None) -> tuple[str, Regression] | None:
+async def find_deciding_run(sql: Sql, snapshot: int | None, release_id: str | None) -> tuple[str, Regression] | None:
     """Find the latest run that found the snapshot `no_worse` or `worse` than the release, or else the latest to try."""
     row = await sql.first(_DECIDING, snapshot=snapshot, release_id=release_id)
     return (row["run_id"], found) if row and (found := from_stored(row["regression"])) else None

@@ -16,7 +16,7 @@ from greenroom.store.base import trial_ids
 from greenroom.store.base.database import Row, Sql, from_row, new_id
 from greenroom.store.base.expressions import ONE, constant, equals_if_given, interval, is_any_of, unnested, usage_of
 from greenroom.store.runs import datasets
-from greenroom.store.runs.early_stopping import pace
+from greenroom.store.runs.early_stopping import release_needed_trials
 from greenroom.store.runs.options import RunOptions
 from greenroom.store.runs.regressions import Regression, as_stored, from_stored
 from greenroom.store.runs.retention import EXPIRES_AT
@@ -24,8 +24,8 @@ from greenroom.store.runs.trial_expressions import FIRST_OF_TEST, IN_SPAN, has_s
 from greenroom.store.tables.agents import agents, snapshots
 from greenroom.store.tables.runs import runs, trials
 from greenroom.verdicts.datasets import DatasetTally
+from greenroom.verdicts.failure_groups import Grouping
 from greenroom.verdicts.gate import RunMark
-from greenroom.verdicts.groups import Grouping
 from greenroom.verdicts.status import Status, Verdict
 
 
@@ -245,7 +245,7 @@ async def add_run(sql: Sql, new: NewRun) -> str:
         await _add_trials(sql, trial_ids.live_span_of(run)[0], new.arm, new.live_tests)
     await datasets.add(sql, run, new.datasets)
     if new.options.stop_early:
-        await pace(sql, run, [trial_ids.span_of(run)])
+        await release_needed_trials(sql, run, [trial_ids.span_of(run)])
     return public_id
 
 
@@ -360,7 +360,7 @@ _of_troubled = trials_of_test(_troubled.c.first_trial)
 _TRIALS_OF_TROUBLED = _select_trials(_of_troubled).join_from(_troubled, _of_troubled, sa.true())
 
 
-async def trials_of_troubled_tests(sql: Sql, run: int, limit: int, datasets: Sequence[int]) -> list[StoredTrial]:
+async def trials_of_unpassed_tests(sql: Sql, run: int, limit: int, datasets: Sequence[int]) -> list[StoredTrial]:
     """List all trials of the first tests that have too few passes: those with a failure first, the skipped ones last.
 
     Cases are included only from the datasets at these positions.

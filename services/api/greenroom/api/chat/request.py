@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, pointer_to
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.reading import Parsed
-from greenroom.document.base.faults import validated
+from greenroom.core.parsing import Parsed
+from greenroom.document.base.faults import validate_as
 from greenroom.document.base.strict import ContactId, Label, Strict
 from greenroom.operations.conversations.completions import Chat, PastCall, Said
 from greenroom.operations.conversations.messages import MessageContact
@@ -152,7 +152,7 @@ def read_request(parsed: Parsed) -> Asked:
             if name in given and given[name] not in defaults:
                 faults.append(Fault(pointer_to(name), refusal))
         value = {name: each for name, each in given.items() if name not in _IGNORED and name not in _ONLY_DEFAULT}
-    request = validated(CompletionRequest, Parsed(value, tuple(faults)))
+    request = validate_as(CompletionRequest, Parsed(value, tuple(faults)))
     if faults := list(islice(_message_faults(request.messages), limits.FAULTS)):
         raise BadInput("invalid_request", faults)
     prompts = (n for n, message in enumerate(request.messages) if message.role in ("system", "developer"))

@@ -18,7 +18,7 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
-class ShownDiff:
+class DiffLines:
     lines: list[Line]
     left_out: int
 
@@ -49,6 +49,6 @@ def _lines(texts: Sequence[str]) -> Iterator[Line]:
             yield from run
 
 
-def shown_diff(text: str) -> ShownDiff:
+def diff_lines(text: str) -> DiffLines:
     texts = text.split("\n")[3:-1]  # After the two labels and the first hunk's header.
-    return ShownDiff(list(_lines(texts[:MOST_LINES])), max(len(texts) - MOST_LINES, 0))
+    return DiffLines(list(_lines(texts[:MOST_LINES])), max(len(texts) - MOST_LINES, 0))

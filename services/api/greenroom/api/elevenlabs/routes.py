@@ -7,9 +7,9 @@ from fastapi import APIRouter, Depends, Query, Response
 from greenroom.api.access import scope_of
 from greenroom.api.documentation import DocumentedAs
 from greenroom.api.elevenlabs.errors import ElevenLabsRoute
-from greenroom.api.inputs import Who
+from greenroom.api.inputs import CurrentCaller
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.elevenlabs import agents, invocations, start_runs, tests, tools
 from greenroom.operations.elevenlabs.invocations import InvocationRename
@@ -38,59 +38,59 @@ def _json_response(encoded: bytes) -> Response:
 
 
 @router.get("/agents", dependencies=[scope_of(agents.list_agents)])
-async def list_agents(caller: Who, paging: Paged) -> JsonObject:
+async def list_agents(caller: CurrentCaller, paging: Paged) -> JsonObject:
     return _page_json("agents", await agents.list_agents(caller, paging))
 
 
 @router.post("/agents/create", dependencies=[scope_of(agents.create_agent)])
-async def create_agent(caller: Who, sent: RawBody) -> JsonObject:
+async def create_agent(caller: CurrentCaller, sent: RawBody) -> JsonObject:
     return {"agent_id": await agents.create_agent(caller, sent)}
 
 
 @router.get("/agents/{agent_id}", dependencies=[scope_of(agents.get_agent)])
-async def get_agent(caller: Who, agent_id: str) -> JsonObject:
+async def get_agent(caller: CurrentCaller, agent_id: str) -> JsonObject:
     return await agents.get_agent(caller, agent_id)
 
 
 @router.patch("/agents/{agent_id}", dependencies=[scope_of(agents.update_agent)])
-async def update_agent(caller: Who, agent_id: str, sent: RawBody) -> JsonObject:
+async def update_agent(caller: CurrentCaller, agent_id: str, sent: RawBody) -> JsonObject:
     return await agents.update_agent(caller, agent_id, sent)
 
 
 @router.delete("/agents/{agent_id}", status_code=204, dependencies=[scope_of(agent_deletion.delete_agent)])
-async def delete_agent(caller: Who, agent_id: str) -> None:
+async def delete_agent(caller: CurrentCaller, agent_id: str) -> None:
     await agent_deletion.delete_agent(caller, agent_id)
 
 
 @router.get("/tools", dependencies=[scope_of(tools.list_tools)])
-async def list_tools(caller: Who, paging: Paged) -> JsonObject:
+async def list_tools(caller: CurrentCaller, paging: Paged) -> JsonObject:
     return _page_json("tools", await tools.list_tools(caller, paging))
 
 
 @router.post("/tools", dependencies=[scope_of(tools.create_tool)])
-async def create_tool(caller: Who, sent: RawBody) -> JsonObject:
+async def create_tool(caller: CurrentCaller, sent: RawBody) -> JsonObject:
     return await tools.create_tool(caller, sent)
 
 
 @router.get("/tools/{tool_id}", dependencies=[scope_of(tools.get_tool)])
-async def get_tool(caller: Who, tool_id: str) -> JsonObject:
+async def get_tool(caller: CurrentCaller, tool_id: str) -> JsonObject:
     return await tools.get_tool(caller, tool_id)
 
 
 @router.patch("/tools/{tool_id}", dependencies=[scope_of(tools.update_tool)])
-async def update_tool(caller: Who, tool_id: str, sent: RawBody) -> JsonObject:
+async def update_tool(caller: CurrentCaller, tool_id: str, sent: RawBody) -> JsonObject:
     return await tools.update_tool(caller, tool_id, sent)
 
 
 @router.delete("/tools/{tool_id}", dependencies=[scope_of(tools.delete_tool)])
-async def delete_tool(caller: Who, tool_id: str, force: bool = False) -> JsonObject:
+async def delete_tool(caller: CurrentCaller, tool_id: str, force: bool = False) -> JsonObject:
     await tools.delete_tool(caller, tool_id, force=force)
     return {}
 
 
 @router.get("/agent-testing", dependencies=[scope_of(tests.list_tests)])
 async def list_tests(
-    caller: Who,
+    caller: CurrentCaller,
     paging: Paged,
     types: Annotated[list[EntryType], Query(default_factory=list)],
     search: str = "",
@@ -111,65 +111,65 @@ async def list_tests(
 
 
 @router.post("/agent-testing/create", dependencies=[scope_of(tests.create_test)])
-async def create_test(caller: Who, sent: RawBody) -> JsonObject:
+async def create_test(caller: CurrentCaller, sent: RawBody) -> JsonObject:
     return {"id": await tests.create_test(caller, sent)}
 
 
 @router.post("/agent-testing/summaries", dependencies=[scope_of(tests.summarise_tests)])
-async def summarise_tests(caller: Who, request: SummaryRequest) -> JsonObject:
+async def summarise_tests(caller: CurrentCaller, request: SummaryRequest) -> JsonObject:
     return {"tests": await tests.summarise_tests(caller, request)}
 
 
 @router.post("/agent-testing/bulk-move", dependencies=[scope_of(tests.move_entries)])
-async def move_entries(caller: Who, request: BulkMove) -> JsonObject:
+async def move_entries(caller: CurrentCaller, request: BulkMove) -> JsonObject:
     await tests.move_entries(caller, request)
     return {}
 
 
 @router.post("/agent-testing/folders", dependencies=[scope_of(tests.create_folder)])
-async def create_folder(caller: Who, request: FolderCreation) -> JsonObject:
+async def create_folder(caller: CurrentCaller, request: FolderCreation) -> JsonObject:
     return await tests.create_folder(caller, request)
 
 
 @router.get("/agent-testing/folders/{test_folder_id}", dependencies=[scope_of(tests.get_folder)])
-async def get_folder(caller: Who, test_folder_id: str) -> JsonObject:
+async def get_folder(caller: CurrentCaller, test_folder_id: str) -> JsonObject:
     return await tests.get_folder(caller, test_folder_id)
 
 
 @router.patch("/agent-testing/folders/{test_folder_id}", dependencies=[scope_of(tests.rename_folder)])
-async def rename_folder(caller: Who, test_folder_id: str, request: FolderRename) -> JsonObject:
+async def rename_folder(caller: CurrentCaller, test_folder_id: str, request: FolderRename) -> JsonObject:
     return await tests.rename_folder(caller, test_folder_id, request)
 
 
 @router.delete("/agent-testing/folders/{test_folder_id}", status_code=204, dependencies=[scope_of(tests.delete_folder)])
-async def delete_folder(caller: Who, test_folder_id: str, force: bool = False) -> None:
+async def delete_folder(caller: CurrentCaller, test_folder_id: str, force: bool = False) -> None:
     await tests.delete_folder(caller, test_folder_id, force=force)
 
 
 @router.get("/agent-testing/{entity_id}", dependencies=[scope_of(tests.get_test)])
-async def get_test(caller: Who, entity_id: str) -> JsonObject:
+async def get_test(caller: CurrentCaller, entity_id: str) -> JsonObject:
     return await tests.get_test(caller, entity_id)
 
 
 @router.put("/agent-testing/{entity_id}", dependencies=[scope_of(tests.replace_test)])
-async def replace_test(caller: Who, entity_id: str, sent: RawBody) -> JsonObject:
+async def replace_test(caller: CurrentCaller, entity_id: str, sent: RawBody) -> JsonObject:
     return await tests.replace_test(caller, entity_id, sent)
 
 
 @router.delete("/agent-testing/{entity_id}", dependencies=[scope_of(tests.delete_test)])
-async def delete_test(caller: Who, entity_id: str) -> JsonObject:
+async def delete_test(caller: CurrentCaller, entity_id: str) -> JsonObject:
     await tests.delete_test(caller, entity_id)
     return {}
 
 
 @router.post("/agents/{agent_id}/run-tests", dependencies=[scope_of(start_runs.run_tests)])
-async def run_tests(caller: Who, agent_id: str, request: RunTests) -> Response:
+async def run_tests(caller: CurrentCaller, agent_id: str, request: RunTests) -> Response:
     return _json_response(await start_runs.run_tests(caller, agent_id, request))
 
 
 @router.get("/test-invocations", dependencies=[scope_of(invocations.list_invocations)])
 async def list_invocations(
-    caller: Who,
+    caller: CurrentCaller,
     paging: Paged,
     *,
     agent_id: str | None = None,
@@ -194,22 +194,22 @@ async def list_invocations(
 
 
 @router.get("/test-invocations/{invocation_id}", dependencies=[scope_of(invocations.get_invocation)])
-async def get_invocation(caller: Who, invocation_id: str) -> Response:
+async def get_invocation(caller: CurrentCaller, invocation_id: str) -> Response:
     return _json_response(await invocations.get_invocation(caller, invocation_id))
 
 
 @router.patch("/test-invocations/{invocation_id}", dependencies=[scope_of(invocations.rename_invocation)])
-async def rename_invocation(caller: Who, invocation_id: str, request: InvocationRename) -> Response:
+async def rename_invocation(caller: CurrentCaller, invocation_id: str, request: InvocationRename) -> Response:
     return _json_response(await invocations.rename_invocation(caller, invocation_id, request))
 
 
 @router.post("/test-invocations/{invocation_id}/resubmit", dependencies=[scope_of(start_runs.resubmit)])
-async def resubmit(caller: Who, invocation_id: str, request: Resubmission) -> JsonObject:
+async def resubmit(caller: CurrentCaller, invocation_id: str, request: Resubmission) -> JsonObject:
     await start_runs.resubmit(caller, invocation_id, request)
     return {}
 
 
 @router.post("/test-invocations/{invocation_id}/cancel", dependencies=[scope_of(invocations.cancel_invocation)])
-async def cancel_invocation(caller: Who, invocation_id: str) -> JsonObject:
+async def cancel_invocation(caller: CurrentCaller, invocation_id: str) -> JsonObject:
     await invocations.cancel_invocation(caller, invocation_id)
     return {}

@@ -9,8 +9,8 @@ from pydantic.alias_generators import to_camel
 from greenroom.api.functions.table import FUNCTIONS, Function
 from greenroom.core.errors import BadInput, Fault, GreenroomError, did_you_mean
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.reading import Parsed
-from greenroom.document.base.faults import validated
+from greenroom.core.parsing import Parsed
+from greenroom.document.base.faults import validate_as
 from greenroom.document.base.strict import Strict
 from greenroom.operations.base.access import Caller
 from greenroom.operations.results.run_results import Run
@@ -37,7 +37,7 @@ def _camel(value: object) -> Json:
 
 def _validate_arguments(function: Function, call: FunctionCall) -> BaseModel:
     try:
-        return validated(function.arguments, Parsed(call.args))
+        return validate_as(function.arguments, Parsed(call.args))
     except BadInput as error:
         raise BadInput(error.code, (Fault(f"/args{each.pointer}", each.message) for each in error.faults)) from None
 
@@ -55,7 +55,7 @@ def _point_into_args(fault: Fault, code: str, args: BaseModel) -> Fault:
 
 async def execute(caller: Caller, parsed: Parsed) -> JsonObject:
     """Return the function's answer. A caller who lacks its scope is refused before the arguments are validated."""
-    call = validated(FunctionCall, parsed)
+    call = validate_as(FunctionCall, parsed)
     if (function := FUNCTIONS.get(call.function)) is None:
         message = f"There is no function `{call.function[:80]}`.{did_you_mean(call.function, FUNCTIONS)}"
         raise BadInput("invalid_request", [Fault("/function", message)])

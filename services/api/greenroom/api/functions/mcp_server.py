@@ -19,7 +19,7 @@ from greenroom.api.problems import status_of
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, GreenroomError, NotFound
 from greenroom.core.jsons import JsonObject, dumps, loads
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.operations.base.access import Caller
 from greenroom.store.base.database import UNREACHABLE
 

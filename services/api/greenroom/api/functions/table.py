@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from greenroom.core.errors import NotFound
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.base.strict import Label, Strict
 from greenroom.operations.agents import drafts, validation
 from greenroom.operations.agents.validation import ValidateRequest

@@ -6,7 +6,7 @@ from greenroom.api.reports.junit import as_junit
 from greenroom.api.reports.markdown import as_markdown
 from greenroom.api.reports.text import as_plain_text
 from greenroom.core.concurrency import offload
-from greenroom.operations.releases.reports import Report
+from greenroom.operations.releases.reports import RunReport
 
 _WRITERS = {
     "junit": (as_junit, "application/xml"),
@@ -15,6 +15,6 @@ _WRITERS = {
 }
 
 
-async def written_as(name: str, report: Report, status: int = 200) -> Response:
+async def written_as(name: str, report: RunReport, status: int = 200) -> Response:
     write, media_type = _WRITERS[name]
     return Response(await offload(100 * len(report.tests), lambda: write(report)), status, media_type=media_type)

@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from greenroom.api.reports.wording import held_back_by, rates
 from greenroom.core.printable import printable
-from greenroom.operations.releases.reports import Report
+from greenroom.operations.releases.reports import RunReport
 from greenroom.operations.results.datasets import DatasetResult
 from greenroom.operations.results.run_results import Run
 from greenroom.operations.results.test_results import TestResult
@@ -47,7 +47,7 @@ def _add_regression(suite: Element, run: Run) -> None:
         outcome.text = "\n".join(map(printable, (compared.summary, *worst)))
 
 
-def as_junit(report: Report) -> str:
+def as_junit(report: RunReport) -> str:
     run, check = report.run, report.check
     suite = Element("testsuite", name=run.agent, timestamp=f"{run.created_at:%Y-%m-%dT%H:%M:%S}")
     properties = SubElement(suite, "properties")

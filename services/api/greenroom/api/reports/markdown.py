@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from greenroom.api.reports.wording import own_reason, rates, spending, tally, troubled_tests, verdict, words
 from greenroom.core.printable import printable
-from greenroom.operations.releases.reports import Report
+from greenroom.operations.releases.reports import RunReport
 
 # GitHub takes 65,536 characters. Counted in bytes, these and the parts of fixed size stay well under that.
 _TESTS_BYTES = 36_000
@@ -30,7 +30,7 @@ def _within(size: int, entries: Iterable[str], count: int) -> Iterator[str]:
         yield entry
 
 
-def _tests(report: Report) -> Iterator[str]:
+def _tests(report: RunReport) -> Iterator[str]:
     if troubled := troubled_tests(report):
         yield "\n### Tests that did not pass\n"
     entries = (
@@ -45,7 +45,7 @@ def _tests(report: Report) -> Iterator[str]:
     yield from _within(_TESTS_BYTES, entries, len(troubled))
 
 
-def _datasets(report: Report) -> Iterator[str]:
+def _datasets(report: RunReport) -> Iterator[str]:
     if report.datasets:
         yield "\n### Datasets\n"
     entries = (
@@ -57,7 +57,7 @@ def _datasets(report: Report) -> Iterator[str]:
     yield from _within(_DATASETS_BYTES, entries, len(report.datasets))
 
 
-def _lines(report: Report) -> Iterator[str]:
+def _lines(report: RunReport) -> Iterator[str]:
     run, check = report.run, report.check
     yield f"## {verdict(report).capitalize()}: {_code(run.agent)}\n"
     yield f"{tally(run)}."
@@ -84,5 +84,5 @@ def _lines(report: Report) -> Iterator[str]:
     yield f"\nRun `{run.id}` on `{run.content_hash[:12]}`: {spending(run)}."
 
 
-def as_markdown(report: Report) -> str:
+def as_markdown(report: RunReport) -> str:
     return "".join(f"{line}\n" for line in _lines(report))

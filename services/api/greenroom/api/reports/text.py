@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from greenroom.api.reports.wording import own_reason, rates, spending, tally, troubled_tests, verdict, words
 from greenroom.core.printable import loggable
-from greenroom.operations.releases.reports import Report
+from greenroom.operations.releases.reports import RunReport
 
 MOST_TESTS_SHOWN = 200
 
 
-def _lines(report: Report) -> Iterator[str]:
+def _lines(report: RunReport) -> Iterator[str]:
     """No line begins with users' text, which some CI servers would read as a command."""
     run, check = report.run, report.check
     troubled = troubled_tests(report)
@@ -42,5 +42,5 @@ def _lines(report: Report) -> Iterator[str]:
     yield f"{verdict(report).upper()}: {run.agent}, {tally(run)}"
 
 
-def as_plain_text(report: Report) -> str:
+def as_plain_text(report: RunReport) -> str:
     return "".join(f"{loggable(line)}\n" for line in _lines(report))

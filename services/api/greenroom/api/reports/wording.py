@@ -1,6 +1,6 @@
 """The phrases that the text, Markdown and JUnit reports share."""
 
-from greenroom.operations.releases.reports import Report
+from greenroom.operations.releases.reports import RunReport
 from greenroom.operations.results.run_results import Run
 from greenroom.operations.results.test_results import TestResult
 from greenroom.verdicts.regression import WorseTest
@@ -27,14 +27,14 @@ def rates(test: WorseTest) -> str:
     return f"from {test.before:.0%} to {test.after:.0%}"
 
 
-def verdict(report: Report) -> str:
+def verdict(report: RunReport) -> str:
     if result := held_back_by(report.run):
         return "worse than the live release" if result == "worse" else result
     is_held_back = report.check and not report.check.passed and report.run.status == "passed"
     return "gate shut" if is_held_back else words(report.run.status)
 
 
-def troubled_tests(report: Report) -> list[TestResult]:
+def troubled_tests(report: RunReport) -> list[TestResult]:
     """Return the tests that did not pass, failed ones first. A case counts only if its dataset held the run back."""
     harmless = {each.name for each in report.datasets if each.status == "passed" or each.report_only}
     return sorted(

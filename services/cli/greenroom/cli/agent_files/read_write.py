@@ -9,7 +9,7 @@ from greenroom.cli.exits import BAD_INPUT, CommandError
 from greenroom.core import limits
 from greenroom.core.errors import BadInput
 from greenroom.core.jsons import JsonObject, dumps
-from greenroom.core.reading import read_yaml
+from greenroom.core.parsing import read_yaml
 
 SUFFIXES = (".yaml", ".yml", ".json")
 

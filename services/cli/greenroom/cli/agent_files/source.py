@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from greenroom.cli.agent_files.line_numbers import find_line_numbers
 from greenroom.cli.agent_files.read_write import agent_name_for, is_yaml, read_file
 from greenroom.cli.client import Client, RequestRefused, api_path
 from greenroom.cli.exits import BAD_INPUT, CommandError
-from greenroom.cli.places import lines_of
 from greenroom.core.errors import BadInput, Fault
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import read_json, read_yaml
+from greenroom.core.parsing import read_json, read_yaml
 
 _RUN_OPTIONS = ("only", "folder", "dataset", "repeat", "release")
 
@@ -44,7 +44,7 @@ class AgentSource:
     def format_faults(self, faults: Sequence[Fault], kind: str = "error") -> list[str]:
         """Format each fault as `file:line: kind: pointer: message`, or under the option that it is about."""
         pointers = [re.sub("^/document(?=/|$)", "", fault.pointer) for fault in faults]
-        lines = lines_of(self.body, is_yaml(self.file), pointers) if self.file else {}
+        lines = find_line_numbers(self.body, is_yaml(self.file), pointers) if self.file else {}
         output, was_sent = [], self.document is not None or self.file is None
         for fault, pointer in zip(faults, pointers, strict=True):
             if was_sent and (option := f"{fault.pointer}/".split("/")[1]) in _RUN_OPTIONS:

@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from greenroom.cli.agent_files.read_write import agent_name_for, looks_like_file, write_file
+from greenroom.cli.agent_files.starter import choose_model, render_starter
 from greenroom.cli.client import api_path, connect
 from greenroom.cli.commands.companies import store_secret
 from greenroom.cli.exits import CommandError
-from greenroom.cli.starting import choose_model, render_starter
 from greenroom.cli.terminal.output import print_line
 
 

@@ -63,8 +63,7 @@ def worker() -> None:
 
 def migrate() -> None:
     """Bring the database at GREENROOM_DATABASE_URL up to date."""
-    from greenroom.cli.database import require_database
-    from greenroom.cli.server.settings import read_settings
+    from greenroom.cli.server.settings import read_settings, require_database
     from greenroom.operations.base.settings import DatabaseSettings
 
     settings = read_settings(DatabaseSettings)
@@ -76,12 +75,11 @@ def migrate() -> None:
 
 def rotate_key() -> None:
     """Re-encrypt stored values under the first key of GREENROOM_ENCRYPTION_KEY."""
-    from greenroom.cli.database import require_database
-    from greenroom.cli.server.settings import read_settings
+    from greenroom.cli.server.settings import read_settings, require_database
     from greenroom.operations.base.settings import VaultSettings
 
     settings = read_settings(VaultSettings)
-    from greenroom.cli.rotation import rotate_and_report
+    from greenroom.cli.server.key_rotation import rotate_and_report
 
     require_database(settings.database_url)
     rotate_and_report(settings)

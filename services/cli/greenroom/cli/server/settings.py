@@ -1,12 +1,15 @@
 """Reads a server's settings from the `GREENROOM_*` variables, and says what is wrong with them."""
 
+import asyncio
 from typing import Any, TypeVar
 
+import asyncpg
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from greenroom.cli.exits import refuse
 from greenroom.operations.base.settings import DatabaseSettings
+from greenroom.store.base.database import plain_url
 
 S = TypeVar("S", bound=DatabaseSettings)
 
@@ -43,3 +46,23 @@ def _explain(kind: type[DatabaseSettings], fault: ErrorDetails) -> str:
 
 def _format_error(kind: type[DatabaseSettings], name: str, problem: str) -> str:
     return f"GREENROOM_{name.upper()} {problem}. {kind.model_fields[name].description or ''}".rstrip()
+
+
+def _why_unreachable(url: str) -> str | None:
+    """Return why Postgres cannot be reached, or None if it can. The reason never holds the password."""
+
+    async def connect() -> None:
+        await (await asyncpg.connect(plain_url(url))).close()
+
+    try:
+        asyncio.run(connect())
+    except ValueError:  # its message may quote a part of the password
+        return "the URL is malformed. Percent-encode any of @ : / ? # in its password."
+    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        return str(error) or type(error).__name__
+    return None
+
+
+def require_database(url: str) -> None:
+    if why := _why_unreachable(url):
+        refuse(f"Cannot connect to the database that GREENROOM_DATABASE_URL names: {why}")

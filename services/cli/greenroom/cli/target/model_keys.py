@@ -11,7 +11,7 @@ from greenroom.cli.exits import BAD_INPUT, CommandError
 from greenroom.cli.terminal.output import print_note
 from greenroom.core.jsons import JsonObject
 from greenroom.core.origins import origin_of
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.document.agent.providers import PROVIDERS
 
 

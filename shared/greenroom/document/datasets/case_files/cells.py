@@ -6,7 +6,7 @@ from typing import Literal
 
 from greenroom.core.errors import BadInput
 from greenroom.core.jsons import Json, as_text, dumps
-from greenroom.core.reading import read_json
+from greenroom.core.parsing import read_json
 from greenroom.document.datasets.case_files.table import Cell, Unreadable
 
 Kind = Literal["text", "number", "boolean", "json", "json or text"]

@@ -10,13 +10,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, pointer_to
+from greenroom.core.json_values import ABSENT, value_at
 from greenroom.core.jsons import Json, JsonObject, as_text
-from greenroom.core.paths import ABSENT, value_at
-from greenroom.core.reading import read_json
+from greenroom.core.parsing import read_json
 from greenroom.document.base.strict import Label
 from greenroom.document.datasets.case_files.cells import value_of
 from greenroom.document.datasets.case_files.columns import Column, Columns
-from greenroom.document.datasets.case_files.delimited import read_csv
+from greenroom.document.datasets.case_files.csv_format import read_csv
 from greenroom.document.datasets.case_files.table import Cell, Table, Unreadable, is_blank, refuse
 from greenroom.document.datasets.case_files.xlsx_format import read_xlsx
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from greenroom.core import limits
+from greenroom.core.json_values import ABSENT, value_at
 from greenroom.core.jsons import JsonObject, dumps
-from greenroom.core.paths import ABSENT, value_at
 from greenroom.document.datasets.case_files.cells import cell_of
 from greenroom.document.datasets.case_files.columns import Column, Columns
-from greenroom.document.datasets.case_files.delimited import write_csv
+from greenroom.document.datasets.case_files.csv_format import write_csv
 from greenroom.document.datasets.case_files.table import Cell, refuse
 from greenroom.document.datasets.case_files.xlsx_format import write_xlsx
 

@@ -8,9 +8,9 @@ from pydantic import AfterValidator, Field
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault
+from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.paths import strings_in
-from greenroom.document.agent.models import ModelSettings
+from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.document.agent.providers import PROVIDERS
 from greenroom.document.agent.tools import BUILTIN_TOOLS
 from greenroom.document.base.strict import Address, Label

@@ -10,7 +10,7 @@ from unicodedata import normalize
 from pydantic import model_validator
 
 from greenroom.core.jsons import Json, JsonObject, as_text, loads
-from greenroom.document.base.schemas import path_objection
+from greenroom.document.base.schemas import why_path_is_invalid
 from greenroom.document.base.strict import Text
 from greenroom.document.checks.matchers import Pattern
 from greenroom.operations.elevenlabs.translation.parsing import Payload, get_nested, refuse
@@ -63,7 +63,9 @@ def _argument_path(path: str, tool: Target) -> str:
     """Return the path of the argument that a rule is about, without a prefix such as `body.` that is no part of it."""
     if tool.name == "transfer" and path in ("transfer_number", "phone_number", "agent_id"):
         return "to"
-    return path if tool.parameters and not path_objection(tool.parameters, path) else _LOCATION_PREFIX.sub("", path)
+    return (
+        path if tool.parameters and not why_path_is_invalid(tool.parameters, path) else _LOCATION_PREFIX.sub("", path)
+    )
 
 
 def _declared_type(schema: Json, path: str) -> Json:

@@ -12,8 +12,8 @@ from pydantic import AfterValidator, model_validator
 
 from greenroom.core.errors import BadInput, Fault
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.reading import Parsed
-from greenroom.document.base.faults import validated
+from greenroom.core.parsing import Parsed
+from greenroom.document.base.faults import validate_as
 from greenroom.document.base.strict import Strict
 from greenroom.document.base.templates import root_of
 
@@ -46,7 +46,7 @@ PayloadT = TypeVar("PayloadT", bound=Payload)
 
 def parse_payload(model: type[PayloadT], sent: Json) -> PayloadT:
     try:
-        return validated(model, Parsed.of(sent))
+        return validate_as(model, Parsed.of(sent))
     except BadInput as error:
         unsupported = r"Greenroom does not support \1 here, and ignoring it could change a verdict."
         faults = (Fault(f.pointer, re.sub(r"^Unknown field (`.*?`)\..*", unsupported, f.message)) for f in error.faults)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from greenroom.core.errors import pointer_to
+from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.origins import origin_of
-from greenroom.core.paths import strings_in
 from greenroom.document.agent.actions import HTTP
 from greenroom.document.agent.tools import ToolName
 from greenroom.document.base.strict import Label

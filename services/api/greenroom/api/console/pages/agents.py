@@ -5,7 +5,7 @@ from fastapi.responses import RedirectResponse
 
 from greenroom.api.console.rendering import url
 from greenroom.api.console.routing import Pages, Show
-from greenroom.api.inputs import Paged, Who
+from greenroom.api.inputs import CurrentCaller, Paged
 from greenroom.operations.agents import agents
 
 page = Pages()
@@ -18,7 +18,7 @@ async def home() -> Response:
 
 
 @page("/agents")
-async def list_agents(caller: Who, show: Show, paging: Paged) -> Response:
+async def list_agents(caller: CurrentCaller, show: Show, paging: Paged) -> Response:
     return show("agents.html", agents=await agents.list_agents(caller, paging))
 
 

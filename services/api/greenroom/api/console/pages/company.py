@@ -7,7 +7,7 @@ from fastapi import Response
 from pydantic import BeforeValidator
 
 from greenroom.api.console.routing import Pages, Show
-from greenroom.api.inputs import Paged, Who
+from greenroom.api.inputs import CurrentCaller, Paged
 from greenroom.operations.base.access import ROLES
 from greenroom.operations.companies import audit, budgets, keys, secrets, settings
 from greenroom.store.companies.audit import AuditFilter
@@ -21,29 +21,29 @@ Day = Annotated[date | None, BeforeValidator(lambda given: given or None)]
 
 
 @page("/secrets")
-async def list_secrets(caller: Who, show: Show, paging: Paged) -> Response:
+async def list_secrets(caller: CurrentCaller, show: Show, paging: Paged) -> Response:
     return show("company/secrets.html", secrets=await secrets.list_secrets(caller, paging))
 
 
 @page("/keys")
-async def list_keys(caller: Who, show: Show, paging: Paged) -> Response:
+async def list_keys(caller: CurrentCaller, show: Show, paging: Paged) -> Response:
     found = await keys.list_keys(caller, paging)
     return show("company/keys.html", keys=found, roles=_ROLE_OF_SCOPES, now=datetime.now(UTC))
 
 
 @page("/budget")
-async def get_budget(caller: Who, show: Show) -> Response:
+async def get_budget(caller: CurrentCaller, show: Show) -> Response:
     return show("company/budget.html", budget=await budgets.get_budget(caller))
 
 
 @page("/settings")
-async def get_settings(caller: Who, show: Show) -> Response:
+async def get_settings(caller: CurrentCaller, show: Show) -> Response:
     return show("company/settings.html", settings=await settings.get_settings(caller))
 
 
 @page("/audit")
 async def list_audit(
-    caller: Who,
+    caller: CurrentCaller,
     show: Show,
     paging: Paged,
     *,

@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from greenroom.api.console.rendering import url
 from greenroom.api.console.routing import Pages, Show
-from greenroom.api.inputs import Paged, Who, comma_separated
+from greenroom.api.inputs import CurrentCaller, Paged, comma_separated
 from greenroom.core import limits
 from greenroom.operations.base.paging import Paging
 from greenroom.operations.results import comparisons, run_results
@@ -20,7 +20,7 @@ page = Pages()
 
 @page("/comparisons", owners=True)
 async def compare_runs(
-    caller: Who,
+    caller: CurrentCaller,
     show: Show,
     paging: Paged,
     runs: Annotated[list[str], Query(default_factory=list)],

@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import Response
 
 from greenroom.api.console.routing import Pages, Show
-from greenroom.api.inputs import Paged, Who
+from greenroom.api.inputs import CurrentCaller, Paged
 from greenroom.core.errors import NotFound
 from greenroom.operations.conversations import conversations
 from greenroom.store.conversations.reading import Filters
@@ -15,7 +15,7 @@ page = Pages()
 
 @page("/agents/{agent}/conversations")
 async def list_conversations(
-    caller: Who,
+    caller: CurrentCaller,
     show: Show,
     agent: str,
     paging: Paged,
@@ -30,7 +30,9 @@ async def list_conversations(
 
 
 @page("/agents/{agent}/conversations/{conversation_id}")
-async def show_conversation(caller: Who, show: Show, agent: str, conversation_id: str, paging: Paged) -> Response:
+async def show_conversation(
+    caller: CurrentCaller, show: Show, agent: str, conversation_id: str, paging: Paged
+) -> Response:
     conversation = await conversations.get_conversation(caller, conversation_id, paging)
     if conversation.agent != agent:
         raise NotFound(f"`{agent}` has no conversation `{conversation_id}`.")

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from greenroom.api.console.routing import Pages, Show
-from greenroom.api.inputs import Who
+from greenroom.api.inputs import CurrentCaller
 from greenroom.document.datasets.operators import OPERATORS
 from greenroom.operations.agents import case_grid, tags
 from greenroom.operations.base.access import Caller
@@ -36,13 +36,13 @@ async def _dataset_context(caller: Caller, agent: str, dataset: str) -> dict[str
 
 
 @page("/agents/{agent}/datasets")
-async def list_datasets(caller: Who, show: Show, agent: str) -> Response:
+async def list_datasets(caller: CurrentCaller, show: Show, agent: str) -> Response:
     return show("datasets/list.html", outline=await case_grid.outline(caller, agent), operators=_OPERAND_TYPES)
 
 
 @page("/agents/{agent}/datasets/{dataset}")
 async def show_cases(
-    caller: Who,
+    caller: CurrentCaller,
     show: Show,
     agent: str,
     dataset: str,
@@ -56,7 +56,7 @@ async def show_cases(
 
 @page("/agents/{agent}/datasets/{dataset}/results", owners=True)
 async def show_results(
-    caller: Who,
+    caller: CurrentCaller,
     show: Show,
     agent: str,
     dataset: str,

@@ -3,7 +3,7 @@
 from fastapi import Request, Response
 
 from greenroom.api.console.routing import Pages, Show
-from greenroom.api.inputs import Paged, Who
+from greenroom.api.inputs import CurrentCaller, Paged
 from greenroom.operations.agents import validation
 from greenroom.operations.base.access import Caller
 from greenroom.operations.base.paging import Paging
@@ -18,7 +18,7 @@ async def _latest_run(caller: Caller, agent: str) -> run_results.Run | None:
 
 
 @page("/agents/{agent}/draft")
-async def edit_draft(request: Request, caller: Who, show: Show, agent: str) -> Response:
+async def edit_draft(request: Request, caller: CurrentCaller, show: Show, agent: str) -> Response:
     checked = None
     if is_owner(caller) and request.state.agent.content_hash:
         checked = await validation.validate(caller, agent, validation.ValidateRequest())
@@ -27,7 +27,7 @@ async def edit_draft(request: Request, caller: Who, show: Show, agent: str) -> R
 
 @page("/agents/{agent}/tests")
 async def list_tests(
-    request: Request, caller: Who, show: Show, agent: str, paging: Paged, folder: str = "", search: str = ""
+    request: Request, caller: CurrentCaller, show: Show, agent: str, paging: Paged, folder: str = "", search: str = ""
 ) -> Response:
     if not request.state.agent.content_hash:
         return show("editing/tests.html", listing=None)
@@ -41,7 +41,7 @@ async def list_tests(
 
 @page("/agents/{agent}/tests/new")
 @page("/agents/{agent}/tests/edit")
-async def edit_test(caller: Who, show: Show, agent: str, name: str = "") -> Response:
+async def edit_test(caller: CurrentCaller, show: Show, agent: str, name: str = "") -> Response:
     """Show the editor of a test. Its name is in the query, since a test may be named `new` or hold a slash."""
     run = await _latest_run(caller, agent)
     last = await last_results.last_results(caller, agent, [name]) if is_owner(caller) else {}

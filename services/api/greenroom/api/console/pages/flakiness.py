@@ -3,12 +3,12 @@
 from fastapi import Response
 
 from greenroom.api.console.routing import Pages, Show
-from greenroom.api.inputs import Paged, Who
+from greenroom.api.inputs import CurrentCaller, Paged
 from greenroom.operations.results import flakiness
 
 page = Pages()
 
 
 @page("/agents/{agent}/tests/flakiness", owners=True)
-async def show_flakiness(caller: Who, show: Show, agent: str, paging: Paged) -> Response:
+async def show_flakiness(caller: CurrentCaller, show: Show, agent: str, paging: Paged) -> Response:
     return show("flakiness.html", report=await flakiness.get_flakiness(caller, agent, "draft", paging))

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from fastapi import Response
 
 from greenroom.api.console.routing import Pages, Show
-from greenroom.api.inputs import Paged, Who
+from greenroom.api.inputs import CurrentCaller, Paged
 from greenroom.operations.agents import agents
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.library import library
@@ -28,7 +28,7 @@ async def _read_all_pages(read: Callable[[Paging], Awaitable[Page[T]]]) -> list[
 
 @page("/library")
 async def list_library(
-    caller: Who,
+    caller: CurrentCaller,
     show: Show,
     paging: Paged,
     folder: str | None = None,
@@ -55,5 +55,5 @@ async def new_library_test(show: Show) -> Response:
 
 
 @page("/library/{test_id}")
-async def edit_library_test(caller: Who, show: Show, test_id: str) -> Response:
+async def edit_library_test(caller: CurrentCaller, show: Show, test_id: str) -> Response:
     return show("editing/library_test.html", test=await library.get_test(caller, test_id))

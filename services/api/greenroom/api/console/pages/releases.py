@@ -5,9 +5,9 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from greenroom.api.console.diffs import ShownDiff, shown_diff
+from greenroom.api.console.diffs import DiffLines, diff_lines
 from greenroom.api.console.routing import Pages, Show
-from greenroom.api.inputs import Who
+from greenroom.api.inputs import CurrentCaller
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import NotFound
 from greenroom.operations.agents import snapshots
@@ -29,7 +29,7 @@ class Review:
 
     validation: Validation
     diff: Diff
-    shown: ShownDiff
+    shown: DiffLines
 
     @property
     def alters_tests(self) -> bool:
@@ -42,9 +42,9 @@ class Review:
         )
 
 
-async def _compare(caller: Caller, agent: str, earlier: str | None, later: str) -> tuple[Diff, ShownDiff]:
+async def _compare(caller: Caller, agent: str, earlier: str | None, later: str) -> tuple[Diff, DiffLines]:
     diff = await snapshots.diff(caller, agent, earlier, later)
-    return diff, await offload(len(diff.text), lambda: shown_diff(diff.text))
+    return diff, await offload(len(diff.text), lambda: diff_lines(diff.text))
 
 
 async def _review(caller: Caller, agent: AgentSummary) -> Review:
@@ -55,7 +55,9 @@ async def _review(caller: Caller, agent: AgentSummary) -> Review:
 
 
 @page("/agents/{agent}/releases", owners=True)
-async def list_releases(request: Request, caller: Who, show: Show, agent: str, cursor: str | None = None) -> Response:
+async def list_releases(
+    request: Request, caller: CurrentCaller, show: Show, agent: str, cursor: str | None = None
+) -> Response:
     summary: AgentSummary = request.state.agent
     return show(
         "releases/list.html",
@@ -68,7 +70,7 @@ async def list_releases(request: Request, caller: Who, show: Show, agent: str, c
 @page("/agents/{agent}/releases/compare", owners=True)
 async def compare_releases(
     request: Request,
-    caller: Who,
+    caller: CurrentCaller,
     show: Show,
     agent: str,
     *,
@@ -87,7 +89,7 @@ async def compare_releases(
 
 
 @page("/agents/{agent}/releases/{ref}", owners=True)
-async def get_release(caller: Who, show: Show, agent: str, ref: str) -> Response:
+async def get_release(caller: CurrentCaller, show: Show, agent: str, ref: str) -> Response:
     release = await releases.get_release(caller, agent, ref)
     if release.number is None:
         raise NotFound(f"The tag `{ref}` is on content that has not been released.")

@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from greenroom.api.console.charts import chart_of
 from greenroom.api.console.rendering import url
 from greenroom.api.console.routing import Pages, Show
-from greenroom.api.inputs import Who
+from greenroom.api.inputs import CurrentCaller
 from greenroom.core import limits
 from greenroom.core.errors import NotFound
 from greenroom.operations.base.access import Caller
@@ -26,7 +26,7 @@ _PROBED = 200
 
 
 @page("/agents/{agent}/runs", owners=True)
-async def list_runs(caller: Who, show: Show, agent: str, cursor: str | None = None) -> Response:
+async def list_runs(caller: CurrentCaller, show: Show, agent: str, cursor: str | None = None) -> Response:
     trend = await run_summary.get_trend(caller, agent, Paging(_RUNS, cursor))
     charted = [point for point in reversed(trend.items) if point.run.finished_at]
     charts = {
@@ -49,7 +49,7 @@ async def _run_of(caller: Caller, agent: str, run_id: str) -> Run:
 
 @page("/agents/{agent}/runs/{run_id}", owners=True)
 async def show_run(
-    caller: Who,
+    caller: CurrentCaller,
     show: Show,
     agent: str,
     run_id: str,
@@ -76,7 +76,7 @@ async def show_run(
 
 
 @page("/agents/{agent}/runs/{run_id}/trials/{trial_id}", owners=True)
-async def show_trial(caller: Who, show: Show, agent: str, run_id: str, trial_id: str) -> Response:
+async def show_trial(caller: CurrentCaller, show: Show, agent: str, run_id: str, trial_id: str) -> Response:
     run, trial = await _run_of(caller, agent, run_id), await trial_results.get_trial(caller, trial_id)
     if trial.run_id != run.id:
         raise NotFound(f"The run `{run_id}` has no trial `{trial_id}`.")
@@ -87,7 +87,7 @@ async def show_trial(caller: Who, show: Show, agent: str, run_id: str, trial_id:
 
 
 @page("/agents/{agent}/runs/{run_id}/live", owners=True)
-async def open_live_trial(caller: Who, agent: str, run_id: str, test: str) -> Response:
+async def open_live_trial(caller: CurrentCaller, agent: str, run_id: str, test: str) -> Response:
     run = await _run_of(caller, agent, run_id)
     for trial in (await trial_results.list_trials(caller, run.id, Paging(1), test=test, side="live")).items:
         return RedirectResponse(url("agents", agent, "runs", run.id, "trials", trial.id), 303)
@@ -95,12 +95,12 @@ async def open_live_trial(caller: Who, agent: str, run_id: str, test: str) -> Re
 
 
 @page("/runs/{run_id}", owners=True)
-async def open_run(request: Request, caller: Who, run_id: str) -> Response:
+async def open_run(request: Request, caller: CurrentCaller, run_id: str) -> Response:
     run = await run_results.get_run(caller, run_id)
     return RedirectResponse(url("agents", run.agent, "runs", run.id, **request.query_params), 303)
 
 
 @page("/trials/{trial_id}", owners=True)
-async def open_trial(caller: Who, trial_id: str) -> Response:
+async def open_trial(caller: CurrentCaller, trial_id: str) -> Response:
     run = await run_results.get_run(caller, (await trial_results.get_trial(caller, trial_id)).run_id)
     return RedirectResponse(url("agents", run.agent, "runs", run.id, "trials", trial_id), 303)

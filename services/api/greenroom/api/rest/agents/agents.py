@@ -6,11 +6,11 @@ from fastapi import APIRouter, Header, Query, Response
 
 from greenroom.api.access import scope_of
 from greenroom.api.documentation import ETAG, NAME_IN_PATH, DocumentedAs, problems
-from greenroom.api.inputs import IfMatch, Paged, Who
+from greenroom.api.inputs import CurrentCaller, IfMatch, Paged
 from greenroom.api.responses import set_etag, with_etag
 from greenroom.api.routing import ApiRoute
 from greenroom.core.jsons import JsonObject
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.document import Document
 from greenroom.document.tests.kinds import Test
 from greenroom.operations.agents import agents, drafts, mcp_servers, playground, snapshots, validation
@@ -27,28 +27,28 @@ playground_router = APIRouter(tags=["playground"], route_class=ApiRoute)
 
 
 @router.get("/v1/agents", dependencies=[scope_of(agents.list_agents)])
-async def list_agents(caller: Who, paging: Paged) -> Page[AgentSummary]:
+async def list_agents(caller: CurrentCaller, paging: Paged) -> Page[AgentSummary]:
     return await agents.list_agents(caller, paging)
 
 
 @router.get("/v1/agents/{agent}", dependencies=[scope_of(agents.get_agent)], responses={200: ETAG})
-async def get_agent(caller: Who, response: Response, agent: str) -> AgentSummary:
+async def get_agent(caller: CurrentCaller, response: Response, agent: str) -> AgentSummary:
     return with_etag(response, await agents.get_agent(caller, agent))
 
 
 @router.patch("/v1/agents/{agent}", dependencies=[scope_of(agents.patch_agent)], responses={200: ETAG})
-async def patch_agent(caller: Who, response: Response, agent: str, patch: AgentPatch) -> AgentSummary:
+async def patch_agent(caller: CurrentCaller, response: Response, agent: str, patch: AgentPatch) -> AgentSummary:
     return with_etag(response, await agents.patch_agent(caller, agent, patch))
 
 
 @router.delete("/v1/agents/{agent}", status_code=204, dependencies=[scope_of(agent_deletion.delete_agent)])
-async def delete_agent(caller: Who, agent: str) -> None:
+async def delete_agent(caller: CurrentCaller, agent: str) -> None:
     await agent_deletion.delete_agent(caller, agent)
 
 
 @router.put("/v1/agents/{agent}/draft", dependencies=[scope_of(drafts.save_draft)], responses={200: ETAG})
 async def save_draft(
-    caller: Who,
+    caller: CurrentCaller,
     response: Response,
     agent: str,
     document: Annotated[Parsed, DocumentedAs(Document)],
@@ -66,7 +66,7 @@ async def save_draft(
     response_model=Document,
     responses={200: ETAG},
 )
-async def get_draft(caller: Who, response: Response, agent: str) -> JsonObject:
+async def get_draft(caller: CurrentCaller, response: Response, agent: str) -> JsonObject:
     draft = await drafts.get_draft(caller, agent)
     set_etag(response, draft.content_hash)
     return draft.document
@@ -74,7 +74,11 @@ async def get_draft(caller: Who, response: Response, agent: str) -> JsonObject:
 
 @router.put("/v1/agents/{agent}/tests", dependencies=[scope_of(drafts.replace_tests)], responses={200: ETAG})
 async def replace_tests(
-    caller: Who, response: Response, agent: str, tests: Annotated[Parsed, DocumentedAs(list[Test])], if_match: IfMatch
+    caller: CurrentCaller,
+    response: Response,
+    agent: str,
+    tests: Annotated[Parsed, DocumentedAs(list[Test])],
+    if_match: IfMatch,
 ) -> AgentSummary:
     return with_etag(response, await drafts.replace_tests(caller, agent, tests, if_match))
 
@@ -86,7 +90,7 @@ async def replace_tests(
     responses={200: ETAG},
 )
 async def put_test(
-    caller: Who,
+    caller: CurrentCaller,
     response: Response,
     agent: str,
     name: str,
@@ -99,22 +103,24 @@ async def put_test(
 @router.delete(
     "/v1/agents/{agent}/tests/{name:path}", dependencies=[scope_of(drafts.delete_entry)], responses={200: ETAG}
 )
-async def delete_test(caller: Who, response: Response, agent: str, name: str, if_match: IfMatch) -> AgentSummary:
+async def delete_test(
+    caller: CurrentCaller, response: Response, agent: str, name: str, if_match: IfMatch
+) -> AgentSummary:
     return with_etag(response, await drafts.delete_entry(caller, agent, "tests", name, if_match))
 
 
 @router.post("/v1/agents/{agent}/validate", dependencies=[scope_of(validation.validate)], summary="Validate a draft")
-async def validate(caller: Who, agent: str, request: ValidateRequest) -> Validation:
+async def validate(caller: CurrentCaller, agent: str, request: ValidateRequest) -> Validation:
     return await validation.validate(caller, agent, request)
 
 
 @router.get("/v1/agents/{agent}/snapshots", dependencies=[scope_of(snapshots.list_snapshots)])
-async def list_snapshots(caller: Who, agent: str, paging: Paged) -> Page[SnapshotSummary]:
+async def list_snapshots(caller: CurrentCaller, agent: str, paging: Paged) -> Page[SnapshotSummary]:
     return await snapshots.list_snapshots(caller, agent, paging)
 
 
 @router.get("/v1/agents/{agent}/snapshots/{content_hash}", dependencies=[scope_of(snapshots.get_snapshot)])
-async def get_snapshot(caller: Who, agent: str, content_hash: str) -> SnapshotInFull:
+async def get_snapshot(caller: CurrentCaller, agent: str, content_hash: str) -> SnapshotInFull:
     return await snapshots.get_snapshot(caller, agent, content_hash)
 
 
@@ -124,7 +130,7 @@ async def get_snapshot(caller: Who, agent: str, content_hash: str) -> SnapshotIn
     responses={200: ETAG},
 )
 async def restore_snapshot(
-    caller: Who, response: Response, agent: str, content_hash: str, if_match: IfMatch
+    caller: CurrentCaller, response: Response, agent: str, content_hash: str, if_match: IfMatch
 ) -> AgentSummary:
     return with_etag(response, await snapshots.restore_snapshot(caller, agent, content_hash, if_match))
 
@@ -133,7 +139,7 @@ async def restore_snapshot(
     "/v1/agents/{agent}/diff", dependencies=[scope_of(snapshots.diff)], summary="Compare two versions of an agent"
 )
 async def diff(
-    caller: Who, agent: str, earlier: Annotated[str | None, Query(alias="from")] = None, to: str = "draft"
+    caller: CurrentCaller, agent: str, earlier: Annotated[str | None, Query(alias="from")] = None, to: str = "draft"
 ) -> Diff:
     return await snapshots.diff(caller, agent, earlier, to)
 
@@ -144,7 +150,7 @@ async def diff(
     summary="Compare an unsaved document with a version of an agent",
 )
 async def diff_document(
-    caller: Who,
+    caller: CurrentCaller,
     agent: str,
     document: Annotated[Parsed, DocumentedAs(Document)],
     earlier: Annotated[str | None, Query(alias="from")] = None,
@@ -158,7 +164,7 @@ async def diff_document(
     responses={200: ETAG} | problems(502, 504),
 )
 async def sync_mcp_server(
-    caller: Who, response: Response, agent: str, name: str, if_match: IfMatch
+    caller: CurrentCaller, response: Response, agent: str, name: str, if_match: IfMatch
 ) -> mcp_servers.Synced:
     synced = await mcp_servers.sync_mcp_server(caller, agent, name, if_match)
     set_etag(response, synced.content_hash)
@@ -171,5 +177,5 @@ async def sync_mcp_server(
     responses=problems(402, 502, 504),
     summary="Chat with a draft in the sandbox",
 )
-async def play(caller: Who, agent: str, request: PlaygroundRequest) -> PlaygroundAnswer:
+async def play(caller: CurrentCaller, agent: str, request: PlaygroundRequest) -> PlaygroundAnswer:
     return await playground.play(caller, agent, request)

@@ -9,10 +9,10 @@ from fastapi import APIRouter, Request, Response
 from greenroom.api.access import scope_of
 from greenroom.api.bodies import read_bytes
 from greenroom.api.documentation import ETAG, NAME_IN_PATH, DocumentedAs, headers
-from greenroom.api.inputs import IfMatch, Paged, Who
+from greenroom.api.inputs import CurrentCaller, IfMatch, Paged
 from greenroom.api.responses import JsonResponse, set_etag, with_etag
 from greenroom.api.routing import ApiRoute
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.datasets.datasets import Case, Dataset
 from greenroom.document.datasets.evaluations import Evaluation
 from greenroom.operations.agents import cases, drafts
@@ -42,7 +42,11 @@ class UploadedCases(AgentSummary):
     responses={200: {"content": _FILES} | headers("Content-Disposition")},
 )
 async def list_cases(
-    caller: Who, agent: str, dataset: str, paging: Paged, format: Literal["csv", "xlsx", "jsonl"] | None = None
+    caller: CurrentCaller,
+    agent: str,
+    dataset: str,
+    paging: Paged,
+    format: Literal["csv", "xlsx", "jsonl"] | None = None,
 ) -> Response:
     """Returns a page of the dataset's cases, or with `format` all of them as a file."""
     if format is None:
@@ -59,7 +63,7 @@ async def list_cases(
 )
 async def upload_cases(
     request: Request,
-    caller: Who,
+    caller: CurrentCaller,
     response: Response,
     agent: str,
     dataset: str,
@@ -81,7 +85,7 @@ async def upload_cases(
     responses={200: ETAG},
 )
 async def put_case(
-    caller: Who,
+    caller: CurrentCaller,
     response: Response,
     agent: str,
     dataset: str,
@@ -98,7 +102,7 @@ async def put_case(
     responses={200: ETAG},
 )
 async def delete_case(
-    caller: Who, response: Response, agent: str, dataset: str, case: str, if_match: IfMatch
+    caller: CurrentCaller, response: Response, agent: str, dataset: str, case: str, if_match: IfMatch
 ) -> AgentSummary:
     return with_etag(response, await cases.delete_case(caller, agent, dataset, case, if_match))
 
@@ -110,7 +114,7 @@ async def delete_case(
     responses={200: ETAG},
 )
 async def put_dataset(
-    caller: Who,
+    caller: CurrentCaller,
     response: Response,
     agent: str,
     dataset: str,
@@ -123,7 +127,9 @@ async def put_dataset(
 @router.delete(
     "/v1/agents/{agent}/datasets/{dataset}", dependencies=[scope_of(drafts.delete_entry)], responses={200: ETAG}
 )
-async def delete_dataset(caller: Who, response: Response, agent: str, dataset: str, if_match: IfMatch) -> AgentSummary:
+async def delete_dataset(
+    caller: CurrentCaller, response: Response, agent: str, dataset: str, if_match: IfMatch
+) -> AgentSummary:
     return with_etag(response, await drafts.delete_entry(caller, agent, "datasets", dataset, if_match))
 
 
@@ -134,7 +140,7 @@ async def delete_dataset(caller: Who, response: Response, agent: str, dataset: s
     responses={200: ETAG},
 )
 async def put_evaluation(
-    caller: Who,
+    caller: CurrentCaller,
     response: Response,
     agent: str,
     name: str,
@@ -147,5 +153,7 @@ async def put_evaluation(
 @router.delete(
     "/v1/agents/{agent}/evaluations/{name:path}", dependencies=[scope_of(drafts.delete_entry)], responses={200: ETAG}
 )
-async def delete_evaluation(caller: Who, response: Response, agent: str, name: str, if_match: IfMatch) -> AgentSummary:
+async def delete_evaluation(
+    caller: CurrentCaller, response: Response, agent: str, name: str, if_match: IfMatch
+) -> AgentSummary:
     return with_etag(response, await drafts.delete_entry(caller, agent, "evaluations", name, if_match))

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 
 from greenroom.api.access import ANY_KEY, OPERATOR, scope_of
-from greenroom.api.inputs import Paged, Who, services_of
+from greenroom.api.inputs import CurrentCaller, Paged, services_of
 from greenroom.api.routing import ApiRoute
 from greenroom.document.base.strict import Moment
 from greenroom.operations.base.paging import Page
@@ -34,43 +34,43 @@ async def issue_key(request: Request, company_id: str, new: NewKey) -> CreatedKe
 
 
 @router.get("/v1/me", dependencies=[ANY_KEY], summary="Describe the calling key")
-async def get_me(caller: Who) -> Me:
+async def get_me(caller: CurrentCaller) -> Me:
     return await keys.who_am_i(caller)
 
 
 @router.post("/v1/keys", status_code=201, dependencies=[scope_of(keys.create_key)])
-async def create_key(caller: Who, new: NewKey) -> CreatedKey:
+async def create_key(caller: CurrentCaller, new: NewKey) -> CreatedKey:
     return await keys.create_key(caller, new)
 
 
 @router.get("/v1/keys", dependencies=[scope_of(keys.list_keys)])
-async def list_keys(caller: Who, paging: Paged) -> Page[Key]:
+async def list_keys(caller: CurrentCaller, paging: Paged) -> Page[Key]:
     return await keys.list_keys(caller, paging)
 
 
 @router.delete("/v1/keys/{key_id}", dependencies=[scope_of(keys.revoke_key)])
-async def revoke_key(caller: Who, key_id: str) -> Key:
+async def revoke_key(caller: CurrentCaller, key_id: str) -> Key:
     return await keys.revoke_key(caller, key_id)
 
 
 @router.put("/v1/secrets/{name}", dependencies=[scope_of(secrets.put_secret)])
-async def put_secret(caller: Who, name: str, new: NewSecret) -> Secret:
+async def put_secret(caller: CurrentCaller, name: str, new: NewSecret) -> Secret:
     return await secrets.put_secret(caller, name, new)
 
 
 @router.get("/v1/secrets", dependencies=[scope_of(secrets.list_secrets)])
-async def list_secrets(caller: Who, paging: Paged) -> Page[Secret]:
+async def list_secrets(caller: CurrentCaller, paging: Paged) -> Page[Secret]:
     return await secrets.list_secrets(caller, paging)
 
 
 @router.post("/v1/secrets/{name}/revoke", dependencies=[scope_of(secrets.revoke_secret)])
-async def revoke_secret(caller: Who, name: str) -> Secret:
+async def revoke_secret(caller: CurrentCaller, name: str) -> Secret:
     return await secrets.revoke_secret(caller, name)
 
 
 @router.get("/v1/audit", dependencies=[scope_of(audit.list_audit)])
 async def list_audit(
-    caller: Who,
+    caller: CurrentCaller,
     paging: Paged,
     *,
     action: str | None = None,
@@ -84,25 +84,25 @@ async def list_audit(
 
 
 @router.post("/v1/sessions", status_code=201, dependencies=[ANY_KEY])
-async def create_session(caller: Who, new: NewSession) -> Session:
+async def create_session(caller: CurrentCaller, new: NewSession) -> Session:
     return await sessions.create_session(caller, new)
 
 
 @router.post("/v1/sessions/links", status_code=201, dependencies=[scope_of(console_access.create_sign_in_link)])
-async def create_sign_in_link(caller: Who) -> SignInLink:
+async def create_sign_in_link(caller: CurrentCaller) -> SignInLink:
     return await console_access.create_sign_in_link(caller)
 
 
 @router.delete("/v1/sessions/current", status_code=204, dependencies=[ANY_KEY])
-async def end_session(caller: Who) -> None:
+async def end_session(caller: CurrentCaller) -> None:
     await sessions.end_session(caller)
 
 
 @router.get("/v1/signing_secret", dependencies=[scope_of(secrets.get_signing_secret)])
-async def get_signing_secret(caller: Who) -> SigningSecret:
+async def get_signing_secret(caller: CurrentCaller) -> SigningSecret:
     return await secrets.get_signing_secret(caller)
 
 
 @router.post("/v1/signing_secret/rotate", dependencies=[scope_of(secrets.rotate_signing_secret)])
-async def rotate_signing_secret(caller: Who) -> SigningSecret:
+async def rotate_signing_secret(caller: CurrentCaller) -> SigningSecret:
     return await secrets.rotate_signing_secret(caller)

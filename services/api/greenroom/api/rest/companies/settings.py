@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from greenroom.api.access import scope_of
-from greenroom.api.inputs import Who
+from greenroom.api.inputs import CurrentCaller
 from greenroom.api.routing import ApiRoute
 from greenroom.operations.companies import budgets, settings
 from greenroom.operations.companies.budgets import BudgetAnswer, BudgetRequest
@@ -15,20 +15,20 @@ budget_router = APIRouter(tags=["budget"], route_class=ApiRoute)
 
 
 @router.get("/v1/settings", dependencies=[scope_of(settings.get_settings)])
-async def get_settings(caller: Who) -> CompanySettings:
+async def get_settings(caller: CurrentCaller) -> CompanySettings:
     return await settings.get_settings(caller)
 
 
 @router.patch("/v1/settings", dependencies=[scope_of(settings.change_settings)])
-async def change_settings(caller: Who, change: SettingsChange) -> CompanySettings:
+async def change_settings(caller: CurrentCaller, change: SettingsChange) -> CompanySettings:
     return await settings.change_settings(caller, change)
 
 
 @budget_router.get("/v1/budget", dependencies=[scope_of(budgets.get_budget)])
-async def get_budget(caller: Who) -> BudgetAnswer:
+async def get_budget(caller: CurrentCaller) -> BudgetAnswer:
     return await budgets.get_budget(caller)
 
 
 @budget_router.put("/v1/budget", dependencies=[scope_of(budgets.set_budget)])
-async def set_budget(caller: Who, request: BudgetRequest) -> BudgetAnswer:
+async def set_budget(caller: CurrentCaller, request: BudgetRequest) -> BudgetAnswer:
     return await budgets.set_budget(caller, request)

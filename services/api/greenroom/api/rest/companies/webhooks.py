@@ -7,7 +7,7 @@ from fastapi import APIRouter
 
 from greenroom.api.access import scope_of
 from greenroom.api.documentation import DocumentedAs
-from greenroom.api.inputs import Paged, Who
+from greenroom.api.inputs import CurrentCaller, Paged
 from greenroom.api.rest.companies.webhook_events import WebhookEvent
 from greenroom.api.routing import ApiRoute
 from greenroom.core.jsons import Json
@@ -29,39 +29,39 @@ class Delivery(StoredDelivery):
 
 
 @router.post("/v1/webhooks", status_code=201, dependencies=[scope_of(webhooks.create_webhook)])
-async def create_webhook(caller: Who, new: NewWebhook) -> WebhookWithSecret:
+async def create_webhook(caller: CurrentCaller, new: NewWebhook) -> WebhookWithSecret:
     return await webhooks.create_webhook(caller, new)
 
 
 @router.get("/v1/webhooks", dependencies=[scope_of(webhooks.list_webhooks)])
-async def list_webhooks(caller: Who, paging: Paged) -> Page[Webhook]:
+async def list_webhooks(caller: CurrentCaller, paging: Paged) -> Page[Webhook]:
     return await webhooks.list_webhooks(caller, paging)
 
 
 @router.get("/v1/webhooks/{webhook_id}", dependencies=[scope_of(webhooks.get_webhook)])
-async def get_webhook(caller: Who, webhook_id: str) -> Webhook:
+async def get_webhook(caller: CurrentCaller, webhook_id: str) -> Webhook:
     return await webhooks.get_webhook(caller, webhook_id)
 
 
 @router.patch("/v1/webhooks/{webhook_id}", dependencies=[scope_of(webhooks.change_webhook)])
-async def change_webhook(caller: Who, webhook_id: str, change: WebhookChange) -> Webhook:
+async def change_webhook(caller: CurrentCaller, webhook_id: str, change: WebhookChange) -> Webhook:
     return await webhooks.change_webhook(caller, webhook_id, change)
 
 
 @router.delete("/v1/webhooks/{webhook_id}", status_code=204, dependencies=[scope_of(webhooks.delete_webhook)])
-async def delete_webhook(caller: Who, webhook_id: str) -> None:
+async def delete_webhook(caller: CurrentCaller, webhook_id: str) -> None:
     await webhooks.delete_webhook(caller, webhook_id)
 
 
 @router.post("/v1/webhooks/{webhook_id}/rotate", dependencies=[scope_of(webhooks.rotate_secret)])
-async def rotate_webhook_secret(caller: Who, webhook_id: str) -> WebhookWithSecret:
+async def rotate_webhook_secret(caller: CurrentCaller, webhook_id: str) -> WebhookWithSecret:
     return await webhooks.rotate_secret(caller, webhook_id)
 
 
 @router.post(
     "/v1/webhooks/{webhook_id}/ping", status_code=202, dependencies=[scope_of(webhooks.ping)], response_model=Delivery
 )
-async def ping_webhook(caller: Who, webhook_id: str) -> StoredDelivery:
+async def ping_webhook(caller: CurrentCaller, webhook_id: str) -> StoredDelivery:
     return await webhooks.ping(caller, webhook_id)
 
 
@@ -71,7 +71,7 @@ async def ping_webhook(caller: Who, webhook_id: str) -> StoredDelivery:
     response_model=Page[Delivery],
 )
 async def list_deliveries(
-    caller: Who, webhook_id: str, paging: Paged, status: DeliveryStatus | None = None
+    caller: CurrentCaller, webhook_id: str, paging: Paged, status: DeliveryStatus | None = None
 ) -> Page[StoredDelivery]:
     return await webhooks.list_deliveries(caller, webhook_id, status, paging)
 
@@ -83,5 +83,5 @@ async def list_deliveries(
     summary="Send a delivery again",
     response_model=Delivery,
 )
-async def redeliver(caller: Who, webhook_id: str, delivery_id: str) -> StoredDelivery:
+async def redeliver(caller: CurrentCaller, webhook_id: str, delivery_id: str) -> StoredDelivery:
     return await webhooks.redeliver(caller, webhook_id, delivery_id)

@@ -10,7 +10,7 @@ from greenroom.api.chat.answer import completion, refusal, streamed
 from greenroom.api.chat.request import Asked, CompletionRequest, read_request
 from greenroom.api.chat.responses import Completion, CompletionChunk, Model, ModelList
 from greenroom.api.documentation import DocumentedAs, event_stream, problems
-from greenroom.api.inputs import Who
+from greenroom.api.inputs import CurrentCaller
 from greenroom.api.responses import JsonResponse
 from greenroom.api.routing import ApiRoute, Handler
 from greenroom.core.concurrency import offload
@@ -46,7 +46,9 @@ def _as_model(agent: StoredAgent) -> Model:
     response_model=Completion,
     responses={200: event_stream({"message": CompletionChunk})} | problems(402, 502, 504),
 )
-async def create_chat_completion(caller: Who, asked: Annotated[Asked, DocumentedAs(CompletionRequest)]) -> Response:
+async def create_chat_completion(
+    caller: CurrentCaller, asked: Annotated[Asked, DocumentedAs(CompletionRequest)]
+) -> Response:
     request, ignored = asked.request, asked.ignored
     answered = await completions.complete(caller, request.model, asked.chat)
     if request.stream:
@@ -55,10 +57,10 @@ async def create_chat_completion(caller: Who, asked: Annotated[Asked, Documented
 
 
 @router.get("/v1/models", dependencies=[scope_of(completions.list_answering)])
-async def list_models(caller: Who) -> ModelList:
+async def list_models(caller: CurrentCaller) -> ModelList:
     return ModelList("list", [_as_model(agent) for agent in await completions.list_answering(caller)])
 
 
 @router.get("/v1/models/{agent}", dependencies=[scope_of(completions.get_answering)])
-async def get_model(caller: Who, agent: str) -> Model:
+async def get_model(caller: CurrentCaller, agent: str) -> Model:
     return _as_model(await completions.get_answering(caller, agent))

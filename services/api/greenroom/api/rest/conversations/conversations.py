@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from greenroom.api.access import scope_of
 from greenroom.api.documentation import problems
-from greenroom.api.inputs import Paged, Who
+from greenroom.api.inputs import CurrentCaller, Paged
 from greenroom.api.routing import ApiRoute
 from greenroom.operations.base.paging import Page
 from greenroom.operations.conversations import conversations, messages
@@ -19,13 +19,13 @@ router = APIRouter(tags=["conversations"], route_class=ApiRoute)
 @router.post(
     "/v1/agents/{agent}/messages", dependencies=[scope_of(messages.send_message)], responses=problems(402, 502, 504)
 )
-async def send_message(caller: Who, agent: str, message: MessageRequest) -> MessageAnswer:
+async def send_message(caller: CurrentCaller, agent: str, message: MessageRequest) -> MessageAnswer:
     return await messages.send_message(caller, agent, message)
 
 
 @router.get("/v1/conversations", dependencies=[scope_of(conversations.list_conversations)])
 async def list_conversations(
-    caller: Who,
+    caller: CurrentCaller,
     paging: Paged,
     agent: str | None = None,
     contact: str | None = None,
@@ -36,20 +36,20 @@ async def list_conversations(
 
 
 @router.get("/v1/conversations/{conversation_id}", dependencies=[scope_of(conversations.get_conversation)])
-async def get_conversation(caller: Who, conversation_id: str, paging: Paged) -> ConversationWithTurns:
+async def get_conversation(caller: CurrentCaller, conversation_id: str, paging: Paged) -> ConversationWithTurns:
     return await conversations.get_conversation(caller, conversation_id, paging)
 
 
 @router.post("/v1/conversations/{conversation_id}/resume", dependencies=[scope_of(conversations.resume)])
-async def resume_conversation(caller: Who, conversation_id: str) -> ConversationSummary:
+async def resume_conversation(caller: CurrentCaller, conversation_id: str) -> ConversationSummary:
     return await conversations.resume(caller, conversation_id)
 
 
 @router.get("/v1/contacts/{contact_id:path}", dependencies=[scope_of(conversations.get_contact)])
-async def get_contact(caller: Who, contact_id: str) -> StoredContact:
+async def get_contact(caller: CurrentCaller, contact_id: str) -> StoredContact:
     return await conversations.get_contact(caller, contact_id)
 
 
 @router.delete("/v1/contacts/{contact_id:path}", status_code=204, dependencies=[scope_of(conversations.erase_contact)])
-async def erase_contact(caller: Who, contact_id: str) -> None:
+async def erase_contact(caller: CurrentCaller, contact_id: str) -> None:
     await conversations.erase_contact(caller, contact_id)

@@ -18,12 +18,12 @@ from greenroom.api.documentation import (
     schema_ref,
     text,
 )
-from greenroom.api.inputs import Wait, Who
+from greenroom.api.inputs import CurrentCaller, Wait
 from greenroom.api.problems import PROBLEM, Problem, problem
 from greenroom.api.reports.formats import written_as
 from greenroom.api.responses import JsonResponse
 from greenroom.api.routing import ApiRoute
-from greenroom.core.reading import Parsed
+from greenroom.core.parsing import Parsed
 from greenroom.document.document import Document
 from greenroom.operations.releases import check, reports
 from greenroom.operations.releases.check import CheckAnswer, CheckOptions
@@ -64,7 +64,7 @@ def _accepted_format(accept: str) -> str | None:
 )
 async def run_check(
     request: Request,
-    caller: Who,
+    caller: CurrentCaller,
     agent: str,
     document: Annotated[Parsed, DocumentedAs(Document)],
     wait: Wait = 50,

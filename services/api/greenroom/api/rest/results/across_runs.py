@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from greenroom.api.access import scope_of
-from greenroom.api.inputs import Paged, Who, comma_separated
+from greenroom.api.inputs import CurrentCaller, Paged, comma_separated
 from greenroom.api.routing import ApiRoute
 from greenroom.core.errors import NotFound
 from greenroom.operations.base.paging import Page
@@ -30,13 +30,13 @@ class DraftTest:
 
 
 @router.get("/v1/agents/{agent}/trend", dependencies=[scope_of(run_summary.get_trend)])
-async def get_trend(caller: Who, agent: str, paging: Paged) -> Page[TrendPoint]:
+async def get_trend(caller: CurrentCaller, agent: str, paging: Paged) -> Page[TrendPoint]:
     return await run_summary.get_trend(caller, agent, paging)
 
 
 @router.get("/v1/comparisons", dependencies=[scope_of(comparisons.compare_runs)])
 async def compare_runs(
-    caller: Who,
+    caller: CurrentCaller,
     runs: Annotated[list[str], Query(description="Ids, repeated or with commas between them, the baseline first")],
     paging: Paged,
     change: Change | None = None,
@@ -51,7 +51,7 @@ async def compare_runs(
 
 @router.get("/v1/agents/{agent}/flakiness", dependencies=[scope_of(flakiness.get_flakiness)])
 async def get_flakiness(
-    caller: Who,
+    caller: CurrentCaller,
     agent: str,
     paging: Paged,
     ref: Annotated[str, Query(description="`draft`, a release, a tag or a content hash")] = "draft",
@@ -61,7 +61,7 @@ async def get_flakiness(
 
 @router.get("/v1/agents/{agent}/last_results", dependencies=[scope_of(last_results.last_results)])
 async def list_last_results(
-    caller: Who, agent: str, paging: Paged, folder: str = "", search: str = ""
+    caller: CurrentCaller, agent: str, paging: Paged, folder: str = "", search: str = ""
 ) -> Page[DraftTest]:
     tests = (await last_results.list_tests(caller, agent, folder, search, paging)).tests
     names = [test.name for test in tests.items]
@@ -71,7 +71,7 @@ async def list_last_results(
 
 @router.get("/v1/agents/{agent}/datasets/{dataset}/results", dependencies=[scope_of(cases.case_results)])
 async def get_case_results(
-    caller: Who,
+    caller: CurrentCaller,
     agent: str,
     dataset: str,
     paging: Paged,

@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 from greenroom.api.access import scope_of
 from greenroom.api.disconnects import cancel_on_disconnect
 from greenroom.api.documentation import event_stream, text
-from greenroom.api.inputs import Paged, Wait, Who
+from greenroom.api.inputs import CurrentCaller, Paged, Wait
 from greenroom.api.reports.formats import written_as
 from greenroom.api.routing import ApiRoute
 from greenroom.core.jsons import dumps
@@ -40,12 +40,12 @@ async def _encode_events(events: run_events.Events) -> AsyncIterator[bytes]:
 
 
 @router.get("/v1/agents/{agent}/runs", dependencies=[scope_of(run_results.list_runs)])
-async def list_runs(caller: Who, agent: str, paging: Paged) -> Page[Run]:
+async def list_runs(caller: CurrentCaller, agent: str, paging: Paged) -> Page[Run]:
     return await run_results.list_runs(caller, agent, paging)
 
 
 @router.get("/v1/runs/{run_id}", dependencies=[scope_of(run_results.get_run)])
-async def get_run(request: Request, caller: Who, run_id: str, wait: Wait = 0) -> Run:
+async def get_run(request: Request, caller: CurrentCaller, run_id: str, wait: Wait = 0) -> Run:
     reading = run_results.get_run(caller, run_id, wait)
     return await (cancel_on_disconnect(request, reading) if wait else reading)
 
@@ -57,7 +57,7 @@ async def get_run(request: Request, caller: Who, run_id: str, wait: Wait = 0) ->
     responses={200: event_stream(_EVENTS), 204: {}},
 )
 async def follow_run(
-    caller: Who,
+    caller: CurrentCaller,
     run_id: str,
     token: Annotated[str | None, Query(description="As in the run's `events_url`. It stands in for a key")] = None,
     last_event_id: Annotated[str | None, Header()] = None,
@@ -71,7 +71,7 @@ async def follow_run(
 
 @router.get("/v1/runs/{run_id}/tests", dependencies=[scope_of(run_summary.find_tests)])
 async def list_run_tests(
-    caller: Who,
+    caller: CurrentCaller,
     run_id: str,
     paging: Paged,
     status: Status | None = None,
@@ -84,12 +84,12 @@ async def list_run_tests(
 
 
 @router.get("/v1/runs/{run_id}/reasons", dependencies=[scope_of(run_summary.list_reasons)])
-async def list_run_reasons(caller: Who, run_id: str, paging: Paged) -> Page[Reason]:
+async def list_run_reasons(caller: CurrentCaller, run_id: str, paging: Paged) -> Page[Reason]:
     return await run_summary.list_reasons(caller, run_id, paging)
 
 
 @router.get("/v1/runs/{run_id}/datasets", dependencies=[scope_of(datasets.list_datasets)])
-async def list_run_datasets(caller: Who, run_id: str, paging: Paged) -> Page[DatasetResult]:
+async def list_run_datasets(caller: CurrentCaller, run_id: str, paging: Paged) -> Page[DatasetResult]:
     return await datasets.list_datasets(caller, run_id, paging)
 
 
@@ -100,7 +100,7 @@ async def list_run_datasets(caller: Who, run_id: str, paging: Paged) -> Page[Dat
     responses={200: text("application/xml", "text/plain", "text/markdown", "text/csv")},
 )
 async def get_report(
-    caller: Who, run_id: str, format: Literal["junit", "markdown", "text", "csv"] = "junit"
+    caller: CurrentCaller, run_id: str, format: Literal["junit", "markdown", "text", "csv"] = "junit"
 ) -> Response:
     if format == "csv":
         return StreamingResponse(await exports.export_results(caller, run_id), media_type="text/csv")
@@ -108,5 +108,5 @@ async def get_report(
 
 
 @router.put("/v1/runs/{run_id}/kept", dependencies=[scope_of(retention.set_kept)])
-async def set_run_kept(caller: Who, run_id: str, keeping: Keeping) -> Run:
+async def set_run_kept(caller: CurrentCaller, run_id: str, keeping: Keeping) -> Run:
     return await retention.set_kept(caller, run_id, keeping)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 
 from greenroom.api.access import scope_of
-from greenroom.api.inputs import Paged, Who
+from greenroom.api.inputs import CurrentCaller, Paged
 from greenroom.api.routing import ApiRoute
 from greenroom.operations.base.paging import Page
 from greenroom.operations.results import outputs, ratings, trial_results
@@ -19,7 +19,7 @@ router = APIRouter(tags=["runs"], route_class=ApiRoute)
 
 @router.get("/v1/runs/{run_id}/trials", dependencies=[scope_of(trial_results.list_trials)])
 async def list_trials(
-    caller: Who,
+    caller: CurrentCaller,
     run_id: str,
     paging: Paged,
     test: str | None = None,
@@ -30,22 +30,22 @@ async def list_trials(
 
 
 @router.get("/v1/trials/{trial_id}", dependencies=[scope_of(trial_results.get_trial)])
-async def get_trial(caller: Who, trial_id: str) -> TrialDetail:
+async def get_trial(caller: CurrentCaller, trial_id: str) -> TrialDetail:
     return await trial_results.get_trial(caller, trial_id)
 
 
 @router.get("/v1/trials/{trial_id}/output", dependencies=[scope_of(outputs.query_output)])
 async def query_trial_output(
-    caller: Who, trial_id: str, path: Annotated[str, Query(description="RFC 9535 JSONPath")] = "$"
+    caller: CurrentCaller, trial_id: str, path: Annotated[str, Query(description="RFC 9535 JSONPath")] = "$"
 ) -> Selection:
     return await outputs.query_output(caller, trial_id, path)
 
 
 @router.put("/v1/trials/{trial_id}/rating", dependencies=[scope_of(ratings.rate_trial)])
-async def rate_trial(caller: Who, trial_id: str, request: RatingRequest) -> Rated:
+async def rate_trial(caller: CurrentCaller, trial_id: str, request: RatingRequest) -> Rated:
     return await ratings.rate_trial(caller, trial_id, request.rating)
 
 
 @router.delete("/v1/trials/{trial_id}/rating", dependencies=[scope_of(ratings.rate_trial)])
-async def delete_rating(caller: Who, trial_id: str) -> Rated:
+async def delete_rating(caller: CurrentCaller, trial_id: str) -> Rated:
     return await ratings.rate_trial(caller, trial_id, None)

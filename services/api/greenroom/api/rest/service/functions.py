@@ -14,11 +14,11 @@ from greenroom.api.bodies import read_bytes
 from greenroom.api.documentation import DOCUMENTATION_ONLY, JSON, DocumentedAs, problems, schema_ref
 from greenroom.api.functions.execution import FunctionCall, execute
 from greenroom.api.functions.table import FUNCTIONS, Function
-from greenroom.api.inputs import Who
+from greenroom.api.inputs import CurrentCaller
 from greenroom.api.routing import ApiRoute
 from greenroom.core.concurrency import offload
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.reading import Parsed, read_json
+from greenroom.core.parsing import Parsed, read_json
 
 router = APIRouter(tags=["functions"], route_class=ApiRoute)
 
@@ -58,7 +58,7 @@ _MCP_CONTENT: JsonObject = {"content": {JSON: {"schema": schema_ref(McpMessage)}
 
 
 @router.post("/v1/executeFunction", dependencies=[ANY_KEY], response_model=FunctionResult, responses=problems(402, 412))
-async def execute_function(caller: Who, call: Annotated[Parsed, DocumentedAs(AnyFunctionCall)]) -> JsonObject:
+async def execute_function(caller: CurrentCaller, call: Annotated[Parsed, DocumentedAs(AnyFunctionCall)]) -> JsonObject:
     return await execute(caller, call)
 
 
@@ -70,7 +70,7 @@ async def execute_function(caller: Who, call: Annotated[Parsed, DocumentedAs(Any
     responses={202: {}, 400: _MCP_CONTENT, 406: _MCP_CONTENT, 415: _MCP_CONTENT},
     openapi_extra={"requestBody": {"required": True} | _MCP_CONTENT},
 )
-async def serve_mcp(request: Request, caller: Who) -> Response:
+async def serve_mcp(request: Request, caller: CurrentCaller) -> Response:
     body = await read_bytes(request)
     message = await offload(len(body), lambda: read_json(body))
     # In a thread, so that the first call's slow import holds up no other request.

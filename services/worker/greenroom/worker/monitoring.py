@@ -1,9 +1,15 @@
-"""A worker's own health and metrics. They are served by its event loop, so a stuck worker fails its health check."""
+"""A worker's health check, metrics and traces. Its event loop serves them, so a stuck worker fails the check."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
+from functools import cache
 
+from prometheus_client import Counter
+
+from greenroom.core.spans import Span, traced
 from greenroom.operations.base.metrics import CONTENT_TYPE, process_metrics
+from greenroom.sandbox.trial import TrialResult
+from greenroom.store.base import trial_ids
 
 
 @asynccontextmanager
@@ -28,3 +34,14 @@ async def serving_health(host: str, port: int | None) -> AsyncIterator[None]:
         yield
     finally:
         await runner.cleanup()
+
+
+trials_with = cache(Counter("greenroom_trials", "Trials that this worker ended", ["verdict"]).labels)
+
+
+async def traced_trial(trial: int, playing: Awaitable[TrialResult]) -> TrialResult:
+    with traced(Span("trial", {"greenroom.run": trial_ids.run_of(trial), "greenroom.trial": trial})) as span:
+        result = await playing
+        span.attributes["greenroom.verdict"] = result.status
+        span.failed = result.status == "could_not_run"
+    return result

@@ -1,7 +1,7 @@
 """Creates one of each object of ElevenLabs' API, for the tests that walk every route."""
 
 
-async def make_convai_objects(company, url, header="a value"):
+async def make_elevenlabs_objects(company, url, header="a value"):
     """Create the objects, and return their ids under the names of the path parameters."""
 
     async def made(path, body, field="id"):

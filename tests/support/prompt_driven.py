@@ -3,14 +3,14 @@
 import asyncio
 from collections import Counter
 
-from tests.support.echo import saying
-from tests.support.judges import in_roles
+from tests.support.echo import echo_test
+from tests.support.judges import answer_by_role
 from tests.support.providers import Raw, Reply
 
 GATE = {"against_live": {"max_drop": 0.4, "repeat": 10}}
 
 
-class TwoSides:
+class PromptDrivenModel:
     """A stand-in model that repeats the user, unless the system prompt is in one of three sets.
 
     With a prompt in `sloppy` it repeats the user only one time in five. With one in `refused` it answers 401. With one
@@ -20,7 +20,7 @@ class TwoSides:
     def __init__(self, provider):
         self.provider, self.sloppy, self.refused, self._calls = provider, {"sloppy"}, set(), Counter()
         self.held, self.going = set(), asyncio.Event()
-        provider.answers = [in_roles(self._answer)]
+        provider.answers = [answer_by_role(self._answer)]
 
     async def _answer(self, received):
         prompt, *_, said = (message["content"] for message in received.body["messages"])
@@ -32,6 +32,6 @@ class TwoSides:
         return Reply("Eh?" if prompt in self.sloppy and self._calls[prompt, said] % 5 != 1 else said)
 
     def agent(self, prompt, *tests, gate=GATE, **model):
-        tests = [saying(each, min_pass_rate=0.1) if isinstance(each, str) else each for each in tests or "ab"]
+        tests = [echo_test(each, min_pass_rate=0.1) if isinstance(each, str) else each for each in tests or "ab"]
         document = {"model": self.provider.model(**model), "system_prompt": prompt, "context": False, "tests": tests}
         return document | ({"gate": gate} if gate else {})

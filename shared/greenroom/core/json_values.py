@@ -26,12 +26,12 @@ def value_at(value: Json, path: str) -> Json:
     return ABSENT
 
 
-def same(left: Json, right: Json) -> bool:
+def json_equal(left: Json, right: Json) -> bool:
     """JSON equality: 1 is 1.0, but neither "1" nor true. Text is compared in NFC."""
     if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
+        return left.keys() == right.keys() and all(json_equal(item, right[key]) for key, item in left.items())
     if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(same, left, right))
+        return len(left) == len(right) and all(map(json_equal, left, right))
     if isinstance(left, str) and isinstance(right, str):
         return normalize("NFC", left) == normalize("NFC", right)
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)

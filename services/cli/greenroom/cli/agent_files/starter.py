@@ -8,7 +8,7 @@ from pathlib import Path
 
 from greenroom.cli.agent_files.read_write import is_yaml, serialize_document
 from greenroom.cli.exits import BAD_INPUT, CommandError
-from greenroom.core.reading import read_yaml
+from greenroom.core.parsing import read_yaml
 from greenroom.document.agent.providers import resolve
 
 DEFAULT_MODELS = {

@@ -48,7 +48,7 @@ def _with_parents(pointer: str) -> Iterator[str]:
         pointer = pointer.rpartition("/")[0]
 
 
-def lines_of(body: bytes, is_yaml: bool, pointers: Collection[str]) -> dict[str, int]:
+def find_line_numbers(body: bytes, is_yaml: bool, pointers: Collection[str]) -> dict[str, int]:
     """Return the line number of each pointer. A pointer that leads to nothing gets the line of its nearest parent.
 
     Unless every pointer is empty, `body` must be well formed.

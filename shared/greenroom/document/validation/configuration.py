@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
+from greenroom.core.json_values import strings_in
 from greenroom.core.origins import origin_of
-from greenroom.core.paths import strings_in
 from greenroom.document.agent.actions import HTTP, action_named
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.template_references import TemplateReference, template_references
 from greenroom.document.agent.tools import Step
 from greenroom.document.base.faults import MOST_FAULTS
-from greenroom.document.base.schemas import path_objection
+from greenroom.document.base.schemas import why_path_is_invalid
 from greenroom.document.base.templates import TemplateError, host_paths, paths_in, root_of
 from greenroom.document.checks.base import NeedsJudge
 from greenroom.document.datasets.datasets import Dataset
@@ -44,7 +44,7 @@ class NeededMock:
     """The step's action. It is None for a tool with no steps, which is mocked whole."""
 
 
-def secret_objection(name: str, origin: str | None, secrets: Mapping[str, SecretState]) -> str | None:
+def why_secret_is_unusable(name: str, origin: str | None, secrets: Mapping[str, SecretState]) -> str | None:
     """Return why this secret cannot be sent to this origin, or None if it can."""
     if origin is None:
         return f"This step sends to no origin, so it cannot use the secret `{name}`."
@@ -70,7 +70,11 @@ def _origin_of_use(agent: Agent, use: TemplateReference) -> str | None:
 def _credential_errors(agent: Agent, secrets: Mapping[str, SecretState], *fields: str) -> Iterator[Fault]:
     for field in fields:
         model = getattr(agent, field)
-        if model and model.credential and (objection := secret_objection(model.credential, model.origin, secrets)):
+        if (
+            model
+            and model.credential
+            and (objection := why_secret_is_unusable(model.credential, model.origin, secrets))
+        ):
             yield Fault(f"/{field}/credential", objection)
 
 
@@ -81,7 +85,7 @@ def remote_secret_errors(agent: Agent, secrets: Mapping[str, SecretState], *, in
     hint = " Give `test_url` its own in `test_headers`." if len(agent.remote.origins_for(field)) > 1 else ""
     for header, value in agent.remote.headers_in(field).items():
         for path in paths_in(value):
-            if url and (objection := secret_objection(path.removeprefix("secrets."), origin_of(url), secrets)):
+            if url and (objection := why_secret_is_unusable(path.removeprefix("secrets."), origin_of(url), secrets)):
                 yield Fault(pointer_to("remote", field, header), objection + hint)
 
 
@@ -92,14 +96,14 @@ def secret_errors(agent: Agent, secrets: Mapping[str, SecretState]) -> Iterator[
     for use in template_references(agent):
         if root_of(use.path) == "secrets":
             name = use.path.removeprefix("secrets.")
-            if objection := secret_objection(name, _origin_of_use(agent, use), secrets):
+            if objection := why_secret_is_unusable(name, _origin_of_use(agent, use), secrets):
                 yield Fault(use.pointer, objection)
 
 
 def _argument_errors(agent: Agent) -> Iterator[Fault]:
     for use in template_references(agent):
         root, _, rest = use.path.partition(".")
-        if root == "args" and rest and use.tool and (objection := path_objection(use.tool.parameters, rest)):
+        if root == "args" and rest and use.tool and (objection := why_path_is_invalid(use.tool.parameters, rest)):
             yield Fault(use.pointer, objection)
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import Json, JsonObject
-from greenroom.core.paths import strings_in
 from greenroom.document.agent.actions import HTTP
 from greenroom.document.agent.tools import Step, Tool
 from greenroom.document.base.templates import paths_in

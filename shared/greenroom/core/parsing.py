@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 from greenroom.core import limits
 from greenroom.core.errors import BadInput, Fault, pointer_to
+from greenroom.core.json_values import deeper_than
 from greenroom.core.jsons import Json, JsonObject, dumps, loads
-from greenroom.core.paths import deeper_than
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _THOUSAND_VALUES = re.compile(rb'(?:(?>[^",\[{]++|"(?>[^"\\]++|\\.)*+")*+[,\[{]){1000}', re.DOTALL)
