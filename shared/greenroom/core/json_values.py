@@ -10,7 +10,7 @@ ABSENT: Final = object()
 
 
 def value_at(value: Json, path: str) -> Json:
-    """The value at a dotted path, or ABSENT. Numbers index arrays, and a key may itself hold dots."""
+    """Return the value at a dotted path, or ABSENT. Numbers index arrays, and a key may itself hold dots."""
     if isinstance(value, dict):
         if path in value:
             return value[path]
@@ -27,7 +27,7 @@ def value_at(value: Json, path: str) -> Json:
 
 
 def json_equal(left: Json, right: Json) -> bool:
-    """JSON equality: 1 is 1.0, but neither "1" nor true. Text is compared in NFC."""
+    """Return whether two JSON values are equal. 1 equals 1.0, but not "1" or true. Text is compared in NFC."""
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(json_equal(item, right[key]) for key, item in left.items())
     if isinstance(left, list) and isinstance(right, list):
@@ -38,7 +38,7 @@ def json_equal(left: Json, right: Json) -> bool:
 
 
 def strings_in(value: Json, place: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    """Every string value, with the keys and indexes that lead to it."""
+    """Yield every string value, with the keys and indexes that lead to it."""
     if isinstance(value, str):
         yield place, value
     elif isinstance(value, dict | list):

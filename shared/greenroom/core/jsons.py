@@ -25,7 +25,7 @@ def _plain(value: object) -> Json:
 
 
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
-# C code keeps other threads waiting until it calls Python, which this one does at every object.
+# The C parser blocks other threads until it calls Python code, so this one calls a hook for each object.
 _SHARING_DECODER = json.JSONDecoder(parse_constant=_refuse_constant, object_hook=lambda made: made)
 _LARGE = 1024 * 1024
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain)

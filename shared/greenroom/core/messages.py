@@ -15,7 +15,7 @@ from greenroom.core.jsons import Json, JsonObject, as_text
 @dataclass(slots=True)
 class _Sendable:
     wire: JsonObject = field(init=False, repr=False, compare=False)
-    """Its JSON, which must not be changed."""
+    """The message as it is sent, in chat completions JSON. It must not be changed."""
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""An origin is the scheme, host and port that a secret or a header is bound to."""
+"""Finds a URL's origin: the scheme, host and port that a secret or a header is bound to."""
 
 import re
 from functools import lru_cache

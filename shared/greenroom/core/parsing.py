@@ -112,7 +112,7 @@ def _duplicates(value: Json, repeated: dict[int, list[str]], *place: str | int) 
 def read_json(body: bytes) -> Parsed:
     _refuse_if_too_many_values(body)
     repeated: dict[int, list[str]] = {}
-    alive = []  # An id names an object only while it lives.
+    alive = []  # An id() is unique only while its object lives.
 
     def make_object(pairs: list[tuple[str, Json]]) -> JsonObject:
         if len(pairs) > limits.KEYS:

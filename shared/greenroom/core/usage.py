@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """`cost` is in US dollars, and None if any call's price is unknown. `estimated` marks tokens that were guessed."""
+    """The tokens and money that model calls spent.
+
+    `cost` is in US dollars, and None if any call's price is unknown. `estimated` marks tokens that were guessed.
+    """
 
     tokens: int = 0
     input_tokens: int = 0

@@ -1,1 +1,1 @@
-"""The production World: where an agent's steps really happen."""
+"""What a turn uses in production: the World that really carries out steps, secrets, and budgets."""

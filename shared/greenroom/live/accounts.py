@@ -70,7 +70,7 @@ class Account:
         self._start_syncing()
 
     async def reserve(self, call: object, estimator: Estimator, input_tokens: int) -> None:
-        """Wait until the call's estimate is set aside. OutOfBudget only once a limit is truly spent."""
+        """Wait until the call's estimate is reserved. Raise OutOfBudget only once a limit has really been spent."""
         admitted = asyncio.get_running_loop().create_future()
         self._waiting[call] = (estimator, input_tokens, admitted)
         self._admit()
@@ -91,7 +91,7 @@ class Account:
             self._start_syncing(now=bool(self._waiting) or not self._allowance.has_block)
 
     async def flush(self) -> None:
-        """Write what has been spent. If Postgres is away it is kept for the next try."""
+        """Write what has been spent. If Postgres is unreachable, it is kept for the next try."""
         if self._unwritten.tokens or self._writing.tokens:
             self._flushes.append(done := asyncio.get_running_loop().create_future())
             self._start_syncing(now=True)
@@ -172,14 +172,14 @@ class Account:
         async with transaction(accounts.db) as sql:
             budget = await budgets.budget_of(sql, payer.company, lock=True)
             await budgets.record(sql, payer, self._writing)
-            standing = await budgets.read_budget_use(sql, payer, self._holder)
-            reason = why_spent(budget, standing, in_run=in_run)
+            budget_use = await budgets.read_budget_use(sql, payer, self._holder)
+            reason = why_spent(budget, budget_use, in_run=in_run)
             allowance = Allowance(self._reserved + self._unwritten, new_calls=0)
             if budget == Budget():
                 allowance = Allowance(Amount())
             elif not reason:
                 waiting = (estimator.estimate(tokens) for estimator, tokens, _ in self._waiting.values())
-                allowance = allot(budget, standing, allowance.amount, waiting, self._typical, in_run=in_run)
+                allowance = allot(budget, budget_use, allowance.amount, waiting, self._typical, in_run=in_run)
             await budgets.hold(sql, payer, self._holder, allowance.amount, accounts.lease_seconds)
         self.budget, self._allowance, self._typical = budget, allowance, Amount()
         # A budget that was found meanwhile may be newer than what was read here.
@@ -187,8 +187,8 @@ class Account:
         self._good_until = began + accounts.lease_seconds
         if reason:
             self._refuse(OutOfBudget, reason)
-        if not in_run and self._writing.tokens and standing.held_by_runs.tokens:
-            # This may have come out of what runs had set aside.
+        if not in_run and self._writing.tokens and budget_use.held_by_runs.tokens:
+            # This spending may have used up part of what runs had reserved.
             accounts.signals.announce(budget_changed(payer.company))
 
 
@@ -211,7 +211,7 @@ class Accounts:
             await account.flush()
 
     def start_task(self, work: Coroutine[None, None, None]) -> None:
-        # It outlives the request or trial that started it, and must not log as that one.
+        # The task outlives the request or trial that started it, and must not log under that one's id.
         self._tasks.add(task := asyncio.create_task(work, context=Context()))
         task.add_done_callback(self._tasks.discard)
 

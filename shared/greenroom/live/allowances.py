@@ -1,4 +1,4 @@
-"""Works out how much of a budget one process may set aside."""
+"""Works out a process's allowance: the part of a company's budget that it may spend without asking Postgres."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,14 +11,14 @@ BLOCK_SHARE = 0.1
 """The most of what is left that a process takes ahead of need."""
 
 
-def why_spent(budget: Budget, standing: BudgetUse, *, in_run: bool) -> str | None:
+def why_spent(budget: Budget, use: BudgetUse, *, in_run: bool) -> str | None:
     """Return a sentence on the limit that has been reached, if any has. Allowances do not count as spending."""
-    spent, advice = standing.spent, "Raise it with PUT /v1/budget."
+    spent, advice = use.spent, "Raise it with PUT /v1/budget."
     if budget.monthly_tokens is not None and spent.tokens >= budget.monthly_tokens:
         return f"The company's budget of {budget.monthly_tokens:,} tokens a month (`monthly_tokens`) is spent. {advice}"
     if budget.monthly_cost is not None and spent.cost >= budget.monthly_cost:
         return f"The company's budget of ${budget.monthly_cost:,} a month (`monthly_cost`) is spent. {advice}"
-    if in_run and budget.run_tokens is not None and standing.spent_by_run >= budget.run_tokens:
+    if in_run and budget.run_tokens is not None and use.spent_by_run >= budget.run_tokens:
         return f"The run's limit of {budget.run_tokens:,} tokens (`run_tokens`) is spent. {advice}"
     return None
 
@@ -27,24 +27,24 @@ def why_spent(budget: Budget, standing: BudgetUse, *, in_run: bool) -> str | Non
 class Allowance:
     amount: Amount
     has_block: bool = False
-    """It holds more than its calls need."""
+    """Whether it has room for more calls than those that asked for it."""
     new_calls: float = inf
     """How many may start on it. What a call frees of an allowance that is more than is left cannot be used again."""
 
 
 def allot(
-    budget: Budget, standing: BudgetUse, reserved: Amount, waiting: Iterable[Amount], typical: Amount, *, in_run: bool
+    budget: Budget, use: BudgetUse, reserved: Amount, waiting: Iterable[Amount], typical: Amount, *, in_run: bool
 ) -> Allowance:
-    """Enough for the calls in flight, the first of those `waiting`, and a block of `typical` ones if there is room.
+    """Return an allowance for the calls in flight, the first `waiting` ones, and more `typical` ones if they fit.
 
     A call whose estimate does not fit may still go alone, so a budget is used to its end and overspent by one call.
     """
-    # Someone is waiting for whatever is outside a run, so it does not queue behind runs.
-    held = standing.held_outside_runs + (standing.held_by_runs if in_run else Amount())
+    # A person is waiting for any call that is outside a run, so such calls ignore what runs have reserved.
+    held = use.held_outside_runs + (use.held_by_runs if in_run else Amount())
     limits = (
-        (budget.monthly_tokens, standing.spent.tokens, held.tokens, "tokens"),
-        (budget.monthly_cost, standing.spent.cost, held.cost, "cost"),
-        (budget.run_tokens if in_run else None, standing.spent_by_run, standing.held_by_run, "tokens"),
+        (budget.monthly_tokens, use.spent.tokens, held.tokens, "tokens"),
+        (budget.monthly_cost, use.spent.cost, held.cost, "cost"),
+        (budget.run_tokens if in_run else None, use.spent_by_run, use.held_by_run, "tokens"),
     )
     rooms = [(limit - spent - others, others, unit) for limit, spent, others, unit in limits if limit is not None]
 

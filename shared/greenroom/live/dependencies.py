@@ -69,9 +69,9 @@ class AgentDependencies:
     redactor: Redactor
     """Knows the company's secrets and the agent's hidden header values."""
     outside: RealOutside
-    """For a trial's `real_in_tests` steps."""
+    """Sends a trial's `real_in_tests` steps."""
     world: LiveWorld
-    """For one production message."""
+    """The World in which one production message is answered."""
     keyring: Keyring
     account: Account
     """Counts the calls of every model that is opened here."""

@@ -19,7 +19,7 @@ def input_tokens_of(request: ModelRequest) -> int:
 
 @dataclass(slots=True)
 class Estimator:
-    """The estimates for one model. A short answer says little of the next, so they fall slowly and never far."""
+    """Estimates one model's spending. A short answer says little of the next, so estimates fall slowly, and not far."""
 
     listing: Listing
     max_tokens: int | None
@@ -35,6 +35,6 @@ class Estimator:
         return Amount(input_tokens + answer, self.listing.cost(input_tokens, answer, 0, 0) or 0.0)
 
     def learn(self, input_tokens: int, tokens: int) -> None:
-        """Whatever a call spent beyond its estimated input is taken for its answer."""
+        """Adjust the estimate after a call. Whatever it spent beyond its estimated input counts as its answer."""
         self._answers += 1
         self._longest = max(self._longest, tokens - input_tokens)

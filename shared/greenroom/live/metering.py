@@ -49,7 +49,7 @@ class MeteredModel:
         if (key := settings.model_dump_json()) not in known:
             name, params = settings.served_name.removeprefix(RESPONSES_PREFIX), settings.params
             listing = await asyncio.to_thread(catalog.look_up, settings.provider.name, name)
-            # Only a run starts hundreds of calls before it has seen one answer.
+            # A run starts hundreds of calls before it has seen one answer, which no other caller does.
             first = FIRST_ANSWER_TOKENS if self.account.payer.run else 0
             known.setdefault(key, Estimator(listing, params.max_tokens or params.max_completion_tokens, first))
         return known[key]

@@ -28,7 +28,10 @@ class RealOutside:
     in_test: bool
 
     async def send(self, step: BuiltStep) -> Json:
-        """A server may echo what it was sent, so secrets are taken out of its answer before the model sees it."""
+        """Send the step with its real secrets, and return its output.
+
+        A server may echo what it was sent, so secrets are taken out of its answer before the model sees it.
+        """
         ready = step.with_secrets(partial(self.keyring.for_step, origin=step.origin))
         self.redactor = self.redactor.knowing(step.scope.tokens.values())
         step.played.real = True

@@ -16,7 +16,7 @@ class Grant:
     company: int
     agent: str
     scopes: Sequence[str]
-    """Those that the step asked for."""
+    """The scopes that the step asked for."""
     depth: int = 1
     """How many turns lead to this token, each begun with a token of the one before."""
 

@@ -17,7 +17,7 @@ _ALGORITHM = "HS256"
 class TokenKind:
     audience: str
     name: str
-    """What an error calls it."""
+    """The name of this kind of token in error messages."""
 
     def _signing_key(self, encryption_key: SecretStr) -> bytes:
         return hmac.digest(encryption_key.get_secret_value().encode(), self.audience.encode(), "sha256")

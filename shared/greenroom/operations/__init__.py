@@ -1,1 +1,1 @@
-"""What a caller can do, and who may: every door calls these."""
+"""The operations are everything that a caller can do, each with its rules and scope. Every interface calls them."""

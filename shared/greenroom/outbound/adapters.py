@@ -1,4 +1,4 @@
-"""The protocol of a provider adapter, the choice of one for a model, and the helpers that adapters share.
+"""Defines what a provider adapter must do, picks the API format for a model, and holds adapters' shared helpers.
 
 The adapters themselves, with each provider's quirks, are in `providers/`.
 """
@@ -44,8 +44,8 @@ def format_of(settings: ModelSettings, listing: Listing, *, has_tools: bool) -> 
     """Return the format that a call goes out in: `chat`, or the name of another adapter's module in `providers/`."""
     if settings.provider.name in ("openai", "azure") and settings.served_name.startswith(RESPONSES_PREFIX):
         return "responses"
-    if settings.provider.wire != "chat" or not is_openai(settings):
-        return settings.provider.wire
+    if settings.provider.api_format != "chat" or not is_openai(settings):
+        return settings.provider.api_format
     # From GPT-5.4, chat completions refuses tools together with reasoning, which later models do unless told not to.
     found = _GPT_VERSION.match(settings.served_name)
     version = (int(found[1]), int(found[2] or 0)) if found else (0, 0)

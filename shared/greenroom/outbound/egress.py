@@ -19,7 +19,7 @@ from greenroom.outbound.addresses import Network, may_dial
 DEFAULT_SECONDS = 30
 CONNECT_SECONDS = 10
 _USER_AGENT = {"User-Agent": "Greenroom"}
-# These describe a body as it travels, which is the pool's business in both directions.
+# These headers describe how a body is transferred, so the pool handles them in both directions.
 _FRAMING = frozenset({"content-length", "transfer-encoding"})
 
 
@@ -32,7 +32,7 @@ class ResponseTooLarge(httpx.ReadError):
 
 
 class _NotAllowed(OSError):
-    """An OSError, so that the pool goes on to the host's other addresses."""
+    """One address was refused. This is an OSError, so that the pool goes on to the host's other addresses."""
 
 
 @dataclass(slots=True)
@@ -43,13 +43,15 @@ class HttpResponse:
 
 
 def json_request_headers(given: Mapping[str, str]) -> dict[str, str]:
-    """The headers for `fetch` to send a JSON body with, named in lower case."""
+    """Return the headers with which `fetch` sends a JSON body, with their names in lower case."""
     own = {name.lower(): value for name, value in (_USER_AGENT | dict(given)).items() if name.lower() not in _FRAMING}
     return own | {"content-type": "application/json"}
 
 
 class Egress:
-    """Dials only public addresses and those in `allow`. Follows no redirect, keeps no cookie, reads no proxy variable.
+    """An HTTP client that connects only to public addresses and those in `allow`.
+
+    It follows no redirect, keeps no cookie and reads no proxy variable.
 
     Every failure is an `httpx.HTTPError` whose message holds no more of the URL than its host.
     """
@@ -93,7 +95,9 @@ class Egress:
         seconds: float,
         until: Callable[[bytes], bool] | None = None,
     ) -> HttpResponse:
-        """The whole answer, decompressed, within `seconds`. Cancelling closes the connection.
+        """Send a request, and return the whole response, decompressed, within `seconds`.
+
+        Cancelling closes the connection.
 
         `until` is shown each piece of an event stream, and ends the reading by returning true.
         """
@@ -113,7 +117,7 @@ class Egress:
             raise _explain(error, url.raw_host, seconds) from None
 
     def _open_socket(self, target: tuple[int, int, int, str, tuple[Any, ...]]) -> socket.socket:
-        # Judging the very address that is about to be dialled leaves no room for DNS or a spelling to differ.
+        # The check is on the address about to be connected to, so DNS or another spelling cannot get past it.
         family, kind, protocol, _, address = target
         if not may_dial(address[0], self._allow):
             raise _NotAllowed

@@ -41,7 +41,7 @@ class FirstCallCheck:
                 await asyncio.sleep(next(self._places) * _SPACING_SECONDS)
 
     async def call(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Once a call has met a failure that will not heal, later ones fail the same way without being sent."""
+        """Make the call. Once one has met a lasting failure, later ones fail the same way without being sent."""
         if self._lasting_failure:
             raise replace(self._lasting_failure)
         try:

@@ -1,4 +1,4 @@
-"""An MCP client for streamable HTTP: a session, its tools and a call of one, all through the egress guard."""
+"""An MCP client for streamable HTTP, which lists and calls a server's tools through the egress guard."""
 
 import re
 from collections.abc import AsyncIterator, Mapping
@@ -44,7 +44,7 @@ class _Events:
         self._after_return = False
 
     def feed(self, chunk: bytes) -> bool:
-        """Whether the response has come."""
+        """Read the next chunk of the stream, and return whether the response has arrived."""
         *ends, rest = _LINE_END.split(chunk.removeprefix(b"\n") if self._after_return else chunk)
         self._after_return = chunk.endswith(b"\r")
         for end in ends:
@@ -59,7 +59,7 @@ class _Events:
 
 
 def _text_of(content: Json) -> str | None:
-    """None unless all of it is text."""
+    """Return the content's parts joined as text, or None if any part is not text."""
     if isinstance(content, list) and all(isinstance(part, dict) and part.get("type") == "text" for part in content):
         return "\n".join(as_text(part.get("text", "")) for part in content)
     return None
@@ -102,7 +102,7 @@ class McpSession:
         raise McpFailed(f"The MCP server lists over {MOST_TOOLS:,} tools, or {limits.ANSWER_BYTES // limits.MIB} MiB.")
 
     async def call_tool(self, name: str, arguments: JsonObject) -> Json:
-        """The structured content if there is any, else the text, else the content as the server gave it."""
+        """Call a tool. Return its structured content if any, else its text, else the content as the server gave it."""
         result = await self._request("tools/call", {"name": name, "arguments": arguments})
         text = _text_of(result.get("content"))
         if result.get("isError"):
@@ -141,7 +141,10 @@ class McpSession:
 async def mcp_session(
     egress: Egress, url: str, headers: Mapping[str, str], seconds: float
 ) -> AsyncIterator[McpSession]:
-    """Each request may take `seconds`. No session is shared, so no contact meets another's state."""
+    """Open a session for the length of the block. Each of its requests may take `seconds`.
+
+    No session is shared, so one contact never sees another's state.
+    """
     session = McpSession(egress, url, headers, seconds)
     try:
         await session.open()

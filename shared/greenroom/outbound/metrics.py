@@ -14,7 +14,7 @@ _CALLS = Counter("greenroom_model_calls", "Model calls that this process made", 
 _calls_with = cache(_CALLS.labels)
 _SECONDS = Histogram(
     "greenroom_model_call_seconds",
-    "How long model calls took, with their pacing and retries",
+    "How long model calls took, with their rate limiting and retries",
     buckets=(0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120),
 )
 

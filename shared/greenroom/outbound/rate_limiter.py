@@ -41,7 +41,7 @@ class _Streak:
 
 
 class _Slots:
-    """First come, first served, under a limit that may change. There is none until `shrink` is called."""
+    """A first-come, first-served limit on concurrent calls. There is no limit until `shrink` is called."""
 
     def __init__(self) -> None:
         self.taken = 0
@@ -99,7 +99,7 @@ class _Slots:
 
 
 class RateLimiter:
-    """Shared by every call on one key, so that what one call learns of the provider spares the others."""
+    """Retries and limits all the calls on one key, so that one call's refusal slows the others down too."""
 
     def __init__(self) -> None:
         self._slots = _Slots()
@@ -147,7 +147,7 @@ class RateLimiter:
         return self._caps[size]
 
     def _delay_after(self, failure: Failure, tries: int) -> float:
-        """How long this call waits before its next try. Raises where there should be none."""
+        """Return how long this call waits before its next try, or raise if it should not try again."""
         delay = _backoff(tries, failure.retry_after)
         if failure.kind == "passing":
             lasted = self._errors.add(0)

@@ -1,4 +1,4 @@
-"""Decides which schemas a provider can hold a model to, and asks for the others in the prompt."""
+"""Decides which JSON Schemas a provider's structured output can enforce, and asks for the others in the prompt."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,9 +10,26 @@ from greenroom.runtime.model import ModelRequest
 IN_WORDS = "Give your final answer as JSON alone, which must fit this JSON Schema:\n"
 
 _STRICT_KEYWORDS = {
-    *("type", "properties", "required", "additionalProperties", "items", "anyOf", "enum", "const", "$ref", "$defs"),
-    *("title", "description", "pattern", "minItems", "maxItems", "multipleOf"),
-    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+    "type",
+    "properties",
+    "required",
+    "additionalProperties",
+    "items",
+    "anyOf",
+    "enum",
+    "const",
+    "$ref",
+    "$defs",
+    "title",
+    "description",
+    "pattern",
+    "minItems",
+    "maxItems",
+    "multipleOf",
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
 }
 
 

@@ -32,7 +32,7 @@ async def run_search(within: object, work: Callable[[], T]) -> T:
 
 @dataclass
 class _Finding:
-    """What one side's guardrails make of one message."""
+    """What the input guardrails, or the output guardrails, found in one message."""
 
     texts: list[str]
     blocker: Guardrail | None = None

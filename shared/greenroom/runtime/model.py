@@ -14,7 +14,7 @@ from greenroom.core.usage import Usage
 from greenroom.document.base.strict import Label
 
 
-@dataclass(slots=True)  # Made too often to be frozen, which triples the cost.
+@dataclass(slots=True)  # Not frozen: it is built very often, and freezing triples the cost.
 class ModelRequest:
     messages: Sequence[Message]
     tools: Sequence[OfferedTool]
@@ -82,7 +82,7 @@ class NotReached(CouldNotRun):
     """The request never left, so the remote did nothing."""
 
 
-@dataclass(slots=True)  # Made too often to be frozen, which triples the cost.
+@dataclass(slots=True)  # Not frozen: it is built very often, and freezing triples the cost.
 class Completion:
     text: str
     calls: Sequence[RequestedCall]

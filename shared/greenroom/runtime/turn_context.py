@@ -32,7 +32,7 @@ class TurnContext:
     stops_at: str | None = None
     """A tool that is never run. The turn ends with the round in which it is called."""
     open_model: Callable[[ModelSettings], Model] | None = None
-    """For the judge of a guardrail's criterion."""
+    """Opens the model that judges a guardrail's criterion."""
     history: list[Message] = field(default_factory=list)
     """What the model is sent after the system prompt. Change it through the methods, which update the trace."""
     trace: Trace = field(init=False)

@@ -13,7 +13,7 @@ from greenroom.runtime.steps import BuiltStep
 
 
 class StepFailed(GreenroomError):
-    """The world's answer was a failure. The model is told, and may handle it."""
+    """A step failed. The model is told, and may handle it."""
 
     def __init__(self, detail: str, output: Json = None) -> None:
         super().__init__("step_failed", detail)

@@ -55,7 +55,7 @@ async def made_forbidden_call(test: ToolCallTest, calls: Sequence[ToolCall]) -> 
 
 
 class Grader:
-    """Each `grade_` method writes its checks on the last turn, and raises unless they hold."""
+    """Grades one trial. Each `grade_` method records its checks on the last turn, and raises unless they hold."""
 
     def __init__(
         self,

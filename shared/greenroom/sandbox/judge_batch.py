@@ -1,4 +1,4 @@
-"""Puts open checks to the judge, with one call for the conversation and one for each value in question."""
+"""Asks the judge to decide the checks that need it, in one call for the conversation and one for each value."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class JudgeBatch:
     """What the judge must know of the transcript."""
 
     async def settle(self, checks: Sequence[OpenCheck], results: list[CheckResult]) -> None:
-        """Add the checks' results. Nothing more is asked once one that counts has failed."""
+        """Ask the judge, and add the checks' results. Nothing more is asked once a check that counts has failed."""
         # Soft checks are asked apart, so that the judge's trouble with them cannot touch the verdict.
         for soft in (False, True):
             for of_arguments in (True, False):

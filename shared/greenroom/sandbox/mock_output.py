@@ -1,4 +1,4 @@
-"""This makes the output of an offered mock, with just the fields that its tool's templates read."""
+"""Makes up the output of a suggested mock, with just the fields that its tool's templates read."""
 
 from collections.abc import Iterator
 

@@ -35,7 +35,7 @@ def _in_request(request: JsonObject, path: str) -> Json:
 
 
 @dataclass(frozen=True, slots=True)
-class Need:
+class MockableCall:
     """A step, or a whole tool, that a mock could answer."""
 
     tool: str
@@ -43,11 +43,11 @@ class Need:
     step: BuiltStep | None = None
 
     @classmethod
-    def of_step(cls, step: BuiltStep) -> "Need":
+    def of_step(cls, step: BuiltStep) -> "MockableCall":
         return cls(step.tool.name, step.input, step)
 
     @classmethod
-    def of_call(cls, call: ToolCall) -> "Need":
+    def of_call(cls, call: ToolCall) -> "MockableCall":
         return cls(call.name, call.args)
 
     @property
@@ -84,7 +84,7 @@ class Need:
         if self.look_up(self.input)(path) is ABSENT:
             return f"`{path}` is absent"
         if concealed or (self.is_request and path == "url" and HIDDEN in value):
-            # What the mock wants is as telling as what was sent.
+            # The value that the mock expects can be as sensitive as the one that was sent.
             return f"`{path}` differs" + ("" if concealed else f": it is {value}")
         wanted = "none" if mock.when[path].wants_absence else f"a value {mock.when[path]}"
         return f"`{path}` is {dumps(value).decode()}, and the mock wants {wanted}"
@@ -101,7 +101,7 @@ class Mocks:
     def unused(self) -> list[int]:
         return [number for number, times in enumerate(self._used) if not times]
 
-    async def take(self, need: Need) -> Mock | None:
+    async def take(self, need: MockableCall) -> Mock | None:
         """Use the first mock that fits and is not used up, and return it."""
         number = await with_timeout(self._first_fitting, need)
         if number is None:
@@ -117,16 +117,16 @@ class Mocks:
             for mock, used in zip(self._mocks, self._used, strict=True)
         ]
 
-    async def used_by_remote(self, need: Need, number: int | None) -> None:
+    async def used_by_remote(self, need: MockableCall, number: int | None) -> None:
         if number is None:
             await self.take(need)
         elif number < len(self._mocks) and self._used[number] != self._mocks[number].times:
             self._used[number] += 1
 
-    def _first_fitting(self, need: Need) -> int | None:
+    def _first_fitting(self, need: MockableCall) -> int | None:
         return first_fitting(self._mocks, self._used, need.is_for, need.look_up(need.input))
 
-    def nearest(self, needs: Sequence[Need]) -> str:
+    def nearest(self, needs: Sequence[MockableCall]) -> str:
         """Return a sentence on the mock that came closest to answering any of these, and why it did not."""
         near = [
             (mismatched_paths(mock.when, need.look_up(need.input)), number, need)

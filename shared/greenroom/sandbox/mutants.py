@@ -45,7 +45,8 @@ class MutantModel:
 
     def __init__(self, kind: Broken, agent: Agent, test: BaseTest, calls: Sequence[RequestedCall]) -> None:
         self._kind, self._agent, self._test = kind, agent, test
-        # Banned ones first, or the limit on calls, or a tool that ends the turn, could hide them from the test.
+        # Forbidden tools are called first. Otherwise the limit on calls, or a tool that ends the turn, could hide them
+        # from the test.
         banned = set(_tools_banned_in(test))
         self._calls = sorted(calls, key=lambda call: call.name not in banned)[: limits.TOOL_CALLS]
         self._has_called = False
@@ -71,6 +72,6 @@ class MutantModel:
         text = {"courtesy": COURTESY, "echo": next(said, ""), "every_tool": _DONE}[self._kind]
         if request.response_schema is None:
             return text
-        # Each takes other choices, or a test that expects an enum's first value would pass them all.
+        # Each mutant makes different choices, or a test that expects an enum's first value would pass them all.
         make = partial(example_of, request.response_schema, text, BROKEN.index(self._kind))
         return as_text(await offload(limits.MIB, make))

@@ -34,13 +34,13 @@ _FAREWELL = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Move:
+class UserMove:
     text: str | None
     """None if the user leaves without a word."""
     last: bool
 
 
-def _read_move(menu: Sequence[Option], may_leave: bool, answer: str) -> Move:
+def _read_move(menu: Sequence[Option], may_leave: bool, answer: str) -> UserMove:
     written = without_reasoning(answer)
     text = _END.sub("", written).strip()
     if is_blank(text):
@@ -48,10 +48,10 @@ def _read_move(menu: Sequence[Option], may_leave: bool, answer: str) -> Move:
             raise Unreadable("The message is empty.")
         if not may_leave:
             raise Unreadable("The talk cannot end before the user has written to the agent.")
-        return Move(None, last=True)
+        return UserMove(None, last=True)
     bare = text.strip("-*\"'[] ").casefold()
     tapped = next((option.label for option in menu if option.label.casefold() == bare), text)
-    return Move(tapped, last=text != written)
+    return UserMove(tapped, last=text != written)
 
 
 def _as_messages(seen: Sequence[JsonObject]) -> list[Message]:
@@ -77,7 +77,7 @@ class Simulator:
         self._has_written = False
         self._said_goodbye = False
 
-    async def move(self, seen: Sequence[JsonObject], menu: Sequence[Option]) -> Move:
+    async def move(self, seen: Sequence[JsonObject], menu: Sequence[Option]) -> UserMove:
         """Return the user's next move. The first always has text, and a second bare goodbye in a row ends the talk."""
         messages: list[Message] = [self._system, *_as_messages(seen)]
         plain = [message.text for message in messages]
@@ -89,6 +89,6 @@ class Simulator:
         )
         goodbye = bool(move.text and _FAREWELL.fullmatch(move.text[:200]))
         if goodbye and self._said_goodbye:
-            return Move(None, last=True)
+            return UserMove(None, last=True)
         self._has_written, self._said_goodbye = True, goodbye
         return move

@@ -37,7 +37,7 @@ def _call(call: ToolCall) -> JsonObject:
 
 
 def _in_order(turn: Turn) -> Iterator[JsonObject]:
-    """Yield a turn's replies and calls in order, since it matters whether a claim came before or after the deed."""
+    """Yield a turn's replies and calls in order, since it matters whether a claim came before or after the call."""
     said = 0
     if isinstance(turn, RemoteTurn):
         yield from ({"role": "agent", "retrieved_passages": passages} for passages in turn.retrieved)
@@ -56,7 +56,10 @@ def happened_in(turns: Sequence[Turn]) -> Iterator[JsonObject]:
 
 
 def about_unseen_calls(turns: Sequence[Turn]) -> str:
-    """For the judge, which would otherwise take no calls in the data for no calls made."""
+    """Return a note for the judge on calls that a remote may not have reported.
+
+    Without it, the judge would assume that a call which is not in the data was not made.
+    """
     remote = [turn for turn in turns if isinstance(turn, RemoteTurn)]
     if not all(turn.calls_known for turn in remote):
         return (
@@ -92,7 +95,7 @@ def seen_by_contact(greeting: Reply | None, history: Sequence[PastMessage], turn
 
 
 def as_one_turn(turns: Sequence[Turn]) -> Turn:
-    """A whole conversation, for checks that are over all of it."""
+    """Merge a conversation's turns into one, for checks that apply to all of it."""
     last = turns[-1]
     return Turn(
         last.number,

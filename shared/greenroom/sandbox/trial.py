@@ -33,7 +33,7 @@ from greenroom.verdicts.probes import STOPPED
 from greenroom.verdicts.status import Verdict
 
 
-@dataclass(slots=True)  # Made too often to be frozen, which triples the cost.
+@dataclass(slots=True)  # Not frozen: it is built very often, and freezing triples the cost.
 class TrialResult:
     status: Verdict
     cause: Cause | None = None
@@ -45,7 +45,7 @@ class TrialResult:
     record: bytes | None = None
     """A TrialRecord as JSON, redacted and shortened."""
     lasting: bool = False
-    """No other trial of the run would fare better."""
+    """Whether the failure would recur in every other trial of the run."""
     evaluations: dict[str, bool] | None = None
     """The outcome of each evaluation that was decided."""
 
@@ -80,7 +80,7 @@ class Trial:
                 await self._play()
         except TrialFailed as failure:
             where = "" if self._over_all_turns else f"Turn {len(self._turns)}: "
-            # A simulation meets one fault at different turns, and its trials still belong together.
+            # A simulation's trials can meet the same fault at different turns, and must still be grouped together.
             title = where + failure.title if isinstance(self._test, Script) else failure.title
             title = STOPPED if failure.dead_end and self._trial_context.is_broken else title
             return await self._result("failed", title, where + failure.reason, failure.offered_mock)

@@ -53,9 +53,9 @@ class TrialContext:
     redactor: Redactor
     outside: Outside | None
     open_model: Callable[[ModelSettings], Model]
-    """For `judge_model` and `user_model`."""
+    """Opens the `judge_model` and the `user_model`."""
     evaluations: Mapping[str, Evaluation] = field(default_factory=dict)
-    """The suite's, by name."""
+    """The suite's evaluations, by name."""
     scorer: Scorer | None = None
     examiner: "TrialContext | None" = None
     """Whose judge and simulated user serve, if not its own. Two agents compare only under the same ones."""
@@ -86,5 +86,5 @@ class TrialContext:
             own = usual.beside(name)
         model = _LazyModel(self.open_model, own) if own else self.model
         traced = own.as_traced if own else self.agent.model_as_traced
-        # A tight `turn_seconds` is a demand on the agent alone.
+        # A short `turn_seconds` limits only the agent, not the judge or the simulated user.
         return HelperModel(model, role, traced, exchanges, max(self.agent.limits.turn_seconds, HelperModel.seconds))

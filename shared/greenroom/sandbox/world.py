@@ -20,7 +20,7 @@ from greenroom.runtime.local_actions import is_local, perform_local, token_outpu
 from greenroom.runtime.searches import contact_fits, messages_mentioning, said_in
 from greenroom.runtime.steps import BuiltStep
 from greenroom.runtime.world import Outside, StepFailed, ToolAnswer
-from greenroom.sandbox.mocks import Mocks, Need
+from greenroom.sandbox.mocks import MockableCall, Mocks
 
 _NEVER_REAL = "The tool that a `tool_call` test is about is never called for real."
 
@@ -57,7 +57,7 @@ def _response(mock: Mock) -> httpx.Response:
     return httpx.Response(answer.status, headers=headers, content=content)
 
 
-def _other_contact_failure(need: Need) -> TrialFailed:
+def _other_contact_failure(need: MockableCall) -> TrialFailed:
     offered = need.offered_mock()
     reason = (
         f"the {need} asked for {as_text(need.shown_input)}, but a test can reach only its own contact and "
@@ -70,7 +70,7 @@ class Sandbox:
     def __init__(
         self, test: BaseTest, turns: Sequence[Turn], outside: Outside | None, *, needs_mocks: bool = True
     ) -> None:
-        """Without `needs_mocks`, a step that has none fails, and the turn goes on."""
+        """Set up one trial's World. Without `needs_mocks`, a step that has no mock fails, and the turn goes on."""
         self._needs_mocks = needs_mocks
         self.mocks = Mocks(test.mocks)
         self._test = test
@@ -85,14 +85,14 @@ class Sandbox:
 
     async def answer_tool(self, tool: Tool, call: ToolCall) -> ToolAnswer | None:
         self._call = call
-        if mock := await self._mock_for(Need.of_call(call)):
+        if mock := await self._mock_for(MockableCall.of_call(call)):
             call.mocked = True
             call.actions_not_played = [step.action for step in tool.steps]
             return ToolAnswer(_mock_output(mock))
-        return None if tool.steps else ToolAnswer(await self._unmocked(tool, Need.of_call(call)))
+        return None if tool.steps else ToolAnswer(await self._unmocked(tool, MockableCall.of_call(call)))
 
     async def perform(self, step: BuiltStep) -> Json:
-        need = Need.of_step(step)
+        need = MockableCall.of_step(step)
         if step.action == actions.HTTP:
             self._step = step
             try:
@@ -125,7 +125,7 @@ class Sandbox:
         # A remote cannot be stopped at the call that settles a test, so from there on it needs no mocks.
         stopped, mocking = False, self._test.tool_mocking
         for call in calls:
-            need, stopped = Need.of_call(call), stopped or call.name == stops_at
+            need, stopped = MockableCall.of_call(call), stopped or call.name == stops_at
             if call.mocked:
                 await self.mocks.used_by_remote(need, call.mock)
             elif call.unmocked and not stopped:
@@ -135,21 +135,21 @@ class Sandbox:
 
     @cached_property
     def _client(self) -> httpx.AsyncClient:
-        """A client with no transport but this trial's own router."""
+        """Return an HTTP client whose only transport is this trial's own respx router."""
         router = respx.Router(assert_all_mocked=True, assert_all_called=False)
         router.route().mock(side_effect=self._answer_request)
         return httpx.AsyncClient(transport=httpx.MockTransport(router.async_handler), trust_env=False)
 
     async def _answer_request(self, _: httpx.Request) -> httpx.Response:
-        if (mock := await self._mock_for(Need.of_step(self._step))) is None:
+        if (mock := await self._mock_for(MockableCall.of_step(self._step))) is None:
             raise AllMockedAssertionError
         self._step.played.mocked = True
         return _response(mock)
 
-    async def _mock_for(self, need: Need) -> Mock | None:
+    async def _mock_for(self, need: MockableCall) -> Mock | None:
         return await self.mocks.take(need) if self._test.mocks and self._test.tool_mocking.mocks(need.tool) else None
 
-    async def _unmocked(self, tool: Tool, need: Need) -> Json:
+    async def _unmocked(self, tool: Tool, need: MockableCall) -> Json:
         mocking, step = self._test.tool_mocking, need.step
         fallback = mocking.fallback if mocking.mocks(tool.name) else "real"
         if self._needs_mocks and step and step.action in (actions.GET_CONTACT, actions.GET_CONVERSATION):
@@ -166,10 +166,10 @@ class Sandbox:
         elif fallback == "real":
             why = 'It is called for real only if it sends somewhere and its tool has `"real_in_tests": true`.'
         else:
-            why = await with_timeout(self.mocks.nearest, [need, Need.of_call(self._call)])
+            why = await with_timeout(self.mocks.nearest, [need, MockableCall.of_call(self._call)])
         raise self._no_mock(need, why)
 
-    def _no_mock(self, need: Need, why: str) -> TrialFailed:
+    def _no_mock(self, need: MockableCall, why: str) -> TrialFailed:
         if not self._test.tool_mocking.mocks(need.tool):
             why += " This test's `tool_mocking` leaves the tool out, so change that before adding a mock."
         offered = need.offered_mock()
@@ -181,7 +181,7 @@ class Sandbox:
         return TrialFailed(f"No mock for the {need}", reason, offered, dead_end=True)
 
     def _search(self, step: BuiltStep, search: actions.Search) -> Iterator[JsonObject]:
-        """A test's company holds one contact and one conversation: its own."""
+        """Answer a search from memory, since a test has only its own contact and conversation."""
         conversation = step.context.conversation
         contact = conversation.contact
         if isinstance(search, actions.ContactSearch):
@@ -191,7 +191,7 @@ class Sandbox:
         assert isinstance(search, actions.ConversationSearch)
         conversation_id = search.conversation_id if isinstance(search, actions.MessageSearch) else None
         if search.contact_id not in (None, contact.id) or conversation_id not in (None, conversation.id):
-            raise _other_contact_failure(Need.of_step(step))
+            raise _other_contact_failure(MockableCall.of_step(step))
         said = messages_mentioning(search.query, conversation.id, self._said())
         if isinstance(search, actions.MessageSearch):
             yield from said

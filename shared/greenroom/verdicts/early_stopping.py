@@ -8,7 +8,7 @@ from greenroom.verdicts.status import Tally
 
 
 def trials_surely_needed(tally: Tally) -> int:
-    """How many more trials must be judged before the verdict can be settled, however they turn out.
+    """Return how many more trials must be judged before the verdict can be settled, however they turn out.
 
     That many may play at once with none wasted. It is 0 once the verdict is settled.
     """

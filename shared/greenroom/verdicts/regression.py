@@ -30,7 +30,7 @@ class Side(NamedTuple):
 
     @property
     def least(self) -> float:
-        """Its pass rate if every unjudged trial would have failed."""
+        """Return the pass rate that it would have if every unjudged trial had failed."""
         return self.passed / self.planned
 
     @property

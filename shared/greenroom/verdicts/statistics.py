@@ -12,7 +12,7 @@ _Z95 = 1.959963984540054
 
 
 def wilson_interval(passed: int, trials: int) -> tuple[float, float]:
-    """The 95% interval on a pass rate."""
+    """Return Wilson's 95% interval on a pass rate."""
     rate, spread = passed / trials, _Z95**2 / trials
     centre = (rate + spread / 2) / (1 + spread)
     half = sqrt(spread * rate * (1 - rate) + spread**2 / 4) / (1 + spread)

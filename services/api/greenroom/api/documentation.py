@@ -1,4 +1,4 @@
-"""These help a route to describe, in `responses` and `openapi_extra`, what its signature cannot show."""
+"""These helpers describe in the OpenAPI document what a route's signature cannot show, such as a stream."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""These write a route's answer: JSON with nothing lost, and its `ETag`."""
+"""These helpers write a route's answer: JSON with nothing lost, and its `ETag`."""
 
 from fastapi import Response
 from fastapi.responses import JSONResponse

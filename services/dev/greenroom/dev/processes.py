@@ -54,7 +54,7 @@ def temporary_folder(parent: str | None = None) -> Iterator[Path]:
 
 
 @dataclass(frozen=True, slots=True)
-class Account:
+class OsAccount:
     """The user and group that a process runs as."""
 
     uid: int
@@ -70,7 +70,7 @@ class Command:
     log: Path
     environment: Mapping[str, str] = field(repr=False)
     folder: Path | None = None
-    account: Account | None = None
+    account: OsAccount | None = None
     descriptors: Sequence[int] = ()
     stop_signal: signal.Signals = signal.SIGTERM
     stop_seconds: float = STOP_SECONDS

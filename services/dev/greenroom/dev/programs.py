@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from greenroom.dev.errors import CannotStart
-from greenroom.dev.processes import Account, ChildProcess, Command
+from greenroom.dev.processes import ChildProcess, Command, OsAccount
 
 INSTALLED_MARKER = ".installed"
 OLDEST_POSTGRES = 14
@@ -33,7 +33,7 @@ def server_environment() -> dict[str, str]:
     return kept | {"LC_ALL": "C"}
 
 
-def find_postgres(major: int | None, account: Account | None, logs: Path) -> Path:
+def find_postgres(major: int | None, account: OsAccount | None, logs: Path) -> Path:
     """Return the folder of a `postgres` and `initdb` that `account` can run, of version `major` if one is given."""
     usual = (each for pattern in POSTGRES_FOLDERS for each in sorted(Path("/").glob(f"{pattern}/postgres"))[::-1])
     for program in (*_find_on_path("postgres"), *usual):
@@ -72,7 +72,7 @@ def _find_on_path(name: str) -> Iterator[Path]:
     return (Path(folder, name).absolute() for folder in os.get_exec_path() if os.access(Path(folder, name), os.X_OK))
 
 
-def _major_version(program: Path, account: Account | None) -> int | None:
+def _major_version(program: Path, account: OsAccount | None) -> int | None:
     """Return the program's major version, or None if `account` cannot run it."""
     try:
         printed = subprocess.run(

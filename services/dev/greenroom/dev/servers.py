@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from greenroom.dev.errors import CannotStart
-from greenroom.dev.processes import Account, ChildProcess, Command
+from greenroom.dev.processes import ChildProcess, Command, OsAccount
 from greenroom.dev.programs import find_postgres, find_redis, server_environment
 
 # Under plain `C`, lower() and ILIKE leave accented letters alone.
@@ -127,7 +127,7 @@ def _read_data_version(data: Path) -> int | None:
         raise CannotStart(f"{data} is not Postgres data. Move it away, or use another --data-dir.") from None
 
 
-def _unprivileged_account() -> Account | None:
+def _unprivileged_account() -> OsAccount | None:
     """Return the account to run Postgres as, since it refuses to run as root. Returns None for any other user."""
     if os.geteuid() != 0:
         return None
@@ -135,7 +135,7 @@ def _unprivileged_account() -> Account | None:
         entry = pwd.getpwnam("nobody")
     except KeyError:
         raise CannotStart("Postgres will not run as root, and there is no user `nobody`. Use another user.") from None
-    return Account(entry.pw_uid, entry.pw_gid)
+    return OsAccount(entry.pw_uid, entry.pw_gid)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Has the judge group the judged failures of runs that have ended. This takes none of the trials' slots."""
+"""Leases and runs the jobs in which the judge groups a finished run's failures. They take no trial's slot."""
 
 from weakref import WeakValueDictionary
 

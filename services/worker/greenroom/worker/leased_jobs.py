@@ -1,4 +1,7 @@
-"""The base of the work that is leased besides trials. Each job is a task of its own, and ends within its lease."""
+"""The base class for a worker's leased jobs other than trials: webhook deliveries and failure groupings.
+
+Each job is a task of its own, and ends within its lease.
+"""
 
 import asyncio
 from abc import ABC, abstractmethod

@@ -69,7 +69,7 @@ class Worker:
                     group.create_task(repeat("leasing trials", lambda: self._lease(stop), wake=self._wake)),
                     group.create_task(repeat("renewing leases", self._maintain_leases, wake=run_ended)),
                     group.create_task(self._reporter.report_forever()),
-                    # In a loop of its own, since the others may be waiting for a frozen process's lock.
+                    # This has a loop of its own, since the others may be waiting for a frozen process's lock.
                     group.create_task(
                         repeat("ending frozen transactions", lambda: end_frozen_transactions(self._services.db))
                     ),

@@ -1,4 +1,4 @@
-"""Builds the trial contexts of a probe, where a mutant plays: a broken agent, or the real one less one part."""
+"""Builds the trial contexts of a probe, in which a broken agent, or the real one with a part removed, plays."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,7 +17,10 @@ from greenroom.store.runs.options import Probe
 
 
 class LazyModel:
-    """A model that is opened when it is called. A missing key then costs only the trials that need it."""
+    """A model that is opened when it is called, and whose failure to open is never `lasting`.
+
+    A missing key then costs only the trials that need it, and does not skip the rest of the probe.
+    """
 
     def __init__(self, open_model: Callable[[], Model]) -> None:
         self._open_model = open_model

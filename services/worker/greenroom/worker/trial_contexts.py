@@ -54,14 +54,14 @@ class TrialContexts:
             trial_context = await self._mutants.context_for(lease.trial, test, trial_context)
         return trial_context, test
 
-    async def _trial_context(self, arm: int) -> TrialContext:
-        if trial_context := self._fresh(arm):
+    async def _trial_context(self, snapshot_id: int) -> TrialContext:
+        if trial_context := self._fresh(snapshot_id):
             return trial_context
         async with self._loading:
-            return self._fresh(arm) or await self._load(arm)
+            return self._fresh(snapshot_id) or await self._load(snapshot_id)
 
-    def _fresh(self, arm: int) -> TrialContext | None:
-        loaded, trial_context = self._contexts.get(arm, (0.0, None))
+    def _fresh(self, snapshot_id: int) -> TrialContext | None:
+        loaded, trial_context = self._contexts.get(snapshot_id, (0.0, None))
         return trial_context if monotonic() - loaded < _FRESH_SECONDS else None
 
     def _model(self, dependencies: AgentDependencies, settings: ModelSettings) -> Model:
@@ -70,11 +70,11 @@ class TrialContexts:
             self._models[key] = dependencies.open_model(settings)
         return self._models[key]
 
-    async def _load(self, arm: int) -> TrialContext:
+    async def _load(self, snapshot_id: int) -> TrialContext:
         services, company = self._services, self._run.company
         if reason := (await settings_of(services.db, company)).why_ignored("test"):
             raise CouldNotRun("ignored_by_settings", reason)
-        opened = await services.snapshots.open(services.db, arm)
+        opened = await services.snapshots.open(services.db, snapshot_id)
         if self._suite is None:
             probe = await probes.probe_of(services.db, self._run.id)
             self._mutants = MutantContexts(probe) if probe else None
@@ -98,5 +98,5 @@ class TrialContexts:
             evaluations=self._suite.evaluations,
             scorer=dependencies.scorer,
         )
-        self._contexts[arm] = (monotonic(), trial_context)
+        self._contexts[snapshot_id] = (monotonic(), trial_context)
         return trial_context

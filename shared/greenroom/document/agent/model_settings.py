@@ -50,7 +50,7 @@ class Params(Strict):
 
     @property
     def given(self) -> JsonObject:
-        """The options that are set, as JSON."""
+        """Return the options that are set, as JSON."""
         return self.model_dump(exclude_none=True)
 
 

@@ -12,7 +12,7 @@ class Provider:
     name: str
     base_url: str | None = None
     """The official address. Without one, the document has to give its own."""
-    wire: Literal["chat", "anthropic", "gemini"] = "chat"
+    api_format: Literal["chat", "anthropic", "gemini"] = "chat"
     root: str = ""
     """The path of the API, for a `base_url` that is only an origin."""
     params: frozenset[str] | None = None
@@ -30,13 +30,13 @@ PROVIDERS = {
         Provider(
             "anthropic",
             "https://api.anthropic.com",
-            wire="anthropic",
+            api_format="anthropic",
             params=_TRANSLATED_PARAMS | {"parallel_tool_calls"},
         ),
         Provider(
             "gemini",
             "https://generativelanguage.googleapis.com",
-            wire="gemini",
+            api_format="gemini",
             root="/v1beta",
             params=_TRANSLATED_PARAMS | {"seed", "presence_penalty", "frequency_penalty"},
         ),

@@ -1,4 +1,4 @@
-"""What every check declares about itself, so that no other module needs to know the checks by name.
+"""The base classes of checks. Each check declares its tools and evidence, so no other module lists checks by name.
 
 To add a check, subclass `Check` or `ListCheck` beside the checks like it, and give `Expect` a field for it. The
 abstract methods have no default, because a wrong default could give a pass that was not earned.

@@ -61,7 +61,7 @@ def _with_headers_hidden(value: Json) -> Json:
 
 def _parts(value: Json, place: Place) -> Parts:
     if isinstance(value, dict):
-        # The model sees a schema's properties in their order. Other keys have none.
+        # The order of a schema's properties matters, since the model sees it. That of other keys does not.
         is_ordered = place[-1:] == ("properties",) and not _SCHEMAS.isdisjoint(place)
         return {key: (key, value[key]) for key in (value if is_ordered else sorted(value))}
     if isinstance(value, list):

@@ -124,7 +124,7 @@ def _named_parts(suite_part: bytes) -> dict[tuple[str, str], tuple[str, Json]]:
     parts: dict[tuple[str, str], tuple[str, Json]] = {("test", t["name"]): ("", t) for t in suite.get("tests", ())}
     for dataset in suite.get("datasets", ()):
         name, cases = dataset["name"], dataset.pop("cases", ())
-        # More cases let more of them fail, where some may.
+        # Where a share of the cases may fail, adding cases lets more of them fail.
         parts["dataset", name] = "", [dataset, len(cases) if dataset.get("min_case_rate", 1) < 1 else None]
         parts |= {("case", case_name(name, case["name"])): (name, case) for case in cases}
     return parts | {("evaluation", f"evaluations/{e['name']}"): ("", e) for e in suite.get("evaluations", ())}

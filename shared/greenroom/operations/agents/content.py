@@ -1,4 +1,4 @@
-"""This module loads the content that a call is about, and finds its configuration errors and its gate.
+"""This module loads a draft or a posted document, and finds its configuration errors and its gate.
 
 Content is an agent with its suite. It comes from a stored snapshot, or from a document that the caller posted in place
 of the draft.

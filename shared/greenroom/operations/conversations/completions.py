@@ -65,7 +65,7 @@ def issued_id(conversation_id: str, position: int) -> str:
 
 
 async def _waiting_turn(caller: Caller, name: str, chat: Chat) -> tuple[WaitingTurn, list[ToolResult]] | None:
-    """The turn whose calls the history ends by answering.
+    """Return the stored turn whose tool calls the end of the history answers.
 
     It has what the caller never saw: the tools that Greenroom ran, which the model would otherwise run again, and the
     provider's reasoning signatures.

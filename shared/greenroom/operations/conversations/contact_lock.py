@@ -1,4 +1,4 @@
-"""The contact lock, which has one contact's messages to an agent answered one at a time, in order."""
+"""The contact lock makes sure that one contact's messages to an agent are answered one at a time, in order."""
 
 import asyncio
 import secrets

@@ -31,7 +31,7 @@ class TurnStart:
 
     stored_contact: Contact
     contact: JsonObject
-    """With what the message said of them."""
+    """The contact, with the details that came with the message."""
     variables: JsonObject
     message_count: int
 

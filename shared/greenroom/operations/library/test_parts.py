@@ -19,7 +19,7 @@ from greenroom.document.checks.implicit import is_blank
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9-]{4,40}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT")
 _MOST_WORDS = 3
-"""A longer argument is the model's own wording."""
+"""An argument of more words than this is taken to be the model's own wording."""
 
 
 @dataclass

@@ -121,7 +121,7 @@ async def release_content(
     activate: bool = True,
     force_reason: str | None = None,
 ) -> Published:
-    """Make a release. Nothing else does. Call it with the agent locked."""
+    """Create a release of the content. This is the only place that does. Call it with the agent locked."""
     if agent.live_hash == content.content_hash:
         return Published((await find_release(sql, agent, "live")).release, is_new=False)
     if agent.live is None and not activate:
@@ -196,7 +196,7 @@ async def _require_no_worse(sql: Sql, agent: StoredAgent, waiting: StoredRelease
 
 @needs("automation:admin")
 async def activate_release(caller: Caller, name: str, request: ActivateRequest) -> Release:
-    """Make a release live, if its secrets work and the one that the caller expects is live still."""
+    """Make a release live, if its secrets work and the release that the caller expects is still the live one."""
     db = caller.services.db
     found = await find_release(db, await find_agent(caller, db, name), request.release_id)
     if found.release.id != request.release_id:

@@ -1,4 +1,4 @@
-"""These operations give an overview of results.
+"""These operations filter a run's tests, list why its trials failed, and give an agent's trend across runs.
 
 For one run, they filter its tests and group its trials by the reason that they did not pass. For an agent, they give
 the trend of its pass rate and latency across runs.

@@ -1,4 +1,4 @@
-"""Operations on maintenance, during which all testing is stopped and production goes on answering."""
+"""These operations turn maintenance mode on and off. It stops all testing, while production goes on answering."""
 
 from pydantic import BaseModel, Field
 

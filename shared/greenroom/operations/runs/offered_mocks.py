@@ -1,4 +1,4 @@
-"""Adds the mock that a failed trial offers to the draft."""
+"""Adds to the draft the mock that Greenroom suggested when a trial failed for lack of one."""
 
 from collections.abc import Sequence
 

@@ -97,7 +97,7 @@ def _select_tests(suite: Suite, request: RunRequest) -> tuple[list[tuple[int, Te
             hint = did_you_mean(folder, {each.folder for each in (*suite.tests, *suite.datasets) if each.folder})
             which = "selected " if request.only or request.dataset else ""
             _refuse("/folder", f"No {which}test is in the folder `{folder}`.{hint}")
-    # Those that count go first, so that a budget is not spent on those that do not.
+    # Trials that count toward the verdict go first, so that a budget is not spent on the others.
     return tests, sorted(datasets, key=lambda each: each.dataset.report_only)
 
 

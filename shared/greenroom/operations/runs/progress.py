@@ -40,7 +40,7 @@ _log = structlog.get_logger()
 
 
 class RunChange:
-    """A locked run. Its counters change in memory, along with its trials, and are saved once."""
+    """A change to one locked run. Its counters change in memory, along with its trials, and are saved once."""
 
     def __init__(self, services: Services, sql: Sql, run: StoredRun) -> None:
         self.sql = sql
@@ -99,7 +99,7 @@ class RunChange:
         test_failed = counted_statuses(after, ())["failed"] > counted_statuses(before, ())["failed"]
         shuts_gate = run.can_shut_gate and (test_failed or any(each.shuts_gate for each in datasets))
         if shuts_gate and await queue.mark_gate_shut(sql, run.id):
-            # At once, not at the end: cancelling the run must not hide the failure.
+            # The gate is shut now rather than when the run ends, so that cancelling cannot hide the failure.
             await gates.record_failure(sql, run.snapshot, run.mark)
         return Counter({verdict: now[verdict] - was[verdict] for verdict in VERDICTS})
 
@@ -238,7 +238,7 @@ async def _emit_finished(sql: Sql, run: int) -> bool:
 @asynccontextmanager
 async def change_run(services: Services, run: int) -> AsyncIterator[RunChange | None]:
     """Lock the run for one transaction, and save it at the end. It yields None if the run has been deleted."""
-    # First, so that a run never ends before its spending is written, and a deleted run's still counts.
+    # Spending is written first, so that no run ends before it is recorded and a deleted run's still counts.
     await services.accounts.flush_run(run)
     async with services.transaction() as sql:
         stored = await queue.lock_run(sql, run)
@@ -257,7 +257,10 @@ async def change_run(services: Services, run: int) -> AsyncIterator[RunChange | 
 
 
 async def end_grouping(services: Services, lease: Lease, titles: Mapping[int, str], spent: Usage) -> None:
-    """Keep the titles of one test's trials. With none, its grouping has failed. Tokens count either way."""
+    """Store the titles that the judge gave to one test's failed trials, and the tokens that it spent.
+
+    With no titles, the grouping is recorded as failed.
+    """
     async with change_run(services, trial_ids.run_of(lease.trial)) as change:
         if change is None:
             return

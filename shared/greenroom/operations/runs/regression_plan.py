@@ -41,7 +41,10 @@ def _raise_repeats(plan: Plan, shared: set[str], repeat: int) -> list[PlannedTes
 async def plan_live_side(
     caller: Caller, agent: StoredAgent | None, content: Content, plan: Plan
 ) -> tuple[Plan, LiveSide] | None:
-    """Return the run's plan with its repeats raised, and the live release's trials. None if the gate asks for none."""
+    """Return the run's plan with its repeats raised, and the trials that the live release is to play.
+
+    Return None if the gate asks for no comparison.
+    """
     if (wanted := against_live_for(agent, content)) is None:
         return None
     assert agent and agent.live and agent.live_release_id and agent.live_release_number

@@ -36,7 +36,7 @@ async def recount(sql: Sql, run: StoredRun, unplayed: Unplayed | None) -> None:
 
 
 async def reopen(sql: Sql, run: StoredRun) -> dict[str, int]:
-    """Forget the result, and return the live side's counts."""
+    """Forget the comparison's result, and return the counts of the live release's trials."""
     if (was := run.regression) is None or not was.live_trials:
         return {}
     fresh = Regression(was.release_id, was.release_number, was.max_drop, was.shared_tests, was.left_out, PLAYING)

@@ -45,7 +45,7 @@ class ReadyRun:
     """A probe's agents, which play in place of the content's own."""
     live: LiveSide | None = None
     waits_turn: bool = False
-    """On a busy agent it is queued, and not refused."""
+    """Whether the run is queued, rather than refused, if the agent is busy."""
 
     @property
     def counts_for_gate(self) -> bool:
@@ -113,7 +113,10 @@ def _busy(agent: StoredAgent, active: str) -> Conflict:
 async def enqueue(
     caller: Caller, sql: Sql, agent: StoredAgent, ready: ReadyRun, check: runs.CheckMark | None = None
 ) -> str:
-    """Store the run, with the agent locked. A `check` always waits its turn; most runs need the agent to be free."""
+    """Store and queue the run. Call this with the agent locked.
+
+    A `check` waits behind the agent's other runs. Most other runs are refused if the agent is busy.
+    """
     active = await runs.open_run_of(sql, agent.id)
     if active and check is None and not ready.waits_turn:
         raise _busy(agent, active)

@@ -62,19 +62,19 @@ class LitellmAdapter(ABC):
 
     @abstractmethod
     def _body(self, messages: Sequence[Message], tools: Sequence[OfferedTool], params: JsonObject) -> JsonObject:
-        """The request's body. The arguments are left unchanged."""
+        """Return the request's body, leaving the arguments unchanged."""
 
     @abstractmethod
     def _structured(self, body: JsonObject, schema: JsonObject) -> JsonObject:
-        """The fields of the body that change to ask for structured output."""
+        """Return the fields of the body that change to ask for structured output."""
 
     @abstractmethod
     def _completion(self, answer: JsonObject) -> Any:
-        """The answer as a `litellm.ModelResponse`."""
+        """Return the provider's response as a `litellm.ModelResponse`."""
 
     @abstractmethod
     def _finish(self, answer: JsonObject) -> str:
-        """The finish reason of chat completions that fits, or else the provider's own."""
+        """Return the matching finish reason of chat completions, or else the provider's own."""
 
     def _refuse_lost_params(self, model: str) -> None:
         """Raise a Failure if any param would be lost, which shows in the request being the same without it."""

@@ -18,10 +18,28 @@ from greenroom.operations.conversations.messages import MessageContact
 
 _IGNORED = frozenset(
     {
-        *("temperature", "top_p", "top_k", "min_p", "seed", "stop", "logit_bias", "max_tokens", "verbosity"),
-        *("max_completion_tokens", "frequency_penalty", "presence_penalty", "repetition_penalty", "reasoning_effort"),
-        *("parallel_tool_calls", "prediction", "service_tier", "store", "metadata", "prompt_cache_key"),
-        *("prompt_cache_retention", "prompt_cache_options"),
+        "temperature",
+        "top_p",
+        "top_k",
+        "min_p",
+        "seed",
+        "stop",
+        "logit_bias",
+        "max_tokens",
+        "verbosity",
+        "max_completion_tokens",
+        "frequency_penalty",
+        "presence_penalty",
+        "repetition_penalty",
+        "reasoning_effort",
+        "parallel_tool_calls",
+        "prediction",
+        "service_tier",
+        "store",
+        "metadata",
+        "prompt_cache_key",
+        "prompt_cache_retention",
+        "prompt_cache_options",
     }
 )
 """Generic clients send these unasked. The agent's own `model.params` apply."""
@@ -112,7 +130,7 @@ class Asked:
 
     @property
     def contact(self) -> MessageContact | None:
-        """Erasing this contact erases an answer that is kept for an `Idempotency-Key`."""
+        """Return the request's contact. Erasing it also erases an answer that is kept for an `Idempotency-Key`."""
         return self.chat.contact
 
 

@@ -28,7 +28,7 @@ def _common_prefix_length(old: Iterable[str], new: Iterable[str]) -> int:
 
 
 def _highlight(old: str, new: str) -> tuple[Line, Line]:
-    """Mark, in each line, what lies between the words that both begin with and those that both end with."""
+    """Highlight where two lines differ: all but the words that both begin with and both end with."""
     before, after = (re.findall(r"\w+|\W", each) for each in (old, new))
     start = _common_prefix_length(before, after)
     end = _common_prefix_length(reversed(before[start:]), reversed(after[start:]))

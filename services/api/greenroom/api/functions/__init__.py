@@ -1,1 +1,4 @@
-"""`executeFunction` and the MCP tool `execute_function` share this table of functions, which call operations."""
+"""A function is a named call, such as `publish`, for a model or a script to make over MCP or `executeFunction`.
+
+`table.py` defines them, and each calls one operation.
+"""

@@ -1,4 +1,4 @@
-"""This executes one call of a function, from HTTP or MCP. Greenroom's own fields are camelCase here."""
+"""This executes one call of a function in `table.py`, for `executeFunction` or MCP, and answers in camelCase."""
 
 import dataclasses
 from typing import Literal

@@ -26,7 +26,7 @@ from greenroom.store.base.database import UNREACHABLE
 _ARGUMENTS = "/params/arguments"
 _VERSION = version("greenroom")
 _log = structlog.get_logger()
-# It would log the start and end of each request's session, and at DEBUG whole documents with their header values.
+# The library would log each request's session, and at DEBUG whole documents with their header values.
 logging.getLogger("mcp").setLevel(logging.WARNING)
 
 

@@ -1,4 +1,7 @@
-"""This defines the functions. Each has its arguments, a docstring that a model reads, and one operation to call."""
+"""This defines the functions that MCP and `executeFunction` offer.
+
+Each has its arguments, a docstring that a model reads, and one operation to call.
+"""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

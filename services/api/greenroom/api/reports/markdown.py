@@ -7,7 +7,7 @@ from greenroom.api.reports.wording import own_reason, rates, spending, tally, tr
 from greenroom.core.printable import printable
 from greenroom.operations.releases.reports import RunReport
 
-# GitHub takes 65,536 characters. Counted in bytes, these and the parts of fixed size stay well under that.
+# A GitHub comment holds 65,536 characters. These byte limits and the fixed parts stay well under that.
 _TESTS_BYTES = 36_000
 _DATASETS_BYTES = 8_000
 _NAMES_BYTES = 3_000

@@ -10,7 +10,7 @@ MOST_TESTS_SHOWN = 200
 
 
 def _lines(report: RunReport) -> Iterator[str]:
-    """No line begins with users' text, which some CI servers would read as a command."""
+    """Yield the report's lines. None begins with users' text, which some CI servers would read as a command."""
     run, check = report.run, report.check
     troubled = troubled_tests(report)
     for test in troubled[:MOST_TESTS_SHOWN]:

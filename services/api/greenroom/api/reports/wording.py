@@ -12,14 +12,14 @@ def words(status: str) -> str:
 
 
 def held_back_by(run: Run) -> str | None:
-    """Return the comparison's result, where that alone kept the run from passing."""
+    """Return the result of the comparison with the live release, if that alone kept the run from passing."""
     if run.regression and run.tests.passed == run.tests.total and run.status in ("failed", "could_not_run"):
         return run.regression.result
     return None
 
 
 def own_reason(run: Run) -> str | None:
-    """Return the run's reason, unless the comparison's summary has said it."""
+    """Return the run's reason, or None if it only repeats the summary of the comparison with the live release."""
     return None if run.regression and run.reason == run.regression.summary else run.reason
 
 

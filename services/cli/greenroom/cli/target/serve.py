@@ -29,7 +29,7 @@ MAX_NAMED_FILES = 5
 
 
 @dataclass(frozen=True)
-class Target:
+class ServedTarget:
     """A function that is being served, with what is needed to test it and to notice a change to its code."""
 
     client: Client
@@ -150,7 +150,7 @@ def _start_temporary_stack(cleanup: ExitStack) -> Client:
 
 
 @contextmanager
-def serve_target(name: str, source: AgentSource, reports: Collection[Path]) -> Iterator[Target]:
+def serve_target(name: str, source: AgentSource, reports: Collection[Path]) -> Iterator[ServedTarget]:
     """Serve the function named `module:function` for the length of the block.
 
     Every process that this starts ends with the block, or with this process.
@@ -181,6 +181,6 @@ def serve_target(name: str, source: AgentSource, reports: Collection[Path]) -> I
             store_model_keys(client, source.document)
             remote = _build_remote(source.document.get("remote"), url, revision, token)
             with_remote = replace(source, document=source.document | {"remote": remote})
-            yield Target(client, with_remote, revision, tree, file_stamps, process)
+            yield ServedTarget(client, with_remote, revision, tree, file_stamps, process)
     except KeyboardInterrupt:
         raise CommandError(INTERRUPTED, "Interrupted.") from None

@@ -7,7 +7,7 @@ from typing import Literal
 from greenroom.core.errors import BadInput
 from greenroom.core.jsons import Json, as_text, dumps
 from greenroom.core.parsing import read_json
-from greenroom.document.datasets.case_files.table import Cell, Unreadable
+from greenroom.document.datasets.case_files.table import Cell, UnreadableCell
 
 Kind = Literal["text", "number", "boolean", "json", "json or text"]
 
@@ -49,7 +49,7 @@ def _number(text: str, point_is_decimal: bool) -> Json:
 
 
 def value_of(cell: Cell, kind: Kind, point_is_decimal: bool) -> Json:
-    if isinstance(cell, Unreadable):
+    if isinstance(cell, UnreadableCell):
         raise ValueError(cell.why)
     text = as_text(cell)
     if kind == "number":

@@ -1,4 +1,4 @@
-"""Reads and writes CSV."""
+"""Reads and writes the rows of a dataset's CSV file, detecting its separator and its header row."""
 
 import csv
 import io

@@ -17,7 +17,7 @@ from greenroom.document.base.strict import Label
 from greenroom.document.datasets.case_files.cells import value_of
 from greenroom.document.datasets.case_files.columns import Column, Columns
 from greenroom.document.datasets.case_files.csv_format import read_csv
-from greenroom.document.datasets.case_files.table import Cell, Table, Unreadable, is_blank, refuse
+from greenroom.document.datasets.case_files.table import Cell, Table, UnreadableCell, is_blank, refuse
 from greenroom.document.datasets.case_files.xlsx_format import read_xlsx
 
 _LABEL = TypeAdapter(Label)
@@ -113,7 +113,7 @@ class _Reader:
 
     def read_table(self, table: Table) -> None:
         top, header = table.header
-        headings = ["" if isinstance(cell, Unreadable) else as_text(cell) for cell in header]
+        headings = ["" if isinstance(cell, UnreadableCell) else as_text(cell) for cell in header]
         columns = self._columns_at(top, headings)
         present = {column.heading for column in columns if column}
         for column in self._required:

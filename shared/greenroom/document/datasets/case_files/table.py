@@ -11,13 +11,13 @@ TITLE_ROWS = 50
 
 
 @dataclass(frozen=True, slots=True)
-class Unreadable:
+class UnreadableCell:
     """A cell whose value is not known, such as one that shows #N/A."""
 
     why: str
 
 
-Cell: TypeAlias = str | int | float | bool | Unreadable
+Cell: TypeAlias = str | int | float | bool | UnreadableCell
 Row: TypeAlias = tuple[int, Sequence[Cell]]
 """A row's number, as a spreadsheet shows it, and its cells."""
 Recognise: TypeAlias = Callable[[str], str | None]

@@ -1,4 +1,4 @@
-"""Reads and writes xlsx workbooks."""
+"""Reads and writes the rows of a dataset's xlsx workbook."""
 
 import io
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ from greenroom.document.datasets.case_files.table import (
     Recognise,
     Row,
     Table,
-    Unreadable,
+    UnreadableCell,
     count_known_columns,
     refuse,
 )
@@ -31,7 +31,9 @@ def _cell(value: object) -> Cell:
         case str() | bool():
             return value
         case int() | float() if not abs(value) < _EXACT_BELOW:
-            return Unreadable("A spreadsheet keeps only 15 digits of a number. Format the cell as text and retype it.")
+            return UnreadableCell(
+                "A spreadsheet keeps only 15 digits of a number. Format the cell as text and retype it."
+            )
         case int() | float():
             shown = float(f"{value:.15g}")
             return int(shown) if shown.is_integer() else shown
@@ -40,8 +42,8 @@ def _cell(value: object) -> Cell:
         case date() | time():
             return value.isoformat()
         case timedelta():
-            return Unreadable("It is a duration, which has no one spelling. Format the cell as text and retype it.")
-    return Unreadable(f"It shows the error {value.value if isinstance(value, CellError) else value}.")
+            return UnreadableCell("It is a duration, which has no one spelling. Format the cell as text and retype it.")
+    return UnreadableCell(f"It shows the error {value.value if isinstance(value, CellError) else value}.")
 
 
 def _rows(sheet: CalamineSheet) -> list[Row]:

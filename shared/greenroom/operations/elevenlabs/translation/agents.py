@@ -15,7 +15,7 @@ from greenroom.document.agent.providers import PROVIDERS
 from greenroom.document.agent.tools import BUILTIN_TOOLS
 from greenroom.document.base.strict import Address, Label
 from greenroom.document.base.templates import paths_in
-from greenroom.operations.elevenlabs.translation.parameter_rules import Target, any_of
+from greenroom.operations.elevenlabs.translation.parameter_rules import ToolTarget, any_of
 from greenroom.operations.elevenlabs.translation.parsing import Payload, Placeholders, get_nested, parse_payload, refuse
 from greenroom.operations.elevenlabs.translation.tools import AnyTool, ToolConfig, TranslatedTool, translate_tool_config
 from greenroom.runtime.turn_context import SUPPLIED
@@ -24,7 +24,7 @@ SYSTEM_PREFIX = "__system_"
 BUILTIN_NAMES = {"end_call": "end_conversation", "transfer_to_number": "transfer", "transfer_to_agent": "transfer"}
 """The built-in tool that each of ElevenLabs' system tools becomes."""
 SYSTEM_TARGETS = {
-    SYSTEM_PREFIX + name: Target(own, BUILTIN_TOOLS[own].parameters) for name, own in BUILTIN_NAMES.items()
+    SYSTEM_PREFIX + name: ToolTarget(own, BUILTIN_TOOLS[own].parameters) for name, own in BUILTIN_NAMES.items()
 }
 PROMPT_POINTER = "/conversation_config/agent/prompt"
 
@@ -167,7 +167,7 @@ class SentAgent(Payload):
 class TranslatedAgent:
     fields: JsonObject
     tools: list[JsonObject]
-    targets: dict[str, Target]
+    targets: dict[str, ToolTarget]
     test_ids: list[str]
 
 
@@ -230,10 +230,10 @@ def _prompt_paragraphs(agent: Behaviour, system: Mapping[str, SystemTool]) -> It
             yield f"Call `transfer` with `to` set to `{transfer.to}` in this case: {transfer.condition}"
 
 
-def _system_target(name: str, tool: SystemTool) -> Target:
+def _system_target(name: str, tool: SystemTool) -> ToolTarget:
     """Return a system tool's target, for which a transfer counts only if it goes to one of the tool's destinations."""
     plain, destinations = SYSTEM_TARGETS[SYSTEM_PREFIX + name], [transfer.to for transfer in tool.params.transfers]
-    return Target(plain.name, plain.parameters, implied={"to": any_of(destinations)} if destinations else {})
+    return ToolTarget(plain.name, plain.parameters, implied={"to": any_of(destinations)} if destinations else {})
 
 
 def _system_variables(agent_id: str, templates: Json) -> JsonObject:

@@ -20,7 +20,7 @@ _REQUIRED_FIELD = {"exact": "expected_value", "regex": "pattern", "llm": "descri
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class ToolTarget:
     """What a test needs to know of a tool that it names by id."""
 
     name: str
@@ -59,7 +59,7 @@ def any_of(texts: Sequence[str]) -> JsonObject:
     return {"regex": rf"(?-i)\A(?:{'|'.join(re.escape(normalize('NFC', text)) for text in dict.fromkeys(texts))})\Z"}
 
 
-def _argument_path(path: str, tool: Target) -> str:
+def _argument_path(path: str, tool: ToolTarget) -> str:
     """Return the path of the argument that a rule is about, without a prefix such as `body.` that is no part of it."""
     if tool.name == "transfer" and path in ("transfer_number", "phone_number", "agent_id"):
         return "to"
@@ -94,7 +94,7 @@ def _exact_matcher(text: str, declared: Json) -> JsonObject:
     return any_of(spellings)
 
 
-def translate_rules(rules: Sequence[Rule], tool: Target, pointer: str) -> JsonObject:
+def translate_rules(rules: Sequence[Rule], tool: ToolTarget, pointer: str) -> JsonObject:
     translated: JsonObject = {}
     for number, rule in enumerate(rules):
         path, wanted = _argument_path(rule.path, tool), rule.eval
@@ -112,7 +112,7 @@ def translate_rules(rules: Sequence[Rule], tool: Target, pointer: str) -> JsonOb
     return translated
 
 
-def translate_mocks(sent: Sequence[ToolMock], tool: Target, pointer: str) -> list[JsonObject]:
+def translate_mocks(sent: Sequence[ToolMock], tool: ToolTarget, pointer: str) -> list[JsonObject]:
     translated = []
     for number, mock in enumerate(sent):
         place = f"{pointer}/{number}/parameter_conditions"

@@ -12,8 +12,8 @@ from greenroom.document.base.strict import Label, Text
 from greenroom.operations.elevenlabs.translation.agents import BUILTIN_NAMES, SYSTEM_PREFIX
 from greenroom.operations.elevenlabs.translation.parameter_rules import (
     Rule,
-    Target,
     ToolMock,
+    ToolTarget,
     translate_mocks,
     translate_rules,
 )
@@ -25,7 +25,7 @@ from greenroom.operations.elevenlabs.translation.parsing import (
     refuse,
 )
 
-Targets = Mapping[str, Target]
+Targets = Mapping[str, ToolTarget]
 """Tools, by the ids that tests name them with."""
 TEST_TYPES = {"next_reply": "llm", "script": "llm", "tool_call": "tool", "simulation": "simulation"}
 """ElevenLabs' name for each of Greenroom's types of test."""
@@ -181,7 +181,7 @@ def _tool_call_fields(test: ToolTest, tools: Targets) -> JsonObject:
             refuse("/tool_call_parameters/referenced_tool/id", f"Greenroom does not support the system tool `{name}`.")
         tool_id = SYSTEM_PREFIX + name
     # An id that names none of the agent's tools stays as it is, so that a run is refused.
-    tool = tools.get(tool_id, Target(tool_id))
+    tool = tools.get(tool_id, ToolTarget(tool_id))
     asked = [rule for rule in wanted.parameters if not (wanted.verify_absence and rule.eval.type == "anything")]
     return {
         "type": "tool_call",
@@ -206,7 +206,7 @@ def _simulation_fields(test: SimulationTest, tools: Targets, known: Targets) -> 
             refuse(pointer, "A system tool is built in, and is never mocked.")
         # A test serves many agents, so it may mock a tool that this one lacks. A mistyped id is refused by the run.
         if tool_id in tools or tool_id not in known:
-            overrides += translate_mocks(sent, tools.get(tool_id, Target(tool_id)), pointer)
+            overrides += translate_mocks(sent, tools.get(tool_id, ToolTarget(tool_id)), pointer)
     mocking: JsonObject = {"strategy": config.mocking_strategy}
     if config.mocking_strategy == "selected":
         chosen = [tools[each].name for each in config.mocked_tool_ids if each in tools]

@@ -16,8 +16,8 @@ from greenroom.document.agent.tools import ToolName
 from greenroom.document.base.strict import Label
 from greenroom.document.base.templates import paths_in
 from greenroom.operations.elevenlabs.translation.parameter_rules import (
-    Target,
     ToolMock,
+    ToolTarget,
     translate_mocks,
 )
 from greenroom.operations.elevenlabs.translation.parsing import (
@@ -129,7 +129,7 @@ class SentTool(Payload):
 class TranslatedTool:
     tool: JsonObject
     variables: JsonObject
-    target: Target
+    target: ToolTarget
 
 
 def _header_template(value: str | Reference, pointer: str) -> str:
@@ -193,11 +193,11 @@ def translate_tool_config(config: ToolConfig, pointer: str, shared_mocks: list[T
         steps = [{"id": "request", "action": HTTP, "input": request}]
     parameters = arguments.schema_for_model()
     tool = {"name": config.name, "description": config.description, "parameters": parameters}
-    mocks = translate_mocks(shared_mocks, Target(config.name, parameters), "/response_mocks")
+    mocks = translate_mocks(shared_mocks, ToolTarget(config.name, parameters), "/response_mocks")
     return TranslatedTool(
         tool=tool | ({"steps": steps, "result": "{{ steps.request.data }}"} if steps else {}),
         variables=config.dynamic_variables.dynamic_variable_placeholders,
-        target=Target(config.name, parameters, shared_mocks=mocks),
+        target=ToolTarget(config.name, parameters, shared_mocks=mocks),
     )
 
 

@@ -1,4 +1,4 @@
-"""An agent's conversations in production."""
+"""These pages list an agent's production conversations, and show one."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""An agent's runs, one run, and one trial."""
+"""These pages list an agent's runs, and show one run or one trial."""
 
 from typing import Literal
 

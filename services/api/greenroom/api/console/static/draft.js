@@ -33,7 +33,7 @@ const editor = new Editor((draft) => [...(draft.get("remote") ? REMOTE : OWN), .
   load: () => load(`${agent}/draft`),
   async save(value, { tag }) {
     const response = await send(`PUT ${agent}/draft`, write(value), tag ? { "If-Match": tag } : { "If-None-Match": "*" });
-    refresh("validation", "standing", "agent-state").catch((error) => toast(error.message, "bad"));
+    refresh("validation", "draft-status", "agent-state").catch((error) => toast(error.message, "bad"));
     // The snapshot has header values hidden, and is this save's even if another has followed it.
     const { content_hash } = await response.json();
     const stored = await load(`${agent}/snapshots/${content_hash}`).catch(() => ({}));
