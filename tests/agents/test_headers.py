@@ -1,3 +1,5 @@
+"""Header values in a draft are never shown, and survive being read and saved again."""
+
 import json
 
 import asyncpg

@@ -1,3 +1,5 @@
+"""The playground chats with a draft, and sends no step that lacks a mock."""
+
 from tests.support.providers import Call, Reply
 
 PLAY = "POST /v1/agents/support/playground"

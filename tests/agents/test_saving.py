@@ -1,3 +1,5 @@
+"""A draft reads back as it was saved, and an invalid one is refused with every fault."""
+
 import asyncio
 import json
 

@@ -1,3 +1,5 @@
+"""Validation reports configuration errors, warnings and the gate, and saves nothing."""
+
 HTTP = "actions/network/http/request/send"
 MODEL = {"name": "openai/gpt-5-mini", "credential": "OPENAI"}
 VALIDATE = "POST /v1/agents/support/validate"

@@ -3,9 +3,7 @@
 import asyncio
 import json
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from string import Template
 
 import aiohttp
@@ -13,11 +11,10 @@ from fastapi.routing import iter_route_contexts
 
 from greenroom.api.app import create_app
 from greenroom.api.functions.table import FUNCTIONS
+from tests.support.access_table import SCOPES, TABLE, make_objects, new_key, walk
 from tests.support.client import Company, eventually
-from tests.support.elevenlabs_objects import make_elevenlabs_objects
-from tests.support.providers import Call, ProviderServer, Raw, Reply
+from tests.support.providers import ProviderServer, Raw
 
-SCOPES = ["data:read", "data:write", "runs:write", "automation:admin", "chat", "company:admin"]
 ROLES = {
     "owner": SCOPES,
     "deploy": SCOPES[:4],
@@ -28,24 +25,6 @@ ROLES = {
 }
 HOLDS = {scope: [scope] for scope in SCOPES} | ROLES
 NOBODY = ["no key", "expired", "revoked"]
-
-
-@dataclass(frozen=True)
-class Row:
-    method: str
-    path: str
-    needs: str
-    step_token: str
-    stranger: str
-    sends: str = ""
-
-
-def read_table():
-    lines = Path(__file__).with_name("access.txt").read_text().splitlines()
-    return [Row(*line.split(maxsplit=5)) for line in lines if line and not line.startswith("#")]
-
-
-TABLE = read_table()
 
 
 def test_the_table_knows_every_route_and_function_and_no_other():
@@ -69,61 +48,6 @@ def refusal_due(row, door, who):
         return None if row.step_token == "yes" and door != "mcp" else 403
     held = {"key", *HOLDS[who], *(["runs:write"] if "automation:admin" in HOLDS[who] else [])}
     return None if {*row.needs.split("+"), "automation:admin" if door == "mcp" else "key"} <= held else 403
-
-
-async def make_objects(company, provider, listener):
-    """The ids that only this company knows, and other values for the table. `listener` is sent a step token."""
-    steps = [
-        {"id": "jwt", "action": "actions/security/jwt/generate", "input": {"scopes": SCOPES}},
-        {
-            "action": "actions/network/http/request/send",
-            "input": {"method": "POST", "url": f"{listener.url}/token", "body": {"token": "{{ steps.jwt.token }}"}},
-        },
-    ]
-    test = {"name": "thing", "turns": [{"user": "Hi", "expect": {"reply_match": ["Hello"]}}]}
-    document = {"model": provider.model(), "tools": [{"name": "hand_over", "steps": steps}], "tests": [test]}
-    document["mcp_servers"] = [{"name": "thing", "url": f"{listener.url}/mcp", "tools": []}]
-    document |= {"user_prompt": "{{ word }}", "variables": {"word": "Hi"}}
-    document["evaluations"] = [{"name": "thing", "path": "$.body.text", "type": "string", "operator": "exists"}]
-    document["datasets"] = [{"name": "things", "cases": [{"name": "thing"}]}]
-    run = await company.run(document)
-    release = await company.publish()
-    await company.call("PUT /v1/agents/support/tags/main", {"release": release["id"]})
-    provider.answers = [
-        lambda received: Reply("Hello", [Call("hand_over")] if received.body["messages"][-1]["content"] == "Go" else [])
-    ]
-    said = await company.say("Go", contact="ana-of-acme")
-    await company.secret("thing", "a value of some length", listener.url)
-    webhook = await company.call("POST /v1/webhooks", {"url": listener.url, "events": ["run.finished"]}, 201)
-    objects = {
-        "run_id": run["id"],
-        "trial_id": (await company.items(f"/v1/runs/{run['id']}/trials"))[0]["id"],
-        "ref": release["id"],
-        "conversation_id": said["conversation_id"],
-        "company_id": (await company.call("GET /v1/me"))["company"]["id"],
-        "contact_id": "ana-of-acme",
-        "key_id": (await new_key(company, role="viewer"))["id"],
-        "webhook_id": webhook["id"],
-        "test_id": (await company.call("POST /v1/tests", test, 201))["id"],
-        "folder_id": (await company.call("POST /v1/tests/folders", {"name": "thing"}, 201))["id"],
-        "delivery_id": (await company.call(f"POST /v1/webhooks/{webhook['id']}/ping", status=202))["id"],
-    }
-    objects |= await make_elevenlabs_objects(company, listener.url)
-    names = {
-        "agent": "support",
-        "name": "thing",
-        "dataset": "things",
-        "case": "thing",
-        "tag": "main",
-        "url": listener.url,
-        "content_hash": run["content_hash"],
-    }
-    parts = {"document": document, "test": test, "other_tests": document | {"tests": [test | {"repeat": 2}]}}
-    return objects, names | {name: json.dumps(part) for name, part in parts.items()}
-
-
-async def new_key(company, **fields):
-    return await company.call("POST /v1/keys", {"name": "Bea", **fields}, 201)
 
 
 async def make_keys(company, expiring):
@@ -157,12 +81,6 @@ async def knock(session, values, row, door, key):
     if door == "mcp" and status == 200 and (result := json.loads(text)["result"])["isError"]:
         status = result["structuredContent"]["status"]
     return status, text
-
-
-def walk():
-    """Each row with each of its doors. What deletes comes last, and a part before its whole."""
-    rows = sorted(TABLE, key=lambda row: (1, -row.path.count("/")) if row.method == "DELETE" else (0, 0))
-    return [(row, door) for row in rows for door in (("http", "mcp") if row.method == "FUNCTION" else ("rest",))]
 
 
 async def test_each_caller_is_let_in_exactly_where_the_table_says(stack, company, provider):

@@ -7,7 +7,7 @@ from string import Template
 import psutil
 import pytest
 
-from tests.api.test_access import make_objects, walk
+from tests.support.access_table import make_objects, walk
 from tests.support.client import Company
 from tests.support.processes import Process
 from tests.support.providers import ProviderServer, Raw

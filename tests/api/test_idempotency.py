@@ -1,3 +1,5 @@
+"""A request that is retried with its `Idempotency-Key` gets the first answer and does no work twice."""
+
 import asyncio
 
 import asyncpg

@@ -1,3 +1,5 @@
+"""An operator can follow the API through its health checks, metrics, logs and traces."""
+
 import asyncio
 import signal
 from contextlib import ExitStack

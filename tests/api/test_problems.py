@@ -1,3 +1,5 @@
+"""A bad request gets a problem with a stable code and all of its faults."""
+
 from tests.support.echo import Echo
 
 CHECK = "POST /v1/agents/support/check"

@@ -1,3 +1,5 @@
+"""Two API replicas keep a contact's messages in order, even when one is killed."""
+
 import asyncio
 import os
 import socket

@@ -1,3 +1,5 @@
+"""The manual lists every setting, and logs hold no content."""
+
 import json
 import os
 import re

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from greenroom.operations.base.settings import Settings
 from tests.chaos import faults
-from tests.chaos.ordeal import Form, ordeal
+from tests.chaos.fault_runner import Form, run_faults
 
 LEASE_SECONDS = Settings.model_fields["lease_seconds"].default
 FULL = Form(
@@ -21,7 +21,7 @@ async def main(folder):
     print("| Fault | Runs | Trials | In flight | Taken over | Running again after | All ended after | Wrong |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     wrong = []
-    async for each in ordeal(folder, FULL):
+    async for each in run_faults(folder, FULL):
         name, again = each.fault.__name__.replace("_", " ").capitalize(), each.running_again_seconds
         found = each.wrong
         if each.fault in faults.TAKE_LEASES and again and again > RUNNING_AGAIN_SECONDS:

@@ -1,3 +1,5 @@
+"""A webhook delivery is retried for one day, whatever its endpoint asks."""
+
 from datetime import timedelta
 
 from hypothesis import given

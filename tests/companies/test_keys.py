@@ -1,3 +1,5 @@
+"""A key reaches only its own company and scopes, and keys and secrets can be revoked."""
+
 import pytest
 
 from tests.support.client import Company

@@ -1,3 +1,5 @@
+"""Webhooks are signed, sent to their subscribers only, and retried when they fail."""
+
 import asyncio
 
 import asyncpg

@@ -1,3 +1,5 @@
+"""The console leads from a flaky test to its suggested repeats."""
+
 from playwright.async_api import expect
 
 from tests.support.console import MARKUP, assert_accessible, screenshot

@@ -2,8 +2,8 @@
 
 from playwright.async_api import expect
 
-from tests.runs.test_probes import KEYLESS, PLANTED, REFUND, SHARP, asking
 from tests.support.console import MARKUP, assert_accessible, screenshot
+from tests.support.probes import KEYLESS, PLANTED, REFUND, SHARP, asking
 
 
 async def test_the_tests_tab_finds_weak_tests(page, company):

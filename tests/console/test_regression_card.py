@@ -1,3 +1,5 @@
+"""The console shows how a run compares with the live release."""
+
 from playwright.async_api import expect
 
 from tests.support.console import assert_accessible, screenshot

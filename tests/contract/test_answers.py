@@ -24,8 +24,8 @@ from schemathesis.specs.openapi import checks
 
 from greenroom.api.contract.files import contract_files
 from greenroom.dev.launch import running_stack
-from tests.api.test_access import TABLE, make_objects
-from tests.contract.spoiling import spoil
+from tests.contract.invalid_requests import spoil
+from tests.support.access_table import TABLE, make_objects
 from tests.support.client import Company, eventually
 from tests.support.providers import Call, Raw, Reply
 

@@ -1,3 +1,5 @@
+"""A conversation keeps its state through menus, pauses, transfers and its end."""
+
 import asyncio
 import json
 

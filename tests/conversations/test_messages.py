@@ -1,3 +1,5 @@
+"""Production messages are answered by the live release, in order for each contact."""
+
 import asyncio
 
 import pytest

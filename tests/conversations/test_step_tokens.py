@@ -1,3 +1,5 @@
+"""A step token works until it expires or its signing key is dropped."""
+
 import pytest
 from pydantic import SecretStr
 

@@ -1,3 +1,5 @@
+"""Paths select values in JSON, and values are compared as JSON."""
+
 from greenroom.core.json_values import ABSENT, json_equal, value_at
 
 

@@ -1,3 +1,5 @@
+"""Patterns match as Python's do, and one that runs too long is stopped."""
+
 import asyncio
 import re
 from unicodedata import normalize

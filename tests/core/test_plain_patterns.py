@@ -1,3 +1,5 @@
+"""The shortcuts for simple patterns agree with the full engine."""
+
 import random
 import time
 

@@ -1,3 +1,5 @@
+"""JSON and YAML are read strictly, with no value lost or altered."""
+
 import json
 from contextlib import suppress
 

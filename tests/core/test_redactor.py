@@ -1,3 +1,5 @@
+"""The redactor hides every spelling of a secret and leaves other text alone."""
+
 import json
 from urllib.parse import quote, quote_plus
 

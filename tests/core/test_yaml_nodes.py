@@ -1,3 +1,5 @@
+"""YAML is parsed as version 1.2, within limits."""
+
 import random
 
 import pytest

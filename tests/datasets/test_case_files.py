@@ -1,3 +1,5 @@
+"""Cases are read from files as people save them, and each fault names its row and column."""
+
 import io
 import json
 import re

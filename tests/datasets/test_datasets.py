@@ -1,28 +1,19 @@
+"""A dataset's cases add up to one verdict for the run and the gate."""
+
 from datetime import datetime
 from xml.etree.ElementTree import fromstring
 
 import pytest
 
+from tests.support.datasets import SAME, dataset, document
 from tests.support.echo import Echo, echo_test
 
-SAME = {"name": "same", "path": "$.body.text", "type": "string", "operator": "equals", "expected": "yes"}
 VALIDATE = "POST /v1/agents/support/validate"
 
 
 @pytest.fixture
 def echo(provider):
     return Echo(provider)
-
-
-def dataset(name, *words, **fields):
-    """A case passes if its word is `yes`."""
-    cases = [{"name": str(n), "variables": {"message": {"word": word}}} for n, word in enumerate(words)]
-    return {"name": name, "evaluations": ["same"], "cases": cases, **fields}
-
-
-def document(echo, *datasets, tests=(), **model):
-    own = {"user_prompt": "{{ message.word }}", "evaluations": [SAME], "datasets": list(datasets)}
-    return echo.agent(*tests, **model) | own
 
 
 async def gate_is_open(company):

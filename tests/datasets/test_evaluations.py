@@ -1,3 +1,5 @@
+"""Evaluations grade a case by its output, a judge or a scorer."""
+
 import json
 
 from standardwebhooks import Webhook

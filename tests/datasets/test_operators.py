@@ -1,3 +1,5 @@
+"""Each operator of an evaluation passes only what it should."""
+
 import json
 from pathlib import Path
 

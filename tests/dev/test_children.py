@@ -1,3 +1,5 @@
+"""Child processes are started, restarted and stopped cleanly."""
+
 import os
 import re
 import signal

@@ -1,3 +1,5 @@
+"""The commands start quickly and name any setting that is missing or wrong."""
+
 import subprocess
 import sys
 import tomllib

@@ -1,3 +1,5 @@
+"""Local data is opened only by a version of Postgres that suits it."""
+
 import pytest
 
 from greenroom.dev import programs

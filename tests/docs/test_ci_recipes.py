@@ -1,3 +1,5 @@
+"""The manual's CI recipes report a run and publish only a pass."""
+
 import os
 from xml.etree import ElementTree
 

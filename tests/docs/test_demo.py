@@ -1,3 +1,5 @@
+"""The demo works from its failing run to its published agent."""
+
 import asyncio
 import io
 import os

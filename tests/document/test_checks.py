@@ -1,3 +1,5 @@
+"""Checks and matchers pass exactly the turns that meet them."""
+
 from itertools import permutations
 
 import pytest

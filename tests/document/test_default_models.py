@@ -1,3 +1,5 @@
+"""The default models are not marked for retirement by their providers."""
+
 import json
 
 import pytest

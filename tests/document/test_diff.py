@@ -1,3 +1,5 @@
+"""A diff shows what changed between two documents, and never a header's value."""
+
 import re
 
 from hypothesis import given

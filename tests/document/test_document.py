@@ -1,3 +1,5 @@
+"""An invalid document is refused with each fault at its pointer."""
+
 import json
 import re
 from contextlib import suppress

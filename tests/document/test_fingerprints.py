@@ -1,3 +1,5 @@
+"""A test's fingerprint changes only when what it asks changes."""
+
 import json
 
 import pytest

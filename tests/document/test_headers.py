@@ -1,3 +1,5 @@
+"""A hidden header value stays with its step and cannot be sent elsewhere."""
+
 import pytest
 
 from greenroom.core.errors import BadInput

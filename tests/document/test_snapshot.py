@@ -1,3 +1,5 @@
+"""A snapshot's hash follows its content and ignores its layout."""
+
 import json
 from contextlib import suppress
 from pathlib import Path

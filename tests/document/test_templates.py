@@ -1,3 +1,5 @@
+"""Templates fill in values without reading them as templates or letting them escape their place."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,3 +1,5 @@
+"""The library stores tests in folders, and can attach them to an agent or run them."""
+
 from tests.support.providers import Reply
 
 

@@ -1,3 +1,5 @@
+"""A test made from a conversation or a trial replays what happened in it."""
+
 import json
 
 from tests.support.providers import Call, ProviderServer, Raw, Reply

@@ -1,10 +1,12 @@
+"""These fixtures serve the tests that make outbound calls."""
+
 import pytest
 
 from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound import rate_limiter
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
-from tests.outbound.asking import KEY
+from tests.outbound.model_calls import KEY
 from tests.support.providers import LOOPBACK, ProviderServer
 
 

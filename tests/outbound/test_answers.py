@@ -8,7 +8,7 @@ from greenroom.core.usage import Usage
 from greenroom.outbound.catalog import Listing
 from greenroom.outbound.completions import read_completion
 from greenroom.outbound.failures import Failure
-from tests.outbound.asking import HELLO, KEY, ask, fault_of, tool
+from tests.outbound.model_calls import HELLO, KEY, ask, fault_of, tool
 from tests.support.providers import Raw
 
 

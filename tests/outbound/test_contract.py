@@ -11,7 +11,7 @@ from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
 from greenroom.outbound.rate_limiter import RETRIES
-from tests.outbound.asking import HELLO, KEY, ask, called, closed_port, fault_of, tool
+from tests.outbound.model_calls import HELLO, KEY, ask, called, closed_port, fault_of, tool
 from tests.support.providers import MODELS, Call, Raw, Reply, never_answer
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from greenroom.core.limits import ANSWER_BYTES
 from greenroom.outbound.egress import AddressRefused, Egress, ResponseTooLarge
-from tests.outbound.asking import closed_port
+from tests.outbound.model_calls import closed_port
 from tests.support.providers import LOOPBACK, ProviderServer, Raw, never_answer
 
 

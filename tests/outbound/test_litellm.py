@@ -13,7 +13,7 @@ from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.document.agent.providers import PROVIDERS
 from greenroom.outbound import catalog
 from greenroom.outbound.adapters import format_of
-from tests.outbound.asking import HELLO, ask, called, fault_of
+from tests.outbound.model_calls import HELLO, ask, called, fault_of
 from tests.support.providers import MODELS, Raw
 
 OPERATORS_VARIABLES = (

@@ -1,3 +1,5 @@
+"""MCP sessions go through the address guard and read streamed responses."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,3 +1,5 @@
+"""Calls to a provider slow down and retry as its answers ask."""
+
 import asyncio
 import time
 from email.utils import formatdate
@@ -7,7 +9,7 @@ import pytest
 from greenroom.outbound import rate_limiter
 from greenroom.outbound.egress import HttpResponse
 from greenroom.outbound.failures import from_response
-from tests.outbound.asking import ask, fault_of
+from tests.outbound.model_calls import ask, fault_of
 from tests.support.providers import Raw, Reply, never_answer
 
 

@@ -1,3 +1,5 @@
+"""A model's settings resolve to a provider and an origin, or to a clear fault."""
+
 import pytest
 from pydantic import ValidationError
 

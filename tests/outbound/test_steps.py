@@ -1,3 +1,5 @@
+"""No step reaches an address that the guard refuses."""
+
 import pytest
 
 from greenroom.core.redaction import Redactor

@@ -10,7 +10,7 @@ from greenroom.core.messages import read_messages
 from greenroom.outbound.rate_limiter import RETRIES
 from greenroom.outbound.structured import IN_WORDS, named_format
 from greenroom.runtime.model import ModelRequest
-from tests.outbound.asking import HELLO, ask, fault_of, offered, tool
+from tests.outbound.model_calls import HELLO, ask, fault_of, offered, tool
 from tests.support.providers import MODELS, Call, Raw, Reply
 
 every_wire = pytest.mark.parametrize("wire", MODELS)

@@ -1,3 +1,5 @@
+"""`check` gives each pipeline its own verdict, and succeeds only for a pass."""
+
 import asyncio
 import json
 

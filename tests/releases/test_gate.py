@@ -1,3 +1,5 @@
+"""The gate opens only after a full run passes, and a later failure shuts it."""
+
 import asyncio
 
 import pytest

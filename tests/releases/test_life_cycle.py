@@ -1,3 +1,5 @@
+"""Publishing, forcing and rolling back make live only the release that was named."""
+
 import asyncio
 from collections import Counter
 

@@ -1,3 +1,5 @@
+"""An agent is published only once it passes, and then answers contacts."""
+
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 
 HTTP = "actions/network/http/request/send"

@@ -1,3 +1,5 @@
+"""A worse or inconclusive comparison has its own exit status."""
+
 from tests.support.prompt_driven import PromptDrivenModel
 
 

@@ -1,3 +1,5 @@
+"""The gate can require a draft to be no worse than the live release."""
+
 import asyncio
 from xml.etree.ElementTree import fromstring
 

@@ -1,3 +1,5 @@
+"""Past runs show which tests are flaky, and stopping early changes no verdict."""
+
 import random
 
 import pytest

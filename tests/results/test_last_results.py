@@ -1,6 +1,6 @@
 """How the draft's tests, and a dataset's cases, last did."""
 
-from tests.datasets.test_datasets import dataset, document
+from tests.support.datasets import dataset, document
 from tests.support.echo import Echo
 
 AGENT = "/v1/agents/support"

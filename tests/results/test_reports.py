@@ -1,3 +1,5 @@
+"""Reports are valid in every format, and are green only for a pass."""
+
 import csv
 import io
 from pathlib import Path

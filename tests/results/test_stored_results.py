@@ -1,3 +1,5 @@
+"""Stored results hold no secret, though checks and mocks see everything."""
+
 import json
 
 from tests.support.providers import Call, ProviderServer, Raw, Reply

@@ -1,3 +1,5 @@
+"""A process that freezes in a transaction loses its locks."""
+
 import asyncio
 
 import pytest

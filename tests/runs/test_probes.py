@@ -7,26 +7,15 @@ import pytest
 
 from tests.support.client import eventually
 from tests.support.judges import answer_by_role, blurting_user, is_judge, lenient_judge
+from tests.support.probes import KEYLESS, PLANTED, REFUND, SHARP, asking
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 from tests.support.scripts import HTTP, step, tool
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 BROKEN = ["courtesy", "echo", "every_tool"]
-KEYLESS = {"name": "openai/gpt-4.1-mini", "credential": "MISSING"}
-REFUND = tool("refund", step(HTTP, method="POST", url="https://shop.example.com/refunds"))
 
 
-def asking(name, user="When do you open?", **expect):
-    return {"name": name, "turns": [{"user": user} | ({"expect": expect} if expect else {})]}
-
-
-PLANTED = [
-    asking("no expect"),
-    asking("only a negative", reply_not_match=["(?i)stupid"]),
-    asking("any reply", reply_match=[r"\w+"]),
-]
 WEAK = [test["name"] for test in PLANTED]
-SHARP = asking("sharp", reply_match=["9:30"])
 
 
 async def probe(company, document=None, **options):

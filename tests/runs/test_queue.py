@@ -6,18 +6,15 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import pytest
-from cryptography.fernet import Fernet
 
 from greenroom.core import limits
 from greenroom.core.errors import Conflict
 from greenroom.core.parsing import Parsed
 from greenroom.core.usage import NOTHING_SPENT, Usage
-from greenroom.migrations.upgrade import upgrade
 from greenroom.operations.agents import drafts
 from greenroom.operations.base import access
 from greenroom.operations.base.paging import Paging
 from greenroom.operations.base.services import open_services
-from greenroom.operations.base.settings import Settings
 from greenroom.operations.companies import keys
 from greenroom.operations.results import run_results, trial_results
 from greenroom.operations.runs import maintenance, runs
@@ -28,39 +25,8 @@ from greenroom.store.runs import gates, queue
 from greenroom.worker import leasing
 from greenroom.worker.leasing import Worker
 from tests.support.echo import Echo, echo_test
-from tests.support.providers import LOOPBACK, Reply, never_answer
-
-LAPSED, LONG = -1, 600
-
-
-@pytest.fixture(scope="module")
-def settings(databases):
-    url = databases.new_database()
-    upgrade(url)
-    key = Fernet.generate_key().decode()
-    return Settings(database_url=url, redis_url=databases.redis_url, encryption_key=key, egress_allow=LOOPBACK)
-
-
-class Queued:
-    def __init__(self, caller, run):
-        self.caller, self.run, self.db = caller, run, caller.services.db
-
-    async def lease(self, most=1, seconds=LONG):
-        return await queue.lease(self.db, self.run.id, most, seconds)
-
-    async def report(self, leases, status):
-        async with change_run(self.caller.services, self.run.id) as change:
-            usage = Usage(10, 5, 5, 0.0, False)
-            await change.end_trials(
-                [queue.TrialEnding(lease, status, None, None, None, usage, 0, None) for lease in leases]
-            )
-
-    async def reclaim(self):
-        async with change_run(self.caller.services, self.run.id) as change:
-            await change.reclaim()
-
-    async def shown(self, wait=0):
-        return await run_results.get_run(self.caller, self.run.public_id, wait)
+from tests.support.providers import Reply, never_answer
+from tests.support.queued_runs import LAPSED, LONG, Queued
 
 
 @pytest.fixture

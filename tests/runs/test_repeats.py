@@ -1,3 +1,5 @@
+"""Repeated tests give rates that unjudged trials never improve."""
+
 import json
 from collections import defaultdict
 from itertools import combinations

@@ -1,3 +1,5 @@
+"""A run accounts for every trial, whether it finishes, fails fast or is cancelled."""
+
 import asyncio
 
 import pytest

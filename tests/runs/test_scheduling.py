@@ -1,3 +1,5 @@
+"""An agent plays one run at a time, and a retry plays only unjudged trials."""
+
 import asyncio
 
 from tests.support.echo import Echo, echo_test

@@ -1,3 +1,5 @@
+"""A worker shares its slots fairly among companies and runs."""
+
 from collections import Counter
 
 from hypothesis import given

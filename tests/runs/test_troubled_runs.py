@@ -20,8 +20,8 @@ from greenroom.operations.runs.progress import change_run
 from greenroom.store.agents.agents import find_agent
 from greenroom.store.base import trial_ids
 from greenroom.store.runs import queue
-from tests.runs.test_queue import LAPSED, LONG, Queued, settings  # noqa: F401
 from tests.support.echo import Echo, echo_test
+from tests.support.queued_runs import LAPSED, LONG, Queued
 
 
 def document(provider, prompt):
@@ -57,7 +57,7 @@ async def play_with_trouble(queued, rng, trouble):
 
 
 @pytest.mark.parametrize("compared", [False, True])
-async def test_every_trial_is_accounted_for_and_only_a_pass_opens_the_gate(settings, provider, compared):  # noqa: F811
+async def test_every_trial_is_accounted_for_and_only_a_pass_opens_the_gate(settings, provider, compared):
     rng, seen = random.Random(11), set()
     async with open_services(settings) as services:
         created = await keys.create_company(services, keys.NewCompany(name="Acme"))

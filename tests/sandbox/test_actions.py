@@ -1,3 +1,5 @@
+"""In a trial, actions work on the test's own data or need a mock."""
+
 import json
 
 from tests.support.scripts import HTTP, SEND, call, outcomes, play, results, script, step, tool, turn

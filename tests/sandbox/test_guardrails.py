@@ -1,3 +1,5 @@
+"""Guardrails mask or block text before it reaches the model."""
+
 import json
 
 import pytest

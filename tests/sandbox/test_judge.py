@@ -1,3 +1,5 @@
+"""A judge's answer counts only when it is clear."""
+
 import json
 
 import pytest

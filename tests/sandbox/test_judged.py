@@ -1,3 +1,5 @@
+"""Judged tests and simulations get a verdict, and a judge's fault is never a pass."""
+
 import json
 
 from tests.support.judges import (

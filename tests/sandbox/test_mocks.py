@@ -1,3 +1,5 @@
+"""Mocks answer steps in order, and a missing one fails the trial."""
+
 import json
 
 from tests.support.providers import ProviderServer, Raw

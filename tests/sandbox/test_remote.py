@@ -1,3 +1,5 @@
+"""A remote agent's checks are decided only on what it reports."""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""A scripted test is played and checked one turn at a time."""
+
 import json
 import re
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""After key rotation, no stored value needs the old key."""
+
 import asyncio
 from datetime import UTC, datetime
 

@@ -1,3 +1,5 @@
+"""The migrations build the schema that the tables describe."""
+
 from alembic import command
 
 from greenroom.migrations.upgrade import upgrade, with_alembic

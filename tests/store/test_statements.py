@@ -1,3 +1,5 @@
+"""Postgres accepts the store's statements, and their parameters and rows are matched by name."""
+
 import asyncio
 import gc
 import weakref

@@ -1,3 +1,5 @@
+"""A dataset gets a verdict only when its unjudged cases cannot change it."""
+
 import random
 from collections import Counter
 from fractions import Fraction

@@ -1,3 +1,5 @@
+"""Stopping early and the estimates of flakiness agree with playing every trial."""
+
 import random
 from collections import Counter, defaultdict
 from dataclasses import replace

@@ -1,3 +1,5 @@
+"""The gate is open only on a pass that is later than every failure."""
+
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,3 +1,5 @@
+"""The comparison with the live release has the error rates that the manual gives."""
+
 import json
 from itertools import combinations, product
 from random import Random

@@ -1,3 +1,5 @@
+"""A test's and a run's verdicts follow from their trials, and never change once reached."""
+
 from collections import Counter
 from itertools import combinations
 

@@ -96,7 +96,7 @@ async def _endure(cluster, load, form, fault):
     return Figures(fault, runs, runs * form.tests, in_flight, taken_over, running_again, monotonic() - began, wrong)
 
 
-async def ordeal(folder, form):
+async def run_faults(folder, form):
     """Yields the figures of each fault."""
     model = SlowEcho(form.model_seconds)
     async with (
