@@ -21,7 +21,7 @@ from greenroom.operations.base.rate_limits import RequestRates
 CAPPED = """
 import json, resource
 from greenroom.core.errors import BadInput
-from greenroom.core.reading import read_json
+from greenroom.core.parsing import read_json
 from greenroom.document.document import read_document
 resource.setrlimit(resource.RLIMIT_DATA, (500 << 20, 500 << 20))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
