@@ -5,6 +5,7 @@ import inspect
 import pytest
 from pydantic import create_model
 
+from greenroom.core.json_values import strings_in
 from greenroom.core.transcript import CheckResult, Option, PlayedStep, RemoteTurn, Reply, ReportedCall, ToolCall, Turn
 from greenroom.document.agent import actions
 from greenroom.document.agent.agent import Agent
@@ -20,13 +21,22 @@ EXAMPLES = {
     "replies": [{"min": 1}, {"max": 1}],
     "reply_match": [["Hello"]],
     "reply_not_match": [["Sorry"]],
-    "tools_required": [[TOOL], [{"name": TOOL, "args": {"id": "1"}}]],
+    "tools_required": [
+        [TOOL],
+        [{"name": TOOL, "args": {"id": "1"}}],
+        [{"name": TOOL, "args": {"id": {"regex": "1"}, "ids": {"equals": [{"id": "1"}, 2]}, "why": {"judge": "Kind"}}}],
+    ],
     "tools_forbidden": [[TOOL]],
     "tools_order": [[TOOL]],
     "menu": [True, False],
     "paused": [True, False],
     "lost": [True, False],
-    "effects": [[{"tool": TOOL}], [{"tool": TOOL, "max": 0}], [{"action": actions.HTTP, "max": 0}]],
+    "effects": [
+        [{"tool": TOOL}],
+        [{"tool": TOOL, "max": 0}],
+        [{"action": actions.HTTP, "max": 0}],
+        [{"tool": TOOL, "to": "contact", "match": ["Sorry"], "each_match": ["Sorry"], "not_match": ["Hello"]}],
+    ],
     "judge": [["It is polite"]],
     "evaluations": [["polite"]],
 }
@@ -70,13 +80,49 @@ def test_every_field_of_expect_is_a_complete_check_with_examples():
         assert not inspect.isabstract(kind)
 
 
-@pytest.mark.parametrize("left_out", ["grade", "named_tools", "evidence_needed"])
+DECLARATIONS = ("grade", "named_tools", "evidence_needed", "with_texts")
+
+
+@pytest.mark.parametrize("left_out", DECLARATIONS)
 def test_a_check_that_leaves_out_a_declaration_cannot_be_read(left_out):
-    declared = {name: lambda *_: () for name in ("grade", "named_tools", "evidence_needed") if name != left_out}
+    declared = {name: lambda *_: () for name in DECLARATIONS if name != left_out}
     new_check = type("NewCheck", (ListCheck[str],), declared)
     extended = create_model("Extended", __base__=Expect, new=(new_check | None, None))
     with pytest.raises(TypeError, match=left_out):
         extended.model_validate({"new": [TOOL]})
+
+
+@every_example
+def test_every_text_but_a_name_is_rewritten_and_its_place_is_told(name, written):
+    told = {}
+
+    def mark(text, place, kind):
+        told[place] = text
+        return f"<{text}>"
+
+    rewritten = Expect.model_validate({name: written}).with_texts(mark)
+    names = (TOOL, actions.HTTP, *EXAMPLES["evaluations"][0])
+    texts = {place: text for place, text in strings_in({name: written}) if text not in names}
+    assert told == texts
+    after = dict(strings_in(rewritten.model_dump(exclude_unset=True)))
+    assert {place: text for place, text in after.items() if text not in names} == {
+        place: f"<{text}>" for place, text in texts.items()
+    }
+
+
+def test_a_rewrite_is_told_how_each_text_is_read():
+    def written(pattern, bare, plain):
+        args = {"a": bare, "b": {"regex": pattern}, "c": {"equals": plain}, "d": {"judge": plain}}
+        return {
+            "reply_match": [pattern],
+            "reply_not_match": [pattern],
+            "tools_required": [{"name": TOOL, "args": args}],
+            "effects": [{"to": plain, "match": [pattern], "each_match": [pattern], "not_match": [pattern]}],
+            "judge": [plain],
+        }
+
+    rewritten = Expect.model_validate(written("x", "x", "x")).with_texts(lambda text, place, kind: kind)
+    assert rewritten == Expect.model_validate(written("pattern", "bare", "plain"))
 
 
 @every_example

@@ -5,12 +5,13 @@ abstract methods have no default, because a wrong default could give a pass that
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self, TypeVar
 
 from pydantic import ConfigDict, RootModel
 
+from greenroom.core.jsons import Json
 from greenroom.core.transcript import Turn
 from greenroom.document.checks.outcomes import Finding
 
@@ -20,6 +21,19 @@ Place = tuple[str | int, ...]
 """The keys and indexes that lead to a value."""
 Problem = tuple[Place, str]
 """A configuration error or a warning: where it is, and its message."""
+TextKind = Literal["pattern", "bare", "plain"]
+"""How a text is read: as a pattern, as a matcher that is written as a bare string (a pattern too), or as it is."""
+Rewrite = Callable[[str, Place, TextKind], str]
+"""Is given a text that a user wrote, its place and its kind, and returns the text to use instead."""
+
+
+def rewrite_strings(value: Json, rewrite: Rewrite, place: Place, kind: TextKind) -> Json:
+    """Return a copy of a JSON value with every string in it rewritten. Keys stay as they are."""
+    if isinstance(value, dict):
+        return {key: rewrite_strings(item, rewrite, (*place, key), kind) for key, item in value.items()}
+    if isinstance(value, list):
+        return [rewrite_strings(item, rewrite, (*place, n), kind) for n, item in enumerate(value)]
+    return rewrite(value, place, kind) if isinstance(value, str) else value
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +103,13 @@ class Check(ABC):
     def evidence_needed(self) -> Iterable[Need]:
         """List what grading needs besides the turn's replies and the conversation's state, which are always seen."""
 
+    @abstractmethod
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        """Return the check with every text that its writer chose rewritten. The names of tools and the like are kept.
+
+        Each text's place begins with `place`. What `rewrite` returns is not validated.
+        """
+
     @property
     @abstractmethod
     def is_empty(self) -> bool:
@@ -125,4 +146,7 @@ class ListCheck(RootModel[list[T]], Check):
         return not self.root
 
     def without_entries(self, entries: Collection[int]) -> Self:
-        return self.model_copy(update={"root": [each for n, each in enumerate(self.root) if n not in entries]})
+        return self.with_entries([each for n, each in enumerate(self.root) if n not in entries])
+
+    def with_entries(self, entries: list[T]) -> Self:
+        return self.model_copy(update={"root": entries})

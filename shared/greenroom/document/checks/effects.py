@@ -12,7 +12,17 @@ from greenroom.core.patterns import is_found
 from greenroom.core.redaction import redact_step_value
 from greenroom.core.transcript import WITHHELD, PlayedStep, Turn
 from greenroom.document.agent.actions import SEND, ActionName
-from greenroom.document.checks.base import ListCheck, NamedTool, Need, NeedsSteps, Problem
+from greenroom.document.checks.base import (
+    ListCheck,
+    NamedTool,
+    Need,
+    NeedsSteps,
+    Place,
+    Problem,
+    Rewrite,
+    TextKind,
+    rewrite_strings,
+)
 from greenroom.document.checks.counts import Count, how_many, there_were
 from greenroom.document.checks.implicit import is_blank
 from greenroom.document.checks.matchers import Pattern, javascript_literals
@@ -60,6 +70,17 @@ class Effect(Count):
             raise ValueError("With `max` 0 there is no step to match. To forbid some content, use `not_match`")
         return self
 
+    def with_texts(self, rewrite: Rewrite, place: Place) -> Self:
+        kinds: dict[str, TextKind] = {
+            "to": "plain",
+            "match": "pattern",
+            "each_match": "pattern",
+            "not_match": "pattern",
+        }
+        written = [name for name in kinds if name in self.model_fields_set]
+        update = {name: rewrite_strings(getattr(self, name), rewrite, (*place, name), kinds[name]) for name in written}
+        return self.model_copy(update=update)
+
     def covers(self, tool: str, action: str) -> bool:
         return self.tool in (None, tool) and self.action in (None, action)
 
@@ -98,6 +119,9 @@ class Effects(ListCheck[Effect]):
     def grade(self, turn: Turn) -> Iterator[Finding]:
         for effect in self.root:
             yield from effect.grade(turn)
+
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self.with_entries([each.with_texts(rewrite, (*place, n)) for n, each in enumerate(self.root)])
 
     def named_tools(self) -> Iterator[NamedTool]:
         for n, effect in enumerate(self.root):

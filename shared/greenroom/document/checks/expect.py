@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from greenroom.core.transcript import Turn
 from greenroom.document.base.strict import Strict
-from greenroom.document.checks.base import Check, Need
+from greenroom.document.checks.base import Check, Need, Place, Rewrite
 from greenroom.document.checks.effects import Effects
 from greenroom.document.checks.flags import Lost, MenuSent, Paused
 from greenroom.document.checks.outcomes import Outcome, to_outcome
@@ -38,6 +38,11 @@ class Expect(Strict):
     def checks(self) -> list[tuple[str, Check]]:
         """List the checks that were written, each with its field's name, in the order of the fields."""
         return [(name, check) for name, check in self.__dict__.items() if check is not None]
+
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self.model_copy(
+            update={name: check.with_texts(rewrite, (*place, name)) for name, check in self.checks()}
+        )
 
     def evidence_needed(self) -> list[tuple[str, Need]]:
         return [(name, need) for name, check in self.checks() for need in check.evidence_needed()]

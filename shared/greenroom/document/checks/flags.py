@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from pydantic import ConfigDict, RootModel
 
 from greenroom.core.transcript import Turn
 from greenroom.document.agent import actions
-from greenroom.document.checks.base import Check, NamedTool, Need, NeedsActionsPlayed
+from greenroom.document.checks.base import Check, NamedTool, Need, NeedsActionsPlayed, Place, Rewrite
 from greenroom.document.checks.outcomes import Finding
 
 
@@ -28,6 +28,9 @@ class Flag(RootModel[bool], Check):
     def grade(self, turn: Turn) -> Iterator[Finding]:
         actual = self.is_set(turn)
         yield f"that {self.wording[self.root]}", None if actual == self.root else self.wording[actual]
+
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self
 
     def named_tools(self) -> Iterable[NamedTool]:
         return ()

@@ -4,14 +4,21 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    SerializerFunctionWrapHandler,
+    ValidatorFunctionWrapHandler,
+    WrapSerializer,
+    WrapValidator,
+    model_validator,
+)
 
 from greenroom.core.json_values import ABSENT, json_equal
 from greenroom.core.jsons import Json, as_text, dumps
 from greenroom.core.patterns import check, is_found
 from greenroom.core.redaction import without_sensitive
 from greenroom.document.base.strict import Strict, Text
-from greenroom.document.checks.base import Place, Problem
+from greenroom.document.checks.base import Place, Problem, Rewrite, TextKind, rewrite_strings
 
 Pattern = Annotated[str, AfterValidator(check)]
 
@@ -49,6 +56,11 @@ class Matcher(Strict):
             return value is not ABSENT
         return is_found(self.regex, as_text(value)) if self.regex else json_equal(self.equals, value)
 
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        [field] = self.model_fields_set
+        kind: TextKind = "pattern" if field == "regex" else "plain"
+        return self.model_copy(update={field: rewrite_strings(getattr(self, field), rewrite, (*place, field), kind)})
+
     @property
     def wants_absence(self) -> bool:
         return not self.present
@@ -63,16 +75,35 @@ class Matcher(Strict):
         )
 
 
-def _expand_short_form(value: Json) -> Json:
+class BareMatcher(Matcher):
+    """A matcher that is written as a bare string, which is its `regex`."""
+
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self.model_copy(update={"regex": rewrite(self.regex, place, "bare")})
+
+
+def _read_any_form(value: Json, read: ValidatorFunctionWrapHandler) -> Matcher:
     if isinstance(value, list):
         raise ValueError('An array is not a matcher. Write {"equals": [...]}')
-    return value if isinstance(value, dict) else {"regex" if isinstance(value, str) else "equals": value}
+    if isinstance(value, str):
+        return BareMatcher.model_validate({"regex": value})
+    matcher: Matcher = read(value if isinstance(value, dict) else {"equals": value})
+    return matcher
 
 
-_short_forms = BeforeValidator(_expand_short_form, json_schema_input_type=Matcher | str | float | bool | None)
-AnyMatcher = Annotated[Matcher, _short_forms]
+def _keep_bare(matcher: Matcher, write: SerializerFunctionWrapHandler) -> Json:
+    return matcher.regex if isinstance(matcher, BareMatcher) else write(matcher)
+
+
+_short_forms = WrapValidator(_read_any_form, json_schema_input_type=Matcher | str | float | bool | None)
+AnyMatcher = Annotated[Matcher, _short_forms, WrapSerializer(_keep_bare)]
 Matchers = dict[str, AnyMatcher]
 """Maps dotted paths to the matcher that the value at each must fit."""
+
+
+def rewrite_matchers(matchers: Mapping[str, Matcher], rewrite: Rewrite, place: Place) -> dict[str, Matcher]:
+    """Return the matchers with their texts rewritten. Each stands under its path at `place`."""
+    return {path: matcher.with_texts(rewrite, (*place, path)) for path, matcher in matchers.items()}
 
 
 def mismatched_paths(matchers: Mapping[str, Matcher], look_up: Callable[[str], Json]) -> list[str]:

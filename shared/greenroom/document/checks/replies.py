@@ -11,7 +11,18 @@ from greenroom.core.patterns import is_found
 from greenroom.core.transcript import Reply, Turn
 from greenroom.document.agent import actions
 from greenroom.document.base.strict import Text
-from greenroom.document.checks.base import Check, ListCheck, NamedTool, Need, NeedsActionsPlayed, NeedsJudge, Problem
+from greenroom.document.checks.base import (
+    Check,
+    ListCheck,
+    NamedTool,
+    Need,
+    NeedsActionsPlayed,
+    NeedsJudge,
+    Place,
+    Problem,
+    Rewrite,
+    rewrite_strings,
+)
 from greenroom.document.checks.counts import Count, how_many, there_were
 from greenroom.document.checks.matchers import Pattern, javascript_literals
 from greenroom.document.checks.outcomes import Criteria, Finding, ask_judge
@@ -61,6 +72,9 @@ class Replies(Count, Check):
             None if self.allows(count, least) else counted + _describe_replies(turn),
         )
 
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self
+
     def named_tools(self) -> Iterable[NamedTool]:
         return ()
 
@@ -84,6 +98,9 @@ class ReplyMatch(ListCheck[Pattern]):
             held = any(_in_reply(pattern, reply) for reply in turn.replies)
             yield f"a reply matching /{pattern}/", None if held else _describe_replies(turn)
 
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self.with_entries(rewrite_strings(self.root, rewrite, place, "pattern"))
+
     def named_tools(self) -> Iterable[NamedTool]:
         return ()
 
@@ -101,6 +118,9 @@ class ReplyNotMatch(ListCheck[Pattern]):
         for pattern in self.root:
             broken = any(_in_reply(pattern, reply) or _in_json(pattern, reply.text) for reply in turn.replies)
             yield f"no reply matching /{pattern}/", _describe_replies(turn) if broken else None
+
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self.with_entries(rewrite_strings(self.root, rewrite, place, "pattern"))
 
     def named_tools(self) -> Iterable[NamedTool]:
         return ()
@@ -120,6 +140,9 @@ class Judged(ListCheck[Text]):
     def grade(self, turn: Turn) -> Iterator[Finding]:
         return map(ask_judge, self.root)
 
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self.with_entries(rewrite_strings(self.root, rewrite, place, "plain"))
+
     def named_tools(self) -> Iterable[NamedTool]:
         return ()
 
@@ -132,6 +155,9 @@ class Evaluated(ListCheck[str]):
 
     def grade(self, turn: Turn) -> Iterable[Finding]:
         return ()  # `sandbox/evaluator.py` grades them, from `Expect.evaluation_names`.
+
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self
 
     def named_tools(self) -> Iterable[NamedTool]:
         return ()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -11,8 +11,8 @@ from greenroom.core.jsons import as_text
 from greenroom.core.redaction import HIDDEN, is_sensitive, without_sensitive
 from greenroom.core.transcript import ToolCall, Turn
 from greenroom.document.base.strict import Strict
-from greenroom.document.checks.base import ListCheck, NamedTool, Need, NeedsCalls, NeedsJudge
-from greenroom.document.checks.matchers import Matcher, Matchers, mismatched_paths
+from greenroom.document.checks.base import ListCheck, NamedTool, Need, NeedsCalls, NeedsJudge, Place, Rewrite
+from greenroom.document.checks.matchers import Matcher, Matchers, mismatched_paths, rewrite_matchers
 from greenroom.document.checks.outcomes import Finding, Question, Rulings, Undecided
 
 
@@ -36,6 +36,11 @@ class RequiredCall(Strict):
     def fits(self, call: ToolCall) -> bool:
         """Return whether the call has this name and these arguments, apart from those that the judge must rule on."""
         return call.name == self.name and not mismatched_paths(self.args, partial(value_at, call.args))
+
+    def with_texts(self, rewrite: Rewrite, place: Place) -> Self:
+        if not self.args:
+            return self
+        return self.model_copy(update={"args": rewrite_matchers(self.args, rewrite, (*place, "args"))})
 
     def questions(self, call: ToolCall) -> list[Question]:
         """List what to ask the judge about the arguments of a call that `fits`."""
@@ -122,6 +127,9 @@ class ToolsRequired(ListCheck[Annotated[RequiredCall, _by_name]]):
     def grade(self, turn: Turn) -> Iterator[Finding]:
         return grade_required_calls(self.root, turn.tool_calls)
 
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self.with_entries([each.with_texts(rewrite, (*place, n)) for n, each in enumerate(self.root)])
+
     def named_tools(self) -> Iterator[NamedTool]:
         return (NamedTool(entry.name, (n,), "required", entry.args) for n, entry in enumerate(self.root))
 
@@ -142,6 +150,9 @@ class ToolsForbidden(ListCheck[str]):
             calls = [call for call in turn.tool_calls if call.name == name]
             yield f"no call of {name}", describe_calls(calls) if calls else None
 
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self
+
     def named_tools(self) -> Iterator[NamedTool]:
         return (NamedTool(name, (n,), "forbidden") for n, name in enumerate(self.root))
 
@@ -156,6 +167,9 @@ class ToolsOrder(ListCheck[str]):
         names = (call.name for call in turn.tool_calls if call.accepted)
         held = all(name in names for name in self.root)
         yield f"calls of {', then '.join(self.root)}", None if held else describe_calls(turn.tool_calls)
+
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self
 
     def named_tools(self) -> Iterator[NamedTool]:
         return (NamedTool(name, (n,), "required") for n, name in enumerate(self.root))

@@ -11,6 +11,7 @@ from greenroom.core.jsonpath import json_path
 from greenroom.core.jsons import Json, JsonObject
 from greenroom.document.agent.agent import Agent
 from greenroom.document.base.strict import Address, Label, Strict
+from greenroom.document.checks.base import Place, Rewrite, TextKind, rewrite_strings
 from greenroom.document.datasets.operators import OPERATORS, Operator, ValueType, in_nfc, type_of, type_with_article
 from greenroom.document.datasets.output_paths import why_path_is_impossible
 
@@ -100,6 +101,11 @@ class Evaluation(Strict):
 
     def expecting(self, value: Json) -> Self:
         return self.model_copy(update={"expected": value})
+
+    def with_texts(self, rewrite: Rewrite, place: Place = ("expected",)) -> Self:
+        """Return the evaluation with every text in its expected value rewritten. `place` is where that value stands."""
+        kind: TextKind = "pattern" if self.operator == "matches" else "plain"
+        return self.expecting(rewrite_strings(self.expected, rewrite, place, kind)) if self.has_expected else self
 
     def value_in(self, output: JsonObject | None) -> Json:
         """Return the value at the evaluation's path, or ABSENT. Call it under `with_timeout`."""
