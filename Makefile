@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help frameworks cli openapi contract typescript-client elevenlabs-clients install demo dev test chaos installed lint format lock bench simulate-gate bench-capacity bench-console picture bench-datasets bench-messages bench-neighbours real-model
+.PHONY: help frameworks cli openapi contract typescript-client elevenlabs-clients install demo dev test chaos installed lint format lock bench simulate-gate simulate-reruns bench-capacity bench-console picture bench-datasets bench-messages bench-neighbours real-model
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-14s %s\n", $$1, $$2 }'
@@ -66,6 +66,9 @@ bench: install ## Measure the speed goals beside the peers. ARGS takes rows' nam
 
 simulate-gate: install ## Simulate the regression gate, and print the table of docs/regression-gate.md
 	$(BIN)/python -m benchmarks.regression_gate
+
+simulate-reruns: install ## Rerun seeded flaky agents through a real stack, and print the table of docs/reruns.md
+	$(BIN)/python -m benchmarks.reruns
 
 bench-capacity: install ## Time runs on a rate-limited provider, and starting and cancelling them
 	$(BIN)/python -m benchmarks.capacity

@@ -9,11 +9,12 @@ from math import comb
 from random import Random
 
 from greenroom.core import limits
-from greenroom.verdicts.regression import Estimate, Pair, Side, compare
+from greenroom.verdicts.regression import Counts, Estimate, Pair, Side, compare_with_earlier, counts_of
 
 MOST_THROUGH = 0.05
 LEAST_PASSED = 0.90
 JUST_ABOVE = 0.001
+RERUNS = 20
 
 PROFILES: dict[str, Callable[[Random], float]] = {
     "perfect": lambda _: 1.0,
@@ -34,9 +35,21 @@ def _side(rng: Random, rate: float, repeat: int) -> Side:
     return Side(passed, repeat - passed, repeat)
 
 
-def play(rng: Random, before: Sequence[float], after: Sequence[float], repeat: int, max_drop: float) -> Estimate:
-    rates = zip(before, after, strict=True)
-    return compare([Pair("", _side(rng, was, repeat), _side(rng, now, repeat)) for was, now in rates], max_drop)
+def play(
+    rng: Random,
+    before: Sequence[float],
+    after: Sequence[float],
+    repeat: int,
+    max_drop: float,
+    earlier: list[dict[str, Counts]] | None = None,
+) -> Estimate:
+    """Play one comparison, and add its counts to those of the `earlier` ones."""
+    earlier = [] if earlier is None else earlier
+    rates = enumerate(zip(before, after, strict=True))
+    pairs = [Pair(str(n), _side(rng, was, repeat), _side(rng, now, repeat)) for n, (was, now) in rates]
+    estimate = compare_with_earlier(pairs, earlier, max_drop)
+    earlier.append({pair.test: counts_of(pair) for pair in pairs})
+    return estimate
 
 
 def _dropped(rates: Sequence[float], drop: float) -> Iterator[list[float]]:
@@ -54,13 +67,15 @@ def _live(tests: int, profile: str, *seed: object) -> tuple[Random, list[float]]
     return rng, [PROFILES[profile](rng) for _ in range(tests)]
 
 
-def let_through(tests: int, profile: str, repeat: int, max_drop: float, runs: int) -> float:
-    """The share of runs in which a drop just above `max_drop` is found `no_worse`, for the worse of its two shapes."""
+def let_through(tests: int, profile: str, repeat: int, max_drop: float, runs: int, reruns: int = 0) -> float:
+    """Return how often a drop just above `max_drop` is ever found `no_worse`, for the worse of its two shapes."""
     rng, live = _live(tests, profile, repeat, max_drop)
-    return max(
-        sum(play(rng, live, after, repeat, max_drop).result == "no_worse" for _ in range(runs)) / runs
-        for after in _dropped(live, max_drop + JUST_ABOVE)
-    )
+
+    def gets_through(after: Sequence[float]) -> bool:
+        earlier: list[dict[str, Counts]] = []
+        return any(play(rng, live, after, repeat, max_drop, earlier).result == "no_worse" for _ in range(1 + reruns))
+
+    return max(sum(gets_through(after) for _ in range(runs)) / runs for after in _dropped(live, max_drop + JUST_ABOVE))
 
 
 def passed_as_advised(tests: int, profile: str, repeat: int, max_drop: float, runs: int) -> float | None:
@@ -69,17 +84,21 @@ def passed_as_advised(tests: int, profile: str, repeat: int, max_drop: float, ru
     None where under a quarter of the runs were advised repeats within the limit.
     """
     rng, live = _live(tests, profile, repeat, max_drop)
-    advised = (play(rng, live, live, repeat, max_drop).repeats_to_settle for _ in range(runs))
-    again = [play(rng, live, live, n, max_drop).result for n in advised if n and n <= limits.COMPARED_REPEATS]
+    again = []
+    for _ in range(runs):
+        earlier: list[dict[str, Counts]] = []
+        advised = play(rng, live, live, repeat, max_drop, earlier).repeats_to_settle
+        if advised and advised <= limits.COMPARED_REPEATS:
+            again.append(play(rng, live, live, advised, max_drop, earlier).result)
     return again.count("no_worse") / len(again) if 4 * len(again) >= runs else None
 
 
 def main(runs: int = 1000) -> int:
     print("| Tests | `max_drop` | Drops let through, at most | Unchanged agents passed, at least |\n|---|---|---|---|")
     held = True
-    for tests, max_drop in product((1, 2, 5, 20, 50), (0.05, 0.2)):
+    for tests, max_drop in product((1, 2, 5, 20), (0.05, 0.2)):
         cells = [(tests, profile, repeat, max_drop, runs) for profile in PROFILES for repeat in (1, 5, 40, 200)]
-        through = max(let_through(*cell) for cell in cells)
+        through = max(let_through(*cell, RERUNS) for cell in cells)
         passed = min((share for cell in cells if (share := passed_as_advised(*cell)) is not None), default=None)
         held &= through <= MOST_THROUGH and (passed is None or passed >= LEAST_PASSED)
         shown = "Over 200 repeats advised" if passed is None else f"{passed:.1%}"

@@ -193,12 +193,12 @@ async def test_under_the_regression_gate_only_the_drafts_trials_are_listed(shop,
     assert (own["status"], own["reason"]) == ("could_not_run", run["reason"])
     assert not await shop.gate_is_open()
 
-    settled = await shop.run(*ATTACHED, repeat_count=12)
-    assert statuses(settled) == ["passed"] * 24
-    assert [len(group.buckets[0].test_run_ids) for group in settled.result_groups] == [12, 12]
-    assert (await shop.convai.tests.invocations.list()).results[0].test_run_count == 24
+    settled = await shop.run(*ATTACHED, repeat_count=16)
+    assert statuses(settled) == ["passed"] * 32
+    assert [len(group.buckets[0].test_run_ids) for group in settled.result_groups] == [16, 16]
+    assert (await shop.convai.tests.invocations.list()).results[0].test_run_count == 32
     assert await shop.gate_is_open()
-    assert statuses(await shop.resubmit(settled, settled.test_runs[:1])) == ["passed"] * 24
+    assert statuses(await shop.resubmit(settled, settled.test_runs[:1])) == ["passed"] * 32
 
 
 async def test_invocations_are_named_filtered_and_paged(shop):

@@ -65,7 +65,7 @@ async def test_attaching_copies_with_the_path_and_loses_no_test(company, provide
     ]
 
 
-async def test_a_batch_neither_opens_nor_shuts_the_gate(company, provider):
+async def test_a_batch_never_opens_the_gate_and_shuts_it_only_on_a_test_of_the_draft(company, provider):
     async def batch(**request):
         return await company.finished(await company.call("POST /v1/agents/support/library/runs", request, 202))
 
@@ -75,8 +75,15 @@ async def test_a_batch_neither_opens_nor_shuts_the_gate(company, provider):
     assert (run["trials"]["passed"], run["content_hash"]) == (2, saved["content_hash"])
     await company.publish(status=409)
     await company.run()
-    provider.answers = [Reply("No")]
+    passing, provider.answers = provider.answers, [Reply("No")]
     assert (await batch(test_ids=ids))["status"] == "failed"
+    await company.publish(status=409)
+    provider.answers = passing
+    await company.run()
+    provider.answers = [Reply("No")]
+    other = await add(company, "other", "Elsewhere")
+    assert (await batch(test_ids=[other["id"]]))["status"] == "failed"
+    await company.call(f"DELETE /v1/tests/{other['id']}", status=204)
     assert (await company.publish())["gate"] == "passed"
     await add(company, "t", "No")
     run = await batch(folder_id="root", release="live")

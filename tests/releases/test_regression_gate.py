@@ -184,7 +184,9 @@ async def test_a_release_shows_that_it_was_found_worse_first(company, sides):
     run = await company.run(sides.agent("sloppy"))
     assert (await company.call(f"POST /v1/runs/{run['id']}/retry", status=409))["code"] == "nothing_to_retry"
     sides.sloppy.clear()
-    assert (await company.call(PUBLISH, sides.agent("sloppy")))["release"]["failed_runs"] == 1
+    results = [(await company.run(repeat=20))["regression"]["result"] for _ in range(3)]
+    assert results[-1] == "no_worse"
+    assert (await company.publish())["failed_runs"] == 1 + results.count("worse")
 
 
 async def test_a_comparison_that_was_stopped_says_what_stopped_it(company, sides, provider):

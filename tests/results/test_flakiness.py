@@ -52,7 +52,7 @@ async def test_stopping_early_saves_calls_and_changes_no_verdict(company, echo, 
     verdicts, calls = [], []
     for stop_early in (False, True):
         echo.script, before = {name: list(own) for name, own in answers.items()}, len(provider.received)
-        run = await company.run(echo.agent(*tests), stop_early=stop_early)
+        run = await company.run(echo.agent(*tests, prompt=f"Repeat. {stop_early}"), stop_early=stop_early)
         results = await company.items(f"/v1/runs/{run['id']}/tests")
         verdicts.append([run["status"], *(test["status"] for test in results)])
         calls.append(len(provider.received) - before)

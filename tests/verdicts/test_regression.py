@@ -9,7 +9,7 @@ import pytest
 from benchmarks.regression_gate import let_through, passed_as_advised
 from greenroom.core.jsons import dumps
 from greenroom.document.snapshots.fingerprints import shared_tests
-from greenroom.verdicts.regression import Pair, Side, compare
+from greenroom.verdicts.regression import Counts, Pair, Side, compare, compare_with_earlier
 from tests.support.tau_bench import RECORDINGS
 
 
@@ -34,6 +34,18 @@ def test_a_certain_drop_that_is_within_max_drop_is_no_worse():
 )
 def test_a_drop_just_above_max_drop_seldom_gets_through(tests, profile, repeat):
     assert let_through(tests, profile, repeat, 0.05, 500) <= 0.05
+
+
+@pytest.mark.parametrize("tests, profile, repeat", [(1, "coin", 40), (2, "mixed", 40)])
+def test_twenty_reruns_seldom_get_such_a_drop_through_either(tests, profile, repeat):
+    assert let_through(tests, profile, repeat, 0.05, 200, reruns=20) <= 0.05
+
+
+def test_earlier_comparisons_never_make_up_for_trials_with_no_verdict():
+    earlier = [{"t": Counts(200, 0, 200, 0)}] * 10
+    assert compare_with_earlier([Pair("t", Side(200, 0, 200), Side(200, 0, 200))], earlier, 0.05).result == "no_worse"
+    assert compare_with_earlier([Pair("t", Side(200, 0, 200), Side(180, 0, 200))], earlier, 0.05).result != "no_worse"
+    assert compare_with_earlier([Pair("t", Side(200, 0, 200), Side(140, 60, 200))], earlier, 0.05).result == "worse"
 
 
 @pytest.mark.parametrize("tests, profile, max_drop", [(1, "perfect", 0.2), (5, "mixed", 0.2), (20, "steady", 0.05)])
@@ -70,8 +82,10 @@ def test_only_what_is_played_and_graded_alike_is_shared():
         datasets = [{"name": "d", "cases": cases}, {"name": "graded", "evaluations": ["e"], "cases": cases[:1]}]
         return dumps({"tests": tests, "datasets": datasets, "evaluations": [{"name": "e", "path": path}]})
 
-    before = suite("$.a", 1, {"name": "a"}, {"name": "b", "turns": [1]})
-    after = suite("$.b", 2, {"name": "new"}, {"name": "b", "turns": [2]}, {"name": "a", "repeat": 3, "folder": "f"})
+    before = suite("$.a", 1, {"name": "a"}, {"name": "b", "turns": [{"user": "Hi"}]})
+    after = suite(
+        "$.b", 2, {"name": "new"}, {"name": "b", "turns": [{"user": "Bye"}]}, {"name": "a", "repeat": 3, "folder": "f"}
+    )
     assert shared_tests(before, after) == {"a", "d/same"}
 
 

@@ -14,7 +14,7 @@ from greenroom.document.base.strict import Strict
 from greenroom.document.datasets.datasets import Case, CaseTest, Dataset
 from greenroom.document.datasets.evaluations import Evaluation
 from greenroom.document.gate import GateSettings
-from greenroom.document.tests.kinds import Test, read_test
+from greenroom.document.tests.kinds import Script, Test, read_test
 
 
 def _first_numbers(tests: int, sizes: Iterable[int]) -> list[int]:
@@ -45,6 +45,16 @@ class Suite(Strict):
     def verdict_count(self) -> int:
         """How many verdicts a full run has: one for each test, and one for each dataset that is not `report_only`."""
         return len(self.tests) + sum(not dataset.report_only for dataset in self.datasets)
+
+    @property
+    def has_checks(self) -> bool:
+        """Whether a test or a dataset that counts has a written check, beyond those that every turn has."""
+        counted = [dataset for dataset in self.datasets if not dataset.report_only]
+        return (
+            any(not isinstance(test, Script) for test in self.tests)
+            or any(dataset.evaluations for dataset in counted)
+            or any(expect.checks_something for each in (*self.tests, *counted) for _, expect in each.expectations())
+        )
 
     def all_cases(self) -> list[ChosenCases]:
         firsts = _first_numbers(len(self.tests), (len(dataset.cases) for dataset in self.datasets))

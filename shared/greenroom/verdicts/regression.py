@@ -2,15 +2,18 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
-from math import sqrt
+from math import ceil, sqrt
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 Result = Literal["no_worse", "worse", "inconclusive"]
 
-_Z = 1.96
+_FIRST_Z = 1.96
+_RISK_OF_RERUNS = 0.02
+"""The chance of letting a drop through that all comparisons after the first share. The first has about 2.5%."""
 _Z_POWER = 1.645
 """Repeats are recommended for a 95% chance, so that 90% holds although the variance is itself estimated."""
 _MOST_RECOMMENDED = 1_000_000
@@ -75,7 +78,13 @@ def _with_weights(pairs: Sequence[Pair]) -> _WeightedPairs:
     return [(1 / (units * cases.get(pair.dataset, 1)), pair) for pair in pairs]
 
 
-def _interval_end(weighed: _WeightedPairs, *, upper: bool) -> float:
+def _z_for(number: int) -> float:
+    """Return the width, in standard errors, of the interval of the `number`th comparison of the same two agents."""
+    # The shares 1/2, 1/6, 1/12 and so on add up to 1, however many comparisons there are.
+    return _FIRST_Z if number == 1 else -NormalDist().inv_cdf(_RISK_OF_RERUNS / (number * (number - 1)))
+
+
+def _interval_end(weighed: _WeightedPairs, z: float, *, upper: bool) -> float:
     """Return one end of the interval, counting unjudged trials so that no verdict on them could go beyond it."""
     drop = variance = step = 0.0
     for weight, (_, before, after, _) in weighed:
@@ -83,14 +92,14 @@ def _interval_end(weighed: _WeightedPairs, *, upper: bool) -> float:
         repeats = min(before.planned, after.planned)
         drop += weight * (was - now)
         # Without z²/n², a test that passed every time would seem to have no variance at all.
-        own = was * (1 - was) / before.planned + now * (1 - now) / after.planned + (_Z / repeats) ** 2
+        own = was * (1 - was) / before.planned + now * (1 - now) / after.planned + (z / repeats) ** 2
         variance += weight**2 * own
         step = max(step, weight / repeats)
-    margin = _Z * sqrt(variance) + step / 2
+    margin = z * sqrt(variance) + step / 2
     return min(drop + margin, 1.0) if upper else max(drop - margin, -1.0)
 
 
-def _repeats_to_settle(weighed: _WeightedPairs, max_drop: float) -> int | None:
+def _repeats_to_settle(weighed: _WeightedPairs, max_drop: float, z: float) -> int | None:
     seen = one_more = squares = 0.0
     for weight, (_, before, after, _) in weighed:
         passed, judged = before.passed + after.passed, before.judged + after.judged
@@ -102,7 +111,7 @@ def _repeats_to_settle(weighed: _WeightedPairs, max_drop: float) -> int | None:
     heaviest = max(weight for weight, _ in weighed)
 
     def is_enough(n: int) -> bool:
-        margin = _Z * sqrt(variance / n + squares * (_Z / n) ** 2) + heaviest / (2 * n)
+        margin = z * sqrt(variance / n + squares * (z / n) ** 2) + heaviest / (2 * n)
         return margin + _Z_POWER * sqrt(variance / n) <= max_drop
 
     played = min(min(pair.before.judged, pair.after.judged) for _, pair in weighed)
@@ -113,12 +122,15 @@ def _repeats_to_settle(weighed: _WeightedPairs, max_drop: float) -> int | None:
     return enough if enough > played else 2 * played
 
 
-def compare(pairs: Sequence[Pair], max_drop: float) -> Estimate:
-    """Estimate the drop. It is never `no_worse` if there are no tests, or if one was not judged on both sides."""
+def compare(pairs: Sequence[Pair], max_drop: float, z: float = _FIRST_Z, next_z: float = _FIRST_Z) -> Estimate:
+    """Estimate the drop. It is never `no_worse` if there are no tests, or if one was not judged on both sides.
+
+    `z` is the width of this interval, and `next_z` that of a later comparison, for which repeats are advised.
+    """
     if not pairs:
         return Estimate("inconclusive", None, (-1.0, 1.0), None, [])
     weighed = _with_weights(pairs)
-    lower, upper = _interval_end(weighed, upper=False), _interval_end(weighed, upper=True)
+    lower, upper = _interval_end(weighed, z, upper=False), _interval_end(weighed, z, upper=True)
     rates = [
         (weight, test, before.passed / before.judged, after.passed / after.judged)
         for weight, (test, before, after, _) in weighed
@@ -129,8 +141,48 @@ def compare(pairs: Sequence[Pair], max_drop: float) -> Estimate:
         result = "no_worse"
     drop = sum(w * (was - now) for w, _, was, now in rates) / sum(each[0] for each in rates) if rates else None
     worst = nlargest(_WORST_SHOWN, (each for each in rates if each[2] > each[3]), lambda e: e[0] * (e[2] - e[3]))
-    repeats = _repeats_to_settle(weighed, max_drop) if result == "inconclusive" else None
+    repeats = _repeats_to_settle(weighed, max_drop, next_z) if result == "inconclusive" else None
     return Estimate(result, drop, (lower, upper), repeats, [WorseTest(*each[1:]) for each in worst])
+
+
+class Counts(NamedTuple):
+    """The judged trials of one test in one comparison."""
+
+    passed_before: int
+    failed_before: int
+    passed_after: int
+    failed_after: int
+
+
+def counts_of(pair: Pair) -> Counts:
+    return Counts(pair.before.passed, pair.before.failed, pair.after.passed, pair.after.failed)
+
+
+def _pooled_side(side: Side, passed: int, failed: int) -> Side:
+    """Add earlier trials. The share that has no verdict stays this run's, so that pooling cannot dilute it."""
+    if not side.judged:
+        return side
+    planned = ceil((side.judged + passed + failed) * side.planned / side.judged)
+    return Side(side.passed + passed, side.failed + failed, planned)
+
+
+def compare_with_earlier(pairs: Sequence[Pair], earlier: Sequence[Mapping[str, Counts]], max_drop: float) -> Estimate:
+    """Estimate the drop from this comparison and the earlier ones of the same two agents, each given by test name.
+
+    A run that is `worse` by itself is reported so, since a model that has changed must not hide behind its past.
+    """
+    z, next_z = _z_for(len(earlier) + 1), _z_for(len(earlier) + 2)
+    alone = compare(pairs, max_drop, z, next_z)
+    if not earlier or alone.result == "worse":
+        return alone
+    pooled = []
+    for pair in pairs:
+        past = [each[pair.test] for each in earlier if pair.test in each]
+        total = Counts(*map(sum, zip(Counts(0, 0, 0, 0), *past, strict=True)))
+        before = _pooled_side(pair.before, total.passed_before, total.failed_before)
+        after = _pooled_side(pair.after, total.passed_after, total.failed_after)
+        pooled.append(pair._replace(before=before, after=after))
+    return compare(pooled, max_drop, z, next_z)
 
 
 def describe_estimate(estimate: Estimate, max_drop: float) -> str:

@@ -1,4 +1,4 @@
-"""Fingerprints show whether a test or case with the same name is the same in two suites."""
+"""Fingerprints show whether a test, a case or an agent is played the same in two documents."""
 
 from hashlib import sha256
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from greenroom.core.jsons import Json, JsonObject, dumps, loads
 from greenroom.document.datasets.datasets import case_name
 from greenroom.document.snapshots.snapshot import canonical
 
-_NOT_PLAYED = frozenset({"folder", "description", "repeat", "min_pass_rate", "min_case_rate", "report_only"})
+_NOT_PLAYED = frozenset({"name", "folder", "description", "repeat", "min_pass_rate", "min_case_rate", "report_only"})
 
 
 class Fingerprint(NamedTuple):
@@ -49,24 +49,26 @@ def _digest(value: Json) -> str:
 def fingerprints(suite_part: bytes) -> dict[str, Fingerprint]:
     """Return the fingerprint of each test and case, by name. It covers the evaluations that the test uses."""
     suite = loads(suite_part)
-    evaluations = {each["name"]: _digest(each) for each in suite.get("evaluations", ())}
+    evaluations = {each["name"]: _digest(each | {"description": None}) for each in suite.get("evaluations", ())}
 
     def split(entry: JsonObject) -> tuple[Json, JsonObject]:
         named = sorted(_evaluations_named(entry) & evaluations.keys()) if evaluations else []
         rest = {key: entry.pop(key) for key in _NOT_PLAYED.intersection(entry)}
+        for part in (*entry.get("turns", ()), *entry.get("mocks", ())):
+            part.pop("description", None)
         return [entry, [evaluations[name] for name in named]], rest
 
     found = {}
     for test in suite.get("tests", ()):
         played, rest = split(test)
-        found[test["name"]] = Fingerprint(None, dumps(played), rest)
+        found[rest["name"]] = Fingerprint(None, dumps(played), rest)
     for dataset in suite.get("datasets", ()):
         cases = dataset.pop("cases", ())
         played, rest = split(dataset)
         shared = _digest(played)
         for case in cases:
             written = dumps([shared, case.get("variables", {}), case.get("expected", {})])
-            found[case_name(dataset["name"], case["name"])] = Fingerprint(dataset["name"], written, rest)
+            found[case_name(rest["name"], case["name"])] = Fingerprint(rest["name"], written, rest)
     return found
 
 
@@ -83,3 +85,23 @@ def shared_tests(before: bytes, after: bytes) -> set[str]:
 def digests_of_tests(suite_part: bytes) -> dict[str, bytes]:
     """Return, for each test and case, a digest of what one trial of it plays and checks."""
     return {name: sha256(canonical(loads(each.played))).digest() for name, each in fingerprints(suite_part).items()}
+
+
+def pooled_datasets(suite_part: bytes) -> dict[str, int]:
+    """Return the number of cases in each dataset that counts for the gate and allows some of them to fail."""
+    return {
+        each["name"]: len(each.get("cases", ()))
+        for each in loads(suite_part).get("datasets", ())
+        if each.get("min_case_rate", 1) < 1 and not each.get("report_only")
+    }
+
+
+def digest_of_behaviour(agent_part: bytes) -> bytes:
+    """Return a digest of the agent, without the fields that cannot change how it does on a test."""
+    agent = loads(agent_part)
+    models = [agent.get(name) or {} for name in ("model", "judge_model", "user_model", "remote")]
+    steps = [step for tool in agent.get("tools", ()) for step in tool.get("steps", ())]
+    for part in (agent, *models, *steps):
+        for name in ("$schema", "description", "credential", "max_concurrency"):
+            part.pop(name, None)
+    return sha256(canonical(agent)).digest()

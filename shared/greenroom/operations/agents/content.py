@@ -5,14 +5,16 @@ of the draft.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Fault
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.parsing import Parsed
 from greenroom.document.agent.agent import Agent
+from greenroom.document.datasets.datasets import case_name
 from greenroom.document.gate import AgainstLive
+from greenroom.document.snapshots.fingerprints import digest_of_behaviour, digests_of_tests
 from greenroom.document.snapshots.snapshot import Snapshot
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.tests.kinds import Test
@@ -24,9 +26,10 @@ from greenroom.operations.companies.secrets import secret_states
 from greenroom.store.agents import agents
 from greenroom.store.agents.agents import StoredAgent
 from greenroom.store.base.database import Sql
-from greenroom.store.runs import gates, regressions
+from greenroom.store.runs import failure_history, gates, regressions
 from greenroom.store.runs.regressions import Regression
-from greenroom.verdicts.gate import Gate, GateRecord, gate_for
+from greenroom.verdicts.gate import Gate, GateRecord, UnclearedFailure, gate_for
+from greenroom.verdicts.reruns import History
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,7 @@ class Content:
     content_hash: str
     agent: Agent
     suite: Suite
+    agent_part: bytes
     suite_part: bytes
     source: int | Snapshot
     """The stored snapshot's id, or a snapshot that may not be stored yet."""
@@ -43,13 +47,25 @@ async def stored_content(caller: Caller, snapshot: int, content_hash: str) -> Co
     db = caller.services.db
     opened, part = await caller.services.snapshots.open(db, snapshot), await agents.suite_part(db, snapshot)
     suite = await offload(len(part), lambda: Suite.model_validate(loads(part)))
-    return Content(content_hash=content_hash, agent=opened.agent, suite=suite, suite_part=part, source=snapshot)
+    return Content(
+        content_hash=content_hash,
+        agent=opened.agent,
+        suite=suite,
+        agent_part=opened.part,
+        suite_part=part,
+        source=snapshot,
+    )
 
 
 async def posted_content(caller: Caller, agent: StoredAgent | None, document: Parsed) -> Content:
     snapshot, typed = await snapshot_document(caller, agent, document)
     return Content(
-        content_hash=snapshot.content_hash, agent=typed, suite=typed, suite_part=snapshot.suite_part, source=snapshot
+        content_hash=snapshot.content_hash,
+        agent=typed,
+        suite=typed,
+        agent_part=snapshot.agent_part,
+        suite_part=snapshot.suite_part,
+        source=snapshot,
     )
 
 
@@ -107,7 +123,7 @@ def against_live_for(agent: StoredAgent | None, content: Content) -> AgainstLive
     return content.suite.gate.against_live
 
 
-async def regression_gate(sql: Sql, agent: StoredAgent, snapshot: int | None) -> tuple[Gate, Regression | None]:
+async def _regression_gate(sql: Sql, agent: StoredAgent, snapshot: int | None) -> tuple[Gate, Regression | None]:
     """Return the gate that the comparison with the live release gives, and that comparison.
 
     Only a comparison with the release that is live now counts, whichever was live when the runs were made.
@@ -119,6 +135,33 @@ async def regression_gate(sql: Sql, agent: StoredAgent, snapshot: int | None) ->
     return Gate(found.result == "no_worse", f"The run {run_id} compared it. {found.summary}", run_id), found
 
 
+async def find_histories(sql: Sql, agent: int, content: Content) -> dict[str, History]:
+    """Return, by name, the history of each test and case that counts and that this same agent has failed."""
+    digest = await offload(len(content.agent_part), lambda: digest_of_behaviour(content.agent_part))
+    if not (histories := await failure_history.read_histories(sql, agent, digest)):
+        return {}
+    digests = await offload(len(content.suite_part), lambda: digests_of_tests(content.suite_part))
+    for dataset in content.suite.datasets:
+        for case in dataset.cases if dataset.report_only else ():
+            del digests[case_name(dataset.name, case.name)]
+    return {name: histories[digest] for name, digest in digests.items() if digest in histories}
+
+
+async def _find_uncleared_failure(sql: Sql, agent: int, content: Content) -> UnclearedFailure | None:
+    histories = (await find_histories(sql, agent, content)).items()
+    return next((UnclearedFailure(name, each.last_failed_run) for name, each in histories if each.failed_runs), None)
+
+
+async def _live_is_tested(sql: Sql, agent: StoredAgent | None, content: Content) -> bool:
+    """Return whether the live release has tests where the content has none, or written checks where it has none."""
+    if not (agent and agent.live and agent.live_test_count) or content.suite.has_checks:
+        return False
+    if not content.suite.verdict_count:
+        return True
+    part = await agents.suite_part(sql, agent.live)
+    return await offload(len(part), lambda: Suite.model_validate(loads(part)).has_checks)
+
+
 async def evaluate_gate(
     sql: Sql, agent: StoredAgent | None, content: Content
 ) -> tuple[Gate, GateRecord, Regression | None]:
@@ -128,12 +171,16 @@ async def evaluate_gate(
     gate = gate_for(
         record,
         has_tests=bool(content.suite.verdict_count),
-        live_has_tests=bool(agent and agent.live_test_count),
+        has_checks=content.suite.has_checks,
+        live_is_tested=await _live_is_tested(sql, agent, content),
+        uncleared=await _find_uncleared_failure(sql, agent.id, content) if agent and record.passed else None,
         untestable=untestable_reasons(content.agent),
     )
     if agent is None or against_live_for(agent, content) is None:
         return gate, record, None
-    comparison_gate, regression = await regression_gate(sql, agent, snapshot)
+    comparison_gate, regression = await _regression_gate(sql, agent, snapshot)
     # A failed test is the best reason to give. Without one, a failed comparison says more than "nothing has passed".
     prefer_comparison = regression and not comparison_gate.open and gate.run_id is None
-    return comparison_gate if gate.open or prefer_comparison else gate, record, regression
+    if gate.open or prefer_comparison:
+        gate = replace(comparison_gate, untested=gate.untested)
+    return gate, record, regression

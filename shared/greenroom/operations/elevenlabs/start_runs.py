@@ -145,7 +145,8 @@ async def _plan_runs(
             ready = await _prepare(
                 caller, content, {n: repeats[ids[n]] for n in sorted(names)}, may_count=counts_for_gate
             )
-            ready = await add_live_comparison(caller, agent, ready)
+            # A resubmission replaces trials one for one.
+            ready = await add_live_comparison(caller, agent, replace(ready, exact_repeats=not may_count))
             test_ids = [ids[test.name] for test in ready.plan.tests]
             tests: list[InvocationTest] = [
                 {**chosen[ids[test.name]], "test_name": test.name, "test_type": _TEST_TYPES.get(test.type, "llm")}

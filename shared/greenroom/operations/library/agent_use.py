@@ -140,7 +140,7 @@ def _name_tests_in_faults(tests: Sequence[JsonObject]) -> Iterator[None]:
 
 @needs("runs:write")
 async def run_batch(caller: Caller, name: str, request: BatchRequest) -> Run:
-    """Run library tests on an agent. The run neither opens nor shuts a gate. Tests that share a name are numbered."""
+    """Run library tests on an agent. The run never opens a gate. Tests that share a name are numbered."""
     db = caller.services.db
     agent = await find_agent(caller, db, name)
     tests: list[JsonObject] = []

@@ -8,10 +8,9 @@ from pydantic import AfterValidator, Field
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Conflict, Fault, NotFound
 from greenroom.core.json_shape import JsonShape
-from greenroom.core.jsons import JsonObject, loads
+from greenroom.core.jsons import JsonObject
 from greenroom.document.base.strict import Label, Strict, Text
 from greenroom.document.document import Document
-from greenroom.document.gate import weakened_settings
 from greenroom.document.snapshots.snapshot import SuiteChanges, suite_changes
 from greenroom.operations.agents.agents import find_agent
 from greenroom.operations.agents.content import (
@@ -20,7 +19,6 @@ from greenroom.operations.agents.content import (
     find_all_errors,
     find_errors,
     refuse_config_errors,
-    regression_gate,
     store_snapshot,
     stored_content,
 )
@@ -100,12 +98,6 @@ async def changes_since(sql: Sql, earlier: int | None, content: Content) -> Suit
     return await offload(len(before) + len(content.suite_part), lambda: suite_changes(before, content.suite_part))
 
 
-async def _add_loosened_gate(sql: Sql, live: int, content: Content, changes: SuiteChanges) -> SuiteChanges:
-    before, after = await agents.suite_part(sql, live), content.suite_part
-    loosened_rules = await offload(len(before) + len(after), lambda: weakened_settings(loads(before), loads(after)))
-    return SuiteChanges(list(dict.fromkeys([*loosened_rules, *changes.dropped])), changes.changed)
-
-
 async def _emit_release_event(caller: Caller, sql: Sql, event: EventType, agent: StoredAgent, release: Release) -> None:
     """Queue a release's event for webhooks. `agent` is as it was before the change."""
     data = ReleaseChange(agent=agent.name, release=release, previous_release_id=agent.live_release_id, by=caller.name)
@@ -131,11 +123,7 @@ async def release_content(
     if not gate.open and force_reason is None:
         detail = f"{gate.reason} Publish after a full run has passed, or give a `force_reason`."
         raise Conflict("tests_required", detail, gate=gate)
-    how: ReleaseGate = "forced" if not gate.open else "passed" if gate.run_id else "untested"
-    previous = await releases.find_release(sql, agent.id, "latest")
-    changes = await changes_since(sql, previous.snapshot if previous else None, content)
-    if previous and agent.live and previous.snapshot != agent.live:
-        changes = await _add_loosened_gate(sql, agent.live, content, changes)
+    how: ReleaseGate = "forced" if not gate.open else "untested" if gate.untested else "passed"
     new = NewRelease(
         snapshot=await store_snapshot(caller, sql, agent, content),
         gate=how,
@@ -143,7 +131,7 @@ async def release_content(
         force_reason=force_reason,
         published_by=caller.name,
         record=record,
-        changes=changes,
+        changes=await changes_since(sql, agent.live, content),
         regression=regression,
     )
     release_id = await releases.add_release(sql, agent.id, new)
@@ -181,17 +169,11 @@ async def publish(caller: Caller, name: str, request: PublishRequest) -> Publish
     return published
 
 
-async def _require_no_worse(sql: Sql, agent: StoredAgent, waiting: StoredRelease) -> None:
-    """Check a release that was never live against today's live one, since its gate compared it with an earlier one.
-
-    A rollback, to a release that has been live, is never refused.
-    """
-    release = waiting.release
-    if waiting.never_live and release.gate == "passed" and release.regression and agent.live != waiting.snapshot:
-        gate, _ = await regression_gate(sql, agent, waiting.snapshot)
-        if not gate.open:
-            detail = f"{gate.reason} Run its content again first, or publish it with a `force_reason`."
-            raise Conflict("tests_required", detail, gate=gate)
+async def _require_open_gate(sql: Sql, agent: StoredAgent, content: Content) -> None:
+    gate, _, _ = await evaluate_gate(sql, agent, content)
+    if not gate.open and agent.live_hash != content.content_hash:
+        detail = f"{gate.reason} It was never live, so run its content again, or publish it with a `force_reason`."
+        raise Conflict("tests_required", detail, gate=gate)
 
 
 @needs("automation:admin")
@@ -205,12 +187,16 @@ async def activate_release(caller: Caller, name: str, request: ActivateRequest) 
     refuse_config_errors(
         await find_errors(caller, (await caller.services.snapshots.open(db, found.snapshot)).agent, (), 0)
     )
+    # Going live for the first time needs the gate to be open still, unless force waived it. A rollback never does.
+    needs_gate = found.never_live and found.release.gate != "forced"
+    content = await stored_content(caller, found.snapshot, found.release.content_hash) if needs_gate else None
     async with caller.services.transaction() as sql:
         agent = await find_agent(caller, sql, name, lock=True)
         if agent.live_release_id != request.expected_live_release_id:
             detail = f"Release {agent.live_release_number} is live, not the one that you named. Review it first."
             raise Conflict("live_changed", detail, live_release_id=agent.live_release_id)
-        await _require_no_worse(sql, agent, await find_release(sql, agent, request.release_id))
+        if content:
+            await _require_open_gate(sql, agent, content)
         await releases.set_live(sql, agent.id, request.release_id)
         release = (await find_release(sql, agent, request.release_id)).release
         if release.id != agent.live_release_id:

@@ -18,7 +18,7 @@ from greenroom.store.base.signals import wait_for_event
 from greenroom.store.runs import runs
 from greenroom.store.runs.early_stopping import Saved
 from greenroom.store.runs.regressions import Regression
-from greenroom.store.runs.runs import StoredRun
+from greenroom.store.runs.runs import ExtraRepeats, StoredRun
 from greenroom.verdicts.failure_groups import Grouping
 from greenroom.verdicts.ratings import Ratings, ratings_from
 from greenroom.verdicts.status import VERDICTS, Status
@@ -65,6 +65,8 @@ class Run:
     """Its own. The live release's are counted in `regression`, and their spending in `usage`."""
     regression: Regression | None
     """The comparison with the live release, where the gate asks for one. A run passes only if it is `no_worse`."""
+    extra_repeats: ExtraRepeats | None
+    """Why it plays some tests more often than they ask, if it does."""
     usage: Usage
     saved: Saved | None
     """What `stop_early` has spared. Those trials count as `skipped`. None without it."""
@@ -115,6 +117,7 @@ def present_run(run: StoredRun, to: Caller | None = None) -> Run:
         tests=Counts(run.test_count, run.test_count - sum(tests.values()), **tests),
         trials=_own_trials(run),
         regression=run.regression,
+        extra_repeats=run.extra_repeats,
         usage=run.usage,
         saved=Saved(run.saved_trials, run.saved_tokens) if run.options.stop_early else None,
         pass_all_k=run.pass_all_k,

@@ -14,6 +14,7 @@ from greenroom.store.base import trial_ids
 from greenroom.store.base.database import Sql
 from greenroom.store.runs import datasets, runs
 from greenroom.store.runs.runs import StoredRun, StoredTrial
+from greenroom.verdicts.reruns import explain_repeats
 from greenroom.verdicts.statistics import Badge, badge, pass_rate_interval
 from greenroom.verdicts.status import Status, Tally
 
@@ -56,6 +57,8 @@ class TestResult:
     buckets: list[Bucket]
     dataset: str | None = None
     """The dataset, if the test is a case. The run counts that dataset's verdict, and not the case's."""
+    repeat_reason: str | None = None
+    """What is asked of it because it failed in earlier runs of the same agent."""
 
     @property
     def due(self) -> int:
@@ -118,6 +121,9 @@ def _summarise_test(run: StoredRun, trials: list[StoredTrial], datasets: Mapping
         seconds=round(sum(trial.seconds or 0 for trial in trials), 6),
         buckets=group_into_buckets(run, trials),
         dataset=datasets.get(first.dataset),
+        repeat_reason=explain_repeats(first.earlier_failures, planned=first.planned, needed=first.needed)
+        if first.earlier_failures
+        else None,
     )
 
 

@@ -14,6 +14,7 @@ from greenroom.operations.base.services import Services
 from greenroom.operations.results.run_results import present_run
 from greenroom.operations.runs import regression_progress
 from greenroom.operations.runs.probe_findings import conclude_probe
+from greenroom.operations.runs.reruns import record_history
 from greenroom.store.base import trial_ids
 from greenroom.store.base.database import Sql
 from greenroom.store.results import ratings
@@ -208,6 +209,7 @@ class RunChange:
             await conclude_probe(sql, run, cancelled=self._cancelled)
             return
         await ratings.count_evaluations(sql, run.id)
+        await record_history(sql, run, datasets)
         estimate = pass_all_k_when_stopped if run.options.stop_early else pass_all_k
         run.pass_all_k = estimate(merge_tallies(tallies, without=(each for each in datasets if each.report_only)))
         run.status = run_verdict(statuses, cancelled=self._cancelled)

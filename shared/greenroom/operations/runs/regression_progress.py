@@ -1,18 +1,20 @@
 """Counts the live release's trials in a run, and applies the comparison to the run's verdict and to the gate."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from greenroom.core import limits
 from greenroom.core.concurrency import offload
+from greenroom.document.snapshots.fingerprints import digests_of_tests
+from greenroom.store.agents import agents
 from greenroom.store.base import trial_ids
 from greenroom.store.base.database import Sql
 from greenroom.store.runs import regressions
 from greenroom.store.runs.queue import TrialEnding
 from greenroom.store.runs.regressions import Regression
 from greenroom.store.runs.runs import StoredRun, Unplayed
-from greenroom.verdicts.regression import Estimate, compare, describe_estimate
+from greenroom.verdicts.regression import Counts, Estimate, Pair, compare_with_earlier, counts_of, describe_estimate
 from greenroom.verdicts.status import VERDICTS
 
 PLAYING = "The comparison is made when the run ends."
@@ -51,9 +53,30 @@ def _advice(estimate: Estimate) -> str:
     return f"{limits.COMPARED_REPEATS} repeats may not settle it: add tests, or raise `max_drop`."
 
 
+async def _earlier_counts(sql: Sql, run: StoredRun, release_id: str, pairs: Sequence[Pair]) -> list[dict[str, Counts]]:
+    """Remember this comparison, and return the earlier ones of the same agent and release, by today's test names."""
+    if run.agent_digest is None:
+        return []
+    part = await agents.suite_part(sql, run.snapshot)
+    digests = await offload(len(part), lambda: digests_of_tests(part))
+    # Tests that differ only in name each have trials of their own, so each has a key of its own.
+    seen, keys = Counter[bytes](), {}
+    for pair in pairs:
+        seen[digest := digests[pair.test]] += 1
+        keys[pair.test] = f"{digest.hex()}/{seen[digest]}"
+    counts = {keys[pair.test]: counts_of(pair) for pair in pairs if pair.before.judged or pair.after.judged}
+    earlier = await regressions.exchange_counts(
+        sql, counts, agent=run.agent, agent_digest=run.agent_digest, release_id=release_id, run=run.id
+    )
+    named = ({name: each[key] for name, key in keys.items() if key in each} for each in earlier)
+    return [each for each in named if each]
+
+
 async def _compare_with_live(sql: Sql, run: StoredRun, planned: Regression) -> Regression:
     pairs = await regressions.pairs(sql, run.id)
-    estimate = await offload(200 * len(pairs), lambda: compare(pairs, planned.max_drop))
+    earlier = await _earlier_counts(sql, run, planned.release_id, pairs)
+    size = 200 * len(pairs) * (1 + len(earlier))
+    estimate = await offload(size, lambda: compare_with_earlier(pairs, earlier, planned.max_drop))
     trouble = await regressions.find_live_error(sql, run.id)
     cut_short = run.unplayed or run.status == "cancelled" or (trouble and trouble[0] == "credential")
     if cut_short and estimate.result == "no_worse":
@@ -62,6 +85,8 @@ async def _compare_with_live(sql: Sql, run: StoredRun, planned: Regression) -> R
         f"{_FOUND[estimate.result]} release {planned.release_number}.",
         describe_estimate(estimate, planned.max_drop),
     ]
+    if earlier:
+        said.append(f"This is comparison {len(earlier) + 1} of the two, and the earlier ones count too.")
     if estimate.result == "inconclusive":
         unjudged = sum(side.planned - side.judged for pair in pairs for side in (pair.before, pair.after))
         said.append(f"Trials with no verdict: {unjudged:,}. Retry the run." if unjudged else _advice(estimate))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from greenroom.core.concurrency import offload
 from greenroom.core.errors import Conflict, Fault, NotFound
 from greenroom.document.agent.agent import Agent
+from greenroom.document.snapshots.fingerprints import digest_of_behaviour
 from greenroom.document.tests.kinds import Simulation
 from greenroom.document.validation.configuration import untestable_reasons
 from greenroom.operations.agents.agents import find_agent, lock_or_create
@@ -23,6 +24,7 @@ from greenroom.operations.results.run_results import Run, find_run, present_run
 from greenroom.operations.runs import progress
 from greenroom.operations.runs.planning import Plan, RunRequest, plan_run
 from greenroom.operations.runs.regression_plan import LiveSide, plan_live_side
+from greenroom.operations.runs.reruns import raise_repeats
 from greenroom.store.agents import agents
 from greenroom.store.agents.agents import StoredAgent
 from greenroom.store.base.database import Sql
@@ -41,11 +43,15 @@ class ReadyRun:
     """The snapshot whose agent plays the tests, where it is not the content's own."""
     max_running: int | None
     is_remote: bool
+    agent_digest: bytes | None = field(default=None, kw_only=True)
+    """The digest of the agent that plays, under which its failures are remembered. A probe has none."""
     probe: Probe | None = field(default=None, kw_only=True)
     """A probe's agents, which play in place of the content's own."""
     live: LiveSide | None = None
     waits_turn: bool = False
     """Whether the run is queued, rather than refused, if the agent is busy."""
+    exact_repeats: bool = False
+    """Whether it plays just the trials that were planned, and no more for tests that have failed before."""
 
     @property
     def counts_for_gate(self) -> bool:
@@ -73,10 +79,19 @@ async def prepare_run(
 ) -> ReadyRun:
     services, suite, size = caller.services, content.suite, len(content.suite_part)
     plan = await offload(size, lambda: plan_run(suite, request))
-    player = (await services.snapshots.open(services.db, other_agent)).agent if other_agent else content.agent
+    opened = await services.snapshots.open(services.db, other_agent) if other_agent else None
+    player, part = (opened.agent, opened.part) if opened else (content.agent, content.agent_part)
     errors = await find_errors(caller, player, plan.chosen_tests, size, suite, plan.chosen_cases)
     refuse_config_errors([*errors, *(Fault("", reason) for reason in untestable_reasons(player))])
-    return ReadyRun(content, request, plan, other_agent, max_concurrent_trials(plan, player), player.remote is not None)
+    return ReadyRun(
+        content=content,
+        request=request,
+        plan=plan,
+        other_agent=other_agent,
+        max_running=max_concurrent_trials(plan, player),
+        is_remote=player.remote is not None,
+        agent_digest=await offload(len(part), lambda: digest_of_behaviour(part)),
+    )
 
 
 def max_concurrent_trials(plan: Plan, *players: Agent) -> int | None:
@@ -123,20 +138,26 @@ async def enqueue(
     if check is None:  # A `check` ends as `out_of_budget` with no call made, so that it has a report to answer with.
         await require_budget(sql, caller.company)
     snapshot = await store_snapshot(caller, sql, agent, ready.content)
+    plays_own_agent = ready.other_agent in (None, snapshot) and ready.probe is None
+    plan, extra_repeats = ready.plan, None
+    if plays_own_agent and plan.is_full and not ready.exact_repeats:
+        plan, extra_repeats = await raise_repeats(sql, agent.id, ready.content, plan)
     new = runs.NewRun(
         company=caller.company,
         agent=agent.id,
         snapshot=snapshot,
         arm=ready.other_agent or snapshot,
-        tests=ready.plan.tests,
+        tests=plan.tests,
         options=ready.options,
         counts_for_gate=ready.counts_for_gate,
-        can_shut_gate=ready.other_agent is None and ready.probe is None,
+        can_shut_gate=plays_own_agent,
         max_running=ready.max_running,
         admitted=active is None,
         started_by=caller.name,
         check=check,
-        datasets=ready.plan.datasets,
+        datasets=plan.datasets,
+        agent_digest=ready.agent_digest,
+        extra_repeats=extra_repeats,
         regression=ready.live.regression if ready.live else None,
         live_tests=ready.live.tests if ready.live else (),
     )

@@ -30,7 +30,7 @@ class Release:
     """Runs of this content that had a failed test, or were `worse`, before it was published."""
     retried_runs: int
     tests_dropped: list[str]
-    """Since the release before, as are `tests_changed`."""
+    """Against the release that was live when it was published, as are `tests_changed`."""
     tests_changed: list[str]
     created_at: datetime
     rolled_back_at: datetime | None

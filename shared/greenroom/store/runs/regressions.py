@@ -1,5 +1,6 @@
 """Queries on comparisons with the live release. One is stored on its run, and again for the gate to outlive the run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
@@ -14,9 +15,9 @@ from greenroom.store.base.database import Sql, from_row
 from greenroom.store.base.expressions import ONE, constant, count_where
 from greenroom.store.runs.trial_expressions import IN_SPAN, TEST_KEY, has_status, span
 from greenroom.store.tables.agents import gates
-from greenroom.store.tables.runs import regressions, runs, trials
+from greenroom.store.tables.runs import comparison_history, regressions, runs, trials
 from greenroom.verdicts.gate import RunMark
-from greenroom.verdicts.regression import Pair, Result, Side, WorseTest
+from greenroom.verdicts.regression import Counts, Pair, Result, Side, WorseTest
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,30 @@ async def pairs(sql: Sql, run: int) -> list[Pair]:
         for row in rows
         if not trial_ids.is_live(row["first_trial"]) and row["test_name"] in live
     ]
+
+
+_history = comparison_history.c
+_EARLIER_COUNTS = sa.select(_history.counts).where(
+    _history.agent_id == bindparam("agent_id"),
+    _history.agent_digest == bindparam("agent_digest"),
+    _history.release_id == bindparam("release_id"),
+    _history.run_order != bindparam("run_order"),
+)
+_new_counts = insert(comparison_history)
+_SAVE_COUNTS = _new_counts.on_conflict_do_update(
+    index_elements=comparison_history.primary_key.columns, set_={"counts": _new_counts.excluded.counts}
+)
+
+
+async def exchange_counts(
+    sql: Sql, counts: Mapping[str, Counts], *, agent: int, agent_digest: bytes, release_id: str, run: int
+) -> list[dict[str, Counts]]:
+    """Store what this run counted, by test digest, and return what the other comparisons of the same two did."""
+    key = {"agent_id": agent, "agent_digest": agent_digest, "release_id": release_id, "run_order": run}
+    if counts:
+        await sql.execute(_SAVE_COUNTS, **key, counts={test: list(each) for test, each in counts.items()})
+    earlier = await sql.scalars(_EARLIER_COUNTS, **key)
+    return [{test: Counts(*each) for test, each in stored.items()} for stored in earlier]
 
 
 _RESULT = regressions.c.regression["result"].astext

@@ -40,6 +40,17 @@ class Unplayed(TypedDict):
     reason: str
 
 
+@dataclass(frozen=True, slots=True)
+class ExtraRepeats:
+    """What a full run plays beyond its tests' own repeats, because they failed in earlier runs of the same agent."""
+
+    tests: int
+    """How many tests and cases failed earlier."""
+    trials: int
+    """How many trials that adds."""
+    reason: str
+
+
 @dataclass(slots=True)
 class StoredRun:
     usage: Usage
@@ -51,6 +62,8 @@ class StoredRun:
     agent_name: str
     snapshot: int
     content_hash: str
+    agent_digest: bytes | None
+    extra_repeats: ExtraRepeats | None
     options: RunOptions
     counts_for_gate: bool
     can_shut_gate: bool
@@ -109,6 +122,7 @@ def run_from(row: Row) -> StoredRun:
         usage=from_row(Usage, row),
         regression=from_stored(row["regression"]),
         options=RunOptions.from_stored(row["options"]),
+        extra_repeats=row["extra_repeats"] and ExtraRepeats(**row["extra_repeats"]),
         company=row["company_id"],
         agent=row["agent_id"],
         snapshot=row["snapshot_id"],
@@ -192,6 +206,7 @@ class PlannedTest:
     dataset: int | None = None
     arm: int | None = None
     """The snapshot whose agent plays it, where that is not the run's own."""
+    earlier_failures: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -213,6 +228,8 @@ class NewRun:
     datasets: Sequence[DatasetTally] = ()
     regression: Regression | None = None
     live_tests: Sequence[PlannedTest] = ()
+    agent_digest: bytes | None = None
+    extra_repeats: ExtraRepeats | None = None
 
 
 _ADD_RUN = insert(runs).returning(runs.c.id)
@@ -239,6 +256,8 @@ async def add_run(sql: Sql, new: NewRun) -> str:
         queued=sum(test.planned for test in (*new.tests, *new.live_tests)),
         datasets_alone=not plain_tests,
         regression=as_stored(new.regression),
+        agent_digest=new.agent_digest,
+        extra_repeats=new.extra_repeats,
     )
     await _add_trials(sql, trial_ids.first_of(run), new.arm, new.tests)
     if new.live_tests:
@@ -250,12 +269,12 @@ async def add_run(sql: Sql, new: NewRun) -> str:
 
 
 _ADD_TRIALS = sa.text("""
-    INSERT INTO trials (id, arm, test_number, test_name, planned, needed, dataset)
+    INSERT INTO trials (id, arm, test_number, test_name, planned, needed, dataset, earlier_failures)
     SELECT :first + ((position - 1) << 16) + generate_series(0, planned - 1), coalesce(arm, :default_arm), number,
-           name, planned, needed, dataset
+           name, planned, needed, dataset, earlier_failures
     FROM unnest(CAST(:number AS int[]), CAST(:name AS text[]), CAST(:planned AS int[]), CAST(:needed AS int[]),
-                CAST(:dataset AS int[]), CAST(:arm AS bigint[]))
-         WITH ORDINALITY AS t (number, name, planned, needed, dataset, arm, position)""")
+                CAST(:dataset AS int[]), CAST(:arm AS bigint[]), CAST(:earlier_failures AS int[]))
+         WITH ORDINALITY AS t (number, name, planned, needed, dataset, arm, earlier_failures, position)""")
 
 
 async def _add_trials(sql: Sql, first: int, arm: int, tests: Sequence[PlannedTest]) -> None:
@@ -269,6 +288,7 @@ async def _add_trials(sql: Sql, first: int, arm: int, tests: Sequence[PlannedTes
         needed=[test.needed for test in tests],
         dataset=[test.dataset for test in tests],
         arm=[test.arm for test in tests],
+        earlier_failures=[test.earlier_failures for test in tests],
     )
 
 
@@ -281,6 +301,7 @@ class StoredTrial(NamedTuple):
     test_name: str
     planned: int
     needed: int
+    earlier_failures: int
     status: Status
     cause: Cause | None
     title: str | None

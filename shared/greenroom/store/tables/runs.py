@@ -44,6 +44,9 @@ runs = sa.Table(
     required("test_verdicts", JSONB, "'{}'"),
     required("pass_all_k", JSONB, "'{}'"),
     optional("regression", JSONB),
+    # The digest of the agent that plays it, under which its failures are remembered. A probe has none.
+    optional("agent_digest", sa.LargeBinary),
+    optional("extra_repeats", JSONB),
     optional("grouping"),
     optional("cause"),
     optional("reason"),
@@ -80,6 +83,8 @@ trials = sa.Table(
     optional("dataset", sa.Integer),
     required("planned", sa.SmallInteger),
     required("needed", sa.SmallInteger),
+    # How many earlier runs its test had failed in, of those that the run was planned to make up for.
+    required("earlier_failures", sa.Integer, "0"),
     required("status", sa.Text, "'queued'"),
     required("attempt", sa.Integer, "0"),
     required("leases_lost", sa.SmallInteger, "0"),
@@ -154,6 +159,35 @@ regressions = sa.Table(
     required("run_id"),
     required("regression", JSONB),
     sa.PrimaryKeyConstraint("snapshot_id", "run_order"),
+)
+
+
+# What each run has shown of a test since it failed. The pass that clears the failure deletes its rows.
+failure_history = sa.Table(
+    "failure_history",
+    metadata,
+    belongs_to("agent_id", "agents"),
+    required("agent_digest", sa.LargeBinary),
+    required("test_digest", sa.LargeBinary),
+    required("run_order", sa.BigInteger),
+    required("run_id"),
+    optional("verdict"),
+    required("passed", sa.Integer),
+    required("failed", sa.Integer),
+    sa.PrimaryKeyConstraint("agent_id", "agent_digest", "test_digest", "run_order"),
+)
+
+# What each comparison of an agent with a live release counted, which later comparisons of the two add to their own.
+comparison_history = sa.Table(
+    "comparison_history",
+    metadata,
+    belongs_to("agent_id", "agents"),
+    required("agent_digest", sa.LargeBinary),
+    required("release_id"),
+    required("run_order", sa.BigInteger),
+    # For each shared test's digest, the passes and failures of the live release and then of the agent.
+    required("counts", JSONB),
+    sa.PrimaryKeyConstraint("agent_id", "agent_digest", "release_id", "run_order"),
 )
 
 

@@ -1,0 +1,119 @@
+"""Reruns seeded flaky agents through a real stack, to measure how often luck gets one past the gate."""
+
+import asyncio
+import sys
+from collections import Counter
+from random import Random
+
+from greenroom.dev.launch import running_stack
+from tests.support.client import Company
+from tests.support.providers import ProviderServer, Reply
+
+RERUNS = 20
+
+
+class FlakyModel:
+    """Answers `yes` at the rate that its system prompt begins with. Each test's answers are a seeded sequence."""
+
+    def __init__(self, provider):
+        self._provider, self._calls = provider, Counter()
+        provider.answers = [self._answer]
+
+    async def _answer(self, received):
+        self._provider.received.clear()
+        prompt, said = (message["content"] for message in received.body["messages"])
+        self._calls[prompt, said] += 1
+        luck = Random(f"{prompt} {said} {self._calls[prompt, said]}").random()
+        return Reply("yes" if luck < float(prompt.split()[0]) else "no")
+
+    def agent(self, rate, seed, tests, gate=None, **fields):
+        turns = ([{"user": f"question {n}", "expect": {"reply_match": ["^yes$"]}}] for n in range(tests))
+        tests = [{"name": f"test {n}", "turns": each, **fields} for n, each in enumerate(turns)]
+        agent = {"model": self._provider.model(), "system_prompt": f"{rate} {seed}", "context": False, "tests": tests}
+        return agent | ({"gate": gate} if gate else {})
+
+
+async def _passing(company, agent):
+    run = await company.run(agent=agent, stop_early=True)
+    return {test["name"] for test in await company.items(f"/v1/runs/{run['id']}/tests", status="passed")}
+
+
+async def share_through_after_a_failure(company, document, agent, reruns):
+    """Of the tests that fail the first run, return the share that pass any rerun, which clears their failure."""
+    await company.save(document, agent)
+    failed = {test["name"] for test in document["tests"]} - await _passing(company, agent)
+    through = set()
+    for _ in range(reruns):
+        through |= failed & await _passing(company, agent)
+    return len(through) / len(failed), len(failed)
+
+
+async def _is_green(company, document, agent):
+    answer = await company.send(f"POST /v1/agents/{agent}/check", document)
+    assert answer.status_code in (200, 422, 424) and "run" in answer.json(), answer.text
+    return answer.status_code == 200
+
+
+async def share_green(company, model, suites, first, last):
+    """Return how often suites of 50 tests that each pass 99% are green, from their `first` run to their `last`."""
+
+    async def play(seed):
+        document = model.agent(0.99, f"suite {first} {seed}", 50)
+        return [await _is_green(company, document, f"suite-{first}-{seed}") for _ in range(last)][first - 1 :]
+
+    runs = [green for each in await asyncio.gather(*map(play, range(suites))) for green in each]
+    return sum(runs) / len(runs), len(runs)
+
+
+async def share_of_drops_through(company, model, agents):
+    """Return the share of agents, 21 points worse than a live one at 80% where 20 are allowed, that ever pass."""
+    gate = {"against_live": {"max_drop": 0.2, "repeat": 20}}
+
+    async def gets_through(seed):
+        agent = f"drop-{seed}"
+        await company.save(model.agent(0.8, seed, 1, gate, min_pass_rate=0.01), agent)
+        await company.publish(agent, force_reason="To have a release to compare with")
+        worse = model.agent(0.59, seed, 1, gate, min_pass_rate=0.01)
+        for _ in range(1 + RERUNS):
+            if await _is_green(company, worse, agent):
+                return True
+        return False
+
+    through = []
+    for start in range(0, agents, 20):
+        through += await asyncio.gather(*map(gets_through, range(start, start + 20)))
+    return sum(through) / agents, agents
+
+
+async def _measure(stack):
+    async with ProviderServer() as provider, Company(stack.url, stack.api_key) as company:
+        model = FlakyModel(provider)
+
+        async def after_a_failure(name, rate, tests, reruns, **fields):
+            return await share_through_after_a_failure(company, model.agent(rate, name, tests, **fields), name, reruns)
+
+        coin = await after_a_failure("coin", 0.5, 2000, RERUNS)
+        yield "A test that passes half of its trials gets through any of 20 reruns", coin, coin[0] <= 0.05
+        pooled = await after_a_failure("pooled", 0.5, 1200, RERUNS, repeat=5, min_pass_rate=0.8)
+        yield "The same, with `repeat` 5 and `min_pass_rate` 0.8", pooled, pooled[0] <= 0.05
+        good = await after_a_failure("good", 0.99, 20_000, 1)
+        yield "A test that passes 99% gets through its first rerun", good, good[0] >= 0.9
+        early, late = await share_green(company, model, 100, 1, 1), await share_green(company, model, 6, 81, 120)
+        yield "A suite of 50 such tests is green on its first run", early, True
+        yield "The same, on runs 81 to 120", late, late[0] >= early[0] - 0.1
+        drops = await share_of_drops_through(company, model, 100)
+        yield "A drop just beyond `max_drop` gets through its run or any of 20 reruns", drops, drops[0] <= 0.05
+
+
+async def _report(stack):
+    print("| What | Share | Of |\n|---|---|---|")
+    all_held = True
+    async for what, (share, cases), held in _measure(stack):
+        print(f"| {what} | {share:.1%} | {cases:,} |", flush=True)
+        all_held &= held
+    return all_held
+
+
+if __name__ == "__main__":
+    with running_stack() as running:
+        sys.exit(0 if asyncio.run(_report(running)) else 1)

@@ -1,0 +1,108 @@
+"""Queries on the failures that no pass has cleared yet. They are kept by agent and test, and outlive their runs."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func
+from sqlalchemy.dialects.postgresql import insert
+
+from greenroom.store.base import trial_ids
+from greenroom.store.base.database import Sql, from_row
+from greenroom.store.base.expressions import constant, count_where, is_any_of
+from greenroom.store.runs.trial_expressions import IN_SPAN, TEST_KEY, has_status, span
+from greenroom.store.tables.runs import failure_history, trials
+from greenroom.verdicts.gate import RunMark
+from greenroom.verdicts.reruns import History
+
+_rows = failure_history.c
+_OF_AGENT = sa.and_(_rows.agent_id == bindparam("agent"), _rows.agent_digest == bindparam("digest"))
+_failed = _rows.verdict == constant("failed")
+_failed_runs = func.array_agg(_rows.run_id).aggregate_order_by(_rows.run_order.desc()).filter(_failed)
+_HISTORIES = (
+    sa.select(
+        _rows.test_digest,
+        count_where(_failed).label("failed_runs"),
+        count_where(_rows.verdict == constant("passed")).label("passed_runs"),
+        func.sum(_rows.passed).label("passed_trials"),
+        func.sum(_rows.failed).label("failed_trials"),
+        func.coalesce(func.max(_rows.run_order).filter(_failed), constant(0)).label("last_failed_order"),
+        _failed_runs[constant(1)].label("last_failed_run"),
+    )
+    .where(_OF_AGENT, _rows.run_order != bindparam("without_run"))
+    .group_by(_rows.test_digest)
+)
+
+
+async def read_histories(sql: Sql, agent: int, agent_digest: bytes, *, without_run: int = 0) -> dict[bytes, History]:
+    """Return each test's history by its digest."""
+    rows = await sql.all(_HISTORIES, agent=agent, digest=agent_digest, without_run=without_run)
+    return {row["test_digest"]: from_row(History, row) for row in rows}
+
+
+@dataclass(frozen=True, slots=True)
+class PlayedTest:
+    """One test's or case's trials in a run."""
+
+    test_name: str
+    dataset: int | None
+    planned: int
+    needed: int
+    passed: int
+    failed: int
+    earlier_failures: int
+
+
+_PLAYED = (
+    sa.select(
+        trials.c.test_name,
+        trials.c.dataset,
+        trials.c.planned,
+        trials.c.needed,
+        trials.c.earlier_failures,
+        count_where(has_status("passed")).label("passed"),
+        count_where(has_status("failed")).label("failed"),
+    )
+    .where(IN_SPAN, has_status("passed", "failed"))
+    .group_by(
+        TEST_KEY, trials.c.test_name, trials.c.dataset, trials.c.planned, trials.c.needed, trials.c.earlier_failures
+    )
+)
+
+
+async def played_tests(sql: Sql, run: int) -> list[PlayedTest]:
+    """List the run's tests and cases that have a judged trial."""
+    return [from_row(PlayedTest, row) for row in await sql.all(_PLAYED, **span(trial_ids.span_of(run)))]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """What one run adds to one test's history."""
+
+    test_digest: bytes
+    verdict: str | None
+    """`passed`, `failed`, or None if too few trials were judged for either."""
+    passed: int
+    failed: int
+
+
+_new = insert(failure_history)
+# A run that is retried ends twice, and must count once.
+_ADD = _new.on_conflict_do_update(
+    index_elements=failure_history.primary_key.columns,
+    set_={name: _new.excluded[name] for name in ("verdict", "passed", "failed")},
+)
+_CLEAR = failure_history.delete().where(_OF_AGENT, is_any_of(_rows.test_digest, "tests"))
+
+
+async def add_entries(sql: Sql, agent: int, agent_digest: bytes, run: RunMark, entries: Sequence[Entry]) -> None:
+    shared = {"agent_id": agent, "agent_digest": agent_digest, "run_order": run.order, "run_id": run.id}
+    own = (
+        {"test_digest": e.test_digest, "verdict": e.verdict, "passed": e.passed, "failed": e.failed} for e in entries
+    )
+    await sql.execute_many(_ADD, [shared | each for each in own])
+
+
+async def clear(sql: Sql, agent: int, agent_digest: bytes, tests: Collection[bytes]) -> None:
+    if tests:
+        await sql.execute(_CLEAR, agent=agent, digest=agent_digest, tests=list(tests))
