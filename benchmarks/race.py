@@ -80,6 +80,8 @@ def time_check(stack, model, workload):
     """From posting a document that the stack has never seen until the verdict."""
     body = json.dumps(workload.document(settings_of(model, workload)))
     with client_of(stack) as client:
+        if workload.kind == "judged":
+            client.patch("/v1/settings", json={"trusted_judges": [workload.model]}).raise_for_status()
         before, start = cpu_by_part(stack), time.perf_counter()
         answer = client.post("/v1/agents/bench/check?wait=600", content=body)
         wall = time.perf_counter() - start

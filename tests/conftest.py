@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from greenroom.dev.launch import running_stack
 from tests.support.client import Company
+from tests.support.judges import trust_scripted_judges
 from tests.support.providers import ProviderServer
 from tests.support.servers import servers
 from tests.support.shell import make_shell
@@ -37,6 +38,7 @@ def stack(databases, stack_folder):
 @pytest.fixture
 async def company(stack):
     async with Company.created_on(stack) as created:
+        await trust_scripted_judges(stack, created)
         yield created
 
 

@@ -86,6 +86,8 @@ async def test_an_owner_keeps_the_company_by_its_pages(page, company, provider):
     await company.call("PATCH /v1/settings", {"conversation_days": 400})
     await page.get_by_label("Muted channels").fill(f"sms\n{MARKUP}")
     await save(page, "Save replies")
+    await page.get_by_label("Judges that need not qualify").fill("stand-in")
+    await save(page, "Save trusted judges")
     await page.get_by_label("Model").fill("small")
     await page.get_by_label("Base URL").fill(provider.url)
     await save(page, "Save model")
@@ -94,6 +96,7 @@ async def test_an_owner_keeps_the_company_by_its_pages(page, company, provider):
         "replies_enabled": True,
         "muted_channels": ["sms", MARKUP],
         "conversation_days": 400,
+        "trusted_judges": ["stand-in"],
     }
     await assert_accessible(page)
     await screenshot(page, "settings")

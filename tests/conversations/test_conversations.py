@@ -10,6 +10,7 @@ from greenroom.store.base.database import open_pool
 from greenroom.store.conversations import reading
 from tests.support.client import Company, eventually
 from tests.support.echo import Echo
+from tests.support.judges import SCRIPTED_JUDGES
 from tests.support.providers import Call, Reply
 
 BUILT_IN = ["send_menu", "pause_conversation", "end_conversation", "transfer"]
@@ -216,6 +217,7 @@ async def test_the_default_model_is_validated(company, provider):
         "replies_enabled": True,
         "muted_channels": [],
         "conversation_days": 90,
+        "trusted_judges": SCRIPTED_JUDGES,
     }
 
 

@@ -32,6 +32,7 @@ async def _administer(company):
     await company.call("POST /v1/secrets/OLD/revoke")
     await company.call("POST /v1/signing_secret/rotate")
     settings = {"muted_channels": ["fax"], "conversation_days": 30, "default_model": MODEL}
+    settings["trusted_judges"] = [MODEL["name"]]
     await company.call("PATCH /v1/settings", settings)
     await company.call("PUT /v1/budget", {"monthly_tokens": 10**9, "monthly_cost": 999.5, "run_tokens": 10**8})
     webhook = await company.call("POST /v1/webhooks", {"url": f"{ADDRESS}/hook", "events": ["release.activated"]}, 201)

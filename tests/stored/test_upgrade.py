@@ -11,6 +11,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.stored.comparing import differences
+from tests.stored.documents import MODEL
 from tests.stored.dumps import restore
 from tests.stored.reading import answer_to
 from tests.stored.resuming import resume_conversations
@@ -103,6 +104,7 @@ async def gates_hold_and_releases_move(company, outside, recorded):
 
 
 async def old_suites_pass(company, outside):
+    await company.call("PATCH /v1/settings", {"trusted_judges": [MODEL["name"]]})  # Their judge is scripted.
     for agent in ("support", "remote"):
         assert (await company.run(agent=agent))["status"] == "passed"
     assert sent_to(outside, "/remote")[-1].headers["X-Key"] == HEADER

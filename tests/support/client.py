@@ -21,8 +21,8 @@ async def eventually(probe, seconds=20):
 class Company:
     """A client of the API that holds one company's key."""
 
-    def __init__(self, url, key):
-        self.url, self.key = url, key
+    def __init__(self, url, key, company_id=None):
+        self.url, self.key, self.id = url, key, company_id
         headers = {"Authorization": f"Bearer {key}"}
         self.http = httpx.AsyncClient(base_url=url, headers=headers, timeout=90, trust_env=False, verify=NO_TLS)
 
@@ -38,7 +38,7 @@ class Company:
         """Create a company on the stack, and yield its client."""
         async with cls(stack.url, stack.operator_key) as operator:
             created = await operator.call("POST /v1/companies", {"name": "Acme"}, 201)
-        async with cls(stack.url, created["api_key"]) as company:
+        async with cls(stack.url, created["api_key"], created["id"]) as company:
             yield company
 
     async def send(self, line, body=None, **options):

@@ -3,7 +3,25 @@
 import json
 import re
 
-from tests.support.providers import Reply
+import asyncpg
+
+from tests.support.providers import MODELS, Reply
+
+SCRIPTED_JUDGES = [*MODELS.values(), "openai/gpt-4.1", "openai/judge", "lenient", "lenient_judge", "strict"]
+"""The model names under which stand-ins judge. They answer by rules, and so cannot grade the known-answer set."""
+
+
+async def trust_scripted_judges(stack, company):
+    """Set the company's `trusted_judges` in the database, so that its audit log holds only what a test does."""
+    db = await asyncpg.connect(stack.database_url)
+    try:
+        await db.execute(
+            "INSERT INTO company_settings (company_id, changed) SELECT id, $2 FROM companies WHERE public_id = $1",
+            company.id,
+            json.dumps({"trusted_judges": SCRIPTED_JUDGES}),
+        )
+    finally:
+        await db.close()
 
 
 def is_judge(received):

@@ -1,11 +1,13 @@
 """Holds what a trial is given: the agent, its models, the redactor and the suite's evaluations."""
 
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
+from functools import partial
+from typing import Literal, Protocol, TypeVar
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import JsonObject
+from greenroom.core.messages import Message
 from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import Exchange
 from greenroom.core.usage import Usage
@@ -17,11 +19,32 @@ from greenroom.runtime.helper_model import HelperModel
 from greenroom.runtime.model import Completion, Model, ModelRequest
 from greenroom.runtime.world import Outside
 
+T = TypeVar("T")
+
 
 class Scorer(Protocol):
     async def score(self, url: str, call: JsonObject) -> Ruling:
         """Return the scorer's ruling, or raise CouldNotRun if it gives no clear one."""
         ...
+
+
+class JudgeQualifications(Protocol):
+    async def require(self, settings: ModelSettings, judge: HelperModel) -> None:
+        """Raise CouldNotRun unless the judge's verdicts may count. It may first be asked the known-answer set."""
+        ...
+
+
+@dataclass(kw_only=True)
+class _QualifyingJudge(HelperModel):
+    """A judge that must qualify when it is first asked, so that a trial which never asks it pays nothing."""
+
+    qualify: Callable[[], Awaitable[None]]
+
+    async def ask_text(
+        self, messages: Sequence[Message], read: Callable[[str], T], schema: JsonObject | None = None
+    ) -> T:
+        await self.qualify()
+        return await super().ask_text(messages, read, schema)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +84,7 @@ class TrialContext:
     """Whose judge and simulated user serve, if not its own. Two agents compare only under the same ones."""
     is_broken: bool = False
     """A probe broke this agent on purpose, to try the test."""
+    qualifications: JudgeQualifications = field(kw_only=True)
 
     def with_interrupt_listener(self, listener: Callable[[Usage], None]) -> "TrialContext":
         """Return a copy whose models tell `listener` what a call had spent when it was cancelled."""
@@ -73,11 +97,19 @@ class TrialContext:
         return replace(self, model=model, open_model=open_model, examiner=examiner)
 
     def helper_model(
-        self, role: Literal["judge", "simulator"], exchanges: list[Exchange], name: str | None = None
+        self,
+        role: Literal["judge", "simulator"],
+        exchanges: list[Exchange],
+        name: str | None = None,
+        *,
+        must_qualify: bool = True,
     ) -> HelperModel:
-        """Return the judge or the simulated user. `name` is the name of a model that the test asks for."""
+        """Return the judge or the simulated user. `name` is the name of a model that the test asks for.
+
+        Only a judge whose answers decide no verdict may be asked without `must_qualify`.
+        """
         if self.examiner:
-            return self.examiner.helper_model(role, exchanges, name)
+            return self.examiner.helper_model(role, exchanges, name, must_qualify=must_qualify)
         own = self.agent.judge_model if role == "judge" else self.agent.user_model
         if own is None and self.agent.remote:
             needed = "judge_model" if role == "judge" else "user_model"
@@ -86,5 +118,20 @@ class TrialContext:
             own = usual.beside(name)
         model = _LazyModel(self.open_model, own) if own else self.model
         traced = own.as_traced if own else self.agent.model_as_traced
+        if role == "simulator" or not must_qualify:
+            return HelperModel(model, role, traced, exchanges, self._helper_seconds)
+        settings = own or self.agent.model
+        assert settings
+        qualify = partial(self.qualify_judge, exchanges, settings)
+        return _QualifyingJudge(model, role, traced, exchanges, self._helper_seconds, qualify=qualify)
+
+    async def qualify_judge(self, exchanges: list[Exchange], settings: ModelSettings) -> None:
+        """Raise CouldNotRun unless this model may judge. Any calls that it takes to tell are added to `exchanges`."""
+        model = _LazyModel(self.open_model, settings)
+        judge = HelperModel(model, "judge", settings.as_traced, exchanges, self._helper_seconds)
+        await self.qualifications.require(settings, judge)
+
+    @property
+    def _helper_seconds(self) -> float:
         # A short `turn_seconds` limits only the agent, not the judge or the simulated user.
-        return HelperModel(model, role, traced, exchanges, max(self.agent.limits.turn_seconds, HelperModel.seconds))
+        return max(self.agent.limits.turn_seconds, HelperModel.seconds)

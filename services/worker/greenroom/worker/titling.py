@@ -64,7 +64,8 @@ async def ask_for_titles(
     messages = (SystemMessage(_INSTRUCTIONS), UserMessage(question))
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
-            groups = await trial_context.helper_model("judge", exchanges).ask_text(messages, _groups_in, _SCHEMA)
+            judge = trial_context.helper_model("judge", exchanges, must_qualify=False)
+            groups = await judge.ask_text(messages, _groups_in, _SCHEMA)
     except TimeoutError:
         raise CouldNotRun("timeout", f"The judge took over {ANSWER_SECONDS} seconds.") from None
     titled = (

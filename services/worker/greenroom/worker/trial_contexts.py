@@ -13,6 +13,7 @@ from greenroom.document.datasets.datasets import CaseTest
 from greenroom.document.suite import StoredSuite
 from greenroom.document.tests.kinds import Test
 from greenroom.live.dependencies import AgentDependencies, load_dependencies
+from greenroom.live.qualifications import Qualifications
 from greenroom.operations.base.services import Services
 from greenroom.runtime.model import Model
 from greenroom.sandbox.trial_context import TrialContext
@@ -41,6 +42,7 @@ class TrialContexts:
         self._mutants: MutantContexts | None = None
         self._contexts: dict[int, tuple[float, TrialContext]] = {}
         self._models: dict[tuple[str, str | None], Model] = {}
+        self._qualifications = Qualifications(services.db, run.company, services.settings.lease_seconds)
 
     async def for_trial(self, lease: Lease) -> tuple[TrialContext, Test | CaseTest]:
         current_company.set(self._run.company)
@@ -72,8 +74,10 @@ class TrialContexts:
 
     async def _load(self, snapshot_id: int) -> TrialContext:
         services, company = self._services, self._run.company
-        if reason := (await settings_of(services.db, company)).why_ignored("test"):
+        settings = await settings_of(services.db, company)
+        if reason := settings.why_ignored("test"):
             raise CouldNotRun("ignored_by_settings", reason)
+        self._qualifications.trusted = settings.trusted_judges
         opened = await services.snapshots.open(services.db, snapshot_id)
         if self._suite is None:
             probe = await probes.probe_of(services.db, self._run.id)
@@ -97,6 +101,7 @@ class TrialContexts:
             open_model,
             evaluations=self._suite.evaluations,
             scorer=dependencies.scorer,
+            qualifications=self._qualifications,
         )
         self._contexts[snapshot_id] = (monotonic(), trial_context)
         return trial_context

@@ -4,20 +4,21 @@ import asyncio
 
 from greenroom.operations.base.services import Services
 from greenroom.store.base import idempotency
-from greenroom.store.companies import webhooks
+from greenroom.store.companies import qualifications, webhooks
 from greenroom.store.conversations import contact_locks, reading
 from greenroom.store.runs import retention
 from greenroom.worker.loops import logging_failures, repeat_forever
 
 FIRST_SECONDS = 5
 EVERY_SECONDS = 600
+_SWEEPS = (contact_locks.sweep, idempotency.sweep, webhooks.sweep, qualifications.sweep, reading.sweep, retention.sweep)
 
 
 async def sweep_forever(services: Services) -> None:
     """Run every sweep periodically. One that fails delays no other, and is tried again in the next round."""
 
     async def sweep_all() -> None:
-        for sweep in (contact_locks.sweep, idempotency.sweep, webhooks.sweep, reading.sweep, retention.sweep):
+        for sweep in _SWEEPS:
             with logging_failures("a sweep", sweep=sweep.__module__):
                 await sweep(services.db)
 

@@ -18,6 +18,7 @@ from greenroom.document.document import Document
 from greenroom.document.tests.kinds import PastMessage, Script, ScriptTurn, TestContact
 from greenroom.document.tests.mocks import Mock, ToolMocking
 from greenroom.live.dependencies import load_dependencies
+from greenroom.live.qualifications import Qualifications
 from greenroom.operations.agents.content import draft_or_posted_content, find_errors, refuse_config_errors
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.snapshot_cache import open_agent_part
@@ -25,6 +26,7 @@ from greenroom.sandbox.trial import Trial
 from greenroom.sandbox.trial_context import TrialContext
 from greenroom.sandbox.trial_record import read_trial_record
 from greenroom.store.agents import agents
+from greenroom.store.companies.settings import settings_of
 from greenroom.verdicts.status import Verdict
 
 # These are parts of a test, for the caller to send back. They stay JSON, so that no default is written into them.
@@ -119,6 +121,8 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
         opened = open_agent_part(source.agent_part, source.headers)
     dependencies = await load_dependencies(services, caller.company, name, opened)
     model, evaluations = dependencies.open_agent(opened.agent, in_test=True), content.suite.evaluations_by_name
+    qualifications = Qualifications(services.db, caller.company, services.settings.lease_seconds)
+    qualifications.trusted = (await settings_of(services.db, caller.company)).trusted_judges
     trial_context = TrialContext(
         opened.agent,
         model,
@@ -127,6 +131,7 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
         dependencies.open_model,
         evaluations,
         dependencies.scorer,
+        qualifications=qualifications,
     )
     result = await Trial(trial_context, test).play()
     await dependencies.account.flush()

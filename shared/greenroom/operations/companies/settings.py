@@ -22,6 +22,8 @@ class SettingsChange(Strict):
     replies_enabled: bool = True
     muted_channels: list[Label] = Field(default_factory=list, max_length=1000)
     conversation_days: Annotated[int, Field(ge=1, le=36_500)] = CONVERSATION_DAYS
+    trusted_judges: list[Label] = Field(default_factory=list, max_length=100)
+    """Models that may judge without passing the known-answer set, each by its `name` in a document."""
 
 
 @needs("company:admin")

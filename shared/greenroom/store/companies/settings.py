@@ -23,6 +23,8 @@ class CompanySettings:
     replies_enabled: bool = True
     muted_channels: list[str] = field(default_factory=list)
     conversation_days: int = CONVERSATION_DAYS
+    trusted_judges: list[str] = field(default_factory=list)
+    """Names of models that may judge without passing the known-answer set."""
 
     def why_ignored(self, channel: str) -> str | None:
         """Return why messages on this channel get no answer, or None if they get one."""

@@ -66,6 +66,20 @@ company_settings = sa.Table(
 )
 
 
+judge_qualifications = sa.Table(
+    "judge_qualifications",
+    metadata,
+    belongs_to("company_id", "companies", primary_key=True),
+    # A hash of the judge's model settings.
+    required("digest", sa.LargeBinary, primary_key=True),
+    required("holder"),
+    # Null while `holder` examines the judge, and empty if the judge qualified.
+    optional("mistakes", ARRAY(sa.Text)),
+    # When the result is forgotten or, until there is one, when the lease lapses.
+    required("expires_at", Time),
+)
+
+
 ended_sessions = sa.Table(
     "ended_sessions",
     metadata,
