@@ -39,6 +39,8 @@ async def screen(context: TurnContext, criterion: str, author: str, texts: Seque
     if settings is None:
         raise CouldNotRun("judge", "A remote's guardrail with a `criterion` needs `judge_model`.", lasting=True)
     assert context.open_model, "An agent with guardrails needs a way to open the judge."
+    if context.qualify_judge:
+        await context.qualify_judge(settings)
     judge = HelperModel(context.open_model(settings), "judge", settings.as_traced, context.trace.exchanges)
     numbered = [{"number": number, "text": text} for number, text in enumerate(texts, 1)]
     question = f"Texts that the {author} wrote:\n{fenced(numbered)}\n\nDescription: {criterion}"

@@ -1,6 +1,6 @@
 """The state of an agent in one conversation, and the values that its templates can read there."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -33,6 +33,8 @@ class TurnContext:
     """A tool that is never run. The turn ends with the round in which it is called."""
     open_model: Callable[[ModelSettings], Model] | None = None
     """Opens the model that judges a guardrail's criterion."""
+    qualify_judge: Callable[[ModelSettings], Awaitable[None]] | None = None
+    """Raises CouldNotRun if that model is unfit to judge. Only a trial has it: production never waits for it."""
     history: list[Message] = field(default_factory=list)
     """What the model is sent after the system prompt. Change it through the methods, which update the trace."""
     trace: Trace = field(init=False)

@@ -63,6 +63,7 @@ class Trial:
         self._sandbox = Sandbox(test, self._turns, trial_context.outside, needs_mocks=not trial_context.is_broken)
         self._context = turn_context_for(trial_context.agent, test, self._sandbox, trial_context.model)
         self._context.open_model = trial_context.open_model
+        self._context.qualify_judge = partial(trial_context.qualify_judge, self._context.trace.exchanges)
         self._masks = Masks(trial_context.agent.guardrails.input)
         self._grader = Grader(trial_context, test, self._context, self._turns, self._masks)
         self._over_all_turns = False
