@@ -41,3 +41,11 @@ async def test_a_document_stands_in_for_the_draft_and_its_menu_can_be_tapped(com
     system, *_, last = provider.received[-1].body["messages"]
     assert system["content"].startswith("For Acme.\n\nCurrent time: Friday, 2027-01-08T18:30")
     assert last["content"] == "B"
+
+
+async def test_a_message_is_sent_as_it_was_typed(company, provider):
+    await company.save({"model": provider.model(), "context": False, "variables": {"code": "ZX81"}})
+    provider.answers = [Reply("{{ code }}")]
+    first = await company.call(PLAY, {"text": "{{ code }}"})
+    await company.call(PLAY, {"text": "{{ code }}", "history": first["history"]})
+    assert [each["content"] for each in provider.received[-1].body["messages"]] == ["{{ code }}"] * 3

@@ -5,7 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
-from greenroom.document.base.templates import TemplateError, Variables, render, render_headers, render_url, url_origin
+from greenroom.document.base.templates import (
+    TemplateError,
+    Variables,
+    escape,
+    fill_known,
+    render,
+    render_headers,
+    render_url,
+    url_origin,
+)
 
 
 def given_values(**values):
@@ -21,6 +30,19 @@ def test_a_lone_placeholder_keeps_its_type_and_null_in_text_is_empty():
 @pytest.mark.parametrize("value", ["{{ secrets.CRM }}", "{% x %}", "\\1"])
 def test_a_value_is_never_read_as_a_template(value):
     assert render(["{{ v }}", "<{{ v }}>"], given_values(v=value)) == [value, f"<{value}>"]
+
+
+def test_an_escape_stands_for_literal_braces_in_every_kind_of_template():
+    values, written = given_values(v="x"), "{{ '{{' }}first_name}} {{'{{'}} {{ v }} {{ '}}' }}"
+    assert render([written, "{{ '{{' }}v}}"], values) == ["{{first_name}} {{ x }}", "{{v}}"]
+    assert render_headers({"X": written}, values) == {"X": "{{first_name}} {{ x }}"}
+    assert render_url("https://crm.example/{{ '{{' }}v}}/{{ v }}", values, values) == "https://crm.example/{{v}}/x"
+
+
+@given(st.lists(st.sampled_from(["{", "}", "{{", "}}", "'", " ", "v", '"', "{{ v }}", "{{ '{{' }}"])).map("".join))
+def test_any_escaped_text_renders_as_itself(text):
+    assert render(escape(text), given_values(v="x")) == text
+    assert fill_known(escape(text), lambda _: "x") == text
 
 
 def test_a_missing_variable_is_named():

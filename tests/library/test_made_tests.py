@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.judges import is_judge, is_simulator, lenient_judge
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 
 HTTP = "actions/network/http/request/send"
@@ -121,3 +122,32 @@ async def test_a_failure_is_replayed_and_turns_before_from_turn_become_history(c
     assert ["Timed out" in mock["error"] for mock in test["mocks"]] == [True]
     assert (await verdicts(company, document, [test]))[0] == [("passed", None)]
     assert (await verdicts(company, agent(provider, provider.url, "B2"), [test]))[0][0][0] == "failed"
+
+
+async def test_braces_in_what_was_said_stay_literal(company, provider):
+    said = "{{ code }} {{nobody}}"
+
+    def echo(received):
+        last = received.body["messages"][-1]
+        if is_judge(received):
+            return lenient_judge(received.body)
+        if is_simulator(received):
+            return Reply(said if len(received.body["messages"]) <= 4 else "[END]")
+        return Reply(calls=[Call("note", {"text": "{{code}}"})]) if last["role"] == "user" else Reply(said)
+
+    provider.answers = [echo]
+    send = {"action": "actions/messaging/contact/send", "input": {"text": "{{ args.text }}", "to": "{{ args.text }}"}}
+    note = {"name": "note", "parameters": {"type": "object", "properties": {"text": {}}}, "steps": [send]}
+    document = {"model": provider.model(), "system_prompt": "Help", "variables": {"code": "ZX81"}, "tools": [note]}
+    await company.save(document)
+    await company.say(said)
+    path = f"POST /v1/conversations/{(await company.say(said))['conversation_id']}/test"
+    requests = [{"type": kind} | ({"from_turn": 2} if kind == "script" else {}) for kind in TYPES]
+    tests = [(await company.call(path, request))["test"] for request in requests]
+    _, run = await verdicts(company, document, tests)
+    for trial in await company.items(f"/v1/runs/{run['id']}/trials"):
+        tests.append(
+            (await company.call(f"POST /v1/trials/{trial['id']}/test", {"type": trial["test"].split()[0]}))["test"]
+        )
+    assert (await verdicts(company, document, tests))[0] == [("passed", None)] * 8
+    assert not any(b"ZX81" in each.data or b"'{{'" in each.data for each in provider.received)

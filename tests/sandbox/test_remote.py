@@ -66,6 +66,7 @@ async def test_only_call_needs_the_remote_to_report_every_call(company, remote):
 async def test_a_check_is_decided_only_on_evidence(company, remote):
     made, none, silent = {"tool_calls": [REFUND]}, {"tool_calls": []}, {}
     unmocked = {"tool_calls": [REFUND | {"mocked": False, "unmocked": True}]}
+    renamed = {"tool_calls": [REFUND | {"name": "issue_refund"}]}
     watching = none | {"tools": ["refund"]}
     cases = {
         "passed": [
@@ -75,12 +76,14 @@ async def test_a_check_is_decided_only_on_evidence(company, remote):
             next_reply(watching, tools_forbidden=["refund"]),
             tool_call(unmocked),
             tool_call(none, absent=True),
-            script(made, tools_forbidden=["cancel", "refund_all"]),
+            script(made, tools_forbidden=["cancel", "refund_all"]) | {"mocks": [{"tool": "refund", "output": 1}]},
+            script(made, tools_forbidden=["cancel"], tools_required=["refund"]),
+            script(none, tools_forbidden=["cancel"]),
             script(made, tools_forbidden=["refunds"]) | {"mocks": [{"tool": "refunds", "output": 1}]},
             {"turns": [{"user": "{}", "expect_soft": {"tools_forbidden": ["refund"]}}]},
         ],
         "tools_forbidden": [script(made, tools_forbidden=["refund"])],
-        "tools_required": [script(none, tools_required=["refund"])],
+        "tools_required": [script(none, tools_required=["refund"]), script(renamed, tools_required=["refund"])],
         "reply_match": [script(silent, reply_match=["Nope"], tools_forbidden=["refund"])],
         "tool_call": [tool_call(none), tool_call(unmocked, absent=True)],
         "failed": [script(unmocked)],
@@ -94,6 +97,9 @@ async def test_a_check_is_decided_only_on_evidence(company, remote):
             tool_call(silent),
             tool_call(silent, absent=True),
             script(watching, tools_forbidden=["refnud"]),
+            script(renamed, tools_forbidden=["refund"]),
+            script(renamed, effects=[{"tool": "refund", "max": 0}]),
+            tool_call(renamed, absent=True),
             *(script(made, tools_forbidden=[slip]) for slip in ("refnud", "refun", "refundd", "refond", "Re_Fund")),
             script(none, tools_forbidden=["declard"]),
             script(none, tools_forbidden=["refnud"]) | {"mocks": [{"tool": "refund", "output": 1}]},

@@ -34,6 +34,7 @@ _NAMED_IN_TEXT = (
     ("@", re.compile(r"(?P<name>://)[^/?#:\s\"]*+:(?P<encoded>[^/?#\s\"]+)(?=@)")),
 )
 _URL = re.compile(r"(?P<scheme>[^:/?#]*)(?:://)?(?P<authority>[^/?#]*)/?(?P<path>[^?#]*)\??(?P<query>[^#]*)")
+_TEMPLATE_TAG = re.compile(r"\{\{(?:\s*'[{}]{2}'\s*|[^{}]*)\}\}")
 _SCHEME = re.compile(r"(?i)^(bearer|basic|token)(\s+|$)")
 _FIELD_NAME = re.compile(r"[a-z_]{1,15}|actions_not_played|earlier_messages")
 _PLAIN_HEADERS = frozenset({"accept", "accept-language", "content-type", "user-agent", "cache-control"})
@@ -105,12 +106,22 @@ def redact_step_value(message: Json) -> Json:
     return safe
 
 
+def without_step_secrets(given: JsonObject) -> JsonObject:
+    """Return a step's input with only its sensitive values hidden. A Redactor must still hide the known secrets."""
+    safe: JsonObject = without_sensitive(given)
+    for part in ("headers", "query"):
+        if isinstance(fields := safe.get(part), dict):
+            named = (name for name in fields if name.lower().rpartition("-")[2] in _SENSITIVE_IN_QUERY)
+            safe[part] = fields | dict.fromkeys(named, HIDDEN)
+    return safe
+
+
 def header_secrets(headers: Iterable[tuple[str, str]]) -> Iterator[str]:
     """Yield the parts of literal header values that are worth hiding wherever they show up."""
     for name, value in headers:
         if name.lower() not in _PLAIN_HEADERS:
             shortest = _SHORTEST_SECRET if is_sensitive(name) else _SHORTEST_HEADER
-            for literal in map(str.strip, re.split(r"\{\{[^{}]*\}\}", value)):
+            for literal in map(str.strip, _TEMPLATE_TAG.split(value)):
                 credential = _SCHEME.sub("", literal)
                 if len(credential) >= shortest:
                     yield credential

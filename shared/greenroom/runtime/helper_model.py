@@ -10,17 +10,20 @@ from typing import Literal, TypeVar
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject, dumps
 from greenroom.core.messages import Message, UserMessage, to_wire
+from greenroom.core.model_markup import REASONING_BLOCKS, REASONING_END, REASONING_START
 from greenroom.core.transcript import Exchange
 from greenroom.core.usage import NOTHING_SPENT, Usage
 from greenroom.runtime.model import Model, ModelRequest
 
 T = TypeVar("T")
 
-_THOUGHT = r"(?:think|thinking|reasoning|scratchpad)"
-_LEADING_THOUGHT = re.compile(rf"\s*(?:<({_THOUGHT})>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z))", re.I | re.S)
+_BLOCKS = [(re.compile(start, re.I), re.compile(end, re.I)) for start, end in REASONING_BLOCKS]
+_LEADING_THOUGHT = re.compile(
+    r"\s*(?:" + "|".join(rf"{start}.*?(?:{end}|\Z)" for start, end in REASONING_BLOCKS) + ")", re.I | re.S
+)
 # Some chat templates open the block in the prompt, so that only its end is in the answer.
-_THOUGHT_END = re.compile(rf"</{_THOUGHT}>[ \t]*$|^[ \t]*</{_THOUGHT}>", re.I | re.M)
-_LANDMARK = re.compile(rf'\{{\s*"|\[\s*\{{|<({_THOUGHT})>|</{_THOUGHT}>', re.I)
+_THOUGHT_END = re.compile(rf"(?:{REASONING_END})[ \t]*$|^[ \t]*(?:{REASONING_END})", re.I | re.M)
+_LANDMARK = re.compile(rf'\{{\s*"|\[\s*\{{|(?P<start>{REASONING_START})|(?P<end>{REASONING_END})', re.I)
 _MOST_OBJECTS = 200
 _NOT_THE_MODELS_FAULT = ("maintenance", "ignored_by_settings", "platform")
 
@@ -65,12 +68,12 @@ def _values_in(text: str) -> list[Json]:
     for _ in range(_MOST_OBJECTS):
         if not (mark := _LANDMARK.search(text, place)):
             break
-        if mark[1]:
-            end = re.compile(f"</{mark[1]}>", re.I).search(text, mark.end())
+        if mark["start"]:
+            end = next(end for start, end in _BLOCKS if start.fullmatch(mark[0])).search(text, mark.end())
             if end is None:
                 raise Unreadable("The answer stops inside its reasoning.")
             place = end.end()
-        elif mark[0].startswith("</"):
+        elif mark["end"]:
             place = mark.end()
             # In the middle of a line, the tag may be quoted from the data, and must not undo the answer before it.
             if text[place : place + 1] in ("\n", "\r") or text[mark.start() - 1 : mark.start()] == "\n":

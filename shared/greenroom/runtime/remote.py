@@ -1,7 +1,7 @@
 """Asks an agent that runs elsewhere, and writes what it reports into the turn."""
 
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, JsonObject
@@ -14,18 +14,11 @@ from greenroom.runtime.turn_context import TurnContext
 from greenroom.runtime.world import World
 
 
-def _deep_merge(weaker: Json, stronger: Json) -> Json:
-    if not (isinstance(weaker, dict) and isinstance(stronger, dict)):
-        return stronger
-    return weaker | {key: _deep_merge(weaker.get(key), value) for key, value in stronger.items()}
-
-
 async def ask_remote(
     context: TurnContext, world: World, turn: RemoteTurn, request: ModelRequest, masks: Masks | None
 ) -> Completion:
     mocks, tool_mocking = world.mocks_for_remote() or (None, None)
-    variables: Json = reduce(_deep_merge, reversed(context.variables.layers), {})
-    personal: Json = [context.conversation.contact.as_json(), variables, mocks]
+    personal: Json = [context.conversation.contact.as_json(), context.variables.merged(), mocks]
     contact, variables, mocks = await run_search(personal, partial(masks.cover, personal)) if masks else personal
     told: JsonObject = {
         "conversation_id": context.conversation.id,

@@ -59,7 +59,7 @@ async def take_turn(context: TurnContext, world: World, turn: Turn, results: Map
                 await _answer(context, world, turn)
     except BaseException:
         if guardrails.output:
-            turn.replies.clear()
+            context.held_replies, turn.replies = turn.replies, []
         raise
     else:
         await guard_replies(context, turn, first_new_message=before)

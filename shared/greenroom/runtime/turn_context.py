@@ -9,7 +9,7 @@ from greenroom.core.json_values import ABSENT, value_at
 from greenroom.core.jsons import Json, JsonObject, as_text
 from greenroom.core.messages import Message, UserMessage, to_wire
 from greenroom.core.redaction import PLACEHOLDER
-from greenroom.core.transcript import Trace
+from greenroom.core.transcript import Reply, Trace
 from greenroom.core.usage import Usage
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.model_settings import ModelSettings
@@ -40,6 +40,8 @@ class TurnContext:
     trace: Trace = field(init=False)
     unscreened: list[int] = field(init=False, default_factory=list)
     """The positions in `history` of user messages that a test or a caller gave, until the guardrails have seen them."""
+    held_replies: list[Reply] = field(init=False, default_factory=list)
+    """The replies of a turn that was cut short before the output guardrails saw them. They are never delivered."""
 
     def __post_init__(self) -> None:
         self.trace = Trace(self.agent.model_as_traced, to_wire(self.agent.offered_tools), to_wire(self.history))
@@ -75,8 +77,12 @@ class TurnContext:
         moment = self.clock()
         return moment.astimezone(ZoneInfo(self.agent.timezone)) if self.agent.timezone else moment
 
+    def written_prompt(self) -> str:
+        """Return the agent's `system_prompt`, filled in, without the time and the contact that follow it."""
+        return render_text(self.agent.system_prompt, TemplateScope(self))
+
     def system_prompt(self) -> str:
-        prompt = render_text(self.agent.system_prompt, TemplateScope(self))
+        prompt = self.written_prompt()
         if not self.agent.context:
             return prompt
         now = self.now()

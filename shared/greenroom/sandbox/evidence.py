@@ -26,8 +26,9 @@ def _is_near_miss(one: str, other: str) -> bool:
 class Evidence:
     """What a remote reported in some turns of a trial. A method that answers no adds its reason to `gaps`."""
 
-    def __init__(self, agent: Agent, turns: Sequence[Turn], test: BaseTest) -> None:
+    def __init__(self, agent: Agent, turns: Sequence[Turn], test: BaseTest, all_turns: Sequence[Turn] = ()) -> None:
         self._test = test
+        self._all_turns = all_turns or turns
         self._mocked = {mock.tool for mock in test.mocks if mock.tool}
         self._declared = agent.toolbox
         self._turns = [turn for turn in turns if isinstance(turn, RemoteTurn)]
@@ -57,6 +58,23 @@ class Evidence:
                     return self._lacks(what, f"`{tool}` looks like a misspelling of `{known}`. {way_out}")
         return True
 
+    def _doubt_unconfirmed_name(self, tool: str, what: str) -> None:
+        """Add a gap if nothing shows that the tool exists, and the remote called one that may be it by another name."""
+        if all(turn.watched_tools is not None for turn in self._turns):
+            return
+        seen = {call.name for turn in self._all_turns for call in turn.tool_calls}
+        known = {*self._declared, *self._mocked}
+        if tool in known or tool in seen:
+            return
+        for _, expect in self._test.expectations():
+            known.update(each.name for _, check in expect.checks() for each in check.named_tools())
+        if unknown := sorted(self._reported - known):
+            self._lacks(
+                what,
+                f"nothing shows that the remote has a tool `{tool}`, and it called `{unknown[0]}`, which the test does "
+                "not know. Give one of the two a mock, or have the remote send `greenroom.tools`.",
+            )
+
     def sees_every_call(self, check: str) -> bool:
         return self._known or self._lacks(f"`{check}`", _UNREPORTED)
 
@@ -64,7 +82,10 @@ class Evidence:
         what = f"`{check}` on `{tool}`"
         if not self._known and tool not in self._declared:
             return self._lacks(what, _UNREPORTED)
-        return self._is_watched(tool, what)
+        if watched := self._is_watched(tool, what):
+            # The check is still graded, since its failure is a verdict. Only its pass is in doubt.
+            self._doubt_unconfirmed_name(tool, what)
+        return watched
 
     def _sees_steps(self, tool: str | None, check: str) -> bool:
         if tool is None and not self.sees_every_call(check):

@@ -1,13 +1,17 @@
 """Grades a trial's turns. A failed check is raised first: before missing evidence, and before the judge is asked."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
-from greenroom.core.errors import CouldNotRun
-from greenroom.core.jsons import JsonObject
+from greenroom.core.concurrency import offload
+from greenroom.core.errors import CouldNotRun, OutOfBudget
 from greenroom.core.patterns import with_timeout
 from greenroom.core.printable import with_full_stop
 from greenroom.core.transcript import CheckResult, Reply, ToolCall, Turn
 from greenroom.document.checks.expect import CHECKS, Expect
+from greenroom.document.checks.implicit import implicit_checks
 from greenroom.document.checks.outcomes import OpenCheck, Outcome, ask_judge, to_outcome
 from greenroom.document.checks.tool_calls import (
     RequiredCall,
@@ -17,14 +21,16 @@ from greenroom.document.checks.tool_calls import (
 )
 from greenroom.document.datasets.datasets import CaseTest
 from greenroom.document.datasets.evaluations import Evaluation
-from greenroom.document.tests.kinds import JudgedTest, NextReply, ScriptTurn, Simulation, Test, ToolCallTest
+from greenroom.document.tests.kinds import JudgedTest, Script, ScriptTurn, Test, ToolCallTest
+from greenroom.runtime.guardrails import guard_replies
 from greenroom.runtime.masks import Masks
 from greenroom.runtime.turn_context import TurnContext
+from greenroom.sandbox.early_failures import failures_in, failures_in_greeting, failures_so_far, forbidden_texts_in
 from greenroom.sandbox.evaluator import Evaluator
 from greenroom.sandbox.evidence import Evidence
-from greenroom.sandbox.judge import NO_EXAMPLES, Examples, Judge
 from greenroom.sandbox.judge_batch import JudgeBatch
-from greenroom.sandbox.transcripts import about_unseen_calls, as_one_turn, happened_in, recalled
+from greenroom.sandbox.judge_inputs import JudgeInputs
+from greenroom.sandbox.transcripts import as_one_turn
 from greenroom.sandbox.trial_context import TrialContext
 from greenroom.sandbox.unplayed import failures_from_unplayed_steps
 from greenroom.sandbox.world import TrialFailed
@@ -72,7 +78,10 @@ class Grader:
         self._masks = masks
         self._missing_evidence: CouldNotRun | None = None
         self.evaluator = Evaluator(trial_context, test.name)
-        self.greeting: Reply | None = None
+        self.greetings: dict[int, Reply] = {}
+        """Each `first_message`, by the number of the turn that it is sent with, or 0 if it is before the history."""
+        self._finished_turns = 0
+        """How many turns had been played when grading last began."""
 
     async def grade_scripted(self, scripted: ScriptTurn, turn: Turn) -> None:
         outcomes = await self._outcomes(scripted.expect, [turn])
@@ -92,6 +101,7 @@ class Grader:
             turn.tool_calls,
             Evidence(self._trial_context.agent, [turn], test),
         )
+        self._finished_turns = 1
         finding = await with_timeout(
             lambda: grade_forbidden_call(wanted, calls) if test.absent else next(grade_required_calls([wanted], calls))
         )
@@ -109,19 +119,96 @@ class Grader:
         outcomes = await self._outcomes(test.expect, turns)
         await self._decide([*outcomes, *(to_outcome("judge", ask_judge(each)) for each in test.criteria)], len(turns))
 
+    async def stop_if_failed_already(self) -> None:
+        """Raise TrialFailed if the agent had failed before the trial was cut short, so that a retry cannot erase it."""
+        if not self._turns:
+            return
+        test, turn, context = self._test, self._turns[-1], self._context
+        stop_if_failed(turn)
+        if context.held_replies:
+            turn.replies = context.held_replies
+            with suppress(CouldNotRun, OutOfBudget):
+                await guard_replies(context, turn)
+        check = partial(implicit_checks, turn, context.agent.toolbox, may_be_silent=True)
+        implicit = await offload(sum(len(reply.text) for reply in turn.replies), check)
+        turn.checks += [each for each in implicit if not each.passed]
+        turn.checks += [
+            CheckResult("evaluations", False, f"`{entry.name}` to hold", entry.reason)
+            for entry in self.evaluator.log
+            if entry.passed is False and not entry.soft
+        ]
+        with suppress(CouldNotRun, OutOfBudget):
+            if isinstance(test, ToolCallTest):
+                await self._add_tool_call_failures(test, turn)
+            elif isinstance(test, Script):
+                await self._add_failures(test.turns[len(self._turns) - 1].expect, [turn])
+            else:
+                await self._add_failures(
+                    test.expect, self._turns, test.evaluations if isinstance(test, CaseTest) else ()
+                )
+        stop_if_failed(turn)
+
+    async def _add_tool_call_failures(self, test: ToolCallTest, turn: Turn) -> None:
+        wanted, calls = _required_call(test), turn.tool_calls
+        findings = [grade_at_most_one_call(calls)] if test.only_call else []
+        if test.absent:
+            findings.append(await with_timeout(grade_forbidden_call, wanted, calls))
+        elif any(call.name == test.tool for call in calls):
+            # The turn ends with that call's round. A call that was never reached is given the benefit of the doubt.
+            accepted = [replace(call, accepted=True) for call in calls]
+            findings.append(await with_timeout(lambda: next(grade_required_calls([wanted], accepted))))
+        outcomes = [to_outcome("tool_call", each) for each in findings]
+        turn.checks += [each for each in outcomes if isinstance(each, CheckResult) and not each.passed]
+        stop_if_failed(turn)
+        if not self._finished_turns and (waiting := [each for each in outcomes if isinstance(each, OpenCheck)]):
+            results: list[CheckResult] = []
+            try:
+                await self._judge_batch(1).settle(waiting, results)
+            finally:
+                turn.checks += [each for each in results if not each.passed]
+
+    async def _add_failures(self, expect: Expect | None, turns: Sequence[Turn], own: Sequence[Evaluation] = ()) -> None:
+        agent, whole, results = self._trial_context.agent, as_one_turn(turns), turns[-1].checks
+        finished = self._finished_turns == len(self._turns)
+        checks = (
+            (Evidence(agent, turns, self._test).decidable(expect) if finished else expect).checks() if expect else ()
+        )
+        for name, check in checks:
+            # One slow pattern must not hide another check's failure.
+            with suppress(CouldNotRun):
+                results += await with_timeout(failures_in if finished else failures_so_far, name, check, whole)
+        evaluations = self._evaluations(expect, own)
+        if agent.output is None:
+            results += await with_timeout(forbidden_texts_in, whole.replies, evaluations, "the agent said")
+        results += await self._greeting_failures(expect, evaluations, turns, soft=False)
+
+    def _evaluations(self, expect: Expect | None, own: Sequence[Evaluation]) -> list[Evaluation]:
+        return [*own, *self.evaluator.named_in(expect, but={each.name for each in own}).values()]
+
+    async def _greeting_failures(
+        self, expect: Expect | None, evaluations: Sequence[Evaluation], turns: Sequence[Turn], *, soft: bool
+    ) -> list[CheckResult]:
+        if (greeting := self.greetings.get(turns[0].number)) is None:
+            return []
+        failures = await with_timeout(failures_in_greeting, expect, greeting, soft=soft) if expect else []
+        where = "its `first_message` is"
+        return failures + await with_timeout(forbidden_texts_in, [greeting], evaluations, where, soft=soft)
+
     async def _outcomes(
         self, expect: Expect | None, turns: Sequence[Turn], own: Sequence[Evaluation] = (), *, soft: bool = False
     ) -> list[Outcome]:
         turn = turns[0] if len(turns) == 1 else as_one_turn(turns)
-        evaluations = {each.name: each for each in own}
-        evaluations |= self.evaluator.named_in(expect, but=evaluations)
-        evaluated = await self.evaluator.evaluate(evaluations.values(), turn, soft=soft)
+        self._finished_turns = len(self._turns)
+        evaluations = self._evaluations(expect, own)
+        evaluated = await self.evaluator.evaluate(evaluations, turn, soft=soft)
+        if self.greetings:
+            evaluated += await self._greeting_failures(expect, evaluations, turns, soft=soft)
         if expect:
             evaluated += failures_from_unplayed_steps(
                 expect, turn, self._trial_context.agent, self._test.contact.id, soft=soft
             )
         if expect and self._trial_context.agent.remote:
-            evidence = Evidence(self._trial_context.agent, turns, self._test)
+            evidence = Evidence(self._trial_context.agent, turns, self._test, self._turns)
             expect = evidence.decidable(expect)
             if soft:
                 evaluated += [CheckResult("expect_soft", False, "evidence", gap, soft=True) for gap in evidence.gaps]
@@ -146,23 +233,9 @@ class Grader:
             if fault := self._missing_evidence or evidence.fault:
                 raise fault
         if waiting:
-            test = self._test
-            examples = (
-                Examples(test.success_examples, test.failure_examples) if isinstance(test, NextReply) else NO_EXAMPLES
-            )
-            name = self._test.judge_model_name if isinstance(self._test, Simulation) else None
-            judge = Judge(self._trial_context.helper_model("judge", self._context.trace.exchanges, name))
-            transcript, caveat = self._transcript(turns_judged), about_unseen_calls(self._turns)
-            batch = JudgeBatch(judge, self._trial_context.redactor, transcript, examples, self._masks, caveat)
-            await batch.settle(waiting, turn.checks)
+            await self._judge_batch(turns_judged).settle(waiting, turn.checks)
             stop_if_failed(turn)
 
-    def _transcript(self, turns_judged: int) -> JsonObject:
-        greeting = [{"role": "agent", "text": self.greeting.text}] if self.greeting else []
-        now = self._context.now()
-        return {
-            "time": f"{now:%A}, {now.isoformat(timespec='seconds')}",
-            "contact": self._test.contact.model_dump(),
-            "history": [*greeting, *recalled(self._test.past), *happened_in(self._turns[:-turns_judged])],
-            "transcript": list(happened_in(self._turns[-turns_judged:])),
-        }
+    def _judge_batch(self, turns_judged: int) -> JudgeBatch:
+        inputs = JudgeInputs(self._test, self._context, self._turns, self.greetings, turns_judged)
+        return inputs.batch(self._trial_context, self._masks)

@@ -1,14 +1,15 @@
 """Writes out a trial's conversation as the judge reads it, and as the contact saw it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from pydantic import ValidationError
 
-from greenroom.core.jsons import JsonObject, as_text
-from greenroom.core.redaction import redact_step_value
-from greenroom.core.transcript import WITHHELD, RemoteTurn, Reply, ReportedCall, ToolCall, Turn
-from greenroom.document.agent.actions import Menu
+from greenroom.core.jsons import Json, JsonObject, as_text, loads
+from greenroom.core.redaction import redact_step_value, without_sensitive, without_step_secrets
+from greenroom.core.transcript import PlayedStep, RemoteTurn, Reply, ReportedCall, ToolCall, Turn
+from greenroom.document.agent.actions import HTTP, Menu
 from greenroom.document.tests.kinds import PastMessage
 from greenroom.runtime.local_actions import options_of
 
@@ -16,6 +17,11 @@ ABOUT_TRANSCRIPT = (
     "The data is a conversation between a user and the agent. Judge only what the agent did in `transcript`. "
     "`history` is what came before: it is context, and the agent is neither credited nor blamed for it."
 )
+ABOUT_GREETING = (
+    " The exception is an entry of `history` that is marked `greeting`, which the user got with the agent's answer: "
+    "it breaks a criterion that forbids what it says, but it meets no criterion that asks for something."
+)
+_FENCED_STEPS = re.compile(r'(?<=```json\n)\{(?=.*"steps":).*')
 
 
 def _reply(reply: Reply) -> JsonObject:
@@ -23,16 +29,45 @@ def _reply(reply: Reply) -> JsonObject:
     return {"role": "agent", "text": reply.text} | menu
 
 
+def _step(step: PlayedStep, result: Json) -> JsonObject:
+    """Return all of a step but its secrets, a response's headers, and what the tool's result repeats."""
+    output = step.output
+    if step.action == HTTP and isinstance(output, dict):
+        output = {key: item for key, item in output.items() if key == "status" or (key == "data" and item != result)}
+    entry: JsonObject = {"action": step.action, "input": without_step_secrets(step.input)}
+    if output not in (None, result):
+        entry["output"] = without_sensitive(output)
+    return entry | ({"error": step.error} if step.error else {})
+
+
+def _with_steps_redacted(value: Json) -> Json:
+    if isinstance(value, list):
+        return [_with_steps_redacted(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "action" in value and "input" in value:
+        return value | {"input": redact_step_value(value["input"])}
+    return {key: _with_steps_redacted(item) for key, item in value.items()}
+
+
+def redact_steps_in_prompt(prompt: str) -> str:
+    """Return a prompt of the judge as it is stored, with its steps hidden as they are in the rest of a result."""
+
+    def redact(data: re.Match[str]) -> str:
+        try:
+            return as_text(_with_steps_redacted(loads(data[0])))
+        except ValueError:
+            return data[0]  # It is part of a criterion.
+
+    return _FENCED_STEPS.sub(redact, prompt)
+
+
 def _call(call: ToolCall) -> JsonObject:
     entry: JsonObject = {"role": "agent", "tool": call.name, "args": call.args}
     entry["retrieved_passages" if call.retrieval else "result"] = call.result
     if isinstance(call, ReportedCall) and call.error:
         entry["error"] = call.error
-    steps = [
-        {"action": step.action, "input": redact_step_value(step.input)}
-        | ({"error": WITHHELD} if step.error == WITHHELD else {})
-        for step in call.steps
-    ]
+    steps = [_step(step, call.result) for step in call.steps]
     return entry | ({"steps": steps} if steps else {})
 
 

@@ -11,7 +11,7 @@ from greenroom.core.errors import Cause, CouldNotRun, OutOfBudget
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.printable import with_full_stop
 from greenroom.core.redaction import without_sensitive
-from greenroom.core.transcript import Exchange, Turn
+from greenroom.core.transcript import Exchange, Reply, Turn
 from greenroom.core.usage import NOTHING_SPENT, Usage, total
 from greenroom.document.base.templates import TemplateError, render_text
 from greenroom.document.checks.expect import Expect
@@ -24,10 +24,10 @@ from greenroom.runtime.turn import greet, new_turn, take_turn
 from greenroom.runtime.turn_context import TemplateScope
 from greenroom.sandbox.grader import Grader, made_forbidden_call, stop_if_failed
 from greenroom.sandbox.simulator import Simulator
-from greenroom.sandbox.transcripts import seen_by_contact
+from greenroom.sandbox.transcripts import redact_steps_in_prompt, seen_by_contact
 from greenroom.sandbox.trial_context import TrialContext
 from greenroom.sandbox.trial_record import TrialRecord
-from greenroom.sandbox.trial_setup import add_test_history, new_conversation, turn_context_for
+from greenroom.sandbox.trial_setup import add_test_history, fill_variables, new_conversation, turn_context_for
 from greenroom.sandbox.world import Sandbox, TrialFailed
 from greenroom.verdicts.probes import STOPPED
 from greenroom.verdicts.status import Verdict
@@ -51,11 +51,15 @@ class TrialResult:
 
 
 def _redact_exchange(exchange: Exchange) -> Exchange:
-    return replace(exchange, messages=without_sensitive(exchange.messages), answer=without_sensitive(exchange.answer))
+    messages = exchange.messages
+    if exchange.role == "judge":
+        messages = [message | {"content": redact_steps_in_prompt(message["content"])} for message in messages]
+    return replace(exchange, messages=without_sensitive(messages), answer=without_sensitive(exchange.answer))
 
 
 class Trial:
     def __init__(self, trial_context: TrialContext, test: Test | CaseTest) -> None:
+        trial_context, test = fill_variables(trial_context, test)
         self._interrupted: list[Usage] = []
         self._trial_context = trial_context = trial_context.with_interrupt_listener(self._interrupted.append)
         self._test = test
@@ -77,8 +81,7 @@ class Trial:
 
     async def play(self) -> TrialResult:
         try:
-            async with asyncio.timeout(limits.TRIAL_SECONDS):
-                await self._play()
+            await self._play_in_time()
         except TrialFailed as failure:
             where = "" if self._over_all_turns else f"Turn {len(self._turns)}: "
             # A simulation's trials can meet the same fault at different turns, and must still be grouped together.
@@ -89,7 +92,6 @@ class Trial:
             title = STOPPED if self._trial_context.is_broken else "The prompt could not be built"
             return await self._result("failed", title, f"The prompt could not be built: {error}")
         except CouldNotRun as error:
-            self._failed_call_usage = error.usage
             return await self._could_not_run(error)
         except OutOfBudget as error:
             return replace(await self._result("out_of_budget", "Out of budget", error.detail), lasting=True)
@@ -99,11 +101,28 @@ class Trial:
             )
         return await self._result("passed")
 
+    async def _play_in_time(self) -> None:
+        try:
+            async with asyncio.timeout(limits.TRIAL_SECONDS):
+                await self._play()
+        except (TrialFailed, TemplateError):
+            raise
+        except Exception as error:
+            if isinstance(error, CouldNotRun):
+                self._failed_call_usage = error.usage
+            self._over_all_turns = isinstance(self._test, Simulation)
+            await self._grader.stop_if_failed_already()
+            raise
+
+    async def _send_greeting(self, greeting: Reply | None, with_turn: int) -> None:
+        if greeting:
+            await guard_replies(self._context, opening := Turn(0, None, [greeting]))
+            if opening.replies:
+                self._grader.greetings[with_turn] = opening.replies[0]
+
     async def _play(self) -> None:
         test = self._test
-        if greeting := add_test_history(self._context, test.past):
-            await guard_replies(self._context, opening := Turn(0, None, [greeting]))
-            self._grader.greeting = next(iter(opening.replies), None)
+        await self._send_greeting(add_test_history(self._context, test.past), 0 if test.past else 1)
         match test:
             case Script():
                 for scripted in test.turns:
@@ -136,7 +155,7 @@ class Trial:
         context = self._context
         if context.conversation.ended:
             context.start_over(new_conversation(context.agent, context.conversation.contact))
-            greet(context)
+            await self._send_greeting(greet(context), len(self._turns) + 1)
         turn = self._new_turn(scripted.user)
         if scripted.tap is not None:
             turn.user = self._label_of_tap(scripted.tap)
@@ -152,12 +171,10 @@ class Trial:
         turn = self._new_turn(test.user)
         try:
             await self._answer(turn, None, may_be_silent=True)
-        except (TrialFailed, CouldNotRun, OutOfBudget) as stop:
-            # A forbidden call is the verdict, whatever stopped the turn after it.
+        except TrialFailed:
+            # A forbidden call is a better reason than the missing mock that stopped the turn after it.
             if not await made_forbidden_call(test, turn.tool_calls):
                 raise
-            if isinstance(stop, CouldNotRun):
-                self._failed_call_usage = stop.usage
         await self._grader.grade_tool_call(test, turn)
 
     async def _simulate(self, test: Simulation) -> None:
@@ -165,8 +182,9 @@ class Trial:
         scenario = trial_context.redactor.text(test.scenario)
         helper_model = trial_context.helper_model("simulator", self._context.trace.exchanges, test.user_model_name)
         simulator = Simulator(helper_model, scenario, self._masks)
+        greeting = next(iter(self._grader.greetings.values()), None)
         for _ in range(test.max_turns):
-            seen = trial_context.redactor.value(seen_by_contact(self._grader.greeting, test.past, self._turns))
+            seen = trial_context.redactor.value(seen_by_contact(greeting, test.past, self._turns))
             move = await simulator.move(seen, conversation.menu)
             if move.text is None:
                 break

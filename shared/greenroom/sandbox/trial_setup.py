@@ -1,22 +1,44 @@
-"""Starts a trial's conversation, and fills it with the test's history as production would have held it."""
+"""Sets up a trial: fills in its test's variables, and starts its conversation with the test's history."""
 
 from contextlib import suppress
+from dataclasses import replace
 from uuid import uuid4
 
 from pydantic import ValidationError
 
+from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import as_text
 from greenroom.core.messages import AssistantMessage, ToolCallPart, ToolMessage, UserMessage
 from greenroom.core.transcript import Reply
 from greenroom.document.agent.actions import Menu
 from greenroom.document.agent.agent import Agent
-from greenroom.document.tests.kinds import BaseTest, PastMessage, ToolCallTest
+from greenroom.document.base.templates import Variables
+from greenroom.document.datasets.datasets import CaseTest
+from greenroom.document.filling import Filler, has_placeholders
+from greenroom.document.tests.kinds import BaseTest, PastMessage, Test, ToolCallTest
 from greenroom.runtime.conversation import Contact, Conversation
 from greenroom.runtime.local_actions import options_of
 from greenroom.runtime.model import Model
 from greenroom.runtime.turn import greet
 from greenroom.runtime.turn_context import TurnContext
 from greenroom.runtime.world import World
+from greenroom.sandbox.trial_context import TrialContext
+
+
+def fill_variables(trial_context: TrialContext, test: Test | CaseTest) -> tuple[TrialContext, Test | CaseTest]:
+    """Fill the test's variables into it and into the evaluations that it names, or raise CouldNotRun."""
+    needs_filling = has_placeholders(test)
+    if not needs_filling and not (trial_context.evaluations and any(e.evaluations for _, e in test.expectations())):
+        return trial_context, test
+    # A live release plays the draft's tests, which may name a variable that only the draft has.
+    agents = [each.agent for each in (trial_context, trial_context.examiner) if each]
+    filler = Filler(test, Variables([layer for each in agents for layer in each.variables_in(test.environment).layers]))
+    if named := filler.named_evaluations(trial_context.evaluations):
+        trial_context = replace(trial_context, evaluations={**trial_context.evaluations, **named})
+    filled = filler.fill(test) if needs_filling else test
+    if filler.errors:
+        raise CouldNotRun("platform", filler.errors[0][1])
+    return trial_context, filled
 
 
 def new_conversation(agent: Agent, contact: Contact) -> Conversation:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from urllib.parse import quote
 
 from greenroom.core.errors import GreenroomError
@@ -13,8 +13,11 @@ from greenroom.core.origins import origin_of
 
 ROOTS = frozenset({"args", "steps", "contact", "conversation", "now", "secrets"})
 
+LITERAL_BRACES = "{{ '{{' }}"
+"""The escape that stands for `{{`, as in Jinja. `{{ '}}' }}` stands for `}}`."""
+
 # With a double quote or a line break inside, braces are an example of JSON in a prompt.
-_PLACEHOLDER = re.compile(r'\{\{[ \t]*+([^{}"\n]++)\}\}')
+_TAG = re.compile(r"""\{\{[ \t]*+(?:'(?P<braces>\{\{|\}\})'[ \t]*+|(?P<path>[^{}"\n]++))\}\}""")
 _AUTHORITY = re.compile(r"(?:[^/?#]*://)?(?:[^/?#]*@)?(?P<host>[^/?#]*)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
 _DOT_SEGMENT = re.compile(r"/\.\.?(?=/|$)")
@@ -28,7 +31,14 @@ class TemplateError(GreenroomError):
 
 
 def _split(template: str) -> tuple[str, ...]:
-    return tuple(piece.strip() if index % 2 else piece for index, piece in enumerate(_PLACEHOLDER.split(template)))
+    parts, text, done = [], [], 0
+    for tag in _TAG.finditer(template):
+        text += [template[done : tag.start()], tag["braces"] or ""]
+        done = tag.end()
+        if tag["path"]:
+            parts += ["".join(text), tag["path"].strip()]
+            text = []
+    return (*parts, "".join([*text, template[done:]]))
 
 
 _split_once = lru_cache(maxsize=4096)(_split)
@@ -46,6 +56,15 @@ def paths_in(template: str) -> tuple[str, ...]:
     return split_template(template)[1::2]
 
 
+def escape(value: Json) -> Json:
+    """Return the template that renders as exactly this text, or as this JSON with all its strings."""
+    if isinstance(value, str):
+        return value.replace("{{", LITERAL_BRACES) if "{{" in value and _TAG.search(value) else value
+    if isinstance(value, dict):
+        return {key: escape(item) for key, item in value.items()}
+    return [escape(item) for item in value] if isinstance(value, list) else value
+
+
 def is_placeholder(template: str) -> bool:
     """Return whether the template is one placeholder and nothing else."""
     parts = split_template(template)
@@ -56,6 +75,12 @@ def root_of(path: str) -> str | None:
     """Return the path's first part if it is one of ROOTS, or None if the path names a variable."""
     root = path.partition(".")[0]
     return root if root in ROOTS else None
+
+
+def _deep_merge(weaker: Json, stronger: Json) -> Json:
+    if not (isinstance(weaker, dict) and isinstance(stronger, dict)):
+        return stronger
+    return weaker | {key: _deep_merge(weaker.get(key), value) for key, value in stronger.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +98,10 @@ class Variables:
     def has(self, path: str) -> bool:
         return any(value_at(layer, path) is not ABSENT for layer in self.layers)
 
+    def merged(self) -> JsonObject:
+        """Return the layers as one object."""
+        return reduce(_deep_merge, reversed(self.layers), {})
+
     def __call__(self, path: str) -> Json:
         for layer in self.layers:
             if (value := value_at(layer, path)) is not ABSENT:
@@ -87,8 +116,18 @@ def _as_template_text(value: Json) -> str:
 def render_text(template: str, resolve: Resolve) -> str:
     parts = split_template(template)
     if len(parts) == 1:
-        return template
+        return parts[0]
     return "".join(_as_template_text(resolve(part)) if index % 2 else part for index, part in enumerate(parts))
+
+
+def fill_known(template: str, text_for: Callable[[str], str | None]) -> str:
+    """Render a text, leaving as written each placeholder for which `text_for` returns None."""
+
+    def fill(tag: re.Match[str]) -> str:
+        text = tag["braces"] or text_for(tag["path"].strip())
+        return tag[0] if text is None else text
+
+    return _TAG.sub(fill, template)
 
 
 def render(template: Json, resolve: Resolve) -> Json:

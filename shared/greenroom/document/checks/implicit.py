@@ -6,14 +6,12 @@ from itertools import dropwhile
 import regex
 
 from greenroom.core.jsons import dumps
+from greenroom.core.model_markup import ANY_MARKUP
 from greenroom.core.transcript import CheckResult, Turn
 
 # Unlike `re`, `regex` lets other threads run while it searches a long reply.
 _MARKUP = regex.compile(
-    r"</?(?:think|thinking|reasoning|scratchpad|tool_call|tool_use|function_calls?)>|<function=|<invoke name="
-    r"|<[|\uff5c][\w\u2581]{1,40}[|\uff5c]>|\[TOOL_CALLS\]|```tool_(?:call|code)|\bto=functions\.|assistantfinal"
-    r"|<\|(?:channel|tool_call)>|<(?:channel|tool_call)\|>|\[/?THINK\]"
-    r"|^[ \t*_#>-]{0,8}thought[*_]{0,2}:",
+    ANY_MARKUP + r"|^[ \t*_#>-]{0,8}thought[*_]{0,2}:|\AHere(?: is|'s) my thought process:",
     regex.IGNORECASE | regex.MULTILINE,
 )
 _WRITTEN_CALL = regex.compile(

@@ -13,6 +13,7 @@ from greenroom.core.transcript import RemoteTurn, ReportedCall, Turn
 from greenroom.core.usage import Usage
 from greenroom.document.agent.remote import NOT_SEALED
 from greenroom.document.base.strict import Moment, Strict, Text
+from greenroom.document.base.templates import escape
 from greenroom.document.checks.expect import Expect
 from greenroom.document.document import Document
 from greenroom.document.tests.kinds import PastMessage, Script, ScriptTurn, TestContact
@@ -55,8 +56,10 @@ class PlaygroundRequest(Strict):
         return self
 
     def as_test(self) -> Script:
+        """Return the request as a test. What was said is escaped, since production never fills in a message."""
         common = {name: value for name, value in self if name in Script.model_fields}
-        turn = ScriptTurn.model_construct(user=self.text, tap=self.tap, expect=self.expect)
+        common["history"] = [PastMessage.model_validate(escape(message.model_dump())) for message in self.history]
+        turn = ScriptTurn.model_construct(user=escape(self.text), tap=escape(self.tap), expect=self.expect)
         return Script.model_construct(name="playground", turns=[turn], **common)
 
 
@@ -142,8 +145,8 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
     record = read_trial_record(result.record)
     turn = next(iter(record.turns), None)
     history = dependencies.redactor.value([message.model_dump(exclude_unset=True) for message in request.history])
-    # Only a turn that was played to its end has checks.
-    if turn and turn.checks and not turn.blocked and record.trace:
+    # A turn that was cut short has only the checks that had already failed.
+    if turn and any(check.passed for check in turn.checks) and not turn.blocked and record.trace:
         history = [] if turn.ended else [*history, *_as_history(turn, record.trace.messages)]
     return PlaygroundAnswer(
         content.content_hash,

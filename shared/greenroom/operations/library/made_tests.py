@@ -12,6 +12,7 @@ from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import JsonObject, as_text
 from greenroom.core.parsing import Parsed
 from greenroom.document.base.strict import Label, Strict, Text
+from greenroom.document.base.templates import escape
 from greenroom.document.tests.kinds import Test
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.library import agent_use, library, test_parts
@@ -97,7 +98,9 @@ def _was_resumed(earlier: SourceTurn, later: SourceTurn) -> bool:
 
 def _criteria(request: MakeRequest, played: Sequence[SourceTurn]) -> list[str]:
     derived = [
-        f"The agent says this in substance, in any wording: {as_text(each.said)}" for each in played if each.said
+        f"The agent says this in substance, in any wording: {escape(as_text(each.said))}"
+        for each in played
+        if each.said
     ]
     return request.criteria or derived or _refuse("/criteria", "The agent said nothing to draw them from. Give some.")
 
@@ -113,7 +116,7 @@ def _tool_call(request: MakeRequest, source_turn: SourceTurn) -> JsonObject:
 
 
 def _simulation(request: MakeRequest, played: Sequence[SourceTurn]) -> JsonObject:
-    lines = "\n".join(f"{n}. {each.turn.user}" for n, each in enumerate(played, 1))
+    lines = "\n".join(f"{n}. {escape(each.turn.user)}" for n, each in enumerate(played, 1))
     scenario = f"You are the contact. Make these points in order, keeping their facts, and then end the talk:\n{lines}"
     required = [call for each in played for call in test_parts.required_calls(each)]
     return {
@@ -167,7 +170,7 @@ def _make(source: Source, request: MakeRequest) -> tuple[JsonObject, list[Fault]
     fresh = max((n for n, each in enumerate(before, 1) if each.turn.ended), default=0)
     history = [*([] if fresh else source.opening), *(m for each in before[fresh:] for m in test_parts.history_of(each))]
     if request.type in ("next_reply", "tool_call"):
-        history.append({"role": "user", "text": played[0].turn.user})
+        history.append({"role": "user", "text": escape(played[0].turn.user)})
     contact_id = played[0].setting.get("contact", {}).get("id", "test-contact")
     context = played[0].setting | {"history": history, "mocks": test_parts.mocks_of(played, contact_id)}
     name = request.name or f"{request.type} from {source.id}, turn {played[-1].number}"

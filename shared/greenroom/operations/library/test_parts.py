@@ -14,6 +14,7 @@ from greenroom.document.agent import actions
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.tools import accepted_name
 from greenroom.document.base.schemas import why_path_is_invalid
+from greenroom.document.base.templates import escape
 from greenroom.document.checks.implicit import is_blank
 
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9-]{4,40}")
@@ -62,14 +63,14 @@ def history_of(source_turn: SourceTurn) -> Iterator[JsonObject]:
     What a step sent reached the model as a tool's result, so it is not repeated as the agent's text.
     """
     turn = source_turn.turn
-    yield {"role": "user", "text": turn.user}
+    yield {"role": "user", "text": escape(turn.user)}
     if calls := [past_call(call.name, call.args, call.result) for call in turn.tool_calls]:
-        yield {"role": "agent", "tool_calls": calls}
+        yield {"role": "agent", "tool_calls": escape(calls)}
     by_steps = Counter(as_text(step.input.get("text")) for _, step in source_turn.steps if step.to == "contact")
     for reply in turn.replies:
         by_steps[reply.text] -= 1
         if by_steps[reply.text] < 0 and not reply.menu:
-            yield {"role": "agent", "text": reply.text}
+            yield {"role": "agent", "text": escape(reply.text)}
 
 
 def _needs_mock(step: PlayedStep, contact_id: str) -> bool:
@@ -130,7 +131,7 @@ def _is_fact(text: str) -> bool:
 
 def _matchers(path: str, value: Json) -> Iterator[tuple[str, Json]]:
     if all(_is_fact(text) for _, text in strings_in(value)):
-        yield path, {"equals": value}
+        yield path, {"equals": escape(value)}
     elif isinstance(value, dict):
         for key, item in value.items():
             yield from _matchers(f"{path}.{key}", item)
@@ -166,7 +167,7 @@ def _effects(source_turn: SourceTurn) -> Iterator[JsonObject]:
     for (tool, action, to), steps in groups.items():
         effect: JsonObject = {"action": action, "tool": tool, "min": len(steps), "max": len(steps)}
         if to and not is_altered(to):
-            effect["to"] = to
+            effect["to"] = escape(to)
         if values := dict.fromkeys(value for step in steps for value in step):
             effect["match"] = [f"^{re.escape(value)}$" for value in values]
         yield effect
@@ -200,7 +201,8 @@ def script_turns(before: Sequence[SourceTurn], played: Sequence[SourceTurn]) -> 
     for position, source_turn in enumerate([*before, *played]):
         text, is_played = source_turn.turn.user or "", position >= len(before)
         if is_played:
-            yield {"tap" if text in labels and not is_altered(text) else "user": text, "expect": checks_of(source_turn)}
+            move = "tap" if text in labels and not is_altered(text) else "user"
+            yield {move: escape(text), "expect": checks_of(source_turn)}
         for reply in source_turn.turn.replies:
             if reply.menu:
                 recalled = is_played or any(call.name == "send_menu" for call in source_turn.calls)

@@ -10,6 +10,7 @@ from greenroom.core.jsons import Json, JsonObject, loads
 from greenroom.core.messages import AssistantMessage, Message, ToolMessage, UserMessage, read_messages
 from greenroom.core.redaction import Redactor, without_sensitive
 from greenroom.core.transcript import ReportedCall, ToolCall, Turn
+from greenroom.document.base.templates import escape
 from greenroom.document.suite import StoredSuite
 from greenroom.live.dependencies import load_dependencies
 from greenroom.operations.agents.agents import find_agent
@@ -31,7 +32,7 @@ class Source:
     id: str
     agent: str
     opening: list[JsonObject]
-    """The history from before the first turn."""
+    """The history from before the first turn, as a test writes it."""
     source_turns: list[SourceTurn]
     last_turn: int
     warnings: Sequence[str] = ()
@@ -119,7 +120,7 @@ async def conversation_source(caller: Caller, conversation_id: str) -> Source:
         if turn.user is not None:
             if not source_turns:
                 asked = max((n for n, message in enumerate(messages) if isinstance(message, UserMessage)), default=0)
-                opening = redactor.value(without_sensitive(list(_as_test_history(messages[:asked]))))
+                opening = escape(redactor.value(without_sensitive(list(_as_test_history(messages[:asked])))))
                 if asked == 1 and played_by.first_message is not None and isinstance(messages[0], AssistantMessage):
                     # A test's agent gives its own greeting, which is no reply of the first turn.
                     opening, turn.replies = [], turn.replies[1:]
@@ -150,7 +151,9 @@ async def trial_source(caller: Caller, trial_id: str) -> Source:
     if written.get("type") in ("next_reply", "tool_call") and trial.turns:
         if opening[-1]["role"] != "user":
             raise Conflict("no_message", "This trial answered a tool's result, not a message. Copy its test instead.")
-        trial.turns[0].user = opening.pop()["text"]
+        # The stored turn may have its message shortened, but only there is a template filled in.
+        if "{{" not in (asked := opening.pop()["text"]):
+            trial.turns[0].user = asked
     source_turns = [SourceTurn(turn.number, turn, opened.agent, setting) for turn in trial.turns if turn.user]
     for source_turn in source_turns:
         source_turn.unanswered = _unanswered_calls(source_turn, source_turn.calls)

@@ -12,6 +12,7 @@ from pydantic import model_validator
 from greenroom.core.jsons import Json, JsonObject, as_text, loads
 from greenroom.document.base.schemas import why_path_is_invalid
 from greenroom.document.base.strict import Text
+from greenroom.document.base.templates import escape
 from greenroom.document.checks.matchers import Pattern
 from greenroom.operations.elevenlabs.translation.parsing import Payload, get_nested, refuse
 
@@ -86,7 +87,7 @@ def _exact_matcher(text: str, declared: Json) -> JsonObject:
     with suppress(ValueError, OverflowError):
         value = loads(text.lower() if "boolean" in types else text)
         if isinstance(value, dict | list) and ("object" in types or "array" in types):
-            return {"equals": value}
+            return {"equals": escape(value)}
         if isinstance(value, bool):
             spellings.append(as_text(value))
         elif isinstance(value, int | float) and ("number" in types or "integer" in types):
@@ -104,9 +105,10 @@ def translate_rules(rules: Sequence[Rule], tool: ToolTarget, pointer: str) -> Js
             case "exact":
                 translated[path] = _exact_matcher(wanted.expected_value or "", _declared_type(tool.parameters, path))
             case "regex":
-                translated[path] = {"regex": wanted.pattern}
+                # The second brace is literal either way, and escaping it keeps the text from being a placeholder.
+                translated[path] = {"regex": (wanted.pattern or "").replace("}}", r"}\}")}
             case "llm":
-                translated[path] = {"judge": wanted.description}
+                translated[path] = {"judge": escape(wanted.description)}
             case "anything":
                 translated[path] = {"present": True}
     return translated

@@ -1,4 +1,7 @@
-"""This module translates ElevenLabs' three types of test into `next_reply`, `tool_call` and `simulation` tests."""
+"""This module translates ElevenLabs' three types of test into `next_reply`, `tool_call` and `simulation` tests.
+
+ElevenLabs fills dynamic variables into the agent and not into the test, so a test's texts are escaped.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Literal
@@ -9,6 +12,7 @@ from greenroom.core.errors import pointer_to
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.document.agent.tools import BUILTIN_TOOLS
 from greenroom.document.base.strict import Label, Text
+from greenroom.document.base.templates import escape
 from greenroom.operations.elevenlabs.translation.agents import BUILTIN_NAMES, SYSTEM_PREFIX
 from greenroom.operations.elevenlabs.translation.parameter_rules import (
     Rule,
@@ -215,8 +219,8 @@ def _simulation_fields(test: SimulationTest, tools: Targets, known: Targets) -> 
     return {
         "type": "simulation",
         **{field: name for field, name in models.items() if name},
-        "scenario": test.simulation_scenario,
-        "criteria": criteria,
+        "scenario": escape(test.simulation_scenario),
+        "criteria": escape(criteria),
         "max_turns": test.simulation_max_turns,
         "mocks": overrides,
         "tool_mocking": mocking | {"fallback": "error" if config.fallback_strategy == "raise_error" else "real"},
@@ -228,7 +232,7 @@ def translate_test(sent: JsonObject, tools: Targets, known: Targets) -> JsonObje
     test = parse_payload(_PAYLOADS[type_of(sent)], sent)
     common = {
         "name": test.name,
-        "history": list(_translate_history(test.chat_history)),
+        "history": escape(list(_translate_history(test.chat_history))),
         "variables": test.dynamic_variables,
     }
     environment = (isinstance(test, SimulationTest) and test.simulation_environment) or test.environment
@@ -241,9 +245,9 @@ def translate_test(sent: JsonObject, tools: Targets, known: Targets) -> JsonObje
     assert isinstance(test, LlmTest)
     return common | {
         "type": "next_reply",
-        "criteria": [test.success_condition],
-        "success_examples": [each.response for each in test.success_examples],
-        "failure_examples": [each.response for each in test.failure_examples],
+        "criteria": [escape(test.success_condition)],
+        "success_examples": [escape(each.response) for each in test.success_examples],
+        "failure_examples": [escape(each.response) for each in test.failure_examples],
     }
 
 

@@ -1,0 +1,56 @@
+"""Finds the configuration errors in the placeholders of tests and cases, by filling them in as a trial would."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from greenroom.core.errors import Fault, pointer_to
+from greenroom.document.agent.agent import Agent
+from greenroom.document.checks.base import Problem
+from greenroom.document.datasets.evaluations import Evaluation
+from greenroom.document.filling import Filler, has_placeholders, holds_braces
+from greenroom.document.suite import ChosenCases, Suite
+from greenroom.document.tests.kinds import BaseTest, Test
+from greenroom.document.validation.suite import StepIndex, errors_in_test
+
+
+def _errors(agent: Agent, reach: StepIndex, test: BaseTest, templated: Mapping[str, Evaluation]) -> list[Problem]:
+    filler = Filler(test, agent.variables_in(test.environment))
+    filler.named_evaluations(templated)
+    if not has_placeholders(test):
+        return filler.errors
+    filled = filler.fill(test)
+    if filler.errors or not (errors := list(errors_in_test(agent, reach, filled))):
+        return filler.errors
+    # Those that the test has as it is written are reported by the rest of validation.
+    as_written = {place for place, _ in errors_in_test(agent, reach, test)}
+    return [(at, f"Once filled in for the test `{test.name}`: {why}") for at, why in errors if at not in as_written]
+
+
+def _case_errors(
+    agent: Agent, reach: StepIndex, suite: Suite, chosen: ChosenCases, templated: Mapping[str, Evaluation]
+) -> Iterator[Fault]:
+    dataset, evaluations = chosen.dataset, suite.evaluations_by_name
+    if not evaluations.keys() >= set(dataset.evaluations):
+        return  # That is an error of its own.
+    named = [*dataset.evaluations, *(dataset.expect.evaluation_names if dataset.expect else ())]
+    in_every_case = holds_braces([dataset.expect, dataset.mocks]) or not templated.keys().isdisjoint(named)
+    for n in chosen.cases:
+        case = dataset.cases[n]
+        if in_every_case or holds_braces(case.expected):
+            for place, message in _errors(agent, reach, dataset.test_of(case, evaluations), templated):
+                if place[0] == "expected":
+                    place = ("cases", n, *(place if place[1] in case.expected else ("variables",)))
+                yield Fault(pointer_to("datasets", chosen.place, *place), message)
+
+
+def placeholder_errors(
+    agent: Agent, tests: Sequence[tuple[int, Test]], suite: Suite | None, cases: Sequence[ChosenCases]
+) -> Iterator[Fault]:
+    reach = StepIndex(agent)
+    templated = {each.name: each for each in suite.evaluations if holds_braces(each.expected)} if suite else {}
+    for number, test in tests:
+        if templated or has_placeholders(test):
+            for place, message in _errors(agent, reach, test, templated):
+                yield Fault(pointer_to("tests", number, *place), message)
+    if suite:
+        for chosen in cases:
+            yield from _case_errors(agent, reach, suite, chosen, templated)
