@@ -21,6 +21,7 @@ from greenroom.document.datasets.evaluations import Evaluation, evaluation_fault
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.tests.kinds import BaseTest, JudgedTest, Simulation, Test, ToolCallTest
 from greenroom.document.validation.datasets import dataset_errors, dataset_warnings, named_evaluation_errors
+from greenroom.document.validation.placeholders import placeholder_errors
 from greenroom.document.validation.suite import suite_errors, suite_warnings
 
 _GREENROOM_KEY = re.compile(r"\bgr_[\w-]{40,}")
@@ -119,6 +120,7 @@ def configuration_errors(
     only_in_tests = ["user_model"] if agent.guardrails.need_judge else ["judge_model", "user_model"]
     for_tests = _credential_errors(agent, secrets, *only_in_tests) if tests or cases else ()
     errors = chain(secret_errors(agent, secrets), for_tests, _argument_errors(agent), suite_errors(agent, tests))
+    errors = chain(errors, placeholder_errors(agent, tests, suite, cases))
     if agent.remote:
         for_tests = remote_secret_errors(agent, secrets, in_test=True) if tests or cases else ()
         errors = chain(errors, for_tests, missing_models(agent, [test for _, test in tests], suite, cases))
