@@ -124,9 +124,13 @@ async def test_resubmitting_lists_the_latest_attempt_and_leaves_the_gate_shut(sh
     buckets = {bucket.status: bucket.test_run_ids for bucket in again.result_groups[0].buckets}
     assert buckets == {"passed": [first.test_runs[0].test_run_id], "failed": [first.test_runs[1].test_run_id]}
 
-    assert statuses(await shop.resubmit(first, first.test_runs)) == ["passed"] * 4
+    *retried, gate = (await shop.resubmit(first, first.test_runs)).test_runs
+    assert ([each.status for each in retried], gate.status) == (["passed"] * 4, "failed")
+    assert "A resubmission never opens the gate" in gate.condition_result.rationale.summary
+    with pytest.raises(ApiError, match="The gate cannot be resubmitted"):
+        await shop.resubmit(first, [gate])
     (row,) = (await shop.convai.tests.invocations.list()).results
-    assert (row.test_run_count, row.passed_count, row.failed_count) == (4, 4, 0)
+    assert (row.test_run_count, row.passed_count, row.failed_count) == (5, 4, 1)
     assert [trial["status"] for trial in await shop.company.items(f"/v1/runs/{first.id}/trials")] == ["failed"] * 4
     assert not await shop.gate_is_open()
     assert statuses(await shop.resubmit(first, first.test_runs[:1], agent_config_override=RUDE))[0] == "failed"
@@ -179,7 +183,7 @@ async def test_out_of_budget_is_never_a_pass(shop, company):
     assert caught.value.status_code == 402
 
 
-async def test_under_the_regression_gate_only_the_drafts_trials_are_listed(shop, company):
+async def test_under_the_regression_gate_the_drafts_trials_are_listed_and_a_shut_gate_fails(shop, company):
     draft = await company.call(f"GET /v1/agents/{shop.id}/draft")
     await company.save(draft.get("document", draft) | {"gate": {"against_live": {"max_drop": 0.3}}}, shop.id)
     await shop.run(*ATTACHED)
@@ -188,7 +192,9 @@ async def test_under_the_regression_gate_only_the_drafts_trials_are_listed(shop,
 
     unsettled = await shop.run(*ATTACHED)
     run = await company.finished({"id": unsettled.id})
-    assert (statuses(unsettled), run["regression"]["result"]) == (["passed"] * 2, "inconclusive")
+    assert (statuses(unsettled), run["regression"]["result"]) == (["passed", "passed", "failed"], "inconclusive")
+    assert unsettled.test_runs[-1].condition_result.rationale.summary == run["regression"]["summary"]
+    assert (await shop.convai.tests.invocations.list()).results[0].failed_count == 1
     (own,) = (await shop.convai.tests.invocations.get(unsettled.id)).greenroom_runs
     assert (own["status"], own["reason"]) == ("could_not_run", run["reason"])
     assert not await shop.gate_is_open()
@@ -199,6 +205,26 @@ async def test_under_the_regression_gate_only_the_drafts_trials_are_listed(shop,
     assert (await shop.convai.tests.invocations.list()).results[0].test_run_count == 32
     assert await shop.gate_is_open()
     assert statuses(await shop.resubmit(settled, settled.test_runs[:1])) == ["passed"] * 32
+
+
+async def test_the_gate_is_pending_for_as_long_as_the_live_release_plays(shop, company, provider):
+    draft = await company.call(f"GET /v1/agents/{shop.id}/draft")
+    await company.save(draft.get("document", draft) | {"gate": {"against_live": {"max_drop": 0.3}}}, shop.id)
+    await shop.run(*ATTACHED)
+    await company.publish(shop.id)
+    await shop.convai.agents.update(shop.id, **TERSE)
+    provider.answers = [
+        lambda received: (never_answer if b"Help with orders" in received.data else shop_model)(received)
+    ]
+    started = await shop.start(*ATTACHED)
+
+    async def own_trials_passed():
+        found = statuses(await shop.convai.tests.invocations.get(started.id))
+        return found[:2] == ["passed"] * 2 and found
+
+    assert await eventually(own_trials_passed) == ["passed", "passed", "pending"]
+    await company.call(f"POST /v1/runs/{started.id}/cancel")
+    assert statuses(await shop.ended(started)) == ["passed", "passed", "failed"]
 
 
 async def test_invocations_are_named_filtered_and_paged(shop):

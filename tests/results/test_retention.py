@@ -63,9 +63,9 @@ async def test_results_go_at_their_time_unless_kept_or_released(company, provide
     monkeypatch.setattr(retention, "SWEPT_AT_ONCE", 2)
     db, released = services.db, await company.run(document(provider, repeat=5))
     await company.publish()
-    assert released["expires_at"] > released["finished_at"]
     assert (await company.call(f"GET /v1/runs/{released['id']}"))["expires_at"] is None
     kept, let_go, *others = [await company.run() for _ in range(6)]
+    assert (await company.run())["expires_at"] is None  # The latest pass holds the gate open.
     for run, wish in ((kept, True), (let_go, True), (let_go, False)):
         shown = await company.call(f"PUT /v1/runs/{run['id']}/kept", {"kept": wish})
         assert (shown["kept"], shown["expires_at"] is None) == (wish, wish)
@@ -98,19 +98,36 @@ async def test_gates_and_drafts_outlive_the_results_and_other_snapshots_do_not(c
     await db.connections.execute("UPDATE snapshots SET created_at = now() - interval '91 days'")
     await retention.sweep(db)
 
-    assert await company.items("/v1/agents/support/runs") == []
+    assert [run["id"] for run in await company.items("/v1/agents/support/runs")] == [before[0]["run_id"]]
     assert await gates() == before
     assert [gate["open"] for gate in before] == [True, False]
     left = {row[0] for row in await db.connections.fetch("SELECT content_hash FROM snapshots")}
     assert [each["content_hash"] in left for each in (draft, *runs)] == [True, True, True, False]
 
 
-async def test_a_comparison_outlives_its_run_and_the_live_sides_trials_do_not(company, provider, services):
+async def test_a_run_of_datasets_alone_stays_while_it_holds_the_gate_open(company, provider, services):
+    dataset = {"name": "d", "cases": [{"name": "c", "variables": {"q": "Hi"}}], "expect": {"reply_match": ["Hi"]}}
+    provider.answers = [Reply("Hi")]
+    run = await company.run({"model": provider.model(), "user_prompt": "{{ q }}", "datasets": [dataset]})
+    await age(services.db, run, 6, datasets_alone=True)
+    await retention.sweep(services.db)
+    assert (await company.call(f"GET /v1/runs/{run['id']}"))["expires_at"] is None
+
+    provider.answers = [Reply("Bye")]
+    assert (await company.run())["status"] == "failed"
+    await retention.sweep(services.db)
+    await company.call(f"GET /v1/runs/{run['id']}", status=404)
+
+
+async def test_a_comparison_stays_until_a_later_one_decides_the_gate(company, provider, services):
     db, sides = services.db, PromptDrivenModel(provider)
     await company.call("POST /v1/agents/support/check?publish=true", sides.agent("first"))
     run = await company.run(sides.agent("second"))
     key = await db.connections.fetchval("SELECT id FROM runs WHERE public_id = $1", run["id"])
     await age(db, run, 91)
+    await retention.sweep(db)
+    await company.call(f"GET /v1/runs/{run['id']}")
+    run = await company.run()
     await retention.sweep(db)
 
     assert await db.connections.fetchval("SELECT count(*) FROM trials WHERE id >> 32 = $1", key) == 0
@@ -119,7 +136,7 @@ async def test_a_comparison_outlives_its_run_and_the_live_sides_trials_do_not(co
 
 async def test_a_worker_sweeps_after_it_starts_though_redis_is_down(company, provider, services, monkeypatch):
     monkeypatch.setattr(upkeep, "FIRST_SECONDS", 0)
-    key = await age(services.db, await company.run(document(provider)), 91)
+    key = await age(services.db, await company.run(document(provider, "Bye")), 91)
 
     async def swept():
         return await trial_count(services.db, key) == 0

@@ -88,6 +88,13 @@ async def test_the_cli_exits_by_the_verdicts(run, convai, company, tmp_path):
     assert {each.test_name: each.status for each in played} == {name: name.split()[1] for name in ids}
     assert (await company.call(f"GET /v1/runs/{earlier.id}"))["counts_for_gate"]
 
+    await attach(test_id for name, test_id in ids.items() if name.endswith("passed"))
+    draft = await company.call(f"GET /v1/agents/{agent}/draft")
+    await company.call(f"POST /v1/agents/{agent}/check?publish=true", draft)
+    await company.save(draft | {"gate": {"against_live": {}}, "system_prompt": "Be brief."}, agent)
+    assert "Greenroom's gate" in await run("elevenlabs", "agents", "test", agent, exits=1)
+    assert (await company.items(f"/v1/agents/{agent}/runs"))[0]["regression"]["result"] == "inconclusive"
+
 
 @pytest.mark.parametrize("template", ["default", "minimal", "voice-only", "text-only", "customer-service", "assistant"])
 async def test_the_cli_adds_an_agent_from_each_template(run, convai, tmp_path, template):

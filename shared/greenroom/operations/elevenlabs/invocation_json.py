@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from greenroom.core.jsons import JsonObject, as_text
 from greenroom.core.transcript import CheckResult, ToolCall, Turn
-from greenroom.operations.elevenlabs.invocation_state import Attempt, InvocationState
+from greenroom.operations.elevenlabs.gate_result import GATE_ID, GateResult
+from greenroom.operations.elevenlabs.invocation_state import Attempt, InvocationState, InvocationTest
 from greenroom.operations.results.test_results import group_into_buckets
 from greenroom.sandbox.trial_record import read_trial_record
 from greenroom.store.base import trial_ids
@@ -15,6 +17,7 @@ from greenroom.store.runs.runs import StoredRun
 from greenroom.verdicts.status import Status
 
 _CONDITION_RESULTS = {"passed": "success", "failed": "failure"}
+_GATE_NAME = "Greenroom's gate"
 
 
 def translate_status(status: Status, run: StoredRun) -> str:
@@ -95,6 +98,24 @@ def _render_test_run(invocation: Invocation, attempt: Attempt, record: bytes | N
     }
 
 
+def _render_gate(state: InvocationState, gate: GateResult) -> JsonObject:
+    """Render the gate as a test run. It has no trial, so it takes its other fields from the first one."""
+    first = next(iter(state.attempts.values()))
+    test: InvocationTest = {"test_id": GATE_ID, "test_name": _GATE_NAME, "test_type": "llm"}
+    result = {"result": "failure", "rationale": {"summary": gate.reason, "messages": [gate.reason]}}
+    attempt = replace(first, id=GATE_ID, run=state.runs[0], test=test, definition=None)
+    return _render_test_run(state.invocation, attempt, None) | {
+        "status": gate.status,
+        "condition_result": result if gate.status == "failed" else None,
+        "greenroom_trial_id": None,
+    }
+
+
+def _gate_group(gate: GateResult) -> JsonObject:
+    bucket = {"test_run_ids": [GATE_ID], "title": "The gate is shut", "reason": gate.reason, "status": gate.status}
+    return {"test_id": GATE_ID, "test_name": _GATE_NAME, "buckets": [bucket]}
+
+
 def _result_groups(state: InvocationState) -> Iterator[JsonObject]:
     """Yield each test's buckets. The latest attempt takes the first one's id, which is the id that clients know."""
     runs, attempts = {run.id: run for run in state.runs}, state.attempts
@@ -126,15 +147,20 @@ def _common_fields(invocation: Invocation, runs: Sequence[StoredRun], version: s
     }
 
 
-def render_invocation(state: InvocationState, records: Mapping[int, bytes]) -> JsonObject:
+def render_invocation(state: InvocationState, records: Mapping[int, bytes], gate: GateResult | None) -> JsonObject:
     invocation, attempts = state.invocation, list(state.attempts.values())
     is_grouped = state.has_ended and all(run.grouping != "pending" for run in state.runs)
+    test_runs = [_render_test_run(invocation, each, records.get(each.trial.id)) for each in attempts]
+    groups = list(_result_groups(state)) if state.has_ended and invocation.repeat_count > 1 else []
+    if gate:
+        test_runs.append(_render_gate(state, gate))
+        groups += [_gate_group(gate)] if groups else []
     return _common_fields(invocation, state.runs, attempts[0].version) | {
         "created_at": int(state.runs[0].created_at.timestamp()),
         "bucketing_status": None if invocation.repeat_count == 1 else "completed" if is_grouped else "pending",
-        "result_groups": list(_result_groups(state)) if state.has_ended and invocation.repeat_count > 1 else [],
+        "result_groups": groups,
         "greenroom_runs": [{"id": run.public_id, "status": run.status, "reason": run.reason} for run in state.runs],
-        "test_runs": [_render_test_run(invocation, each, records.get(each.trial.id)) for each in attempts],
+        "test_runs": test_runs,
     }
 
 

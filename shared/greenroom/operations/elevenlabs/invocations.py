@@ -8,11 +8,11 @@ from greenroom.core.limits import MIB
 from greenroom.document.base.strict import Label, Strict
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.elevenlabs.gate_result import find_gate_result
 from greenroom.operations.elevenlabs.invocation_json import render_invocation, render_list_item, translate_status
 from greenroom.operations.elevenlabs.invocation_state import find_invocation, load_state
 from greenroom.operations.results.run_results import present_run
 from greenroom.operations.runs.runs import cancel_run
-from greenroom.store.base.database import Sql
 from greenroom.store.elevenlabs import invocations
 from greenroom.store.elevenlabs.invocations import Filters, Invocation
 from greenroom.verdicts.status import VERDICTS
@@ -39,24 +39,29 @@ async def get_invocation(caller: Caller, invocation_id: str) -> bytes:
     state = await load_state(db, invocation, runs, max_bytes)
     records = await invocations.records(db, [run.id for run in runs], max_bytes)
     size = 1000 * len(state.attempts) + sum(map(len, records.values()))
-    return await offload(size, lambda: dumps(render_invocation(state, records)))
+    gate = await find_gate_result(caller, runs, {each.trial.status for each in state.attempts.values()})
+    return await offload(size, lambda: dumps(render_invocation(state, records, gate)))
 
 
-async def _read_list_item(sql: Sql, invocation: Invocation) -> JsonObject | None:
+async def _read_list_item(caller: Caller, invocation: Invocation) -> JsonObject | None:
     """Return the invocation's item in a list, or None if it has just expired."""
+    sql = caller.services.db
     runs = await invocations.runs_of(sql, invocation.id)
     if len(runs) > 1:
         attempts = (await load_state(sql, invocation, runs)).attempts.values()
         counts = Counter(translate_status(each.trial.status, each.run) for each in attempts)
-        return render_list_item(invocation, runs, [each.version for each in attempts], counts)
-    # A single run has counters, so its trials need not be read.
-    if not runs or (part := await invocations.part_of(sql, invocation.id, with_tests=False)) is None:
+        versions = [each.version for each in attempts]
+    elif runs and (part := await invocations.part_of(sql, invocation.id, with_tests=False)):
+        # A single run has counters, so its trials need not be read.
+        trials, versions = present_run(runs[0]).trials, [part.version]
+        counts = Counter(pending=trials.pending)
+        for verdict in VERDICTS:
+            counts[translate_status(verdict, runs[0])] += getattr(trials, verdict)
+    else:
         return None
-    trials = present_run(runs[0]).trials
-    counts = Counter(pending=trials.pending)
-    for verdict in VERDICTS:
-        counts[translate_status(verdict, runs[0])] += getattr(trials, verdict)
-    return render_list_item(invocation, runs, [part.version], counts)
+    if gate := await find_gate_result(caller, runs, [status for status, count in counts.items() if count]):
+        counts[gate.status] += 1
+    return render_list_item(invocation, runs, versions, counts)
 
 
 @needs("data:read")
@@ -83,7 +88,7 @@ async def list_invocations(
     )
     found = await invocations.list_invocations(db, caller.company, filters, paging.before, paging.fetch)
     page = paging.page([(each.id, each) for each in found])
-    return Page([row for each in page.items if (row := await _read_list_item(db, each))], page.next_cursor)
+    return Page([row for each in page.items if (row := await _read_list_item(caller, each))], page.next_cursor)
 
 
 @needs("runs:write")

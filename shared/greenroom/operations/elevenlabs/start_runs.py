@@ -24,6 +24,7 @@ from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.logs import log_run_queued
 from greenroom.operations.elevenlabs.documents import build_run_document, load_library_tests, repository
 from greenroom.operations.elevenlabs.draft_merge import same_json
+from greenroom.operations.elevenlabs.gate_result import GATE_ID
 from greenroom.operations.elevenlabs.invocation_state import InvocationTest, RequestedTest, find_invocation, load_state
 from greenroom.operations.elevenlabs.invocations import get_invocation
 from greenroom.operations.elevenlabs.translation.parsing import faults_in_translation, refuse
@@ -207,6 +208,8 @@ async def resubmit(caller: Caller, invocation_id: str, request: Resubmission) ->
     attempts = (await load_state(db, invocation, await invocations.runs_of(db, invocation.id))).attempts
     known, wanted = {each.id for each in attempts.values()}, set(request.test_run_ids)
     for place, test_run_id in enumerate(request.test_run_ids):
+        if test_run_id == GATE_ID:
+            refuse(f"/test_run_ids/{place}", "The gate cannot be resubmitted. Run all the agent's tests again.")
         if test_run_id not in known:
             refuse(f"/test_run_ids/{place}", "This invocation has no such test run.")
     chosen, keys = dict[str, RequestedTest](), dict[str, list[int]]()

@@ -18,6 +18,7 @@ from greenroom.operations.base.events import DELIVERY_QUEUED
 from greenroom.operations.base.logs import log_run_queued
 from greenroom.operations.releases.releases import changes_since, find_release, release_content
 from greenroom.operations.results.datasets import DatasetResult, dataset_results
+from greenroom.operations.results.run_content import find_warnings
 from greenroom.operations.results.run_results import Run, present_run, wait_for_run
 from greenroom.operations.results.test_results import TestResult, results_of_tests
 from greenroom.operations.runs.planning import RunRequest
@@ -57,6 +58,8 @@ class CheckAnswer:
     tests_changed: list[str]
     release: Release | None
     datasets: list[DatasetResult]
+    warnings: list[Fault]
+    """The warnings of `validate` for the document. They change no verdict."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,6 +192,7 @@ async def _answer(caller: Caller, name: str, content: Content, run: StoredRun, o
         tests_changed=changes.changed,
         release=release,
         datasets=[each for _, each in datasets],
+        warnings=await find_warnings(caller, run.public_id, content),
     )
 
 
@@ -203,7 +207,10 @@ async def check(caller: Caller, name: str, document: Parsed, options: CheckOptio
         caller.require("data:write")
     db = caller.services.db
     content = await posted_content(caller, await agents.find_agent(db, caller.company, name), document)
-    run = await wait_for_run(caller, await _join_or_start(caller, name, content, options), options.wait)
+    run_id = await _join_or_start(caller, name, content, options)
+    # The warnings are worked out while the run plays, so that the answer finds them in the cache.
+    await find_warnings(caller, run_id, content)
+    run = await wait_for_run(caller, run_id, options.wait)
     if run.finished_at is None:
         return None
     try:

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from greenroom.core.errors import Fault
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Paging
 from greenroom.operations.releases.check import CheckAnswer
 from greenroom.operations.results.datasets import DatasetResult, dataset_results
+from greenroom.operations.results.run_content import find_warnings, gate_after_pass
 from greenroom.operations.results.run_results import Run, finished_run, present_run
 from greenroom.operations.results.test_results import TestResult, page_of_tests
+from greenroom.verdicts.gate import Gate
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +20,9 @@ class RunReport:
     tests: list[TestResult]
     check: CheckAnswer | None = None
     datasets: Sequence[DatasetResult] = ()
+    warnings: Sequence[Fault] = ()
+    gate: Gate | None = None
+    """The gate as it is now, for a check and for a full run that passed."""
 
 
 async def _report(caller: Caller, run_id: str, check: CheckAnswer | None) -> RunReport:
@@ -26,7 +32,14 @@ async def _report(caller: Caller, run_id: str, check: CheckAnswer | None) -> Run
     while page.next_cursor:
         page = await page_of_tests(db, run, Paging(1000, page.next_cursor))
         tests += page.items
-    return RunReport(present_run(run), tests, check, [each for _, each in await dataset_results(db, run)])
+    return RunReport(
+        run=present_run(run),
+        tests=tests,
+        check=check,
+        datasets=[each for _, each in await dataset_results(db, run)],
+        warnings=await find_warnings(caller, run_id),
+        gate=check.gate if check else await gate_after_pass(caller, run),
+    )
 
 
 @needs("data:read")

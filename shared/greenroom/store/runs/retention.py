@@ -10,16 +10,30 @@ from greenroom.store.base.database import Pool, Sql, transaction
 from greenroom.store.base.expressions import constant, interval
 from greenroom.store.runs.trial_expressions import IN_SPAN
 from greenroom.store.tables.agents import agents, gates, releases, snapshots, tags
-from greenroom.store.tables.runs import runs, swept_runs, trials
+from greenroom.store.tables.runs import regressions, runs, swept_runs, trials
 
 SWEPT_AT_ONCE = 500
 _SNAPSHOTS_AT_ONCE = 20
 
-_IS_RELEASED = sa.exists().where(releases.c.snapshot_id == runs.c.snapshot_id, releases.c.run_id == runs.c.public_id)
+_IS_RELEASED = sa.exists().where(releases.c.agent_id == runs.c.agent_id, releases.c.run_id == runs.c.public_id)
+_IS_LATEST_PASS = sa.exists().where(
+    gates.c.snapshot_id == runs.c.snapshot_id, gates.c.passed_order == runs.c.id, gates.c.failed_order < runs.c.id
+)
+# Each release has its own comparison, and a rollback makes an earlier one count again.
+_IS_LATEST_COMPARISON = sa.and_(
+    runs.c.regression["result"].astext.is_not_distinct_from(constant("no_worse")),
+    ~sa.exists().where(
+        regressions.c.snapshot_id == runs.c.snapshot_id,
+        regressions.c.run_order > runs.c.id,
+        regressions.c.regression["release_id"].astext == runs.c.regression["release_id"].astext,
+        regressions.c.regression["result"].astext != constant("inconclusive"),
+    ),
+)
+_HOLDS_GATE_OPEN = sa.and_(runs.c.status == constant("passed"), sa.or_(_IS_LATEST_PASS, _IS_LATEST_COMPARISON))
 _DAYS_KEPT = sa.case((runs.c.datasets_alone, constant(limits.DATASET_RESULT_DAYS)), else_=constant(limits.RESULT_DAYS))
 EXPIRES_AT = sa.case(
     (
-        sa.and_(runs.c.finished_at.is_not(None), ~runs.c.kept, ~_IS_RELEASED),
+        sa.and_(runs.c.finished_at.is_not(None), ~runs.c.kept, ~_HOLDS_GATE_OPEN, ~_IS_RELEASED),
         runs.c.finished_at + interval("24 hours").op("*")(_DAYS_KEPT),
     )
 )

@@ -21,7 +21,7 @@ from greenroom.operations.base.access import SCOPE_OF, Caller, Scope
 from greenroom.operations.base.paging import Paging
 from greenroom.operations.releases import releases
 from greenroom.operations.releases.releases import ActivateRequest, ForceReason, PublishRequest
-from greenroom.operations.results import run_results, test_results
+from greenroom.operations.results import run_content, run_results, test_results
 from greenroom.operations.runs import runs
 from greenroom.operations.runs.planning import RunRequest
 
@@ -148,10 +148,11 @@ async def _test_draft(caller: Caller, args: TestDraft) -> object:
     return await runs.start_run(caller, args.agent_id, _request(RunRequest, args))
 
 
-@_function("getTestRun", run_results.get_run)
+@_function("getTestRun", run_content.get_run_with_warnings)
 async def _get_test_run(caller: Caller, args: GetTestRun) -> object:
-    """A run's `status`, after waiting up to `wait` seconds for it to end. Only `passed` is a pass."""
-    return await run_results.get_run(caller, await _checked_run_id(caller, args), args.wait)
+    """A run's `status` and `warnings`, after waiting up to `wait` seconds for it to end. Only `passed` is a pass.
+    `validateDraft` says whether the gate is open."""
+    return await run_content.get_run_with_warnings(caller, await _checked_run_id(caller, args), args.wait)
 
 
 @_function("listTestResults", test_results.list_tests)

@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from greenroom.api.reports.wording import held_back_by, rates
+from greenroom.api.reports.wording import held_back_by, rates, warning_lines
 from greenroom.core.printable import printable
 from greenroom.operations.releases.reports import RunReport
 from greenroom.operations.results.datasets import DatasetResult
@@ -48,7 +48,7 @@ def _add_regression(suite: Element, run: Run) -> None:
 
 
 def as_junit(report: RunReport) -> str:
-    run, check = report.run, report.check
+    run, gate = report.run, report.gate
     suite = Element("testsuite", name=run.agent, timestamp=f"{run.created_at:%Y-%m-%dT%H:%M:%S}")
     properties = SubElement(suite, "properties")
     for name, value in (("run", run.id), ("content_hash", run.content_hash), ("status", run.status)):
@@ -67,14 +67,18 @@ def as_junit(report: RunReport) -> str:
         else:
             _add_dataset(suite, run.agent, dataset, cases[dataset.name])
     _add_regression(suite, run)
-    is_green = check.passed if check else run.status == "passed"
+    is_green = run.status == "passed" and (gate is None or gate.open)
     if not is_green and run.tests.passed == run.tests.total and not held_back_by(run):
-        why = run.reason or (check.gate.reason if check else run.status)
+        why = run.reason or (gate.reason if gate else run.status)
         SubElement(
             SubElement(suite, "testcase", name="the run as a whole", classname=run.agent, time="0"),
             "error",
             message=printable(why),
             type="gate_shut" if run.status == "passed" else run.status,
+        )
+    if report.warnings:
+        SubElement(suite, "system-err").text = "\n".join(
+            printable(f"Warning: {line}") for line in warning_lines(report)
         )
     counts = {
         "tests": str(len(suite.findall("testcase"))),

@@ -3,7 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from greenroom.api.reports.wording import own_reason, rates, spending, tally, troubled_tests, verdict, words
+from greenroom.api.reports.wording import (
+    own_reason,
+    rates,
+    spending,
+    tally,
+    troubled_tests,
+    verdict,
+    warning_lines,
+    words,
+)
 from greenroom.core.printable import printable
 from greenroom.operations.releases.reports import RunReport
 
@@ -11,6 +20,7 @@ from greenroom.operations.releases.reports import RunReport
 _TESTS_BYTES = 36_000
 _DATASETS_BYTES = 8_000
 _NAMES_BYTES = 3_000
+_WARNINGS_BYTES = 5_000
 
 
 def _code(text: str, most: int = 300) -> str:
@@ -65,9 +75,9 @@ def _lines(report: RunReport) -> Iterator[str]:
         yield f"\n{run.not_sealed}"
     if run.reason and own_reason(run):
         yield f"\nReason: {_code(run.reason)}"
-    if check:
-        yield f"\nThe gate is **{'open' if check.gate.open else 'shut'}**: {_code(check.gate.reason)}"
-        if check.release:
+    if gate := report.gate:
+        yield f"\nThe gate is **{'open' if gate.open else 'shut'}**: {_code(gate.reason)}"
+        if check and check.release:
             yield f"\nRelease {check.release.number} is live."
     elif not run.counts_for_gate:
         yield "\nThis run cannot open the gate."
@@ -77,6 +87,10 @@ def _lines(report: RunReport) -> Iterator[str]:
         yield from (f"- {_code(each.test, 100)}: {rates(each)}" for each in compared.worst_tests)
     yield from _tests(report)
     yield from _datasets(report)
+    if report.warnings:
+        yield "\n### Warnings\n"
+        entries = (f"- {_code(line)}" for line in warning_lines(report))
+        yield from _within(_WARNINGS_BYTES, entries, len(report.warnings))
     for what, names in (("dropped", check.tests_dropped), ("changed", check.tests_changed)) if check else ():
         if names:
             yield f"\n### Tests {what} against the live release\n"

@@ -2,7 +2,16 @@
 
 from collections.abc import Iterator
 
-from greenroom.api.reports.wording import own_reason, rates, spending, tally, troubled_tests, verdict, words
+from greenroom.api.reports.wording import (
+    own_reason,
+    rates,
+    spending,
+    tally,
+    troubled_tests,
+    verdict,
+    warning_lines,
+    words,
+)
 from greenroom.core.printable import loggable
 from greenroom.operations.releases.reports import RunReport
 
@@ -27,13 +36,15 @@ def _lines(report: RunReport) -> Iterator[str]:
         yield f"Regression gate: {compared.summary}"
         yield f"  Shared tests: {compared.shared_tests}. Left out as new or rewritten: {compared.left_out}."
         yield from (f"  - {each.test}: {rates(each)}" for each in compared.worst_tests)
+    yield from (f"Warning: {line}" for line in warning_lines(report))
     if check:
         for what, names in (("dropped", check.tests_dropped), ("changed", check.tests_changed)):
             if names:
                 yield f"Tests {what} against the live release: {', '.join(names)}"
-        yield f"Gate: {'open' if check.gate.open else 'shut'}. {check.gate.reason}"
-        if check.release:
-            yield f"Release {check.release.number} is live."
+    if gate := report.gate:
+        yield f"Gate: {'open' if gate.open else 'shut'}. {gate.reason}"
+    if check and check.release:
+        yield f"Release {check.release.number} is live."
     if run.not_sealed:
         yield run.not_sealed
     if own_reason(run):

@@ -1,10 +1,13 @@
 """The phrases that the text, Markdown and JUnit reports share."""
 
+from greenroom.core.errors import Fault
 from greenroom.operations.releases.reports import RunReport
 from greenroom.operations.results.run_results import Run
 from greenroom.operations.results.test_results import TestResult
 from greenroom.verdicts.regression import WorseTest
 from greenroom.verdicts.status import VERDICTS
+
+MOST_WARNINGS_SHOWN = 20
 
 
 def words(status: str) -> str:
@@ -30,8 +33,21 @@ def rates(test: WorseTest) -> str:
 def verdict(report: RunReport) -> str:
     if result := held_back_by(report.run):
         return "worse than the live release" if result == "worse" else result
-    is_held_back = report.check and not report.check.passed and report.run.status == "passed"
-    return "gate shut" if is_held_back else words(report.run.status)
+    if report.run.status == "passed" and report.gate and not report.gate.open:
+        return "gate shut"
+    return words(report.run.status)
+
+
+def _describe_warning(warning: Fault) -> str:
+    return f"{warning.pointer}: {warning.message}" if warning.pointer else warning.message
+
+
+def warning_lines(report: RunReport) -> list[str]:
+    """Return a line for each of the first warnings, and one that counts the rest."""
+    lines = [_describe_warning(each) for each in report.warnings[:MOST_WARNINGS_SHOWN]]
+    if left_out := len(report.warnings) - len(lines):
+        lines.append(f"And {left_out} more: see /v1/runs/{report.run.id}")
+    return lines
 
 
 def troubled_tests(report: RunReport) -> list[TestResult]:

@@ -8,7 +8,8 @@ from greenroom.cli.agent_files.source import AgentSource, fetch_validation, load
 from greenroom.cli.client import Client, connect, parse_faults, with_query
 from greenroom.cli.commands.arguments import AgentOption, JsonFlag, SourceArgument, resolve_source
 from greenroom.cli.exits import BAD_INPUT, FAILED, CommandError
-from greenroom.cli.terminal.output import format_time, print_json, print_line, print_table
+from greenroom.cli.runs.reports import format_warnings
+from greenroom.cli.terminal.output import format_time, print_json, print_line, print_note, print_table
 from greenroom.core.jsons import JsonObject
 
 OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace an unreleased draft, or undo a rollback.")]
@@ -55,6 +56,8 @@ def publish(
     found = fetch_validation(client, source)
     if found["errors"]:
         raise CommandError(BAD_INPUT, *source.format_faults(parse_faults(found["errors"])))
+    for line in format_warnings(found["warnings"], source):
+        print_note(line)
     # The server decides again as it publishes. Asking first leaves the draft alone when the answer is no.
     if not found["gate"]["open"] and force is None:
         raise CommandError(

@@ -6,12 +6,20 @@ from typing import Annotated, NoReturn
 import typer
 
 from greenroom.cli.agent_files.read_write import SUFFIXES, write_file
-from greenroom.cli.agent_files.source import load_source
+from greenroom.cli.agent_files.source import AgentSource, load_source
 from greenroom.cli.client import Client, api_path, connect
 from greenroom.cli.commands.arguments import AgentOption, JsonFlag, SourceArgument, resolve_source
 from greenroom.cli.exits import BAD_INPUT, FAILED, PASSED, CommandError
 from greenroom.cli.runs.lifecycle import play_run
-from greenroom.cli.runs.reports import exit_code_for, explain_gate_caveat, fetch_report, print_run, print_run_as_json
+from greenroom.cli.runs.reports import (
+    exit_code_for,
+    explain_gate_caveat,
+    fetch_gate,
+    fetch_report,
+    format_warnings,
+    print_run,
+    print_run_as_json,
+)
 from greenroom.cli.terminal.output import print_json, print_line, print_note, print_table
 from greenroom.core.jsons import JsonObject
 
@@ -19,6 +27,8 @@ from greenroom.core.jsons import JsonObject
 def _report_and_exit(
     client: Client,
     run: JsonObject,
+    *,
+    source: AgentSource,
     reports: dict[str, Path],
     as_json: bool,
     caveat: str | None,
@@ -27,15 +37,18 @@ def _report_and_exit(
     """Write the report files, print the run, and exit with the code for its verdict."""
     for report_format, file in reports.items():
         write_file(file, fetch_report(client, run, report_format))
+    gate, warnings = fetch_gate(client, run), format_warnings(run["warnings"], source)
+    exit_code = exit_code_for(run, gate)
     if as_json:
-        print_run_as_json(client, run, extra_fields)
-        for line in filter(None, (run.get("not_sealed"), caveat)):
+        print_run_as_json(client, run, {"gate": gate} | extra_fields)
+        gate_line = f"Gate: {'open' if gate['open'] else 'shut'}. {gate['reason']}" if gate else None
+        for line in filter(None, (*warnings, run.get("not_sealed"), gate_line, caveat)):
             print_note(line)
     else:
-        print_run(client, run)
+        print_run(client, run, warnings, exit_code)
         if caveat:
             print_line(caveat, "yellow")
-    raise typer.Exit(exit_code_for(run))
+    raise typer.Exit(exit_code)
 
 
 def test(
@@ -55,7 +68,7 @@ def test(
     junit: Annotated[Path | None, typer.Option(help="Write a JUnit report to this file.")] = None,
     markdown: Annotated[Path | None, typer.Option(help="Write a Markdown report to this file.")] = None,
 ) -> None:
-    """Play an agent's tests. Exits 0 passed, 1 failed, 2 bad input, 3 no verdict."""
+    """Play an agent's tests. Exits 0 passed, 1 failed or gate shut, 2 bad input, 3 no verdict."""
     source = resolve_source(file_or_agent, agent)
     reports = {report_format: file for report_format, file in (("junit", junit), ("markdown", markdown)) if file}
     for report_format, file in reports.items():
@@ -72,7 +85,15 @@ def test(
     if target is None:
         client = connect()
         run = play_run(client, source, options)
-        _report_and_exit(client, run, reports, as_json, explain_gate_caveat(run), {})
+        _report_and_exit(
+            client,
+            run,
+            source=source,
+            reports=reports,
+            as_json=as_json,
+            caveat=explain_gate_caveat(run),
+            extra_fields={},
+        )
     if release is not None:
         raise CommandError(BAD_INPUT, "--release and --target each name the agent that plays. Give one.")
     from greenroom.cli.target.serve import serve_target
@@ -81,7 +102,15 @@ def test(
         run = play_run(served.client, served.source, options | {"counts_for_gate": False})
         served.require_unchanged()
         about = {"target": {"name": target, "revision": served.revision, "opens_gate": False}}
-        _report_and_exit(served.client, run, reports, as_json, served.caveat, about)
+        _report_and_exit(
+            served.client,
+            run,
+            source=source,
+            reports=reports,
+            as_json=as_json,
+            caveat=served.caveat,
+            extra_fields=about,
+        )
 
 
 def revision(

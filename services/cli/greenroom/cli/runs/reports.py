@@ -2,17 +2,37 @@
 
 from itertools import islice
 
-from greenroom.cli.client import Client, api_path
+from greenroom.cli.agent_files.source import AgentSource
+from greenroom.cli.client import Client, api_path, parse_faults
 from greenroom.cli.exits import FAILED, NO_VERDICT, PASSED
 from greenroom.cli.terminal.output import print_json, print_line
 from greenroom.cli.terminal.transcripts import print_trial
 from greenroom.core.jsons import JsonObject
 
 MAX_TRANSCRIPTS = 10
+MAX_WARNINGS = 20
 
 
-def exit_code_for(run: JsonObject) -> int:
+def fetch_gate(client: Client, run: JsonObject) -> JsonObject | None:
+    """Return the gate of the run's content, or None unless the run is a pass that could have opened it."""
+    if run["status"] != "passed" or not run["counts_for_gate"]:
+        return None
+    gate: JsonObject = client.get(api_path("runs", run["id"], "gate"))
+    return gate
+
+
+def exit_code_for(run: JsonObject, gate: JsonObject | None = None) -> int:
+    if gate and not gate["open"]:
+        return FAILED
     return {"passed": PASSED, "failed": FAILED}.get(run["status"], NO_VERDICT)
+
+
+def format_warnings(warnings: list[JsonObject], source: AgentSource) -> list[str]:
+    """Return a line for each of the first warnings, with its place in the file, and one that counts the rest."""
+    lines = source.format_faults(parse_faults(warnings[:MAX_WARNINGS]), "warning")
+    if left_out := len(warnings) - len(lines):
+        lines.append(f"And {left_out} more warnings. Run: greenroom validate {source.command_arguments}")
+    return lines
 
 
 def explain_gate_caveat(run: JsonObject) -> str | None:
@@ -45,13 +65,17 @@ def _print_failures(client: Client, run: JsonObject) -> None:
         print_line(f"Only the first {MAX_TRANSCRIPTS} failures have a transcript here. Choose others with --only.")
 
 
-def print_run(client: Client, run: JsonObject) -> None:
+def print_run(client: Client, run: JsonObject, warnings: list[str], exit_code: int) -> None:
     if run["tests"]["failed"]:
         _print_failures(client, run)
     *lines, verdict = fetch_report(client, run, "text").decode().rstrip("\n").split("\n")
     for line in lines:
-        print_line(line)
-    print_line(verdict, {PASSED: "green", FAILED: "red"}.get(exit_code_for(run), "yellow"))
+        # The report's own warnings name no file or line.
+        if not line.startswith("Warning: "):
+            print_line(line)
+    for line in warnings:
+        print_line(line, "yellow")
+    print_line(verdict, {PASSED: "green", FAILED: "red"}.get(exit_code, "yellow"))
 
 
 def print_run_as_json(client: Client, run: JsonObject, extra_fields: JsonObject) -> None:

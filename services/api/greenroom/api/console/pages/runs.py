@@ -13,8 +13,8 @@ from greenroom.core import limits
 from greenroom.core.errors import NotFound
 from greenroom.operations.base.access import Caller
 from greenroom.operations.base.paging import Paging
-from greenroom.operations.results import datasets, run_results, run_summary, trial_results
-from greenroom.operations.results.run_results import Run
+from greenroom.operations.results import datasets, run_content, run_results, run_summary, trial_results
+from greenroom.operations.results.run_content import RunWithWarnings
 from greenroom.operations.results.run_summary import TestFilters
 from greenroom.operations.runs import probes
 from greenroom.verdicts.status import Status
@@ -40,8 +40,8 @@ async def list_runs(caller: CurrentCaller, show: Show, agent: str, cursor: str |
     )
 
 
-async def _run_of(caller: Caller, agent: str, run_id: str) -> Run:
-    run = await run_results.get_run(caller, run_id)
+async def _run_of(caller: Caller, agent: str, run_id: str) -> RunWithWarnings:
+    run = await run_content.get_run_with_warnings(caller, run_id)
     if run.agent != agent:
         raise NotFound(f"`{agent}` has no run `{run_id}`.")
     return run
@@ -67,6 +67,7 @@ async def show_run(
     return show(
         "runs/run.html",
         run=run,
+        gate=await run_content.get_gate(caller, run_id) if run.status == "passed" and run.counts_for_gate else None,
         tests=await run_summary.find_tests(caller, run_id, filters, Paging(_TESTS, cursor)),
         reasons=await run_summary.list_reasons(caller, run_id, Paging(_REASONS)),
         datasets=await datasets.list_datasets(caller, run_id, Paging(_DATASETS)),

@@ -15,12 +15,14 @@ from greenroom.api.routing import ApiRoute
 from greenroom.core.jsons import dumps
 from greenroom.operations.base.paging import Page
 from greenroom.operations.releases import reports
-from greenroom.operations.results import datasets, exports, retention, run_events, run_results, run_summary
+from greenroom.operations.results import datasets, exports, retention, run_content, run_events, run_results, run_summary
 from greenroom.operations.results.datasets import DatasetResult
 from greenroom.operations.results.retention import Keeping
+from greenroom.operations.results.run_content import RunWithWarnings
 from greenroom.operations.results.run_results import Run
 from greenroom.operations.results.run_summary import Order, Reason, TestFilters
 from greenroom.operations.results.test_results import TestResult
+from greenroom.verdicts.gate import Gate
 from greenroom.verdicts.status import Status
 
 router = APIRouter(tags=["runs"], route_class=ApiRoute)
@@ -44,10 +46,15 @@ async def list_runs(caller: CurrentCaller, agent: str, paging: Paged) -> Page[Ru
     return await run_results.list_runs(caller, agent, paging)
 
 
-@router.get("/v1/runs/{run_id}", dependencies=[scope_of(run_results.get_run)])
-async def get_run(request: Request, caller: CurrentCaller, run_id: str, wait: Wait = 0) -> Run:
-    reading = run_results.get_run(caller, run_id, wait)
+@router.get("/v1/runs/{run_id}", dependencies=[scope_of(run_content.get_run_with_warnings)])
+async def get_run(request: Request, caller: CurrentCaller, run_id: str, wait: Wait = 0) -> RunWithWarnings:
+    reading = run_content.get_run_with_warnings(caller, run_id, wait)
     return await (cancel_on_disconnect(request, reading) if wait else reading)
+
+
+@router.get("/v1/runs/{run_id}/gate", dependencies=[scope_of(run_content.get_gate)])
+async def get_run_gate(caller: CurrentCaller, run_id: str) -> Gate:
+    return await run_content.get_gate(caller, run_id)
 
 
 @router.get(

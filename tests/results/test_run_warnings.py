@@ -1,0 +1,76 @@
+"""Wherever a run's verdict is shown, so are its warnings, and a pass is not green while the gate is shut."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support.echo import Echo, echo_test
+
+CHECK = "POST /v1/agents/support/check"
+UNUSED_MOCK = {"mocks": [{"action": "actions/network/http/request/send", "output": {"status": 200}}]}
+NEVER_USED = "No step of this agent fits this mock, so it will never be used."
+
+
+@pytest.fixture
+def echo(provider):
+    return Echo(provider)
+
+
+async def report(company, run, report_format):
+    return (await company.send(f"GET /v1/runs/{run['id']}/report?format={report_format}")).text
+
+
+async def test_a_check_its_run_and_its_reports_have_the_warnings_of_validate(company, echo):
+    document = echo.agent(*(echo_test(f"t{n}", **UNUSED_MOCK) for n in range(23)))
+    expected = (await company.call("POST /v1/agents/support/validate", {"document": document}))["warnings"]
+    assert len(expected) == 23
+    answer = await company.call(CHECK, document)
+    run = await company.call(f"GET /v1/runs/{answer['run']['id']}")
+    assert answer["warnings"] == run["warnings"] == expected
+    for report_format in ("text", "markdown", "junit"):
+        written = await report(company, run, report_format)
+        assert (written.count(NEVER_USED), "/tests/19/mocks/0" in written, "And 3 more" in written) == (20, True, True)
+
+    failed = await company.call(CHECK, echo.agent(echo_test("a", "other", **UNUSED_MOCK)), 422)
+    assert failed["warnings"] == expected[:1]
+
+
+async def test_a_partial_run_has_the_warnings_of_what_it_played_however_many_the_rest_has(company, echo):
+    await company.save(echo.agent(*(echo_test(f"t{n}", **UNUSED_MOCK) for n in range(502))))
+    run = await company.finished(await company.start(only=["t501"]))
+    assert run["warnings"] == [{"pointer": "/tests/501/mocks/0", "message": NEVER_USED}]
+
+
+async def test_a_name_in_a_warning_stays_text(company, echo):
+    name = "<b>@all ##[error]"
+    dataset = {"name": name, "cases": [{"name": "c", "variables": {"q": "a"}}], "expect": {"reply_match": ["a"]}}
+    run = (await company.call(CHECK, echo.agent() | {"user_prompt": "{{ q }}", "datasets": [dataset]}))["run"]
+    assert name in ElementTree.fromstring(await report(company, run, "junit")).find(".//system-err").text
+    assert f"- `` /datasets/0/evaluations: The dataset `{name}`" in await report(company, run, "markdown")
+    assert "##[" not in await report(company, run, "text")
+
+
+async def test_the_cli_gives_each_warning_once_with_its_file_and_line(greenroom, echo):
+    greenroom.write(json.dumps(echo.agent(echo_test("a", **UNUSED_MOCK)), indent=1), "support.json")
+    lines = (greenroom.folder / "support.json").read_text().splitlines()
+    line = next(n for n, text in enumerate(lines, 1) if '"mocks"' in text) + 1
+    expected = f"support.json:{line}: warning: /tests/0/mocks/0: {NEVER_USED}"
+    shown = (await greenroom("test", "support.json")).out
+    assert (expected in shown, shown.count(NEVER_USED)) == (True, 1)
+    done = await greenroom("test", "support.json", "--json")
+    assert expected in done.err
+    assert json.loads(done.out)["run"]["warnings"][0]["message"] == NEVER_USED
+    assert json.loads(done.out)["gate"]["open"]
+
+
+async def test_the_reports_of_a_pass_say_when_the_gate_has_shut(company, echo):
+    run = await company.run(echo.agent("a"))
+    assert "PASSED: support" in await report(company, run, "text")
+    echo.script["a"] = ["Eh?"]
+    failed = await company.run()
+    gate = await company.call(f"GET /v1/runs/{run['id']}/gate")
+    assert (gate["open"], gate["run_id"]) == (False, failed["id"])
+    assert "GATE SHUT: support" in await report(company, run, "text")
+    assert (await report(company, run, "markdown")).startswith("## Gate shut")
+    assert ElementTree.fromstring(await report(company, run, "junit")).find(".//error").get("type") == "gate_shut"
