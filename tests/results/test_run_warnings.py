@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.support.console import console_client
 from tests.support.echo import Echo, echo_test
 
 CHECK = "POST /v1/agents/support/check"
@@ -74,3 +75,48 @@ async def test_the_reports_of_a_pass_say_when_the_gate_has_shut(company, echo):
     assert "GATE SHUT: support" in await report(company, run, "text")
     assert (await report(company, run, "markdown")).startswith("## Gate shut")
     assert ElementTree.fromstring(await report(company, run, "junit")).find(".//error").get("type") == "gate_shut"
+
+
+async def test_the_cli_exits_1_when_a_full_run_passes_and_the_gate_is_shut(greenroom, company, echo):
+    await company.call(f"{CHECK}?publish=true", echo.agent("a"))
+    greenroom.write(echo.agent({"name": "a", "turns": [{"user": "a"}]}))
+    shown = (await greenroom("test", code=1)).out
+    assert "Gate: shut. No test of this content has a written check" in shown
+    assert shown.splitlines()[-1].startswith("GATE SHUT")
+    assert not json.loads((await greenroom("test", "--json", code=1)).out)["gate"]["open"]
+
+
+async def test_content_with_no_written_check_is_never_a_bare_pass(greenroom, company, echo):
+    document = echo.agent({"name": "a", "turns": [{"user": "a"}]})
+    greenroom.write(document)
+    assert (await greenroom("test")).out.splitlines()[-1].startswith("UNTESTED")
+    answer = await company.call(CHECK, document)
+    assert answer["gate"]["untested"]
+    assert (await report(company, answer["run"], "markdown")).startswith("## Untested")
+    assert 'name="untested"' in await report(company, answer["run"], "junit")
+
+
+async def test_every_report_says_why_a_test_was_played_more_often(company, echo):
+    echo.script["a"] = ["Eh?"]
+    await company.run(echo.agent("a"))
+    run = await company.run()
+    (test,) = await company.items(f"/v1/runs/{run['id']}/tests")
+    for report_format in ("text", "markdown", "junit"):
+        written = await report(company, run, report_format)
+        assert run["extra_repeats"]["reason"] in written
+        assert test["repeat_reason"] in written
+
+
+async def test_the_runs_page_has_the_warnings_the_extra_repeats_and_a_shut_gate(company, echo):
+    echo.script["a"] = ["Eh?"]
+    await company.run(echo.agent(echo_test("a", **UNUSED_MOCK)))
+    run = await company.run()
+    (test,) = await company.items(f"/v1/runs/{run['id']}/tests")
+    async with console_client(company.url, company.key) as console:
+        page = (await console.get(f"/console/agents/support/runs/{run['id']}")).text
+        assert all(text in page for text in (NEVER_USED, run["extra_repeats"]["reason"], test["repeat_reason"]))
+        assert "gate is shut" not in page
+        echo.script["a"] = ["Eh?"]
+        await company.run()
+        page = (await console.get(f"/console/agents/support/runs/{run['id']}")).text
+        assert ("This run passed, but the gate is shut" in page, "Go to releases" in page) == (True, False)

@@ -1,4 +1,4 @@
-"""Finds what an answer has lost or changed since it was recorded. It may have gained fields."""
+"""Finds what an answer has lost or changed since it was recorded. It may have gained fields, or a report's parts."""
 
 import re
 from datetime import datetime
@@ -7,6 +7,10 @@ TIME_DEPENDENT = {"events_url", "month"}
 """Fields whose values come from the clock: a signed link, and the budget's month."""
 
 _TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|\+00:00)?)")
+_GAINED_IN_REPORTS = re.compile(
+    r"^(Warning|Gate): .*\n|^The gate is .*\n\n|^### Warnings\n\n(- .*\n)+\n|<system-err>[^<]*</system-err>",
+    re.MULTILINE,
+)
 
 
 def differences(old, new, age, where):
@@ -15,6 +19,8 @@ def differences(old, new, age, where):
         for name, value in old.items():
             if name not in new:
                 yield f"{where}.{name} is gone"
+            elif name == "expires_at" and "counts_for_gate" in new and new["status"] == "passed" and not new[name]:
+                continue  # A run that holds a gate open is now kept, which loses nothing.
             elif name not in TIME_DEPENDENT:
                 yield from differences(value, new[name], age, f"{where}.{name}")
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
@@ -29,6 +35,8 @@ def _is_moved(old, new, age, where):
         return where.endswith(("_unix", "_unix_secs", ".created", ".created_at")) and new - old == age.total_seconds()
     if not isinstance(old, str):
         return False
+    if "/report?" in where:
+        old, new = _GAINED_IN_REPORTS.sub("", old), _GAINED_IN_REPORTS.sub("", new)
     before, after = _TIME.split(old), _TIME.split(new)
     return before[::2] == after[::2] and all(
         one == other or datetime.fromisoformat(other) - datetime.fromisoformat(one) == age

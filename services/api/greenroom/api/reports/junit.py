@@ -20,6 +20,10 @@ def _add_case(suite: Element, agent: str, test: TestResult) -> None:
             printable(f"{bucket.count} of {test.planned} ({bucket.trial_ids[0]}): {bucket.summary}")
             for bucket in test.buckets
         )
+        if test.repeat_reason:
+            outcome.text += f"\n{test.repeat_reason}"
+    elif test.repeat_reason:
+        SubElement(case, "system-out").text = test.repeat_reason
 
 
 def _add_dataset(suite: Element, agent: str, dataset: DatasetResult, cases: list[TestResult]) -> None:
@@ -55,6 +59,10 @@ def as_junit(report: RunReport) -> str:
         SubElement(properties, "property", name=name, value=value)
     if run.not_sealed:
         SubElement(properties, "property", name="not_sealed", value=run.not_sealed)
+    if run.extra_repeats:
+        SubElement(properties, "property", name="extra_repeats", value=printable(run.extra_repeats.reason))
+    if gate and gate.untested:
+        SubElement(properties, "property", name="untested", value=printable(gate.reason))
     cases: dict[str, list[TestResult]] = {}
     for test in report.tests:
         if test.dataset is None:

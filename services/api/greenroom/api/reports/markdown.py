@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from greenroom.api.reports.wording import (
     own_reason,
     rates,
+    repeated_tests,
     spending,
     tally,
     troubled_tests,
@@ -20,7 +21,8 @@ from greenroom.operations.releases.reports import RunReport
 _TESTS_BYTES = 36_000
 _DATASETS_BYTES = 8_000
 _NAMES_BYTES = 3_000
-_WARNINGS_BYTES = 5_000
+_WARNINGS_BYTES = 4_000
+_REPEATS_BYTES = 2_000
 
 
 def _code(text: str, most: int = 300) -> str:
@@ -87,6 +89,10 @@ def _lines(report: RunReport) -> Iterator[str]:
         yield from (f"- {_code(each.test, 100)}: {rates(each)}" for each in compared.worst_tests)
     yield from _tests(report)
     yield from _datasets(report)
+    if run.extra_repeats:
+        yield f"\n### Extra repeats\n\n{_code(run.extra_repeats.reason)}\n"
+        repeated = [f"- {_code(test.name, 100)}: {test.repeat_reason}" for test in repeated_tests(report)]
+        yield from _within(_REPEATS_BYTES, repeated, len(repeated))
     if report.warnings:
         yield "\n### Warnings\n"
         entries = (f"- {_code(line)}" for line in warning_lines(report))

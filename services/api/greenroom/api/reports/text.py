@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from greenroom.api.reports.wording import (
+    MOST_REPEATED_SHOWN,
     own_reason,
     rates,
+    repeated_tests,
     spending,
     tally,
     troubled_tests,
@@ -36,6 +38,9 @@ def _lines(report: RunReport) -> Iterator[str]:
         yield f"Regression gate: {compared.summary}"
         yield f"  Shared tests: {compared.shared_tests}. Left out as new or rewritten: {compared.left_out}."
         yield from (f"  - {each.test}: {rates(each)}" for each in compared.worst_tests)
+    if run.extra_repeats:
+        yield f"Extra repeats: {run.extra_repeats.reason}"
+        yield from (f"  - {test.name}: {test.repeat_reason}" for test in repeated_tests(report)[:MOST_REPEATED_SHOWN])
     yield from (f"Warning: {line}" for line in warning_lines(report))
     if check:
         for what, names in (("dropped", check.tests_dropped), ("changed", check.tests_changed)):

@@ -8,6 +8,7 @@ from greenroom.verdicts.regression import WorseTest
 from greenroom.verdicts.status import VERDICTS
 
 MOST_WARNINGS_SHOWN = 20
+MOST_REPEATED_SHOWN = 20
 
 
 def words(status: str) -> str:
@@ -33,9 +34,14 @@ def rates(test: WorseTest) -> str:
 def verdict(report: RunReport) -> str:
     if result := held_back_by(report.run):
         return "worse than the live release" if result == "worse" else result
-    if report.run.status == "passed" and report.gate and not report.gate.open:
-        return "gate shut"
-    return words(report.run.status)
+    if report.run.status != "passed" or report.gate is None:
+        return words(report.run.status)
+    return "gate shut" if not report.gate.open else "untested" if report.gate.untested else "passed"
+
+
+def repeated_tests(report: RunReport) -> list[TestResult]:
+    """Return the tests of which more was asked because they failed in earlier runs."""
+    return [test for test in report.tests if test.repeat_reason]
 
 
 def _describe_warning(warning: Fault) -> str:

@@ -73,9 +73,11 @@ def publish(
         return
     for what in ("dropped", "changed"):
         if names := release[f"tests_{what}"]:
-            print_line(f"Tests {what} since the release before: {', '.join(names)}")
+            print_line(f"Tests {what} against the release that was live: {', '.join(names)}")
     state = "live" if release["live"] else "published, and not live"
     print_line(f"Release {release['number']} of {source.agent} is {state} (gate: {release['gate']}).")
+    if release["gate"] == "untested":
+        print_line("No written check has tested this release.", "yellow")
 
 
 def releases(file_or_agent: SourceArgument = None, agent: AgentOption = None, as_json: JsonFlag = False) -> None:

@@ -38,17 +38,16 @@ def _report_and_exit(
     for report_format, file in reports.items():
         write_file(file, fetch_report(client, run, report_format))
     gate, warnings = fetch_gate(client, run), format_warnings(run["warnings"], source)
-    exit_code = exit_code_for(run, gate)
     if as_json:
         print_run_as_json(client, run, {"gate": gate} | extra_fields)
         gate_line = f"Gate: {'open' if gate['open'] else 'shut'}. {gate['reason']}" if gate else None
         for line in filter(None, (*warnings, run.get("not_sealed"), gate_line, caveat)):
             print_note(line)
     else:
-        print_run(client, run, warnings, exit_code)
+        print_run(client, run, warnings, gate)
         if caveat:
             print_line(caveat, "yellow")
-    raise typer.Exit(exit_code)
+    raise typer.Exit(exit_code_for(run, gate))
 
 
 def test(

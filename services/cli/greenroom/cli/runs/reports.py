@@ -65,7 +65,7 @@ def _print_failures(client: Client, run: JsonObject) -> None:
         print_line(f"Only the first {MAX_TRANSCRIPTS} failures have a transcript here. Choose others with --only.")
 
 
-def print_run(client: Client, run: JsonObject, warnings: list[str], exit_code: int) -> None:
+def print_run(client: Client, run: JsonObject, warnings: list[str], gate: JsonObject | None) -> None:
     if run["tests"]["failed"]:
         _print_failures(client, run)
     *lines, verdict = fetch_report(client, run, "text").decode().rstrip("\n").split("\n")
@@ -75,7 +75,8 @@ def print_run(client: Client, run: JsonObject, warnings: list[str], exit_code: i
             print_line(line)
     for line in warnings:
         print_line(line, "yellow")
-    print_line(verdict, {PASSED: "green", FAILED: "red"}.get(exit_code, "yellow"))
+    colour = {PASSED: "green", FAILED: "red"}.get(exit_code_for(run, gate), "yellow")
+    print_line(verdict, "yellow" if gate and gate["open"] and gate["untested"] else colour)
 
 
 def print_run_as_json(client: Client, run: JsonObject, extra_fields: JsonObject) -> None:
