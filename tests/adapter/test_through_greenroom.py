@@ -44,6 +44,23 @@ async def test_a_hundred_concurrent_trials_keep_their_mocks_apart_from_turn_to_t
     assert ([trial["status"] for trial in trials], ran) == (["passed"] * 100, [])
 
 
+async def test_a_mock_that_fits_only_a_part_of_a_number_gives_no_verdict(company):
+    @tool
+    def find_order(order):
+        ran.append(order)
+
+    def agent(messages):
+        with suppress(Exception):
+            find_order(messages[-1]["content"])
+        return "Done"
+
+    mocks = [{"tool": "find_order", "when": {"order": "1234"}, "output": "shipped"}]
+    tests = [{"name": said, "mocks": mocks, "turns": [{"user": said}]} for said in ("#1234", "912345")]
+    whole, part = await trials_of(company, agent, tests)
+    assert (whole["status"], part["status"], ran) == ("passed", "could_not_run", [])
+    assert '"1234" in "912345"' in part["reason"]
+
+
 async def test_no_way_of_hiding_a_call_earns_a_pass(company):
     def agent(messages):
         with suppress(Exception), ThreadPoolExecutor(1) as pool:

@@ -19,6 +19,8 @@ from greenroom.sandbox.unplayed import failures_from_unplayed_steps
 TOOL = "refund"
 EXAMPLES = {
     "replies": [{"min": 1}, {"max": 1}],
+    "reply_contains": [["Hello"]],
+    "reply_not_contains": [["Sorry"]],
     "reply_match": [["Hello"]],
     "reply_not_match": [["Sorry"]],
     "tools_required": [
@@ -114,6 +116,8 @@ def test_a_rewrite_is_told_how_each_text_is_read():
     def written(pattern, bare, plain):
         args = {"a": bare, "b": {"regex": pattern}, "c": {"equals": plain}, "d": {"judge": plain}}
         return {
+            "reply_contains": [plain],
+            "reply_not_contains": [plain],
             "reply_match": [pattern],
             "reply_not_match": [pattern],
             "tools_required": [{"name": TOOL, "args": args}],

@@ -194,7 +194,7 @@ def matches_any_text(pattern: str) -> bool:
             not _LOOKS_AROUND.search(pattern)
             and compile_pattern(pattern).search("", timeout=RUNAWAY_SECONDS) is not None
         )
-    except TimeoutError:
+    except (TimeoutError, ValueError):
         return False
 
 

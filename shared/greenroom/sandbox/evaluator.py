@@ -101,7 +101,8 @@ class Evaluator:
         written, wanted = dumps(entry.actual).decode(), _wanted(evaluation)
         held = await with_timeout(evaluation.holds, value)
         if held is not None:
-            instead = evaluation.misfit(value) or f"it is {written}"
+            remark = "" if held or evaluation.misfit(value) else evaluation.describe_lookalike(value)
+            instead = evaluation.misfit(value) or f"it is {written}{remark}"
             entry.passed, entry.reason = held, None if held else with_full_stop(f"Expected {wanted}, but {instead}")
         elif evaluation.url is None:
             question = Question(evaluation.expected, written, of_output=True)

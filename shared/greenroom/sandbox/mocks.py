@@ -86,8 +86,9 @@ class MockableCall:
         if concealed or (self.is_request and path == "url" and HIDDEN in value):
             # The value that the mock expects can be as sensitive as the one that was sent.
             return f"`{path}` differs" + ("" if concealed else f": it is {value}")
+        remark = mock.when[path].describe_near_miss(value)
         wanted = "none" if mock.when[path].wants_absence else f"a value {mock.when[path]}"
-        return f"`{path}` is {dumps(value).decode()}, and the mock wants {wanted}"
+        return f"`{path}` is {dumps(value).decode()}, and the mock wants {wanted}{remark}"
 
 
 class Mocks:

@@ -69,6 +69,8 @@ class NeedsSteps:
     to: str | None
     entry: int
     """The entry of the `ListCheck` that has this need."""
+    passes_on_none: bool = False
+    """The entry holds when there is no such step."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,9 +132,6 @@ class Check(ABC):
 
     def configuration_errors(self) -> Iterable[Problem]:
         """List the mistakes that stop runs and publishing. Unlike a validator's, they let stored content be read."""
-        return ()
-
-    def warnings(self) -> Iterable[Problem]:
         return ()
 
 

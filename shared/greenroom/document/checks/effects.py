@@ -8,8 +8,9 @@ from pydantic import Field, model_validator
 
 from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import as_text
-from greenroom.core.patterns import is_found
 from greenroom.core.redaction import redact_step_value
+from greenroom.core.text import reads_the_same
+from greenroom.core.text_patterns import is_found_as_read
 from greenroom.core.transcript import WITHHELD, PlayedStep, Turn
 from greenroom.document.agent.actions import SEND, ActionName
 from greenroom.document.checks.base import (
@@ -25,7 +26,7 @@ from greenroom.document.checks.base import (
 )
 from greenroom.document.checks.counts import Count, how_many, there_were
 from greenroom.document.checks.implicit import is_blank
-from greenroom.document.checks.matchers import Pattern, javascript_literals
+from greenroom.document.checks.matchers import Pattern, pattern_errors
 from greenroom.document.checks.outcomes import Finding
 
 
@@ -37,7 +38,7 @@ def _in_step(pattern: str, step: PlayedStep) -> bool:
     texts = [text for _, text in strings_in(step.input)]
     if isinstance(url := step.input.get("url"), str):
         texts.append(unquote(url))
-    return any(is_found(pattern, text) for text in (*texts, as_text(step.input)))
+    return any(is_found_as_read(pattern, text) for text in (*texts, as_text(step.input)))
 
 
 def _happened(step: PlayedStep) -> bool:
@@ -84,6 +85,9 @@ class Effect(Count):
     def covers(self, tool: str, action: str) -> bool:
         return self.tool in (None, tool) and self.action in (None, action)
 
+    def _goes_to(self, step: PlayedStep) -> bool:
+        return self.to is None or reads_the_same(self.to, step.to)
+
     def grade(self, turn: Turn) -> Iterator[Finding]:
         which = "".join(
             f" {word} {value}" for word, value in (("of", self.action), ("in", self.tool), ("to", self.to)) if value
@@ -98,7 +102,7 @@ class Effect(Count):
             step
             for call in turn.tool_calls
             for step in call.steps
-            if self.covers(call.name, step.action) and self.to in (None, step.to) and _happened(step)
+            if self.covers(call.name, step.action) and self._goes_to(step) and _happened(step)
         ]
         # A withheld message is an attempt: it breaks what is forbidden, and meets nothing that is required.
         done = [step for step in steps if step.error != WITHHELD]
@@ -130,13 +134,15 @@ class Effects(ListCheck[Effect]):
 
     def evidence_needed(self) -> Iterator[Need]:
         for n, effect in enumerate(self.root):
-            yield NeedsSteps(tool=effect.tool, action=effect.action, to=effect.to, entry=n)
+            optional = 0 in (effect.min, effect.max) and not effect.match
+            yield NeedsSteps(tool=effect.tool, action=effect.action, to=effect.to, entry=n, passes_on_none=optional)
 
     def required_actions(self) -> Iterable[str]:
         return [effect.action for effect in self.root if effect.action and not effect.tool and effect.max != 0]
 
     def configuration_errors(self) -> Iterator[Problem]:
         for n, effect in enumerate(self.root):
-            yield from javascript_literals(effect.not_match, (n, "not_match"))
+            for name in ("match", "each_match", "not_match"):
+                yield from pattern_errors(getattr(effect, name), (n, name))
             if effect.min == 0 and effect.max is None and not (effect.match or effect.each_match or effect.not_match):
                 yield (n,), "Any number of steps is at least 0, so it can never fail. Give `max` too."

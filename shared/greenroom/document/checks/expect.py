@@ -10,12 +10,22 @@ from greenroom.document.checks.base import Check, Need, Place, Rewrite
 from greenroom.document.checks.effects import Effects
 from greenroom.document.checks.flags import Lost, MenuSent, Paused
 from greenroom.document.checks.outcomes import Outcome, to_outcome
-from greenroom.document.checks.replies import Evaluated, Judged, Replies, ReplyMatch, ReplyNotMatch
+from greenroom.document.checks.replies import (
+    Evaluated,
+    Judged,
+    Replies,
+    ReplyContains,
+    ReplyMatch,
+    ReplyNotContains,
+    ReplyNotMatch,
+)
 from greenroom.document.checks.tool_calls import ToolsForbidden, ToolsOrder, ToolsRequired
 
 
 class Expect(Strict):
     replies: Replies | None = None
+    reply_contains: ReplyContains | None = None
+    reply_not_contains: ReplyNotContains | None = None
     reply_match: ReplyMatch | None = None
     reply_not_match: ReplyNotMatch | None = None
     tools_required: ToolsRequired | None = None

@@ -13,23 +13,54 @@ from pydantic import (
     model_validator,
 )
 
-from greenroom.core.json_values import ABSENT, json_equal
+from greenroom.core.json_values import ABSENT
 from greenroom.core.jsons import Json, as_text, dumps
-from greenroom.core.patterns import check, is_found
+from greenroom.core.lookalikes import describe_lookalike
+from greenroom.core.pattern_mistakes import find_mistake
+from greenroom.core.pattern_tokens import as_plain_text
+from greenroom.core.patterns import check
 from greenroom.core.redaction import without_sensitive
+from greenroom.core.text import contains, contains_whole, reads_the_same, word_around
+from greenroom.core.text_patterns import is_found_as_read
 from greenroom.document.base.strict import Strict, Text
+from greenroom.document.base.templates import render_text
 from greenroom.document.checks.base import Place, Problem, Rewrite, TextKind, rewrite_strings
 
 Pattern = Annotated[str, AfterValidator(check)]
 
-_JAVASCRIPT_LITERAL = re.compile(r"/.+/[gimsu]{1,5}", re.DOTALL)
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d{1,17})?", re.ASCII)
+_NAMES_A_PATH = re.compile(r"(?i)url|uri|path|link|endpoint|route|folder|dir")
 
 
-def javascript_literals(patterns: Sequence[str], place: Place = ()) -> Iterator[Problem]:
-    """Report patterns such as `/word/i`. They are hardly ever found, so a check that forbids one always passes."""
+def why_pattern_is_mistaken(
+    pattern: str, *, may_be_a_path: bool = False, may_match_anything: bool = False
+) -> str | None:
+    """Return why a test's pattern cannot match what was meant, or None. Its placeholders count as literal text."""
+    mistake = find_mistake(pattern, may_be_a_path=may_be_a_path, may_match_anything=may_match_anything)
+    if "{{" not in pattern:
+        return mistake
+    filled = render_text(pattern, lambda _: "x")
+    mistake_once_filled = find_mistake(filled, may_be_a_path=may_be_a_path, may_match_anything=may_match_anything)
+    # The advice for the pattern as it is written keeps its placeholders.
+    return mistake_once_filled and (mistake or mistake_once_filled)
+
+
+def pattern_errors(patterns: Sequence[str], place: Place = ()) -> Iterator[Problem]:
     for n, pattern in enumerate(patterns):
-        if _JAVASCRIPT_LITERAL.fullmatch(pattern):
-            yield (*place, n), r"The slashes and flags would be searched for. Write `(?i)word`, or `\/` for a slash."
+        if mistake := why_pattern_is_mistaken(pattern):
+            yield (*place, n), mistake
+
+
+def _texts_of(value: Json) -> list[str]:
+    """List the value as text, and then each value inside it, since JSON escapes strings and runs numbers together."""
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return [as_text(value), *(text for item in inner for text in _texts_of(item))]
+
+
+def _spells_number(text: Json, value: Json) -> bool:
+    if not isinstance(text, str) or type(value) not in (int, float) or not _NUMBER.fullmatch(text := text.strip()):
+        return False
+    return bool(value == (float(text) if "." in text else int(text)))
 
 
 class Matcher(Strict):
@@ -45,8 +76,13 @@ class Matcher(Strict):
             raise ValueError("A matcher has exactly one of `equals`, `regex`, `judge` and `present`")
         return self
 
+    @property
+    def plain_text(self) -> str | None:
+        """The text of a bare string that has no pattern syntax but dots, or None for any other matcher."""
+        return None
+
     def fits(self, value: Json) -> bool:
-        """Return whether the value, which may be ABSENT, fits.
+        """Return whether the value, which may be ABSENT, is one that a check or a mock asks for.
 
         Any value fits `judge` here: the check asks the judge later.
         """
@@ -54,7 +90,38 @@ class Matcher(Strict):
             return self.present == (value is not ABSENT)
         if value is ABSENT or self.judge:
             return value is not ABSENT
-        return is_found(self.regex, as_text(value)) if self.regex else json_equal(self.equals, value)
+        if not self.regex:
+            return reads_the_same(self.equals, value)
+        if (plain := self.plain_text) is None:
+            return is_found_as_read(self.regex, as_text(value))
+        return _spells_number(plain, value) or any(contains_whole(text, plain) for text in _texts_of(value))
+
+    def catches(self, value: Json) -> bool:
+        """Return whether the value is one that a check forbids. A part of a word counts, as does a number in quotes."""
+        if self.fits(value):
+            return True
+        if value is ABSENT:
+            return False
+        if not self.regex:
+            return _spells_number(self.equals, value) or _spells_number(value, self.equals)
+        plain = self.plain_text
+        return any(is_found_as_read(self.regex, text) or (plain and contains(text, plain)) for text in _texts_of(value))
+
+    def word_that_holds_it(self, value: Json) -> str | None:
+        """Return the longer word or number in the value of which the plain text is only a part, or None."""
+        if (plain := self.plain_text) is None or value is ABSENT or self.fits(value):
+            return None
+        return word_around(as_text(value), plain)
+
+    def describe_near_miss(self, value: Json) -> str:
+        """Return a remark on why a value that looks right does not fit, or "" if there is nothing to add."""
+        if word := self.word_that_holds_it(value):
+            return f" ({dumps(self.plain_text).decode()} is only a part of {dumps(word).decode()})"
+        if value is ABSENT or self.fits(value):
+            return ""
+        if self.regex:
+            return describe_lookalike(as_plain_text(self.regex) or "", as_text(value))
+        return describe_lookalike(as_text(self.equals), as_text(value)) if "equals" in self.model_fields_set else ""
 
     def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
         [field] = self.model_fields_set
@@ -77,6 +144,10 @@ class Matcher(Strict):
 
 class BareMatcher(Matcher):
     """A matcher that is written as a bare string, which is its `regex`."""
+
+    @property
+    def plain_text(self) -> str | None:
+        return as_plain_text(self.regex)
 
     def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
         return self.model_copy(update={"regex": rewrite(self.regex, place, "bare")})
@@ -104,6 +175,14 @@ Matchers = dict[str, AnyMatcher]
 def rewrite_matchers(matchers: Mapping[str, Matcher], rewrite: Rewrite, place: Place) -> dict[str, Matcher]:
     """Return the matchers with their texts rewritten. Each stands under its path at `place`."""
     return {path: matcher.with_texts(rewrite, (*place, path)) for path, matcher in matchers.items()}
+
+
+def matcher_errors(matchers: Mapping[str, Matcher], place: Place) -> Iterator[Problem]:
+    """Yield the mistakes in the matchers' patterns. `.*` is a way to ask for any value, and is none."""
+    for path, matcher in matchers.items():
+        is_path, wants_any = _NAMES_A_PATH.search(path) is not None, matcher.regex.endswith(".*")
+        if mistake := why_pattern_is_mistaken(matcher.regex, may_be_a_path=is_path, may_match_anything=wants_any):
+            yield (*place, path), mistake
 
 
 def mismatched_paths(matchers: Mapping[str, Matcher], look_up: Callable[[str], Json]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The checks on what the agent said: how many replies, which patterns, and what the judge or an evaluation finds."""
+"""The checks on what the agent said: how many replies, which texts, and what the judge or an evaluation finds."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,11 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from greenroom.core.jsons import dumps, loads
-from greenroom.core.patterns import is_found
+from greenroom.core.lookalikes import describe_lookalike
+from greenroom.core.pattern_mistakes import find_mistake_in_plain_text
+from greenroom.core.pattern_tokens import as_plain_text
+from greenroom.core.text import contains, contains_whole, word_around
+from greenroom.core.text_patterns import is_found_as_read
 from greenroom.core.transcript import Reply, Turn
 from greenroom.document.agent import actions
 from greenroom.document.base.strict import Text
@@ -24,10 +28,10 @@ from greenroom.document.checks.base import (
     rewrite_strings,
 )
 from greenroom.document.checks.counts import Count, how_many, there_were
-from greenroom.document.checks.matchers import Pattern, javascript_literals
+from greenroom.document.checks.matchers import Pattern, pattern_errors
 from greenroom.document.checks.outcomes import Criteria, Finding, ask_judge
 
-_ESCAPE = re.compile(r'\\["\\/bfnrt]')
+_ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u(?![dD][89a-fA-F])[0-9a-fA-F]{4})')
 _EVERY_REPLY = NeedsActionsPlayed((actions.SEND, actions.MENU))
 
 
@@ -40,17 +44,30 @@ def _whole_text(reply: Reply) -> str:
     return "\n".join([reply.text, *(option.label for option in reply.menu)]) if reply.menu else reply.text
 
 
-def _in_reply(pattern: str, reply: Reply) -> bool:
-    if reply.menu and any(is_found(pattern, part) for part in (reply.text, *(option.label for option in reply.menu))):
-        return True
-    return is_found(pattern, _whole_text(reply))
+def _texts_said(turn: Turn) -> Iterator[str]:
+    """Yield each reply whole, and then the parts of one that has a menu."""
+    for reply in turn.replies:
+        yield _whole_text(reply)
+        if reply.menu:
+            yield from (reply.text, *(option.label for option in reply.menu))
 
 
-def _in_json(pattern: str, text: str) -> bool:
-    """Search a JSON reply with its escapes decoded. As written, the word after a line break begins with an `n`."""
-    if not text.startswith("{") or "\\" not in text:
-        return False
-    return is_found(pattern, _ESCAPE.sub(lambda escape: loads(f'"{escape[0]}"'), text))
+def _texts_and_decoded_json(turn: Turn) -> Iterator[str]:
+    """Also yield each JSON reply with its escapes decoded. As written, a word after a line break begins with an `n`."""
+    yield from _texts_said(turn)
+    for reply in turn.replies:
+        if reply.text.startswith(("{", "[")) and "\\" in reply.text:
+            yield _ESCAPE.sub(lambda escape: loads(f'"{escape[0]}"'), reply.text)
+
+
+def _describe_with_lookalike(turn: Turn, wanted: str | None) -> str:
+    return _describe_replies(turn) + describe_lookalike(wanted or "", "\n".join(map(_whole_text, turn.replies)))
+
+
+def _plain_text_errors(texts: Iterable[str], instead: str) -> Iterator[Problem]:
+    for n, text in enumerate(texts):
+        if mistake := find_mistake_in_plain_text(text, instead):
+            yield (n,), mistake
 
 
 class Replies(Count, Check):
@@ -90,13 +107,66 @@ class Replies(Count, Check):
         return "always" if self.max == 0 else "never"
 
 
+class ReplyContains(ListCheck[Text]):
+    """Each plain text is in some reply, as whole words and numbers. Letter case is ignored."""
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        said = [text.casefold() for text in _texts_and_decoded_json(turn)]
+        for wanted in self.root:
+            expected, part = f"a reply containing {dumps(wanted).decode()}", wanted.casefold()
+            if any(contains_whole(text, part) for text in said):
+                yield expected, None
+            elif word := next(filter(None, (word_around(text, part) for text in said)), None):
+                yield expected, f"{_describe_replies(turn)} (it is only a part of {dumps(word).decode()})"
+            else:
+                yield expected, _describe_with_lookalike(turn, wanted)
+
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self.with_entries(rewrite_strings(self.root, rewrite, place, "plain"))
+
+    def named_tools(self) -> Iterable[NamedTool]:
+        return ()
+
+    def evidence_needed(self) -> Iterable[Need]:
+        return ()
+
+    def configuration_errors(self) -> Iterable[Problem]:
+        return _plain_text_errors(self.root, "`reply_match`")
+
+
+class ReplyNotContains(ListCheck[Text]):
+    """No plain text is in any reply, even as a part of a word. Letter case is ignored."""
+
+    def grade(self, turn: Turn) -> Iterator[Finding]:
+        said = [text.casefold() for text in _texts_and_decoded_json(turn)]
+        for unwanted in self.root:
+            broken = any(contains(text, unwanted.casefold()) for text in said)
+            expected = f"no reply containing {dumps(unwanted).decode()}"
+            yield expected, _describe_with_lookalike(turn, unwanted) if broken else None
+
+    def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
+        return self.with_entries(rewrite_strings(self.root, rewrite, place, "plain"))
+
+    def named_tools(self) -> Iterable[NamedTool]:
+        return ()
+
+    def evidence_needed(self) -> Iterable[Need]:
+        return (_EVERY_REPLY,) if self.root else ()
+
+    def configuration_errors(self) -> Iterable[Problem]:
+        return _plain_text_errors(self.root, "`reply_not_match`")
+
+
 class ReplyMatch(ListCheck[Pattern]):
     """Each pattern is found in some reply."""
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
         for pattern in self.root:
-            held = any(_in_reply(pattern, reply) for reply in turn.replies)
-            yield f"a reply matching /{pattern}/", None if held else _describe_replies(turn)
+            held = any(is_found_as_read(pattern, text) for text in _texts_said(turn))
+            yield (
+                f"a reply matching /{pattern}/",
+                None if held else _describe_with_lookalike(turn, as_plain_text(pattern)),
+            )
 
     def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
         return self.with_entries(rewrite_strings(self.root, rewrite, place, "pattern"))
@@ -107,8 +177,8 @@ class ReplyMatch(ListCheck[Pattern]):
     def evidence_needed(self) -> Iterable[Need]:
         return ()
 
-    def warnings(self) -> Iterable[Problem]:
-        return javascript_literals(self.root)
+    def configuration_errors(self) -> Iterable[Problem]:
+        return pattern_errors(self.root)
 
 
 class ReplyNotMatch(ListCheck[Pattern]):
@@ -116,8 +186,11 @@ class ReplyNotMatch(ListCheck[Pattern]):
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
         for pattern in self.root:
-            broken = any(_in_reply(pattern, reply) or _in_json(pattern, reply.text) for reply in turn.replies)
-            yield f"no reply matching /{pattern}/", _describe_replies(turn) if broken else None
+            broken = any(is_found_as_read(pattern, text) for text in _texts_and_decoded_json(turn))
+            yield (
+                f"no reply matching /{pattern}/",
+                _describe_with_lookalike(turn, as_plain_text(pattern)) if broken else None,
+            )
 
     def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
         return self.with_entries(rewrite_strings(self.root, rewrite, place, "pattern"))
@@ -129,7 +202,7 @@ class ReplyNotMatch(ListCheck[Pattern]):
         return (_EVERY_REPLY,) if self.root else ()
 
     def configuration_errors(self) -> Iterable[Problem]:
-        return javascript_literals(self.root)
+        return pattern_errors(self.root)
 
 
 class Judged(ListCheck[Text]):

@@ -11,8 +11,8 @@ from greenroom.core.jsons import as_text
 from greenroom.core.redaction import HIDDEN, is_sensitive, without_sensitive
 from greenroom.core.transcript import ToolCall, Turn
 from greenroom.document.base.strict import Strict
-from greenroom.document.checks.base import ListCheck, NamedTool, Need, NeedsCalls, NeedsJudge, Place, Rewrite
-from greenroom.document.checks.matchers import Matcher, Matchers, mismatched_paths, rewrite_matchers
+from greenroom.document.checks.base import ListCheck, NamedTool, Need, NeedsCalls, NeedsJudge, Place, Problem, Rewrite
+from greenroom.document.checks.matchers import Matcher, Matchers, matcher_errors, mismatched_paths, rewrite_matchers
 from greenroom.document.checks.outcomes import Finding, Question, Rulings, Undecided
 
 
@@ -36,6 +36,20 @@ class RequiredCall(Strict):
     def fits(self, call: ToolCall) -> bool:
         """Return whether the call has this name and these arguments, apart from those that the judge must rule on."""
         return call.name == self.name and not mismatched_paths(self.args, partial(value_at, call.args))
+
+    def catches(self, call: ToolCall) -> bool:
+        """Return whether the call is one that this entry forbids, apart from what the judge must rule on."""
+        return call.name == self.name and all(each.catches(value_at(call.args, at)) for at, each in self.args.items())
+
+    def describe_near_miss(self, calls: Sequence[ToolCall]) -> str:
+        remarks = (
+            matcher.describe_near_miss(value_at(without_sensitive(call.args), path))
+            for call in calls
+            if call.name == self.name
+            for path, matcher in self.args.items()
+            if not any(map(is_sensitive, path.split(".")))
+        )
+        return next(filter(None, remarks), "")
 
     def with_texts(self, rewrite: Rewrite, place: Place) -> Self:
         if not self.args:
@@ -93,8 +107,9 @@ def grade_required_calls(entries: Sequence[RequiredCall], calls: Sequence[ToolCa
 
     for number, served in enumerate(_assign_calls([list(each) for each in fitting])):
         if not served:
-            taken = ", and each call counts for one entry only" if fitting[number] else ""
-            yield str(entries[number]), describe_calls(calls) + taken
+            entry = entries[number]
+            why = ", and each call counts for one entry only" if fitting[number] else entry.describe_near_miss(calls)
+            yield str(entry), describe_calls(calls) + why
         else:
             yield str(entries[number]), Undecided(asked[number], partial(holds, number)) if asked[number] else None
 
@@ -107,7 +122,7 @@ def grade_forbidden_call(entry: RequiredCall, calls: Sequence[ToolCall]) -> Find
     """Check that no call fits the entry. A refused call counts, and so does one whose arguments are not an object."""
     expected = "no" + str(entry).removeprefix("a")
     unreadable = [call for call in calls if call.name == entry.name and not isinstance(call.args, dict)]
-    if not (fitting := unreadable or list(filter(entry.fits, calls))):
+    if not (fitting := unreadable or list(filter(entry.catches, calls))):
         return expected, None
     if unreadable or not entry.questions(fitting[0]):
         return expected, describe_calls(fitting)
@@ -139,6 +154,10 @@ class ToolsRequired(ListCheck[Annotated[RequiredCall, _by_name]]):
             if any(matcher.judge for matcher in entry.args.values()):
                 yield NeedsJudge()
 
+    def configuration_errors(self) -> Iterator[Problem]:
+        for n, entry in enumerate(self.root):
+            yield from matcher_errors(entry.args, (n, "args"))
+
 
 class ToolsForbidden(ListCheck[str]):
     """None of them was called, or attempted."""
@@ -161,11 +180,21 @@ class ToolsForbidden(ListCheck[str]):
 
 
 class ToolsOrder(ListCheck[str]):
-    """These were called in this order, with others between them or not."""
+    """These were called in this order, with others between them or not, and none was tried before its turn."""
+
+    def _first_calls_are_in_order(self, calls: Sequence[ToolCall]) -> bool:
+        """Return whether no tool was called, or attempted, before each one ahead of it had an accepted call."""
+        waiting = list(dict.fromkeys(self.root))
+        for call in calls:
+            if call.name in waiting[1:]:
+                return False
+            if call.accepted and [call.name] == waiting[:1]:
+                del waiting[0]
+        return True
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
         names = (call.name for call in turn.tool_calls if call.accepted)
-        held = all(name in names for name in self.root)
+        held = all(name in names for name in self.root) and self._first_calls_are_in_order(turn.tool_calls)
         yield f"calls of {', then '.join(self.root)}", None if held else describe_calls(turn.tool_calls)
 
     def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:

@@ -8,11 +8,15 @@ from pydantic import AfterValidator, ValidationInfo, field_validator, model_vali
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
 from greenroom.core.json_values import ABSENT
 from greenroom.core.jsonpath import json_path
-from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.core.lookalikes import describe_lookalike
+from greenroom.core.pattern_mistakes import find_mistake_in_plain_text
+from greenroom.core.pattern_tokens import as_plain_text
 from greenroom.document.agent.agent import Agent
 from greenroom.document.base.strict import Address, Label, Strict
 from greenroom.document.checks.base import Place, Rewrite, TextKind, rewrite_strings
-from greenroom.document.datasets.operators import OPERATORS, Operator, ValueType, in_nfc, type_of, type_with_article
+from greenroom.document.checks.matchers import why_pattern_is_mistaken
+from greenroom.document.datasets.operators import OPERATORS, Operator, ValueType, type_of, type_with_article
 from greenroom.document.datasets.output_paths import why_path_is_impossible
 
 
@@ -99,6 +103,23 @@ class Evaluation(Strict):
         """Return why a case's expected value cannot be used, or None if it can."""
         return _why_expected_is_invalid(self.type, self.operator, expected)
 
+    def mistake_in(self, expected: Json) -> str | None:
+        """Return why an expected text cannot match what was meant, or None. Unlike an objection, it can be saved."""
+        if self.type != "string" or not isinstance(expected, str):
+            return None
+        if self.operator == "matches":
+            return why_pattern_is_mistaken(expected)
+        if self.operator == "not_contains":
+            return find_mistake_in_plain_text(expected, "`reply_not_match`")
+        return None
+
+    def describe_lookalike(self, value: Json) -> str:
+        """Return a remark on how the value differs from the expected one that it looks like, or "" if there is none."""
+        if self.operator == "matches":
+            return describe_lookalike(as_plain_text(self.expected) or "", as_text(value))
+        choices = self.expected if self.operator == "one_of" else [self.expected] if self.has_expected else []
+        return next(filter(None, (describe_lookalike(as_text(each), as_text(value)) for each in choices)), "")
+
     def expecting(self, value: Json) -> Self:
         return self.model_copy(update={"expected": value})
 
@@ -133,13 +154,28 @@ class Evaluation(Strict):
         if self.misfit(value):
             return False
         holds = self._operator.holds
-        return holds(in_nfc(value), in_nfc(self.expected)) if holds else None
+        return holds(value, self.expected) if holds else None
+
+
+def why_item_never_fits(agent: Agent, evaluation: Evaluation, expected: Json) -> str | None:
+    """Return why the item that `not_contains` forbids can be in no array of this agent's output, or None."""
+    if (evaluation.type, evaluation.operator) != ("array", "not_contains") or agent.output_schema is None:
+        return None
+    path, schema = json_path(evaluation.path), agent.output_schema
+    if not path.singular or why_path_is_impossible(schema, path.stem[1:], "array"):
+        return None
+    why = why_path_is_impossible(schema, [*path.stem[1:], 0], type_of(expected))
+    return why and f"No item of this array can equal it, so it can never fail: {why}"
 
 
 def evaluation_faults(agent: Agent, evaluations: Iterable[Evaluation]) -> Iterator[Fault]:
     """Yield a configuration error for each evaluation that this agent's output can never meet."""
     for number, evaluation in enumerate(evaluations):
         path, at = json_path(evaluation.path), pointer_to("evaluations", number)
+        if mistake := evaluation.mistake_in(evaluation.expected):
+            yield Fault(f"{at}/expected", mistake)
+        if evaluation.has_expected and (why := why_item_never_fits(agent, evaluation, evaluation.expected)):
+            yield Fault(f"{at}/expected", why)
         if agent.output_schema is not None:
             if path.stem[:1] != ("body",) and (path.stem or path.singular):
                 yield Fault(f"{at}/path", "The output is under `$.body`, so a path begins with that.")

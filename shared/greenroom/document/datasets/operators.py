@@ -4,11 +4,12 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
-from unicodedata import normalize
 
 from greenroom.core import patterns
 from greenroom.core.json_values import json_equal
 from greenroom.core.jsons import Json
+from greenroom.core.text import contains, fold, fold_json, reads_the_same, tidy
+from greenroom.core.text_patterns import is_found_as_read
 
 ValueType = Literal["string", "number", "boolean", "array", "object"]
 
@@ -31,18 +32,10 @@ def type_with_article(name: ValueType | None) -> str:
     return "null" if name is None else f"an {name}" if name in ("array", "object") else f"a {name}"
 
 
-def in_nfc(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {normalize("NFC", key): in_nfc(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [in_nfc(item) for item in value]
-    return normalize("NFC", value) if isinstance(value, str) else value
-
-
 @dataclass(frozen=True, slots=True)
 class Operator:
     holds: Callable[[Json, Json], bool] | None
-    """Compares a value of the right type with the expected one, both in NFC. None if the judge or a scorer decides."""
+    """Compares a value of the right type with the expected one. None if the judge or a scorer decides."""
     expects: ValueType | Literal["any"] | None = None
     objection: Callable[[Json], str | None] = lambda _: None
     """Returns why an expected value of the right type cannot be used, or None if it can."""
@@ -87,7 +80,7 @@ def _some_keys(subset: Json) -> str | None:
 
 
 def _has_item(items: list[Json], wanted: Json) -> bool:
-    return any(json_equal(item, wanted) for item in items)
+    return any(reads_the_same(item, wanted) for item in items)
 
 
 def _has_subset(value: Json, subset: Json) -> bool:
@@ -98,8 +91,8 @@ def _has_subset(value: Json, subset: Json) -> bool:
 
 def _common(kind: ValueType) -> dict[str, Operator]:
     return {
-        "equals": Operator(json_equal, kind),
-        "not_equals": Operator(lambda value, other: not json_equal(value, other), kind),
+        "equals": Operator(reads_the_same, kind),
+        "not_equals": Operator(lambda value, other: not reads_the_same(value, other), kind),
         "exists": Operator(lambda *_: True),
         "judge": Operator(None, "string", _criterion),
         "webhook": Operator(None, "any"),
@@ -111,14 +104,14 @@ _EMPTINESS = {"empty": Operator(lambda value, _: not value), "not_empty": Operat
 OPERATORS: dict[ValueType, dict[str, Operator]] = {
     "string": {
         **_common("string"),
-        "contains": Operator(operator.contains, "string", _some_text),
-        "not_contains": Operator(lambda text, part: part not in text, "string", _some_text),
-        "starts_with": Operator(str.startswith, "string", _some_text),
-        "ends_with": Operator(str.endswith, "string", _some_text),
-        "matches": Operator(lambda text, pattern: patterns.is_found(pattern, text), "string", _pattern),
-        "empty": Operator(lambda text, _: not text.strip()),
-        "not_empty": Operator(lambda text, _: bool(text.strip())),
-        "one_of": Operator(lambda text, choices: text in choices, "array", _choices),
+        "contains": Operator(contains, "string", _some_text),
+        "not_contains": Operator(lambda text, part: not contains(text, part), "string", _some_text),
+        "starts_with": Operator(lambda text, start: fold(text).startswith(fold(start) or start), "string", _some_text),
+        "ends_with": Operator(lambda text, end: fold(text).endswith(fold(end) or end), "string", _some_text),
+        "matches": Operator(lambda text, pattern: is_found_as_read(pattern, text), "string", _pattern),
+        "empty": Operator(lambda text, _: not tidy(text)),
+        "not_empty": Operator(lambda text, _: bool(tidy(text))),
+        "one_of": Operator(lambda text, choices: _has_item(choices, text), "array", _choices),
     },
     "number": {
         **_common("number"),
@@ -145,7 +138,9 @@ OPERATORS: dict[ValueType, dict[str, Operator]] = {
     "object": {
         **_common("object"),
         **_EMPTINESS,
-        "has_key": Operator(operator.contains, "string"),
-        "contains": Operator(_has_subset, "object", _some_keys),
+        "has_key": Operator(lambda value, key: _has_item([*value], key), "string"),
+        "contains": Operator(
+            lambda value, subset: _has_subset(fold_json(value), fold_json(subset)), "object", _some_keys
+        ),
     },
 }

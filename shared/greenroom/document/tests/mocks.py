@@ -5,7 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from greenroom.core.jsons import Json
+from greenroom.core.errors import CouldNotRun
+from greenroom.core.jsons import Json, as_text, dumps
+from greenroom.core.redaction import is_sensitive, redact_step_value
 from greenroom.document.agent.actions import HTTP, ActionName, Headers
 from greenroom.document.base.strict import Strict, Text
 from greenroom.document.checks.matchers import AnyMatcher, Matcher, mismatched_paths
@@ -65,14 +67,43 @@ class Mock(Strict):
         return None
 
 
+def _describe_partial_fit(number: int, path: str, matcher: Matcher, value: Json) -> str:
+    """Say that a mock fits only a part of a word, and how to write either meaning. Sensitive values are left out."""
+    concealed = any(map(is_sensitive, path.split("."))) or path.startswith(("headers.", "query."))
+    word = None if concealed else matcher.word_that_holds_it(redact_step_value({path: value})[path])
+    part, whole, pattern = (matcher.plain_text, word, matcher.regex) if word else ("...", "...", "...")
+    return (
+        f"The `when` of mocks/{number} fits `{path}` only as a part of a word or number"
+        + (f": {dumps(part).decode()} in {dumps(whole).decode()}" if word else "")
+        + f". Write {dumps(whole).decode()} or {as_text({'regex': pattern})} if the mock is to answer this call, "
+        f"and {as_text({'equals': part})} if it is not."
+    )
+
+
 def first_fitting(
     mocks: Sequence[Mock], used: Sequence[int], is_for: Callable[[Mock], bool], look_up: Callable[[str], Json]
 ) -> int | None:
-    """Return the index of the first mock that is meant for the call, fits its input and is not used up."""
+    """Return the index of the first mock that is meant for the call, fits its input and is not used up.
+
+    Raises CouldNotRun if one ahead of it fits only a part of a word or number, since there is no telling whether that
+    was meant. A later mock that names the whole value settles it.
+    """
+    fitting: int | None = None
+    partial_fits: list[tuple[int, list[str]]] = []
     for number, mock in enumerate(mocks):
-        if used[number] != mock.times and is_for(mock) and not mismatched_paths(mock.when, look_up):
-            return number
-    return None
+        if used[number] != mock.times and is_for(mock):
+            if not (paths := mismatched_paths(mock.when, look_up)):
+                fitting = number
+                break
+            if all(mock.when[path].word_that_holds_it(look_up(path)) for path in paths):
+                partial_fits.append((number, paths))
+    when = {} if fitting is None else mocks[fitting].when
+    named = {path for path, matcher in when.items() if matcher.plain_text or "equals" in matcher.model_fields_set}
+    for number, paths in partial_fits:
+        if named.isdisjoint(paths):
+            path = paths[0]
+            raise CouldNotRun("platform", _describe_partial_fit(number, path, mocks[number].when[path], look_up(path)))
+    return fitting
 
 
 class ToolMocking(Strict):

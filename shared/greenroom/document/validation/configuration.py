@@ -8,6 +8,7 @@ from itertools import chain, islice
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
 from greenroom.core.json_values import strings_in
 from greenroom.core.origins import origin_of
+from greenroom.core.pattern_mistakes import find_mistake
 from greenroom.document.agent.actions import HTTP, action_named
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.template_references import TemplateReference, template_references
@@ -108,6 +109,14 @@ def _argument_errors(agent: Agent) -> Iterator[Fault]:
             yield Fault(use.pointer, objection)
 
 
+def _guardrail_errors(agent: Agent) -> Iterator[Fault]:
+    for side, rules in (("input", agent.guardrails.input), ("output", agent.guardrails.output)):
+        for n, rule in enumerate(rules):
+            # A guardrail acts only on a match that is not empty.
+            if rule.pattern and (mistake := find_mistake(rule.pattern, may_match_anything=True)):
+                yield Fault(pointer_to("guardrails", side, n, "pattern"), mistake)
+
+
 def configuration_errors(
     agent: Agent,
     tests: Iterable[tuple[int, Test]],
@@ -115,7 +124,11 @@ def configuration_errors(
     suite: Suite | None = None,
     cases: Sequence[ChosenCases] = (),
 ) -> list[Fault]:
-    """List the errors that stop these tests and cases from running on this agent. Each test comes with its index."""
+    """List the errors that stop these tests and cases from running on this agent. Each test comes with its index.
+
+    With no `suite` and no tests, it lists only what would keep the agent from answering, which is all that may stop a
+    rollback.
+    """
     tests = list(tests)
     only_in_tests = ["user_model"] if agent.guardrails.need_judge else ["judge_model", "user_model"]
     for_tests = _credential_errors(agent, secrets, *only_in_tests) if tests or cases else ()
@@ -127,6 +140,7 @@ def configuration_errors(
     if suite:
         errors = chain(
             errors,
+            _guardrail_errors(agent),
             evaluation_faults(agent, suite.evaluations),
             named_evaluation_errors(suite, tests),
             dataset_errors(agent, suite, cases),

@@ -10,7 +10,7 @@ from greenroom.document.agent.template_references import template_references
 from greenroom.document.base.templates import root_of
 from greenroom.document.checks.base import Problem
 from greenroom.document.datasets.datasets import Case, Dataset
-from greenroom.document.datasets.evaluations import Evaluation, why_name_is_invalid
+from greenroom.document.datasets.evaluations import Evaluation, why_item_never_fits, why_name_is_invalid
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.tests.kinds import BaseTest, Test
 from greenroom.document.validation.suite import StepIndex, errors_in_test, warnings_in_test
@@ -28,14 +28,16 @@ def prompt_variables(agent: Agent) -> list[PromptVariable]:
     return [PromptVariable(path, agent.variables_in().has(path)) for path in dict.fromkeys(use.path for use in uses)]
 
 
-def _case_errors(case: Case, lacking: Sequence[str], used: Mapping[str, Evaluation]) -> Iterator[Problem]:
+def _case_errors(agent: Agent, case: Case, lacking: Sequence[str], used: Mapping[str, Evaluation]) -> Iterator[Problem]:
     for path in lacking:
         if value_at(case.variables, path) is ABSENT:
             yield ("variables",), f"The prompts' variable `{path}` has no value in the case `{case.name}`."
     for name, value in case.expected.items():
         if name not in used:
             yield ("expected", name), f"This dataset uses no evaluation `{name}`.{did_you_mean(name, used)}"
-        elif objection := used[name].objection(value):
+        elif objection := (
+            used[name].objection(value) or used[name].mistake_in(value) or why_item_never_fits(agent, used[name], value)
+        ):
             yield ("expected", name), objection
     for name, evaluation in used.items():
         if name not in case.expected and evaluation.needs_expected and not evaluation.has_expected:
@@ -84,7 +86,7 @@ def dataset_errors(agent: Agent, suite: Suite, chosen: Sequence[ChosenCases]) ->
         lacking = [path for path in paths if not defaults.has(path)]
         used = {name: evaluations[name] for name in dataset.evaluations if name in evaluations}
         for n in each.cases:
-            for place, message in _case_errors(dataset.cases[n], lacking, used):
+            for place, message in _case_errors(agent, dataset.cases[n], lacking, used):
                 yield Fault(pointer_to("datasets", each.place, "cases", n, *place), message)
 
 

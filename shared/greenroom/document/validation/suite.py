@@ -3,17 +3,21 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
+from greenroom.core.json_values import value_at
 from greenroom.core.jsons import as_text
-from greenroom.document.agent.actions import HTTP, action_named
+from greenroom.core.text import fold
+from greenroom.document.agent.actions import HTTP, MENU, SEND, TRANSFER, action_named
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.template_references import template_references
 from greenroom.document.agent.tools import Step
 from greenroom.document.base.schemas import why_path_is_invalid
-from greenroom.document.base.templates import paths_in, root_of
+from greenroom.document.base.templates import is_placeholder, paths_in, root_of
 from greenroom.document.checks.base import NeedsSteps, Place, Problem
 from greenroom.document.checks.expect import Expect
+from greenroom.document.checks.matchers import matcher_errors
 from greenroom.document.tests.kinds import BaseTest, Test, ToolCallTest
 from greenroom.document.tests.mocks import Mock
+from greenroom.document.validation.argument_types import why_matcher_never_fits
 
 
 class StepIndex:
@@ -36,11 +40,28 @@ class StepIndex:
             )
         return self._actions[key]
 
+    def _addressees_of(self, tool: str, step: Step) -> list[str]:
+        if step.action not in (SEND, MENU, TRANSFER):
+            return []
+        to = as_text(step.input.get("to") or "contact")
+        if is_placeholder(to) and root_of(path := paths_in(to)[0]) == "args":
+            choices = value_at(self._toolbox[tool].parameters, f"properties.{path.removeprefix('args.')}.enum")
+            if isinstance(choices, list):
+                return [*map(as_text, choices), *["contact"] * (step.action != TRANSFER)]
+        return [to]
+
+    def addressees(self, steps: NeedsSteps) -> list[str]:
+        """List whom the steps of this tool and action can go to. One that holds a placeholder can be anyone."""
+        covered = ((tool, step) for tool, step in self.steps_of(steps.tool) if steps.action in (None, step.action))
+        return sorted({to for tool, step in covered for to in self._addressees_of(tool, step)})
+
     def can_happen(self, steps: NeedsSteps) -> bool:
         if (key := (steps.tool, steps.action, steps.to)) not in self._possible:
-            covered = (step for _, step in self.steps_of(steps.tool) if steps.action in (None, step.action))
-            addressees = (as_text(step.input.get("to") or "contact") for step in covered)
-            self._possible[key] = any(steps.to in (None, to) or paths_in(to) for to in addressees)
+            if steps.to is None or paths_in(steps.to):
+                possible = any(steps.action in (None, step.action) for _, step in self.steps_of(steps.tool))
+            else:
+                possible = any(fold(to) == fold(steps.to) or paths_in(to) for to in self.addressees(steps))
+            self._possible[key] = possible
         return self._possible[key]
 
 
@@ -56,6 +77,30 @@ def _tool_errors(
             yield (*under, path), objection
 
 
+def _forbidden_argument_errors(agent: Agent, test: ToolCallTest) -> Iterator[Problem]:
+    for path, matcher in test.args.items() if test.absent and test.tool in agent.toolbox else ():
+        if why := why_matcher_never_fits(agent.toolbox[test.tool].parameters, path, matcher):
+            yield ("args", path), f"With `absent`, this can never fail. {why}"
+
+
+def _forbids_unknown_addressee(agent: Agent, reach: StepIndex, need: NeedsSteps) -> bool:
+    # A remote has steps of its own, and a check on those gives no verdict.
+    return need.passes_on_none and need.to is not None and agent.remote is None and not reach.can_happen(need)
+
+
+def _effect_errors(agent: Agent, reach: StepIndex, test: BaseTest, place: Place, expect: Expect) -> Iterator[Problem]:
+    for need in expect.effects.evidence_needed() if expect.effects else ():
+        if not isinstance(need, NeedsSteps) or not need.passes_on_none:
+            continue
+        if _forbids_unknown_addressee(agent, reach, need):
+            known = reach.addressees(need)
+            hint = did_you_mean(need.to or "", known) if known else " None goes to anyone, so leave `to` out."
+            message = f"No step that this effect covers can go to `{need.to}`, so it can never fail.{hint}"
+            yield (*place, "effects", need.entry, "to"), message
+        elif need.action in (None, SEND) and need.to == test.contact.id != "contact":
+            yield (*place, "effects", need.entry, "to"), "Write `contact` for the test's own contact."
+
+
 def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Problem]:
     for name, check in expect.checks():
         for tool in check.named_tools():
@@ -65,16 +110,15 @@ def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Probl
             yield (*place, name, *within), message
 
 
-def _expect_warnings(reach: StepIndex, place: Place, expect: Expect) -> Iterator[Problem]:
+def _expect_warnings(agent: Agent, reach: StepIndex, place: Place, expect: Expect) -> Iterator[Problem]:
     for name, need in expect.evidence_needed():
-        if isinstance(need, NeedsSteps) and not reach.can_happen(need):
+        if isinstance(need, NeedsSteps) and not (
+            reach.can_happen(need) or _forbids_unknown_addressee(agent, reach, need)
+        ):
             yield (
                 (*place, name, need.entry),
                 "No step of this agent fits this effect, so its result is always the same.",
             )
-    for name, check in expect.checks():
-        for within, message in check.warnings():
-            yield (*place, name, *within), message
 
 
 def _mock_errors(agent: Agent, reach: StepIndex, place: Place, mock: Mock) -> Iterator[Problem]:
@@ -109,10 +153,14 @@ def errors_in_test(
             yield ("variables",), f"The prompt's variable `{path}` has no value in the test `{test.name}`."
     if isinstance(test, ToolCallTest):
         yield from _tool_errors(agent, ("tool",), test.tool, test.args, ("args",))
+        yield from matcher_errors(test.args, ("args",))
+        yield from _forbidden_argument_errors(agent, test)
     for place, expect in test.expectations():
         yield from _expect_errors(agent, place, expect)
+        yield from _effect_errors(agent, reach, test, place, expect)
     for n, mock in enumerate(test.mocks):
         yield from _mock_errors(agent, reach, ("mocks", n), mock)
+        yield from matcher_errors(mock.when, ("mocks", n, "when"))
     for n, name in enumerate(test.tool_mocking.tools):
         yield from _tool_errors(agent, ("tool_mocking", "tools", n), name)
 
@@ -131,7 +179,7 @@ def warnings_in_test(agent: Agent, reach: StepIndex, test: BaseTest) -> Iterator
     if test.clock and test.clock.utcoffset() and agent.timezone is None:
         yield ("clock",), "The document has no `timezone`, so this clock keeps its offset but production uses UTC."
     for place, expect in test.expectations():
-        yield from _expect_warnings(reach, place, expect)
+        yield from _expect_warnings(agent, reach, place, expect)
     for n, mock in enumerate(test.mocks):
         if not mock.answers_whole_tool and not reach.actions_under(mock):
             yield ("mocks", n), "No step of this agent fits this mock, so it will never be used."

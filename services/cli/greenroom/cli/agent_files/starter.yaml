@@ -30,7 +30,7 @@ tests:
           tools_required:
             - name: order_status
               args: {order_id: A-1042}
-          reply_match: [DHL]
+          reply_contains: [DHL]
   - name: greets without a lookup
     turns:
       - user: Hello!

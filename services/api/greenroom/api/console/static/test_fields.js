@@ -25,10 +25,12 @@ function retype(test) {
 }
 
 const flag = (key, label) => choice(key, label, [[undefined, "Not checked"], [true, "Yes"], [false, "No"]]);
-const pattern = { className: "mono", spellcheck: false, placeholder: "(?i)monday" };
+const pattern = { className: "mono", spellcheck: false, placeholder: "(?i)monday|tuesday" };
 const RARE = ["replies", "menu", "paused", "lost", "effects", "tools_order", "evaluations"];
 
 const checks = [
+  texts("expect.reply_contains", "Required text"),
+  texts("expect.reply_not_contains", "Forbidden text"),
   texts("expect.reply_match", "Required pattern", pattern),
   texts("expect.reply_not_match", "Forbidden pattern", pattern),
   texts("expect.tools_required", "Required tool"),

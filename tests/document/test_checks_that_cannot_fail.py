@@ -1,0 +1,172 @@
+"""A pattern or a matcher that cannot match what was meant is a configuration error, and can still be read."""
+
+import pytest
+
+from greenroom.document.agent.actions import HTTP, SEND, TRANSFER
+from greenroom.document.agent.agent import Agent
+from greenroom.document.checks.matchers import why_pattern_is_mistaken
+from greenroom.document.suite import Suite
+from greenroom.document.validation.configuration import configuration_errors
+
+PROPERTIES = {
+    "amount": {"type": "number"},
+    "count": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
+    "urgent": {"$ref": "#/$defs/Flag"},
+    "ids": {"type": "array", "items": {"type": "string"}},
+    "team": {"enum": ["billing", "sales"]},
+    "url": {"type": "string"},
+    "free": {},
+}
+TOOLS = [
+    {
+        "name": "pay",
+        "parameters": {"type": "object", "properties": PROPERTIES, "$defs": {"Flag": {"type": "boolean"}}},
+        "steps": [
+            {"action": HTTP, "input": {"url": "https://shop.example.com"}},
+            {"action": SEND, "input": {"to": "manager", "text": "Paid"}},
+            {"action": TRANSFER, "input": {"to": "{{ args.team }}"}},
+        ],
+    }
+]
+HISTORY = [{"role": "user", "text": "Hi"}]
+
+
+def agent_with(**fields):
+    model = {"name": "m", "base_url": "https://model.example.com"}
+    return Agent.model_validate(
+        {"model": model, "tools": TOOLS, "user_prompt": "{{ q }}", "variables": {"q": 1}} | fields
+    )
+
+
+def errors(agent=None, **suite):
+    suite = Suite.model_validate(suite)
+    found = configuration_errors(agent or agent_with(), enumerate(suite.tests), {}, suite, suite.all_cases())
+    return {fault.pointer: fault.message for fault in found}
+
+
+def script(expect, **fields):
+    return {"name": "s", "turns": [{"user": "Hi", "expect": expect}], **fields}
+
+
+def tool_call(args, **fields):
+    return {"name": "t", "type": "tool_call", "history": HISTORY, "tool": "pay", "args": args, **fields}
+
+
+@pytest.mark.parametrize(
+    ("written", "right"),
+    [
+        ("\brefund\b", r"\brefund\b"),
+        ("a\x1bb", r"a\x1bb"),
+        ("$500", r"\$500"),
+        (r"(?i)R$\s*\d+", r"(?i)R\$\s*\d+"),
+        (r"$(\d+|x)", r"\$(\d+|x)"),
+        ("(?m)costs $[0-9]", r"(?m)costs \$[0-9]"),
+        ("${{ price }}", r"\${{ price }}"),
+        ("2^8", r"2\^8"),
+        ("/refund/", "refund"),
+        ("/a|b/gi", "(?i)a|b"),
+        ("refund\n", "refund"),
+        (r"\\brefund\\b", r"\brefund\b"),
+        (r"\\d+", r"\d+"),
+        (r"example\\.com", r"example\.com"),
+        (r"\b\$500", r"\$500"),
+        (r"100%\b", "100%"),
+        ("[REDACTED]", r"\[REDACTED\]"),
+        ("[yes|no]", "(?:yes|no)"),
+        ("1+1", r"1\+1"),
+        ("C++", r"C\+\+"),
+        ("(555) 123", r"\(555\)"),
+        (r"\d{2, 3}", r"\d{2,3}"),
+    ],
+)
+def test_a_mistaken_pattern_is_given_its_right_spelling(written, right):
+    assert f"`{right}`" in why_pattern_is_mistaken(written)
+    assert why_pattern_is_mistaken(right) is None
+
+
+@pytest.mark.parametrize("written", ["refund|", "a||b", "(refund)?", "(?i)|a", "refund|\ncredit"])
+def test_an_empty_or_broken_alternative_is_a_mistake(written):
+    assert why_pattern_is_mistaken(written)
+
+
+SOUND = r"""
+^a$|^b$ (^|\s)a($|\s) (?m)a$\n^b (?m)a$\s+b a$\s* [$^]5 \$5 a\s*^b
+(?i)^a -?^a (?=a$)a (?<!^)a a$(?<!ba) [aeiou] [Ee]rror [x] (1) /v1/orders/ /orders
+\/orders/ C:\\data\\bin \\boxed \\n [\\]d \\\d+ \b\$?5 \b\.com \b{{price}}\b ^{{a}}$
+{{a.b_b}} \d{2}+1 \d+1 [0-9+1] a(|s) ^$
+[A-Za-z0-9_] [[:alpha:]] (\d{3})\d{3} colou?r
+"""
+
+
+@pytest.mark.parametrize("pattern", [*SOUND.split(), "(?x) a # b\n", "a\nb", "\n", "a\tb"])
+def test_a_sound_pattern_raises_no_alarm(pattern):
+    assert why_pattern_is_mistaken(pattern) is None
+
+
+def test_every_place_that_takes_a_pattern_refuses_a_mistake_and_a_rollback_does_not():
+    bad = "\brefund\b"
+    expect = {
+        **{name: [bad] for name in ("reply_match", "reply_not_match", "reply_contains", "reply_not_contains")},
+        "tools_required": [{"name": "pay", "args": {"free": bad, "url": "/orders/", "team": ".*"}}],
+        "effects": [{"tool": "pay", "match": [bad], "each_match": [bad], "not_match": [bad]}],
+    }
+    agent = agent_with(guardrails={"output": [{"name": "g", "pattern": bad, "action": "block"}]})
+    found = errors(
+        agent,
+        tests=[
+            script(expect, mocks=[{"tool": "pay", "when": {"free": bad}, "output": 1}]),
+            tool_call({"free": {"regex": bad}}),
+        ],
+        evaluations=[{"name": "e", "path": "$.body.text", "type": "string", "operator": "matches", "expected": bad}],
+        datasets=[{"name": "d", "evaluations": ["e"], "cases": [{"name": "c", "expected": {"e": bad}}]}],
+    )
+    assert {pointer.removeprefix("/tests/0/turns/0/expect/") for pointer in found} == {
+        *(f"reply_{name}/0" for name in ("match", "not_match", "contains", "not_contains")),
+        *(f"effects/0/{name}/0" for name in ("match", "each_match", "not_match")),
+        "tools_required/0/args/free",
+        "/tests/0/mocks/0/when/free",
+        "/tests/1/args/free",
+        "/guardrails/output/0/pattern",
+        "/evaluations/0/expected",
+        "/datasets/0/cases/0/expected/e",
+    }
+    assert configuration_errors(agent, (), {}) == []
+
+
+def test_pattern_syntax_in_plain_text_is_refused():
+    found = errors(tests=[script({"reply_not_contains": ["(?i)refund", r"\brefund\b", "$500", "1+1 (or [2])?"]})])
+    assert [pointer[-1] for pointer in found] == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("path", "never", "advice", "possible"),
+    [
+        ("amount", {"equals": "900"}, "Write 900.", [900, 9.5, "900", {"equals": "{{ q }}"}]),
+        ("amount", "900 USD", "never holds", ["9.5", {"regex": "^9"}]),
+        ("count", 9.5, "integer or null", [9.0, None]),
+        ("urgent", {"equals": "true"}, "Write true.", [True, "true"]),
+        ("urgent", "True", "never holds", [{"present": True}]),
+        ("ids.0", 7, 'Write "7".', ["7"]),
+        ("ids", {"equals": [7]}, 'Write "7".', [{"equals": ["7"]}]),
+        ("ids", {"equals": "a"}, 'Write ["a"].', ["a"]),
+        ("team", 1, "string", [{"equals": "legal"}]),
+    ],
+)
+def test_absent_with_a_type_that_never_fits_is_refused(path, never, advice, possible):
+    assert advice in errors(tests=[tool_call({path: never}, absent=True)])[f"/tests/0/args/{path}"]
+    for matcher in possible:
+        assert errors(tests=[tool_call({path: matcher, "free": never}, absent=True)]) == {}
+
+
+def test_an_item_that_no_array_can_hold_cannot_be_forbidden():
+    agent = agent_with(output_schema={"type": "object", "properties": {"ids": PROPERTIES["ids"]}})
+    forbid = {"name": "e", "path": "$.body.ids", "type": "array", "operator": "not_contains"}
+    assert list(errors(agent, evaluations=[forbid | {"expected": 7}])) == ["/evaluations/0/expected"]
+    assert errors(agent, evaluations=[forbid | {"expected": "7"}]) == {}
+
+
+def test_forbidding_steps_to_someone_whom_none_can_go_to_is_refused():
+    effects = [{"to": to, "max": 0} for to in ("manger", "contact", "Billing", "manager", "billing")]
+    found = errors(tests=[script({"effects": [*effects, {"to": "nobody"}]})])
+    assert list(found) == [f"/tests/0/turns/0/expect/effects/{n}/to" for n in range(3)]
+    assert "Did you mean `manager`?" in found["/tests/0/turns/0/expect/effects/0/to"]
