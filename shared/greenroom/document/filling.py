@@ -30,13 +30,10 @@ from greenroom.document.tests.mocks import Mock
 T = TypeVar("T", bound=BaseTest)
 
 _FILLED_FIELDS = frozenset(
-    {
-        *("turns", "history", "scenario", "success_examples", "failure_examples"),
-        *("criteria", "expect", "args", "mocks", "evaluations"),
-    }
+    {"turns", "history", "scenario", "success_examples", "failure_examples"}
+    | {"criteria", "expect", "args", "mocks", "evaluations"}
 )
 _PATTERN_SYNTAX = re.compile(r"[\\^$.|?*+()\[\]{}]")
-_BARE_SYNTAX = re.compile(r"[\\^$|?*+()\[\]{}]")
 _VERBOSE = re.compile(r"\(\?[a-zA-Z]*x")
 _ESCAPE_HINT = f"For literal braces, write `{LITERAL_BRACES}`."
 
@@ -127,8 +124,7 @@ class Filler:
         if keeps_type:
             return values[0]
         texts = [as_text(value).strip() for value in values]
-        # Dots alone leave a bare string plain text, which matches whole words and numbers only.
-        if kind == "pattern" or (kind == "bare" and _BARE_SYNTAX.search("".join([*parts[::2], *texts]))):
+        if kind != "plain":
             texts = [_in_pattern(each, text, after) for each, after in zip(texts, parts[2::2], strict=True)]
         filled = parts[0] + "".join(each + after for each, after in zip(texts, parts[2::2], strict=True))
         try:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from greenroom.core.jsonpath import json_path
 from greenroom.core.jsons import dumps
 from greenroom.core.patterns import check_deadline
 from greenroom.core.transcript import CheckResult, Reply, ToolCall, Turn
@@ -83,7 +84,7 @@ def forbidden_texts_in(
             soft,
         )
         for each in evaluations
-        if each.operator == "not_contains" and each.path == "$.body.text" and each.has_expected
+        if each.operator == "not_contains" and each.has_expected and json_path(each.path).stem == ("body", "text")
         for reply in replies
         if each.holds(reply.text) is False
     ]
