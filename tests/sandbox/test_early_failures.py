@@ -65,6 +65,8 @@ async def test_a_failure_outlasts_an_error_of_the_next_model_call(company, provi
             turn(call("twice"), **once),
             turn(call("refund"), effects=[{"to": "staff", "not_match": ["Refund"]}]),
         ],
+        "tools_order": [turn(call("refund"), tools_order=["look", "refund"])],
+        "reply_not_contains": [turn(call("tell"), reply_not_contains=["zx81"], reply_contains=["Never"])],
         "no_planning_text": [turn(call("look") | {"text": "<think>Hm</think>"}, reply_match=["Never"])],
         "could_not_run": [
             turn(call("look"), tools_forbidden=["refund"], tools_required=["look", "look"], reply_match=["Done"]),
@@ -144,6 +146,7 @@ async def test_a_greeting_can_break_a_check_but_meets_none(company, provider):
         {"name": "reply_not_match script"} | script(forbidding),
         {"name": "reply_not_match anew"} | script(turn(call("end_conversation"), "Bye"), forbidding),
         {"name": "evaluations"} | script(turn("Hello", evaluations=["no_code"])),
+        {"name": "reply_not_contains"} | script(turn("Hello", reply_not_contains=["zx81"])),
         {"name": "reply_match"} | script(turn("Hello", reply_match=["ZX81"])),
         {"name": "passed later"} | script(turn("Hi"), forbidding),
         {"name": "passed counts"} | script(turn("Hello", replies={"max": 1}, reply_match=["^[a-zA-Z]*$"])),

@@ -44,6 +44,8 @@ async def test_variables_are_filled_into_checks(company, provider):
         "evaluations named": turn("It is ZX81", evaluations=["no_code"]),
         "passed arguments": ordering({"id": "ZX81", "amount": 900}, id="{{ code }}", amount={"equals": "{{ amount }}"}),
         "tools_required other": ordering({"id": "ZX80"}, id="{{ code }}"),
+        "tools_required part": ordering({"id": "+55123"}, id="{{ phone }}") | {"variables": {"phone": "+5512"}},
+        "reply_not_contains plain": turn("It is zx81", reply_not_contains=["{{ code }}"]),
         "passed mock": script(
             turn(call("order", {"id": "ZX81"}), "Ok"),
             mocks=[{"tool": "order", "when": {"id": "{{ code }}"}, "output": 1}],
@@ -137,6 +139,33 @@ async def test_a_check_that_cannot_be_filled_in_is_saved_but_does_not_run(compan
     wanted |= {"/datasets/0/cases/2/expected/no_code": "Did you mean `own`"}
     assert (refused["code"], errors.keys()) == ("invalid_config", wanted.keys())
     assert all(text in errors[pointer] for pointer, text in wanted.items())
+
+
+async def test_a_check_that_cannot_fail_once_filled_in_is_refused(company, provider):
+    def absent(amount):
+        args = {"amount": {"equals": "{{ amount }}"}}
+        history, variables = [{"role": "user", "text": "Hi"}], {"amount": amount}
+        return {
+            "type": "tool_call",
+            "tool": "order",
+            "absent": True,
+            "args": args,
+            "history": history,
+            "variables": variables,
+        }
+
+    tests = {"number": absent(900), "text": absent("900")}
+    tests |= {f"item {v!r}": script(turn("Hi", evaluations=["ids"]), variables={"id": v}) for v in ("7", 7)}
+    ids = {"name": "ids", "path": "$.body.ids", "type": "array", "operator": "not_contains", "expected": "{{ id }}"}
+    schema = {"type": "object", "properties": {"ids": {"type": "array", "items": {"type": "string"}}}}
+    await company.save(
+        document(provider, tests, tools=[tool("order", parameters=ORDER)], evaluations=[ids], output_schema=schema)
+    )
+    refused = await company.call("POST /v1/agents/support/runs", {}, 422)
+    assert [each["pointer"] for each in refused["errors"]] == [
+        "/tests/1/args/amount",
+        "/tests/3/turns/0/expect/evaluations/0",
+    ]
 
 
 @given(st.text("ab1 .$^*+?()[]{}|\\-#'\"", min_size=1).filter(str.strip), st.sampled_from(["", "(?i)", "(?x)"]))

@@ -76,6 +76,7 @@ class Filler:
         self._test = test
         self._variables = test.variables_over(defaults)
         self.errors: list[Problem] = []
+        self.filled_evaluations: list[tuple[Place, Evaluation]] = []
 
     def _value(self, path: str) -> Json:
         root, _, rest = path.partition(".")
@@ -144,6 +145,7 @@ class Filler:
         before = len(self.errors)
         filled = evaluation.with_texts(lambda *text: self._check(*text, keeps_type=keeps_type), inner)
         self.errors[before:] = [(place, message) for _, message in self.errors[before:]]
+        self.filled_evaluations.append((place, filled))
         return filled
 
     def _expect(self, expect: Expect | None, place: Place) -> Expect | None:

@@ -46,6 +46,13 @@ def _earlier_stages(turn: Turn) -> Iterator[Turn]:
         yield Turn(turn.number, turn.user, replies=turn.replies[:count])
 
 
+def _beyond_mending(check: Check, turn: Turn) -> Counter[str]:
+    """Return what the required calls would meet by themselves, but not after those of the turn: an order, say."""
+    wanted = [ToolCall("", tool.name, {}, accepted=True) for tool in check.named_tools() if tool.role == "required"]
+    alone, after = Turn(turn.number, turn.user, tool_calls=wanted), replace(turn, tool_calls=turn.tool_calls + wanted)
+    return _passed(check, alone) - _passed(check, after)
+
+
 def failures_so_far(name: str, check: Check, turn: Turn) -> list[CheckResult]:
     """Return the failures of an unfinished turn that no ending could mend. Call it under `with_timeout`."""
     if not (failures := failures_in(name, check, turn)):
@@ -53,7 +60,7 @@ def failures_so_far(name: str, check: Check, turn: Turn) -> list[CheckResult]:
     held: Counter[str] = Counter()
     for stage in _earlier_stages(turn):
         held |= _passed(check, stage)
-    broken = held - _passed(check, turn)
+    broken = (held - _passed(check, turn)) | _beyond_mending(check, turn)
     return [failure for failure in failures if failure.expected in broken]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from greenroom.core.errors import Fault, pointer_to
 from greenroom.document.agent.agent import Agent
 from greenroom.document.checks.base import Problem
-from greenroom.document.datasets.evaluations import Evaluation
+from greenroom.document.datasets.evaluations import Evaluation, why_item_never_fits
 from greenroom.document.filling import Filler, has_placeholders, holds_braces
 from greenroom.document.suite import ChosenCases, Suite
 from greenroom.document.tests.kinds import BaseTest, Test
@@ -15,14 +15,18 @@ from greenroom.document.validation.suite import StepIndex, errors_in_test
 def _errors(agent: Agent, reach: StepIndex, test: BaseTest, templated: Mapping[str, Evaluation]) -> list[Problem]:
     filler = Filler(test, agent.variables_in(test.environment))
     filler.named_evaluations(templated)
-    if not has_placeholders(test):
-        return filler.errors
     filled = filler.fill(test)
-    if filler.errors or not (errors := list(errors_in_test(agent, reach, filled))):
+    if filler.errors:
         return filler.errors
-    # Those that the test has as it is written are reported by the rest of validation.
-    as_written = {place for place, _ in errors_in_test(agent, reach, test)}
-    return [(at, f"Once filled in for the test `{test.name}`: {why}") for at, why in errors if at not in as_written]
+    if errors := list(errors_in_test(agent, reach, filled)):
+        # Those that the test has as it is written are reported by the rest of validation.
+        as_written = {place for place, _ in errors_in_test(agent, reach, test)}
+        errors = [(place, why) for place, why in errors if place not in as_written]
+    for place, each in filler.filled_evaluations:
+        value = each.expected
+        if why := each.objection(value) or each.mistake_in(value) or why_item_never_fits(agent, each, value):
+            errors.append((place, why))
+    return [(place, f"Once filled in for the test `{test.name}`: {why}") for place, why in errors]
 
 
 def _case_errors(
