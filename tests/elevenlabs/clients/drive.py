@@ -18,7 +18,7 @@ async def run(company, provider, tmp_path):
     """Runs a program that knows of no other server, key or settings. The CLI's reporting is opt-in, and so is off."""
     provider.answers = [shop_model]
     # The CLI's templates name a model of their own, which the scripted judge then plays.
-    trusted = [*(await company.call("GET /v1/settings"))["trusted_judges"], "gemini-2.5-flash"]
+    trusted = [*(await company.call("GET /v1/settings"))["trusted_judges"], "openai/gemini-2.5-flash"]
     await company.call("PATCH /v1/settings", {"default_model": provider.model(), "trusted_judges": trusted})
     environment = {"PATH": f"{HERE / 'node_modules/.bin'}:{os.environ['PATH']}", "HOME": str(tmp_path)}
     environment |= {"ELEVENLABS_BASE_URL": company.url, "ELEVENLABS_API_KEY": company.key}
