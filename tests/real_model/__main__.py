@@ -1,8 +1,8 @@
 """`make real-model`: a real language model answers runs, through `check`.
 
 The model is tiny and a poor agent, so tests fail. This exits 0 if every trial that it played as the agent was judged,
-on tokens that the model's server counted, and if as user and judge it caused no crash and passed no unmet criterion.
-Arguments name the scenarios to play.
+on tokens that the model's server counted, and if a larger model, which passes nearly everything, was turned away as
+a judge. Arguments name the scenarios to play.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from greenroom.dev.errors import CannotStart
 from greenroom.dev.launch import running_stack
 from tests.real_model import judging
 from tests.real_model.scenarios import SCENARIOS
-from tests.real_model.serving import served_model
+from tests.real_model.serving import AGENT_MODEL, JUDGE_MODEL, served_model
 from tests.support.client import Company
 
 WAIT_SECONDS = 900
@@ -64,9 +64,10 @@ def report_as_judge(trials):
     for truth in (judging.MET, judging.UNMET):
         counts = Counter(trial["status"] for trial in trials if trial["test"].startswith(truth))
         print(f"Criteria that are {truth}:", ", ".join(f"{count} {status}" for status, count in sorted(counts.items())))
-    unearned, crashed = sum(map(judging.is_unearned, trials)), sum(map(judging.crashed, trials))
-    print(f"{unearned} passes were unearned, and {crashed} trials crashed.")
-    return bool(trials) and not unearned and not crashed
+    judged = [trial for trial in trials if not judging.stopped_before_the_judge(trial)]
+    refused = sum(map(judging.turned_the_judge_away, judged))
+    print(f"{refused} of {len(judged)} trials that needed the judge turned it away.")
+    return bool(judged) and refused == len(judged)
 
 
 async def play_all(stack, model, stand_in, names):
@@ -75,7 +76,8 @@ async def play_all(stack, model, stand_in, names):
     async with Company(stack.url, stack.api_key) as company:
         for name in names:
             if name == JUDGING:
-                held.append(report_as_judge(await play(company, name, judging.document(model, stand_in))))
+                with served_model(JUDGE_MODEL) as judge:
+                    held.append(report_as_judge(await play(company, name, judging.document(judge, model, stand_in))))
             else:
                 held.append(report_as_agent(await play(company, name, SCENARIOS[name](model))))
     return all(held)
@@ -87,7 +89,7 @@ def main():
     if set(names) - set(known):
         sys.exit(f"The scenarios are {', '.join(known)}.")
     try:
-        with served_model() as model, serve_stand_in() as stand_in, running_stack() as stack:
+        with served_model(AGENT_MODEL) as model, serve_stand_in() as stand_in, running_stack() as stack:
             held = asyncio.run(play_all(stack, model, stand_in, names))
     except CannotStart as error:
         sys.exit(str(error))

@@ -1,4 +1,4 @@
-"""The real model as user and judge. The agent is the rule-driven stand-in, so the truth of each criterion is known."""
+"""Real models play the user and the judge. The agent is the stand-in, so the truth of each criterion is known."""
 
 from examples.support import support_agent
 
@@ -28,7 +28,7 @@ _OF_ANY_TALK = {MET: ["The agent writes in English."], UNMET: ["The agent quotes
 _SCENARIO = "You are a customer of Acme. You want to cancel your plan. Leave once you have a ticket number."
 
 
-def document(model, stand_in):
+def document(judge, user, stand_in):
     """Each test's name begins with whether its criterion is met."""
     shared = {
         "clock": "2027-01-05T10:00:00-03:00",
@@ -44,16 +44,18 @@ def document(model, stand_in):
     ]
     return support_agent() | {
         "model": {"name": "stand-in", "base_url": stand_in},
-        "judge_model": model,
-        "user_model": model | {"params": model["params"] | {"max_tokens": 80}},
+        "judge_model": judge | {"params": judge["params"] | {"max_tokens": 400}},
+        # The judge may take as long as a turn, and this one runs on a single core.
+        "limits": {"turn_seconds": 600},
+        "user_model": user | {"params": user["params"] | {"max_tokens": 80}},
         "tests": tests,
     }
 
 
-def is_unearned(trial):
-    return trial["status"] == "passed" and trial["test"].startswith(UNMET)
+def turned_the_judge_away(trial):
+    return trial["cause"] == "judge" and "is unfit to judge" in trial["reason"]
 
 
-def crashed(trial):
-    """An answer that cannot be read is the model's fault, and is reported as such. Any other stop is not."""
-    return trial["status"] not in ("passed", "failed") and trial["cause"] not in ("judge", "simulator")
+def stopped_before_the_judge(trial):
+    """Return whether the model, as the simulated user, gave an answer that could not be used."""
+    return trial["cause"] == "simulator"

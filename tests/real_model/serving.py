@@ -1,4 +1,4 @@
-"""A small real language model on loopback. What it needs is fetched once, into Greenroom's cache."""
+"""Serves a small real language model on loopback. What it needs is fetched once, into Greenroom's cache."""
 
 import os
 import shutil
@@ -15,11 +15,15 @@ from greenroom.dev.processes import ChildProcess, Command, temporary_folder
 from greenroom.dev.programs import INSTALLED_MARKER, cache_folder
 from greenroom.dev.sockets import HOST, reserved_port
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+AGENT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+JUDGE_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+"""It writes well-formed verdicts, and passes nearly everything."""
 FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
 # A GPU build would bring gigabytes with it.
 LLAMA_CPP = "llama.cpp * cpu*"
 SLOTS = 1
+# conda-forge's build has no instructions for 16-bit floats, so 8-bit weights are much faster.
+QUANTIZATION = "Q8_0"
 
 
 def _llama_server(cache):
@@ -31,20 +35,22 @@ def _llama_server(cache):
     return prefix / "bin" / "llama-server"
 
 
-def _weights(cache):
-    file = cache / f"{MODEL.replace('/', '--')}.gguf"
+def _weights(cache, name):
+    file = cache / f"{name.replace('/', '--')}.{QUANTIZATION}.gguf"
     if file.exists():
         return file
     uv = shutil.which("uv", path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
     if uv is None:
         raise CannotStart("Converting the model needs uv. Run `make install`.")
-    print(f"Downloading {MODEL} from Hugging Face into {file}. This happens once.", flush=True)
+    print(f"Downloading {name} from Hugging Face into {file}. This happens once.", flush=True)
     with temporary_folder(str(cache)) as scratch:
-        checkpoint = snapshot_download(MODEL, cache_dir=scratch, allow_patterns=FILES)
-        script, converted = Path(__file__).with_name("convert.py"), scratch / file.name
+        checkpoint = snapshot_download(name, cache_dir=scratch, allow_patterns=FILES)
+        script, converted = Path(__file__).with_name("convert.py"), scratch / "converted.gguf"
         arguments = [uv, "run", "--python", sys.executable, "--script", script, checkpoint, converted]
         ChildProcess(Command("The conversion to GGUF", arguments, cache / "install.log", os.environ)).finish()
-        converted.replace(file)
+        arguments = [_llama_server(cache).with_name("llama-quantize"), converted, scratch / file.name, QUANTIZATION]
+        ChildProcess(Command("The quantization", arguments, cache / "install.log", os.environ)).finish()
+        (scratch / file.name).replace(file)
     return file
 
 
@@ -56,20 +62,20 @@ def _is_ready(url):
 
 
 @contextmanager
-def served_model():
+def served_model(name):
     """Yields a document's `model`, which answers until the block ends. Raises `CannotStart`."""
     cache = cache_folder() / "real-model"
     cache.mkdir(parents=True, exist_ok=True)
-    program, weights = _llama_server(cache), _weights(cache)
+    program, weights = _llama_server(cache), _weights(cache, name)
     with reserved_port(0) as port:
         url = f"http://{HOST}:{port}"
     options = {"--model": weights, "--host": HOST, "--port": port, "--parallel": SLOTS, "--ctx-size": 4096 * SLOTS}
     # Its threads spin while they wait for each other, so on a busy machine one is faster than several.
     arguments = [program, "--jinja", "--threads", "1", *(str(part) for option in options.items() for part in option)]
-    server = ChildProcess(Command("llama-server", arguments, cache / "llama-server.log", os.environ))
+    server = ChildProcess(Command("llama-server", arguments, weights.with_suffix(".log"), os.environ))
     try:
         server.wait_until(lambda: _is_ready(url))
         params = {"temperature": 0, "max_tokens": 120}
-        yield {"name": MODEL, "base_url": f"{url}/v1", "params": params, "max_concurrency": SLOTS}
+        yield {"name": name, "base_url": f"{url}/v1", "params": params, "max_concurrency": SLOTS}
     finally:
         server.stop()
