@@ -218,6 +218,17 @@ async def test_a_probe_takes_no_verdict_from_an_unfit_judge(company, provider):
     assert not [each for each in provider.received if is_judge(each) and not is_examination(each)]
 
 
+async def test_the_live_side_of_a_comparison_takes_no_verdict_from_an_unfit_judge(company, provider):
+    provider.answers = judged_by(always(True))
+    await company.call("PATCH /v1/settings", {"trusted_judges": [provider.model()["name"]]})
+    await company.run(agent(provider, PLAIN, **GUARDED))
+    await company.publish()
+    await company.call("PATCH /v1/settings", {"trusted_judges": []})
+    run = await company.run(agent(provider, PLAIN, gate={"against_live": {"repeat": 2}}))
+    assert (run["status"], run["regression"]["live_trials"]) == ("could_not_run", {"could_not_run": 2})
+    assert sum(map(is_judge, provider.received)) == CALLS
+
+
 async def test_only_an_admin_can_trust_a_judge_and_it_is_audited(company, provider):
     provider.answers = judged_by(always(True))
     trust = {"trusted_judges": [provider.model()["name"]]}
