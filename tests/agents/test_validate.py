@@ -74,10 +74,10 @@ async def test_an_effect_that_can_never_fail_is_an_error(company):
 
 async def test_a_forbidden_pattern_written_as_a_javascript_literal_is_an_error(company):
     await company.secret("OPENAI", "model-secret-value", "openai")
-    patterns = ["/sorry/i", r"\/docs\/i", "/orders/"]
+    patterns = ["/sorry/i", r"\/docs\/i", r"\/orders/"]
     expect = {"reply_not_match": patterns, "effects": [{"action": HTTP, "not_match": patterns}]}
     test = {"name": "a", "turns": [{"user": "Hi", "expect": expect}]}
     await company.save({"model": MODEL, "tools": [register(url="https://crm.example")], "tests": [test]})
     places = ("reply_not_match/0", "effects/0/not_match/0")
-    told = {f"/tests/0/turns/0/expect/{place}": "(?i)word" for place in places}
+    told = {f"/tests/0/turns/0/expect/{place}": "(?i)sorry" for place in places}
     assert_told((await company.call(VALIDATE))["errors"], told)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from greenroom.core.pattern_tokens import Token, is_verbose, split_pattern
 from greenroom.core.patterns import matches_any_text
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\x85]")
+# A NUL is left out, since no escape of a pattern turns into one by accident.
+_CONTROL = re.compile(r"[\x01-\x08\x0b\x0c\x0e-\x1f\x7f\x85]")
 _ESCAPES = {"\b": r"\b", "\f": r"\f", "\v": r"\v", "\a": r"\a"}
 _HOW_TO_ESCAPE = "In JSON and in double-quoted YAML a backslash is written twice; in other YAML, once."
 _WORTH_A_LOOK = re.compile(r"[\x00-\x1f\x7f\x85\[({+]|^/|\$.|.\^|\\[\\AZz]|\\b\W|\W\\b")
@@ -117,6 +119,7 @@ def _spelling_mistakes(pattern: str, *, may_be_a_path: bool) -> Iterator[str]:
         yield f"With a space, `{found[0]}` is searched for as text. Write `{right[:200]}`."
 
 
+@lru_cache(16)  # For the few that every test shares.
 def find_mistake(pattern: str, *, may_be_a_path: bool = False, may_match_anything: bool = False) -> str | None:
     """Return why a pattern cannot match what was meant and what to write instead, or None if it seems sound."""
     if _WORTH_A_LOOK.search(pattern) and (

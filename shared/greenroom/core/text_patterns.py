@@ -15,7 +15,8 @@ from greenroom.core.pattern_tokens import Token, split_pattern
 from greenroom.core.patterns import is_found
 from greenroom.core.text import ELLIPSIS, INVISIBLE, PLAIN_MARKS, SPACES, is_wording, tidy, typographic_marks
 
-_ODD_SPACING = re.compile(r"(?:^|[|)])\\? | (?:$|\||\\? )|[\t\r\n]")
+# White space other than one space inside an alternative. It begins with a set, which `re` skips to quickly.
+_ODD_SPACING = re.compile(r"[ \t\r\n](?:(?<! )|$|\||\\? |\\n|(?<![^|)] )|(?<=[|)]\\ )|(?<=^\\ )|(?<=\\n ))")
 _SET_MEMBER = re.compile(
     r"\[:\^?\w+:\]|\\[pPN]\{[^}]*\}|\\[dswDSW]|(?:\\.|.)-(?:\\.|.)|(?P<single>\\[^a-zA-Z0-9]|[^\\])|\\.", re.DOTALL
 )

@@ -44,20 +44,23 @@ def _whole_text(reply: Reply) -> str:
     return "\n".join([reply.text, *(option.label for option in reply.menu)]) if reply.menu else reply.text
 
 
-def _texts_said(turn: Turn) -> Iterator[str]:
-    """Yield each reply whole, and then the parts of one that has a menu."""
+def _texts_said(turn: Turn) -> list[str]:
+    """List the text of each reply. One that has a menu is listed whole, and with each label apart."""
+    texts = []
     for reply in turn.replies:
-        yield _whole_text(reply)
+        texts.append(reply.text)
         if reply.menu:
-            yield from (reply.text, *(option.label for option in reply.menu))
+            texts += [_whole_text(reply), *(option.label for option in reply.menu)]
+    return texts
 
 
-def _texts_and_decoded_json(turn: Turn) -> Iterator[str]:
-    """Also yield each JSON reply with its escapes decoded. As written, a word after a line break begins with an `n`."""
-    yield from _texts_said(turn)
+def _texts_and_decoded_json(turn: Turn) -> list[str]:
+    """Also list each JSON reply with its escapes decoded. As written, a word after a line break begins with an `n`."""
+    texts = _texts_said(turn)
     for reply in turn.replies:
         if reply.text.startswith(("{", "[")) and "\\" in reply.text:
-            yield _ESCAPE.sub(lambda escape: loads(f'"{escape[0]}"'), reply.text)
+            texts.append(_ESCAPE.sub(lambda escape: loads(f'"{escape[0]}"'), reply.text))
+    return texts
 
 
 def _describe_with_lookalike(turn: Turn, wanted: str | None) -> str:
