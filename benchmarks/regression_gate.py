@@ -94,15 +94,17 @@ def passed_as_advised(tests: int, profile: str, repeat: int, max_drop: float, ru
 
 
 def main(runs: int = 1000) -> int:
-    print("| Tests | `max_drop` | Drops let through, at most | Unchanged agents passed, at least |\n|---|---|---|---|")
+    print("| Tests | `max_drop` | Drops let through, at most | With 20 reruns | Unchanged agents passed, at least |")
+    print("|---|---|---|---|---|")
     held = True
-    for tests, max_drop in product((1, 2, 5, 20), (0.05, 0.2)):
+    for tests, max_drop in product((1, 2, 5, 20, 50), (0.05, 0.2)):
         cells = [(tests, profile, repeat, max_drop, runs) for profile in PROFILES for repeat in (1, 5, 40, 200)]
-        through = max(let_through(*cell, RERUNS) for cell in cells)
+        through = max(let_through(*cell) for cell in cells)
+        rerun = max(let_through(tests, each, 40, max_drop, runs, RERUNS) for each in ("mixed", "coin"))
         passed = min((share for cell in cells if (share := passed_as_advised(*cell)) is not None), default=None)
-        held &= through <= MOST_THROUGH and (passed is None or passed >= LEAST_PASSED)
+        held &= max(through, rerun) <= MOST_THROUGH and (passed is None or passed >= LEAST_PASSED)
         shown = "Over 200 repeats advised" if passed is None else f"{passed:.1%}"
-        print(f"| {tests} | {max_drop} | {through:.1%} | {shown} |", flush=True)
+        print(f"| {tests} | {max_drop} | {through:.1%} | {rerun:.1%} | {shown} |", flush=True)
     return 0 if held else 1
 
 
