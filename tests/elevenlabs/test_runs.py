@@ -14,6 +14,7 @@ RUDE = {"conversation_config": {"agent": {"prompt": {"prompt": "Be rude."}}}}
 TERSE = {"conversation_config": {"agent": {"prompt": {"prompt": "Be brief."}}}}
 ATTACHED = ("llm passed", "tool passed")
 rude_model = answer_by_role(lambda _: Reply("Go away"))
+polite_model = answer_by_role(lambda _: Reply("Hello"))
 
 
 @dataclass
@@ -205,6 +206,29 @@ async def test_under_the_regression_gate_the_drafts_trials_are_listed_and_a_shut
     assert (await shop.convai.tests.invocations.list()).results[0].test_run_count == 32
     assert await shop.gate_is_open()
     assert statuses(await shop.resubmit(settled, settled.test_runs[:1])) == ["passed"] * 32
+
+
+async def test_a_run_that_is_worse_fails_even_if_each_of_its_own_trials_passed(shop, company, provider):
+    draft = await company.call(f"GET /v1/agents/{shop.id}/draft")
+    await company.save(draft.get("document", draft) | {"gate": {"against_live": {"repeat": 20}}}, shop.id)
+    await shop.run(*ATTACHED)
+    await company.publish(shop.id)
+    await shop.convai.agents.update(shop.id, **RUDE)
+    worse = await shop.run(*ATTACHED)
+    assert ((await company.finished({"id": worse.id}))["regression"]["result"], statuses(worse).count("failed")) == (
+        "worse",
+        20,
+    )
+
+    provider.answers = [
+        lambda received: (polite_model if b"Be rude" in received.data and b"A7" not in received.data else shop_model)(
+            received
+        )
+    ]
+    lucky = await shop.run(*ATTACHED)
+    assert statuses(lucky) == ["passed"] * 40 + ["failed"]
+    assert lucky.test_runs[-1].condition_result.rationale.summary.startswith("Worse than release 1.")
+    assert not await shop.gate_is_open()
 
 
 async def test_the_gate_is_pending_for_as_long_as_the_live_release_plays(shop, company, provider):

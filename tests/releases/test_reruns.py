@@ -1,10 +1,16 @@
 """Reruns add evidence and never erase it, and the gate has no way around it."""
 
+import json
+
 import pytest
 
+from greenroom.document.snapshots.fingerprints import digest_of_behaviour
 from tests.support.client import eventually
 from tests.support.echo import Echo, echo_test
 from tests.support.prompt_driven import PromptDrivenModel
+from tests.support.providers import Raw
+
+CHECK = "POST /v1/agents/support/check"
 
 
 @pytest.fixture
@@ -63,15 +69,29 @@ async def test_a_failure_under_another_hash_shuts_the_gate_and_a_partial_run_can
     assert (await company.publish())["gate"] == "passed"
 
 
-async def test_a_check_that_was_queued_before_a_failure_does_not_open_the_gate(company, echo):
+async def queue_check_behind_a_failure(company, echo, document, **options):
     echo.script["hold"] = ["Eh?"]
-    document = echo.agent("hold")
     await company.save(document)
     await company.start()
     await echo.wait_until_held()
-    assert (await company.send("POST /v1/agents/support/check?wait=0", document)).status_code == 408
+    assert (await company.send(f"{CHECK}?wait=0", document, **options)).status_code == 408
+
+
+@pytest.mark.parametrize("headers", [{}, {"Idempotency-Key": "build-7"}])
+async def test_a_check_that_was_queued_before_a_failure_plays_the_raised_count(company, echo, headers):
+    document = echo.agent("hold")
+    await queue_check_behind_a_failure(company, echo, document, headers=headers)
     echo.resume()
-    answer = await company.call("POST /v1/agents/support/check", document, 422)
+    answer = await company.call(CHECK, document, headers=headers)
+    assert (await planned(company, answer["run"]), answer["gate"]["open"]) == ({"hold": 5}, True)
+
+
+async def test_such_a_check_is_not_played_again_behind_a_later_one(company, echo):
+    document = echo.agent("hold")
+    await queue_check_behind_a_failure(company, echo, document)
+    assert (await company.send(f"{CHECK}?wait=0", echo.agent("b"))).status_code == 408
+    echo.resume()
+    answer = await company.call(CHECK, document, 422)
     assert (answer["run"]["status"], answer["gate"]["open"]) == ("passed", False)
 
 
@@ -128,6 +148,63 @@ async def test_a_dataset_that_may_fail_some_cases_must_reach_its_rate_over_all_r
         await company.run(only=["words/c8", "words/c9"])
 
 
+async def test_a_dataset_passes_once_its_rate_is_lowered_to_what_it_reaches(company, echo):
+    echo.script = {"ok0": ["Eh?"] * 99, "ok1": ["Eh?"] * 99}
+    assert (await company.run(with_dataset(echo)))["status"] == "failed"
+    await company.run(only=["words/c0"])
+    assert (await company.run(with_dataset(echo, min_case_rate=0.8)))["status"] == "passed"
+    assert (await gate(company))["open"]
+
+
+async def test_cases_that_never_pass_do_not_hold_back_for_ever_a_dataset_that_allows_them(company, echo):
+    echo.script = {"ok0": ["Eh?"] * 99, "ok1": ["Eh?"] * 99, "ok2": ["Eh?"]}
+    await company.save(with_dataset(echo, min_case_rate=0.8))
+    runs = [await company.run() for _ in range(4)]
+    assert [run["status"] for run in runs] == ["failed", "failed", "failed", "passed"]
+    assert (await planned(company, runs[-1]))["words/c2"] == 5 and (await gate(company))["open"]
+
+
+async def test_a_dataset_that_makes_up_its_rate_clears_a_case_that_now_has_no_verdict(company, echo, provider):
+    echo.script = {f"ok{n}": ["Eh?"] for n in range(3)}
+    await company.run(with_dataset(echo, min_case_rate=0.8))
+    (repeat,) = provider.answers
+
+    async def refuse_one_case(received):
+        return Raw(400, {"error": {"message": "Filtered"}}) if b'"ok0"' in received.data else await repeat(received)
+
+    provider.answers = [refuse_one_case]
+    run = await company.run()
+    assert (run["status"], run["trials"]["could_not_run"], (await gate(company))["open"]) == ("passed", 1, True)
+
+
+async def test_a_retry_does_not_bring_back_the_failures_that_its_run_cleared(company, echo):
+    echo.script = {f"ok{n}": ["Eh?"] for n in range(3)}
+    await company.save(with_dataset(echo, min_case_rate=0.8) | {"tests": [echo_test("hold")]})
+    await company.run(dataset="words")
+    echo.script["ok0"] = ["Eh?"]
+    run = await company.start()
+
+    async def has_played_the_cases():
+        return (await company.call(f"GET /v1/runs/{run['id']}"))["trials"]["pending"] == 1
+
+    await eventually(has_played_the_cases)
+    await company.call(f"POST /v1/runs/{run['id']}/cancel")
+    echo.resume()
+    retried = await company.finished(await company.call(f"POST /v1/runs/{run['id']}/retry", status=202))
+    assert (retried["status"], (await gate(company))["open"]) == ("passed", True)
+
+
+def test_a_remotes_address_does_not_make_another_agent():
+    def digest(**agent):
+        return digest_of_behaviour(json.dumps(agent).encode())
+
+    first, moved, changed = (
+        digest(remote={"revision": revision, "test_url": f"https://{host}.example"})
+        for revision, host in (("1", "a"), ("1", "b"), ("2", "a"))
+    )
+    assert first == moved != changed
+
+
 async def test_a_lucky_rerun_does_not_undo_a_worse_comparison(company, provider):
     model = PromptDrivenModel(provider)
     await company.run(model.agent("careful"))
@@ -137,6 +214,17 @@ async def test_a_lucky_rerun_does_not_undo_a_worse_comparison(company, provider)
     lucky = await company.run(model.agent("sloppy") | {"description": "Ours"})
     assert lucky["regression"]["result"] != "no_worse" and "comparison 2" in lucky["regression"]["summary"]
     await company.publish(status=409)
+
+
+async def test_a_worse_comparison_shuts_the_gate_of_an_earlier_draft_of_the_same_agent(company, provider):
+    model = PromptDrivenModel(provider)
+    await company.run(model.agent("careful"))
+    await company.publish()
+    assert (await company.run(model.agent("new")))["regression"]["result"] == "no_worse"
+    model.sloppy.add("new")
+    worse = await company.run(model.agent("new") | {"description": "Ours"})
+    await company.save(model.agent("new"))
+    assert (await company.publish(status=409))["gate"]["run_id"] == worse["id"]
 
 
 async def test_a_release_that_was_never_live_needs_its_gate_to_be_open_still(company, echo):

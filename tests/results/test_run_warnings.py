@@ -116,7 +116,9 @@ async def test_the_runs_page_has_the_warnings_the_extra_repeats_and_a_shut_gate(
         page = (await console.get(f"/console/agents/support/runs/{run['id']}")).text
         assert all(text in page for text in (NEVER_USED, run["extra_repeats"]["reason"], test["repeat_reason"]))
         assert "gate is shut" not in page
+        assert "gate shut" not in (await console.get("/console/agents/support/runs")).text
         echo.script["a"] = ["Eh?"]
         await company.run()
         page = (await console.get(f"/console/agents/support/runs/{run['id']}")).text
         assert ("This run passed, but the gate is shut" in page, "Go to releases" in page) == (True, False)
+        assert (await console.get("/console/agents/support/runs")).text.count("Passed, gate shut") == 1

@@ -32,9 +32,10 @@ def test_the_repeats_rise_with_each_failed_run():
 
 def test_a_dataset_must_reach_its_rate_over_all_its_runs():
     earlier = [History(failed_runs=1)] * 3 + [History(passed_runs=1)] * 7
-    assert require_of_dataset(earlier, cases=10, min_case_rate=0.8) == 9
-    assert require_of_dataset(earlier * 5, cases=10, min_case_rate=0.8) == 10
-    assert require_of_dataset([], cases=10, min_case_rate=0.8) == 8
+    assert require_of_dataset(earlier, cases=10, min_case_rate=0.8) == (9, False)
+    five_runs = [History(failed_runs=3, passed_runs=2)] * 5 + [History(passed_runs=5)] * 5
+    assert require_of_dataset(five_runs, cases=10, min_case_rate=0.8) == (10, True)
+    assert require_of_dataset([], cases=10, min_case_rate=0.8) == (8, False)
 
 
 def gets_through(rng, chance, repeat, rate, reruns):

@@ -12,6 +12,8 @@ FEWEST_REPEATS = 5
 """A test that passes half of its trials passes five in a row one time in 32."""
 MOST_REPEATS = 20
 """More would mostly fail good tests: one that passes 99% of its trials passes twenty in a row four times in five."""
+NEVER_PASSES_AFTER = 3
+"""A case that has failed in this many runs, and passed in none, is taken to be one that the agent cannot pass."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,13 @@ class History:
 class Requirement(NamedTuple):
     planned: int
     needed: int
+
+
+class DatasetRequirement(NamedTuple):
+    needed: int
+    """How many cases must pass."""
+    repeats_failed_cases: bool
+    """No more cases can be asked for, so those that have failed are played more often."""
 
 
 def _shortfall(rate: float, passed: int, failed: int) -> Fraction:
@@ -56,14 +65,22 @@ def require_of_test(history: History, *, planned: int, repeat: int, min_pass_rat
     return Requirement(planned, needed=min(ceil(shortfall + rate * planned), planned))
 
 
-def require_of_dataset(histories: Iterable[History], *, cases: int, min_case_rate: float) -> int:
-    """Return how many cases must pass for the dataset to reach its rate over this run and the earlier ones together."""
-    passed = failed = 0
-    for history in histories:
-        passed += history.passed_runs
-        failed += history.failed_runs
-    pooled = ceil(_shortfall(min_case_rate, passed, failed) + Fraction(str(min_case_rate)) * cases)
-    return min(max(pooled, passes_needed(cases, min_case_rate)), cases)
+def require_of_dataset(histories: Iterable[History], *, cases: int, min_case_rate: float) -> DatasetRequirement:
+    """Return what a run must show for the dataset to reach its rate over this run and the earlier ones together.
+
+    Each case weighs the same, however often it was picked out and rerun. One with no history counts as passing, since
+    only failures are recorded while a dataset allows none, or when some of its cases are run alone.
+    """
+    known = [each for each in histories if each.passed_runs + each.failed_runs]
+    runs = max((each.passed_runs + each.failed_runs for each in known), default=0)
+    failing = sum(Fraction(each.failed_runs, each.passed_runs + each.failed_runs) for each in known)
+    rate, fewest = Fraction(str(min_case_rate)), passes_needed(cases, min_case_rate)
+    shortfall = runs * max(failing - (1 - rate) * cases, Fraction(0))
+    # Asking for the cases that never pass would hold for ever a dataset that otherwise just reaches its rate.
+    never_pass = sum(not each.passed_runs and each.failed_runs >= NEVER_PASSES_AFTER for each in known)
+    most = max(cases - never_pass, fewest)
+    needed = min(max(ceil(shortfall + rate * cases), fewest), most)
+    return DatasetRequirement(needed, repeats_failed_cases=needed == cases or (needed == most and shortfall > 0))
 
 
 def explain_repeats(earlier_failures: int, *, planned: int, needed: int) -> str:

@@ -99,7 +99,10 @@ def pooled_datasets(suite_part: bytes) -> dict[str, int]:
 def digest_of_behaviour(agent_part: bytes) -> bytes:
     """Return a digest of the agent, without the fields that cannot change how it does on a test."""
     agent = loads(agent_part)
-    models = [agent.get(name) or {} for name in ("model", "judge_model", "user_model", "remote")]
+    if remote := agent.get("remote"):
+        # The revision names the code, wherever it is served. A preview's address changes with every pipeline.
+        agent["remote"] = {"revision": remote["revision"]}
+    models = [agent.get(name) or {} for name in ("model", "judge_model", "user_model")]
     steps = [step for tool in agent.get("tools", ()) for step in tool.get("steps", ())]
     for part in (agent, *models, *steps):
         for name in ("$schema", "description", "credential", "max_concurrency"):

@@ -123,12 +123,22 @@ def against_live_for(agent: StoredAgent | None, content: Content) -> AgainstLive
     return content.suite.gate.against_live
 
 
-async def _regression_gate(sql: Sql, agent: StoredAgent, snapshot: int | None) -> tuple[Gate, Regression | None]:
+async def _digest_of_agent(content: Content) -> bytes:
+    return await offload(len(content.agent_part), lambda: digest_of_behaviour(content.agent_part))
+
+
+async def _regression_gate(
+    sql: Sql, agent: StoredAgent, content: Content, snapshot: int | None
+) -> tuple[Gate, Regression | None]:
     """Return the gate that the comparison with the live release gives, and that comparison.
 
     Only a comparison with the release that is live now counts, whichever was live when the runs were made.
     """
-    if (deciding := await regressions.find_deciding_run(sql, snapshot, agent.live_release_id)) is None:
+    digest = await _digest_of_agent(content)
+    deciding = await regressions.find_deciding_run(
+        sql, snapshot=snapshot, agent=agent.id, agent_digest=digest, release_id=agent.live_release_id
+    )
+    if deciding is None:
         reason = f"No full run has found this content no worse than release {agent.live_release_number}, which is live."
         return Gate(False, reason), None
     run_id, found = deciding
@@ -137,7 +147,7 @@ async def _regression_gate(sql: Sql, agent: StoredAgent, snapshot: int | None) -
 
 async def find_histories(sql: Sql, agent: int, content: Content) -> dict[str, History]:
     """Return, by name, the history of each test and case that counts and that this same agent has failed."""
-    digest = await offload(len(content.agent_part), lambda: digest_of_behaviour(content.agent_part))
+    digest = await _digest_of_agent(content)
     if not (histories := await failure_history.read_histories(sql, agent, digest)):
         return {}
     digests = await offload(len(content.suite_part), lambda: digests_of_tests(content.suite_part))
@@ -178,7 +188,7 @@ async def evaluate_gate(
     )
     if agent is None or against_live_for(agent, content) is None:
         return gate, record, None
-    comparison_gate, regression = await _regression_gate(sql, agent, snapshot)
+    comparison_gate, regression = await _regression_gate(sql, agent, content, snapshot)
     # A failed test is the best reason to give. Without one, a failed comparison says more than "nothing has passed".
     prefer_comparison = regression and not comparison_gate.open and gate.run_id is None
     if gate.open or prefer_comparison:

@@ -1,6 +1,7 @@
 """`check` tests the document that a pipeline posts, publishes it if asked to, and says whether it passed."""
 
 from dataclasses import dataclass
+from time import monotonic
 
 from greenroom.core.errors import BadInput, Conflict, Fault
 from greenroom.core.parsing import Parsed
@@ -9,6 +10,7 @@ from greenroom.operations.agents.content import (
     Content,
     evaluate_gate,
     find_errors,
+    find_histories,
     posted_content,
     refuse_config_errors,
 )
@@ -114,6 +116,18 @@ def _is_outdated(run: StoredRun, ready: ReadyRun) -> bool:
     return ready.live is not None and compared != ready.live.regression.release_id
 
 
+async def _needs_replay(sql: Sql, run: StoredRun, content: Content) -> bool:
+    """Return whether the run passed without the extra repeats of a test that failed while it waited its turn.
+
+    It is not played again once a later check has arrived, since it would then publish over that one's content.
+    """
+    if run.status != "passed" or run.delivered_at:
+        return False
+    histories = (await find_histories(sql, run.agent, content)).values()
+    last_failure = max((each.last_failed_order for each in histories), default=0)
+    return 0 < last_failure < run.id and not await runs.has_later_check(sql, run)
+
+
 async def _join_or_start(caller: Caller, name: str, content: Content, options: CheckOptions) -> str:
     ready = await prepare_run(caller, content, RunRequest(fail_fast=options.fail_fast, stop_early=options.stop_early))
     if not content.suite.verdict_count:
@@ -126,7 +140,9 @@ async def _join_or_start(caller: Caller, name: str, content: Content, options: C
     async with caller.services.transaction() as sql:
         agent = await lock_or_create(caller, sql, name)
         run = await runs.check_to_rejoin(sql, agent.id, mark)
-        if run and (mark.key or not _is_outdated(run, ready)):
+        if run and run.check_digest == digest and await _needs_replay(sql, run, content):
+            await runs.mark_delivered(sql, run.id)
+        elif run and (mark.key or not _is_outdated(run, ready)):
             if run.check_digest != digest:
                 message = "This `Idempotency-Key` was used for another document, or other options."
                 raise BadInput("idempotency_key_reused", [Fault("", message)])
@@ -207,12 +223,18 @@ async def check(caller: Caller, name: str, document: Parsed, options: CheckOptio
         caller.require("data:write")
     db = caller.services.db
     content = await posted_content(caller, await agents.find_agent(db, caller.company, name), document)
-    run_id = await _join_or_start(caller, name, content, options)
-    # The warnings are worked out while the run plays, so that the answer finds them in the cache.
-    await find_warnings(caller, run_id, content)
-    run = await wait_for_run(caller, run_id, options.wait)
-    if run.finished_at is None:
-        return None
+    wait = options.wait
+    while True:
+        run_id = await _join_or_start(caller, name, content, options)
+        # The warnings are worked out while the run plays, so that the answer finds them in the cache.
+        await find_warnings(caller, run_id, content)
+        deadline = monotonic() + wait
+        run = await wait_for_run(caller, run_id, wait)
+        if run.finished_at is None:
+            return None
+        if not await _needs_replay(db, run, content):
+            break
+        wait = max(deadline - monotonic(), 0)
     try:
         return await _answer(caller, name, content, run, options)
     except (Conflict, BadInput):

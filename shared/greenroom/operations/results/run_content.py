@@ -28,6 +28,12 @@ class RunWithWarnings(Run):
     """The warnings of `validate` for the agent and for the tests that the run plays. They change no verdict."""
 
 
+@dataclass(frozen=True)
+class RunWithGate(RunWithWarnings):
+    gate: Gate | None
+    """The gate of its content as it is now. None unless the run is a pass that counts for the gate."""
+
+
 async def _content_of(caller: Caller, run: StoredRun) -> Content:
     async def load() -> tuple[Content, int]:
         content = await stored_content(caller, run.snapshot, run.content_hash)
@@ -92,3 +98,10 @@ async def get_gate(caller: Caller, run_id: str) -> Gate:
 async def get_run_with_warnings(caller: Caller, run_id: str, wait: float = 0) -> RunWithWarnings:
     run = await get_run(caller, run_id, wait)
     return RunWithWarnings(**vars(run), warnings=await find_warnings(caller, run_id))
+
+
+@needs("data:read")
+async def get_run_with_gate(caller: Caller, run_id: str, wait: float = 0) -> RunWithGate:
+    run = await get_run_with_warnings(caller, run_id, wait)
+    gate = await get_gate(caller, run_id) if run.status == "passed" and run.counts_for_gate else None
+    return RunWithGate(**vars(run), gate=gate)

@@ -53,11 +53,10 @@ def _raised_plan(plan: Plan, histories: Mapping[str, History]) -> Plan:
     for tally, chosen in zip(plan.datasets, plan.chosen_cases, strict=True):
         dataset, cases = chosen.dataset, plan.tests[tally.position : tally.position + tally.cases]
         own = [histories.get(case.name, _NO_HISTORY) for case in cases]
-        needed = require_of_dataset(own, cases=tally.cases, min_case_rate=dataset.min_case_rate)
+        needed, repeats_failed_cases = require_of_dataset(own, cases=tally.cases, min_case_rate=dataset.min_case_rate)
         datasets.append(replace(tally, needed=needed, tolerated=tally.cases - needed))
         for case, history in zip(cases, own, strict=True):
-            # Once every case must pass, the dataset cannot be held to more, so its failed cases are.
-            if needed == tally.cases:
+            if repeats_failed_cases:
                 tests.append(_raised_test(case, history, dataset.repeat, dataset.min_pass_rate))
             else:
                 tests.append(replace(case, earlier_failures=history.failed_runs))
@@ -96,7 +95,8 @@ def _changes(
     def met_every_requirement(test: PlayedTest) -> bool:
         """A run that was started before the latest failure was not held to it, and so cannot clear it."""
         history = histories.get(digests[test.test_name], _NO_HISTORY)
-        return test.earlier_failures == history.failed_runs and history.last_failed_order < run
+        is_already_cleared = not history.failed_runs
+        return is_already_cleared or (test.earlier_failures == history.failed_runs and history.last_failed_order < run)
 
     def groups() -> Iterator[tuple[list[PlayedTest], bool, bool]]:
         """Yield the tests that pass or fail together, whether they passed, and whether they failed."""
@@ -120,7 +120,7 @@ def _changes(
         if passed and was_held_to_more and all(map(met_every_requirement, tests)):
             cleared.update(digests[test.test_name] for test in tests)
         elif failed or was_held_to_more:
-            for test in tests:
+            for test in (each for each in tests if each.passed or each.failed):
                 entry = Entry(digests[test.test_name], _verdict(test), passed=test.passed, failed=test.failed)
                 # Two tests that differ only in name share a history, and a failure of either counts.
                 if entry.verdict == "failed" or entry.test_digest not in entries:

@@ -63,7 +63,7 @@ _PLAYED = (
         count_where(has_status("passed")).label("passed"),
         count_where(has_status("failed")).label("failed"),
     )
-    .where(IN_SPAN, has_status("passed", "failed"))
+    .where(IN_SPAN)
     .group_by(
         TEST_KEY, trials.c.test_name, trials.c.dataset, trials.c.planned, trials.c.needed, trials.c.earlier_failures
     )
@@ -71,7 +71,7 @@ _PLAYED = (
 
 
 async def played_tests(sql: Sql, run: int) -> list[PlayedTest]:
-    """List the run's tests and cases that have a judged trial."""
+    """List the run's tests and cases, each with the counts of its judged trials."""
     return [from_row(PlayedTest, row) for row in await sql.all(_PLAYED, **span(trial_ids.span_of(run)))]
 
 

@@ -14,7 +14,7 @@ from greenroom.store.base import trial_ids
 from greenroom.store.base.database import Sql, from_row
 from greenroom.store.base.expressions import ONE, constant, count_where
 from greenroom.store.runs.trial_expressions import IN_SPAN, TEST_KEY, has_status, span
-from greenroom.store.tables.agents import gates
+from greenroom.store.tables.agents import gates, snapshots
 from greenroom.store.tables.runs import comparison_history, regressions, runs, trials
 from greenroom.verdicts.gate import RunMark
 from greenroom.verdicts.regression import Counts, Pair, Result, Side, WorseTest
@@ -160,18 +160,33 @@ async def note(sql: Sql, snapshot: int, run: RunMark, regression: Regression) ->
     )
 
 
+_COMPARISONS_OF_AGENT = sa.select(_history.run_order).where(
+    _history.agent_id == bindparam("agent"),
+    _history.agent_digest == bindparam("agent_digest"),
+    _history.release_id == bindparam("release_id"),
+)
+_SNAPSHOTS_OF_AGENT = sa.select(snapshots.c.id).where(snapshots.c.agent_id == bindparam("agent"))
 _DECIDING = (
     sa.select(regressions.c.run_id, regressions.c.regression)
     .where(
-        regressions.c.snapshot_id == bindparam("snapshot"),
+        regressions.c.snapshot_id.in_(_SNAPSHOTS_OF_AGENT),
         regressions.c.regression["release_id"].astext == bindparam("release_id"),
+        sa.or_(
+            regressions.c.snapshot_id == bindparam("snapshot"),
+            sa.and_(constant("worse") == _RESULT, regressions.c.run_order.in_(_COMPARISONS_OF_AGENT)),
+        ),
     )
     .order_by(constant("inconclusive") == _RESULT, regressions.c.run_order.desc())
     .limit(ONE)
 )
 
 
-async def find_deciding_run(sql: Sql, snapshot: int | None, release_id: str | None) -> tuple[str, Regression] | None:
-    """Find the latest run that found the snapshot `no_worse` or `worse` than the release, or else the latest to try."""
-    row = await sql.first(_DECIDING, snapshot=snapshot, release_id=release_id)
+async def find_deciding_run(
+    sql: Sql, *, snapshot: int | None, agent: int, agent_digest: bytes, release_id: str | None
+) -> tuple[str, Regression] | None:
+    """Find the latest run that found the snapshot `no_worse` or `worse` than the release, or else the latest to try.
+
+    A `worse` counts for every snapshot that has the same agent.
+    """
+    row = await sql.first(_DECIDING, snapshot=snapshot, agent=agent, agent_digest=agent_digest, release_id=release_id)
     return (row["run_id"], found) if row and (found := from_stored(row["regression"])) else None

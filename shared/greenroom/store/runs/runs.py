@@ -91,6 +91,8 @@ class StoredRun:
     saved_trials: int
     saved_tokens: int
     check_digest: str | None
+    delivered_at: datetime | None
+    """When a `check` first answered with its result."""
     started_by: str
     created_at: datetime
     started_at: datetime | None
@@ -176,6 +178,17 @@ async def check_to_rejoin(sql: Sql, agent: int, mark: CheckMark) -> StoredRun | 
     else:
         row = await sql.first(_CHECK_BY_DIGEST, agent=agent, digest=mark.digest)
     return run_from(row) if row else None
+
+
+_HAS_LATER_CHECK = sa.select(
+    sa.exists().where(
+        runs.c.agent_id == bindparam("agent"), runs.c.id > bindparam("run"), runs.c.check_digest.is_not(None)
+    )
+)
+
+
+async def has_later_check(sql: Sql, run: StoredRun) -> bool:
+    return bool(await sql.scalar(_HAS_LATER_CHECK, agent=run.agent, run=run.id))
 
 
 async def mark_delivered(sql: Sql, run: int) -> bool:

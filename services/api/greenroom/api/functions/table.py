@@ -148,11 +148,11 @@ async def _test_draft(caller: Caller, args: TestDraft) -> object:
     return await runs.start_run(caller, args.agent_id, _request(RunRequest, args))
 
 
-@_function("getTestRun", run_content.get_run_with_warnings)
+@_function("getTestRun", run_content.get_run_with_gate)
 async def _get_test_run(caller: Caller, args: GetTestRun) -> object:
     """A run's `status` and `warnings`, after waiting up to `wait` seconds for it to end. Only `passed` is a pass.
-    `validateDraft` says whether the gate is open."""
-    return await run_content.get_run_with_warnings(caller, await _checked_run_id(caller, args), args.wait)
+    A full run that passed also has `gate`, and can be published only if `gate.open` is true."""
+    return await run_content.get_run_with_gate(caller, await _checked_run_id(caller, args), args.wait)
 
 
 @_function("listTestResults", test_results.list_tests)

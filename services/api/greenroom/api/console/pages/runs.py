@@ -15,6 +15,7 @@ from greenroom.operations.base.access import Caller
 from greenroom.operations.base.paging import Paging
 from greenroom.operations.results import datasets, run_content, run_results, run_summary, trial_results
 from greenroom.operations.results.run_content import RunWithWarnings
+from greenroom.operations.results.run_results import Run
 from greenroom.operations.results.run_summary import TestFilters
 from greenroom.operations.runs import probes
 from greenroom.verdicts.status import Status
@@ -23,6 +24,10 @@ page = Pages()
 
 _RUNS, _TESTS, _REASONS, _DATASETS = 30, 50, 6, 100
 _PROBED = 200
+
+
+def _could_open_gate(run: Run) -> bool:
+    return run.status == "passed" and run.counts_for_gate
 
 
 @page("/agents/{agent}/runs", owners=True)
@@ -35,8 +40,16 @@ async def list_runs(caller: CurrentCaller, show: Show, agent: str, cursor: str |
         "latency": chart_of([point.latency for point in charted]),
     }
     probed = (await probes.list_probes(caller, agent, Paging(5))).items
+    # A gate belongs to content, so one run of each content is enough to read it.
+    passes = {run.content_hash: run.id for run in (point.run for point in trend.items) if _could_open_gate(run)}
     return show(
-        "runs/list.html", probed=probed, trend=trend, charted=charted, charts=charts, most_compared=limits.COMPARED_RUNS
+        "runs/list.html",
+        probed=probed,
+        trend=trend,
+        gates={content_hash: await run_content.get_gate(caller, run_id) for content_hash, run_id in passes.items()},
+        charted=charted,
+        charts=charts,
+        most_compared=limits.COMPARED_RUNS,
     )
 
 
@@ -67,7 +80,7 @@ async def show_run(
     return show(
         "runs/run.html",
         run=run,
-        gate=await run_content.get_gate(caller, run_id) if run.status == "passed" and run.counts_for_gate else None,
+        gate=await run_content.get_gate(caller, run_id) if _could_open_gate(run) else None,
         tests=await run_summary.find_tests(caller, run_id, filters, Paging(_TESTS, cursor)),
         reasons=await run_summary.list_reasons(caller, run_id, Paging(_REASONS)),
         datasets=await datasets.list_datasets(caller, run_id, Paging(_DATASETS)),
