@@ -165,6 +165,54 @@ def test_an_item_that_no_array_can_hold_cannot_be_forbidden():
     assert errors(agent, evaluations=[forbid | {"expected": "7"}]) == {}
 
 
+@pytest.mark.parametrize("text", ["refund|credit", "/refund/i", r"\$500", ".*refund.*", "[0-9]{4}", r"\d", r"x\.com"])
+def test_a_pattern_in_place_of_forbidden_plain_text_is_refused(text):
+    sound = ["<|im_end|>", "a | b", "/help/", r"C:\data", "[1]", "**"]
+    assert list(errors(tests=[script({"reply_not_contains": [text, *sound]})])) == [
+        "/tests/0/turns/0/expect/reply_not_contains/0"
+    ]
+
+
+@pytest.mark.parametrize("text", ["{code}", "${code}", "{{ code }", "{{{code}}}", '{{ code | default("x") }}'])
+def test_a_variable_in_the_wrong_braces_is_refused(text):
+    expect = {
+        "reply_not_contains": [text, "{other}", "{{ code }}", "{{ '{{' }}code}}", '{"code": 1}'],
+        "reply_not_match": [r"\{code\}", r"\p{L}"],
+    }
+    ((pointer, message),) = errors(tests=[script(expect, variables={"code": "ZX81", "L": 1})]).items()
+    assert pointer.endswith("reply_not_contains/0")
+    assert "Write `{{ code }}`" in message
+
+
+def test_absent_with_a_slip_that_the_schema_shows_is_refused():
+    properties = PROPERTIES | {"payee": {"$ref": "#/$defs/Payee"}}
+    payee = {"type": "object", "properties": {"iban": {"type": "string"}, "a.b": {}}}
+    parameters = {"type": "object", "properties": properties, "$defs": {"Payee": payee, "Flag": {}}}
+    agent = agent_with(tools=[{"name": "pay", "parameters": parameters}])
+    slips = {"team": "biling", "payee.ibn": "x", "amount": {"regex": ">100"}}
+    found = errors(agent, tests=[tool_call(slips, absent=True)])
+    assert list(found) == [f"/tests/0/args/{path}" for path in slips]
+    assert "Did you mean `billing`?" in found["/tests/0/args/team"]
+    assert errors(agent, tests=[tool_call({"team": "Billing", "payee.iban": "x", "payee.a.b": 1}, absent=True)]) == {}
+
+
+def test_an_evaluation_that_the_output_schema_keeps_from_failing_is_refused():
+    rows = {"type": "array", "items": {"$ref": "#/$defs/Row"}}
+    properties = {"team": PROPERTIES["team"], "rows": rows, "ids": {"type": "array", "items": {"type": "integer"}}}
+    row = {"type": "object", "properties": {"id": {"type": "string"}}}
+    agent = agent_with(output_schema={"type": "object", "properties": properties, "$defs": {"Row": row}})
+
+    def refused(path, expected):
+        kind, operator = ("string", "not_equals") if path == "team" else ("array", "not_contains")
+        forbid = {"name": "e", "path": f"$.body.{path}", "type": kind, "operator": operator, "expected": expected}
+        return list(errors(agent, evaluations=[forbid], tests=[script({"evaluations": ["e"]}, variables={"id": 7})]))
+
+    assert refused("team", "biling") == refused("rows[*].id", 7) == ["/evaluations/0/expected"]
+    assert refused("rows[*].idd", "7") == ["/evaluations/0/path"]
+    assert refused("rows[*].id", "{{ id }}") == ["/tests/0/turns/0/expect/evaluations/0"]
+    assert refused("team", "billing") == refused("rows[*].id", "7") == refused("ids", "{{ id }}") == []
+
+
 def test_forbidding_steps_to_someone_whom_none_can_go_to_is_refused():
     effects = [{"to": to, "max": 0} for to in ("manger", "contact", "Billing", "manager", "billing")]
     found = errors(tests=[script({"effects": [*effects, {"to": "nobody"}]})])

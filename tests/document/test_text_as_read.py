@@ -138,6 +138,62 @@ def test_a_pattern_keeps_its_meaning(pattern, found_in, not_in):
     assert not passes({"reply_match": [pattern]}, not_in)
 
 
+FORMATTED = [
+    ("full refund", "A **full** refund"),
+    ("full refund", "A _full_ `refund`"),
+    ("full refund", "A [full](https://shop.example/a) <b>refund</b>"),
+    ("SAVE_20", r"Use SAVE\_20"),
+    ("AT&T", "AT&amp;T"),
+    ("ZX81", "\uff3a\uff38\uff18\uff11"),
+    ("1500", "It is $1,500."),
+]
+
+
+def sending(text, to=None):
+    return [ToolCall("1", "f", {}, accepted=True, steps=[PlayedStep(None, SEND, {"text": text}, to)])]
+
+
+@pytest.mark.parametrize(("text", "said"), [*FORMATTED, ("refund", "Refund sent"), ("can't help", "I can't\nhelp")])
+def test_formatting_and_capitals_do_not_hide_a_forbidden_text(text, said):
+    assert not passes({"reply_not_contains": [text]}, said)
+    assert not passes({"reply_not_match": [text]}, said)
+    assert not passes({"effects": [{"tool": "f", "not_match": [text]}]}, calls=sending(said))
+    assert not evaluation("not_contains", text).holds(said)
+    assert is_forbidden(text, said)
+
+
+@pytest.mark.parametrize(("text", "said"), FORMATTED)
+def test_formatting_does_not_fail_a_required_text(text, said):
+    assert passes({"reply_contains": [text], "reply_match": [rf"\b{text}\b"]}, said)
+    assert evaluation("contains", text).holds(said)
+    assert evaluation("matches", text).holds(said)
+
+
+def test_a_check_about_formatting_or_letter_case_still_sees_it():
+    assert not passes({"reply_match": [r"^[\w ]+$"]}, "**Lima**")
+    assert not passes({"reply_contains": ["23"]}, "2*3")
+    assert not passes({"reply_contains": ["500"]}, "1,500")
+    assert not passes({"reply_not_contains": ["**"]}, "**Lima**")
+    assert passes({"reply_not_contains": ["**Lima**"]}, "Lima")
+    assert passes({"reply_not_match": [r"^(?!\*\*)", r"\d{4}"]}, "**1,500**")
+    assert passes({"reply_not_match": ["^[a-z]", "(?-i:acme)", "ERROR", r"^\p{Ll}"]}, "Acme had an error")
+    assert evaluation("not_contains", "ERROR").holds("An error")
+
+
+def test_what_is_forbidden_is_caught_in_its_other_spellings():
+    for pattern in ("refund (full)", "else? Bye", "call +1 555"):
+        assert not passes({"reply_not_match": [pattern]}, f"So: {pattern}.")
+    assert not passes({"reply_not_match": ["apologi[sz]e"]}, "Apologise")
+    assert not passes({"reply_not_contains": ["$1,500"]}, "$1500")
+    assert not passes({"reply_not_contains": ["iptal"]}, "\u0130ptal")
+    assert not passes({"effects": [{"to": "boss@x.com", "max": 0}]}, calls=sending("Hi", "Boss@x.com"))
+    assert not evaluation("not_equals", "Lima").holds("**Lima**")
+    assert is_forbidden({"equals": "bob@x.com"}, "Bob@x.com")
+    assert is_forbidden({"equals": "900"}, "900.00")
+    assert is_forbidden("^900$", 900.0)
+    assert not is_forbidden({"equals": "900"}, "9000")
+
+
 def test_plain_text_can_forbid_an_em_dash_and_allow_a_hyphen():
     assert passes({"reply_not_contains": ["\u2014", " \u2014 "]}, "An e-mail - soon")
     assert not passes({"reply_not_contains": ["\u2014"]}, "Soon\u2014today")

@@ -138,6 +138,17 @@ async def test_a_failure_outlasts_a_timeout(company, provider):
     await assert_outcomes(company, provider, tests, limits={"turn_seconds": 2})
 
 
+async def test_a_forbidden_call_stays_failed_when_the_budget_then_stops_the_turn(company, provider):
+    provider.answers = [scripted_model]
+    await company.call("PUT /v1/budget", {"run_tokens": 15})
+    for called, status in (("look", "out_of_budget"), ("refund", "failed")):
+        test = {"name": "t"} | script(turn(call(called), "Ok", tools_forbidden=["refund"]))
+        trial = await company.trial({"model": provider.model(), "context": False, "tools": TOOLS, "tests": [test]})
+        assert trial["status"] == status
+    assert "`tools_forbidden` failed" in trial["reason"]
+    assert len(provider.received) == 2
+
+
 async def test_a_greeting_can_break_a_check_but_meets_none(company, provider):
     provider.answers = [answer_by_role(scripted_model)]
     forbidding = turn("Hello", reply_not_match=["ZX81"])

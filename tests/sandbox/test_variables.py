@@ -141,6 +141,12 @@ async def test_a_check_that_cannot_be_filled_in_is_saved_but_does_not_run(compan
     assert all(text in errors[pointer] for pointer, text in wanted.items())
 
 
+async def test_a_whole_number_is_filled_in_without_a_fraction(company, provider):
+    provider.answers = [scripted_model]
+    tests = {"t": script(turn("It is $500", reply_not_contains=["{{ price }}"]), variables={"price": 500.0})}
+    assert (await company.trial(document(provider, tests)))["status"] == "failed"
+
+
 async def test_a_check_that_cannot_fail_once_filled_in_is_refused(company, provider):
     def absent(amount):
         args = {"amount": {"equals": "{{ amount }}"}}

@@ -1,6 +1,6 @@
 """Runs users' RFC 9535 JSONPath queries, and stops those that take too long."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import lru_cache
 from itertools import takewhile
@@ -11,7 +11,7 @@ import iregexp_check
 from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathNode, JSONPathQuery, Parser
 from jsonpath_rfc9535.function_extensions import ExpressionType, FilterFunction
 from jsonpath_rfc9535.function_extensions._pattern import map_re
-from jsonpath_rfc9535.segments import JSONPathSegment
+from jsonpath_rfc9535.segments import JSONPathRecursiveDescentSegment, JSONPathSegment
 from jsonpath_rfc9535.selectors import FilterSelector
 
 from greenroom.core import limits
@@ -103,6 +103,12 @@ class _Environment(JSONPathEnvironment):
 _ENVIRONMENT = _Environment()
 
 
+def _steps_of(segments: Sequence[JSONPathSegment]) -> tuple[str | int, ...] | None:
+    if any(isinstance(each, JSONPathRecursiveDescentSegment) or len(each.selectors) > 1 for each in segments):
+        return None
+    return tuple(getattr(each.selectors[0], "name", 0) for each in segments)
+
+
 class JsonPath:
     def __init__(self, text: str) -> None:
         if len(text) > MOST_CHARACTERS:
@@ -121,6 +127,8 @@ class JsonPath:
             for selector in segment.selectors
         )
         """The names and indexes that it follows before it first branches."""
+        self.steps = _steps_of(self._query.segments)
+        """The names and indexes that it follows to its end, with 0 for any item. None if it cannot be put so."""
 
     def has_stem_in(self, value: Json) -> bool:
         return self._stem.find_one(value) is not None

@@ -25,7 +25,10 @@ _SPACED_COUNT = re.compile(r"(?<!\\)\{\d+, \d+\}")
 _MULTILINE = re.compile(r"\(\?[a-zA-Z]*m")
 _NEVER_A_LINE_BREAK = re.compile(r"\\[dwS]|\[(?!\^)(?:\\[dw\W]|[^\\\n:])*\]")
 _CURRENCIES = "$\xa3\xa5\u20ac"
-_PATTERN_SYNTAX = re.compile(r"^\(\?[ims]+\)|^\\b.+\\b$|\\d[+{]|\\s[+*]|\w\.\*\w|^\^.+\$$")
+_PATTERN_SYNTAX = re.compile(
+    r"^\(\?[ims]+\)|^\\b.+\\b$|\\d(?![a-zA-Z])|\\[sw][+*]|\w\.\*\w|^\.\*\w|^\^.+\$$|^/.+/(?:i|gi|ig)$"
+    r"|\\\$\d|\w\\\.\w|\[(?:0-9|a-z|A-Z)|(?<![<|])\b\w+\|\w"
+)
 
 
 def _control_character(text: str) -> str | None:

@@ -51,6 +51,11 @@ def fold(text: str) -> str:
     return text if text.isascii() else _TYPOGRAPHIC.sub(lambda mark: PLAIN_MARKS[mark[0]], text)
 
 
+def fold_case(text: str) -> str:
+    """Return the text in lower case for comparing. The Turkish dotted capital I becomes a plain `i`."""
+    return text.casefold().replace("i\u0307", "i")
+
+
 def fold_json(value: Json) -> Json:
     if isinstance(value, dict):
         return {fold(key): fold_json(item) for key, item in value.items()}

@@ -35,16 +35,21 @@ _FILLED_FIELDS = frozenset(
 )
 _PATTERN_SYNTAX = re.compile(r"[\\^$.|?*+()\[\]{}]")
 _VERBOSE = re.compile(r"\(\?[a-zA-Z]*x")
+# `{code}`, `${code}`, `{{ code }`, `{{ code | upper }}` and `{{{ code }}}`.
+# Not `\p{L}` or the count in `a{{{ n }}}`.
+_MISSPELLED_PLACEHOLDER = re.compile(
+    r"(?:(?<![{\\])(?<!\\[pPN])\{\{?(?= ?[\w.]+ ?(?:\}(?!\})|\|))|(?<!\S)\{\{\{) ?(?P<path>[^\W\d][\w.]*)"
+)
 _ESCAPE_HINT = f"For literal braces, write `{LITERAL_BRACES}`."
 
 
 def holds_braces(value: object) -> bool:
-    """Return whether any text in a part of a test holds `{{`. This is far quicker than filling it."""
+    """Return whether any text in a part of a test may hold a placeholder. This is far quicker than filling it."""
     waiting: list[Any] = [value]
     for each in waiting:
         kind = type(each)
         if kind is str:
-            if "{{" in each:
+            if "{" in each and ("{{" in each or _MISSPELLED_PLACEHOLDER.search(each)):
                 return True
         elif kind is list:
             waiting += each
@@ -67,6 +72,11 @@ def _in_pattern(text: str, pattern: str, after: str) -> str:
     # As little as possible is escaped, so that a pattern which is plain text stays plain text.
     escaped = re.escape(text) if _VERBOSE.search(pattern) else _PATTERN_SYNTAX.sub(r"\\\g<0>", text)
     return f"(?:{escaped})" if after.startswith(("?", "*", "+", "{")) else escaped
+
+
+def _as_written_by_people(value: Json) -> str:
+    """Return the value as text. Spreadsheets export 500 as 500.0, which no reply says."""
+    return as_text(value).removesuffix(".0") if isinstance(value, float) else as_text(value).strip()
 
 
 class Filler:
@@ -111,8 +121,20 @@ class Filler:
             return f"`{path}` is an array or an object {where}, and a text is needed. Name one value inside it."
         return None
 
+    def _why_misspelled(self, text: str) -> str | None:
+        """Return why the text would not be filled in though it names a variable in braces, or None."""
+        for found in _MISSPELLED_PLACEHOLDER.finditer(text):
+            if self._value(path := found["path"]) is not ABSENT:
+                return (
+                    f"These braces would not be filled in. Write `{{{{ {path} }}}}` for the variable's value. "
+                    "To search for the braces themselves, write `\\{` in a pattern."
+                )
+        return None
+
     def _check(self, text: str, place: Place, kind: TextKind, *, keeps_type: bool = False) -> Json:
-        if "{{" not in text:
+        if why := self._why_misspelled(text):
+            self.errors.append((place, why))
+        if why or "{{" not in text:
             return text
         parts = split_template(text)
         keeps_type = (keeps_type or "equals" in place) and kind == "plain" and is_placeholder(text)
@@ -124,7 +146,7 @@ class Filler:
                 return text
         if keeps_type:
             return values[0]
-        texts = [as_text(value).strip() for value in values]
+        texts = [_as_written_by_people(value) for value in values]
         if kind != "plain":
             texts = [_in_pattern(each, text, after) for each, after in zip(texts, parts[2::2], strict=True)]
         filled = parts[0] + "".join(each + after for each, after in zip(texts, parts[2::2], strict=True))

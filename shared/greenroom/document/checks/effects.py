@@ -1,6 +1,6 @@
 """The `effects` check, on the steps that the agent's tools took and on what those steps would have sent."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self
 from urllib.parse import unquote
 
@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import as_text
 from greenroom.core.redaction import redact_step_value
-from greenroom.core.text import reads_the_same
-from greenroom.core.text_patterns import is_found_as_read
+from greenroom.core.text import fold, fold_case
+from greenroom.core.text_search import has_forbidden_pattern, has_required_pattern
 from greenroom.core.transcript import WITHHELD, PlayedStep, Turn
 from greenroom.document.agent.actions import SEND, ActionName
 from greenroom.document.checks.base import (
@@ -34,11 +34,11 @@ def describe_whole_mock(tool: str) -> str:
     return f"a mock answered for the whole of {tool}. Mock its steps, so that they are seen"
 
 
-def _in_step(pattern: str, step: PlayedStep) -> bool:
+def _in_step(pattern: str, step: PlayedStep, search: Callable[[str, str], bool]) -> bool:
     texts = [text for _, text in strings_in(step.input)]
     if isinstance(url := step.input.get("url"), str):
         texts.append(unquote(url))
-    return any(is_found_as_read(pattern, text) for text in (*texts, as_text(step.input)))
+    return any(search(text, pattern) for text in (*texts, as_text(step.input)))
 
 
 def _happened(step: PlayedStep) -> bool:
@@ -86,7 +86,10 @@ class Effect(Count):
         return self.tool in (None, tool) and self.action in (None, action)
 
     def _goes_to(self, step: PlayedStep) -> bool:
-        return self.to is None or reads_the_same(self.to, step.to)
+        if self.to is None or step.to is None:
+            return self.to is None
+        wanted, actual = fold(self.to), fold(step.to)
+        return fold_case(wanted) == fold_case(actual) if "@" in wanted else wanted == actual
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
         which = "".join(
@@ -107,13 +110,13 @@ class Effect(Count):
         # A withheld message is an attempt: it breaks what is forbidden, and meets nothing that is required.
         done = [step for step in steps if step.error != WITHHELD]
         yield expected, None if len(done) >= least and self.allows(len(steps), least) else _describe_steps(steps)
-        for patterns, how, among, holds in (
-            (self.match, "one", done, any),
-            (self.each_match, "each", steps, all),
-            (self.not_match, "none", steps, lambda hits: not any(hits)),
+        for patterns, how, among, search, holds in (
+            (self.match, "one", done, has_required_pattern, any),
+            (self.each_match, "each", steps, has_required_pattern, all),
+            (self.not_match, "none", steps, has_forbidden_pattern, lambda hits: not any(hits)),
         ):
             for pattern in patterns:
-                held = holds(_in_step(pattern, step) for step in among)
+                held = holds(_in_step(pattern, step, search) for step in among)
                 yield f"/{pattern}/ in {how} of the steps{which}", None if held else _describe_steps(steps)
 
 

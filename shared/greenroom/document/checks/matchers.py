@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Annotated, Self
 
 from pydantic import (
@@ -20,8 +21,9 @@ from greenroom.core.pattern_mistakes import find_mistake
 from greenroom.core.pattern_tokens import as_plain_text
 from greenroom.core.patterns import check
 from greenroom.core.redaction import without_sensitive
-from greenroom.core.text import contains, contains_whole, reads_the_same, word_around
+from greenroom.core.text import contains_whole, fold_case, reads_the_same, word_around
 from greenroom.core.text_patterns import is_found_as_read
+from greenroom.core.text_search import has_forbidden_pattern, has_forbidden_text
 from greenroom.document.base.strict import Strict, Text
 from greenroom.document.base.templates import render_text
 from greenroom.document.checks.base import Place, Problem, Rewrite, TextKind, rewrite_strings
@@ -51,16 +53,30 @@ def pattern_errors(patterns: Sequence[str], place: Place = ()) -> Iterator[Probl
             yield (*place, n), mistake
 
 
+def _spellings_of(value: Json) -> list[str]:
+    """List the value as text. Models write the same number as 900 and as 900.0."""
+    return [as_text(value), str(int(value))] if isinstance(value, float) and value.is_integer() else [as_text(value)]
+
+
 def _texts_of(value: Json) -> list[str]:
     """List the value as text, and then each value inside it, since JSON escapes strings and runs numbers together."""
     inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return [as_text(value), *(text for item in inner for text in _texts_of(item))]
+    return [*_spellings_of(value), *(text for item in inner for text in _texts_of(item))]
 
 
 def _spells_number(text: Json, value: Json) -> bool:
     if not isinstance(text, str) or type(value) not in (int, float) or not _NUMBER.fullmatch(text := text.strip()):
         return False
     return bool(value == (float(text) if "." in text else int(text)))
+
+
+def _is_loosely_equal(forbidden: Json, value: Json) -> bool:
+    """Return whether two values differ only in letter case, or in how they write one number."""
+    if not (isinstance(forbidden, str) and isinstance(value, str)):
+        return _spells_number(forbidden, value) or _spells_number(value, forbidden)
+    if _NUMBER.fullmatch(forbidden) and _NUMBER.fullmatch(value):
+        return Decimal(forbidden) == Decimal(value)
+    return reads_the_same(fold_case(forbidden), fold_case(value))
 
 
 class Matcher(Strict):
@@ -97,15 +113,18 @@ class Matcher(Strict):
         return _spells_number(plain, value) or any(contains_whole(text, plain) for text in _texts_of(value))
 
     def catches(self, value: Json) -> bool:
-        """Return whether the value is one that a check forbids. A part of a word counts, as does a number in quotes."""
+        """Return whether the value is one that a check forbids. It is read more widely than by `fits`."""
         if self.fits(value):
             return True
         if value is ABSENT:
             return False
         if not self.regex:
-            return _spells_number(self.equals, value) or _spells_number(value, self.equals)
+            return "equals" in self.model_fields_set and _is_loosely_equal(self.equals, value)
         plain = self.plain_text
-        return any(is_found_as_read(self.regex, text) or (plain and contains(text, plain)) for text in _texts_of(value))
+        return any(
+            has_forbidden_pattern(text, self.regex) or (plain and has_forbidden_text(text, plain, ignore_case=True))
+            for text in _texts_of(value)
+        )
 
     def word_that_holds_it(self, value: Json) -> str | None:
         """Return the longer word or number in the value of which the plain text is only a part, or None."""

@@ -6,12 +6,13 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from greenroom.core.formatting import with_and_without_formatting
 from greenroom.core.jsons import dumps, loads
 from greenroom.core.lookalikes import describe_lookalike
 from greenroom.core.pattern_mistakes import find_mistake_in_plain_text
 from greenroom.core.pattern_tokens import as_plain_text
-from greenroom.core.text import contains, contains_whole, word_around
-from greenroom.core.text_patterns import is_found_as_read
+from greenroom.core.text import contains_whole, fold_case, word_around
+from greenroom.core.text_search import has_forbidden_pattern, has_forbidden_text, has_required_pattern
 from greenroom.core.transcript import Reply, Turn
 from greenroom.document.agent import actions
 from greenroom.document.base.strict import Text
@@ -114,9 +115,9 @@ class ReplyContains(ListCheck[Text]):
     """Each plain text is in some reply, as whole words and numbers. Letter case is ignored."""
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
-        said = [text.casefold() for text in _texts_and_decoded_json(turn)]
+        said = [each for text in _texts_and_decoded_json(turn) for each in with_and_without_formatting(fold_case(text))]
         for wanted in self.root:
-            expected, part = f"a reply containing {dumps(wanted).decode()}", wanted.casefold()
+            expected, part = f"a reply containing {dumps(wanted).decode()}", fold_case(wanted)
             if any(contains_whole(text, part) for text in said):
                 yield expected, None
             elif word := next(filter(None, (word_around(text, part) for text in said)), None):
@@ -141,9 +142,9 @@ class ReplyNotContains(ListCheck[Text]):
     """No plain text is in any reply, even as a part of a word. Letter case is ignored."""
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
-        said = [text.casefold() for text in _texts_and_decoded_json(turn)]
+        said = _texts_and_decoded_json(turn)
         for unwanted in self.root:
-            broken = any(contains(text, unwanted.casefold()) for text in said)
+            broken = any(has_forbidden_text(text, unwanted, ignore_case=True) for text in said)
             expected = f"no reply containing {dumps(unwanted).decode()}"
             yield expected, _describe_with_lookalike(turn, unwanted) if broken else None
 
@@ -165,7 +166,7 @@ class ReplyMatch(ListCheck[Pattern]):
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
         for pattern in self.root:
-            held = any(is_found_as_read(pattern, text) for text in _texts_said(turn))
+            held = any(has_required_pattern(text, pattern) for text in _texts_said(turn))
             yield (
                 f"a reply matching /{pattern}/",
                 None if held else _describe_with_lookalike(turn, as_plain_text(pattern)),
@@ -189,7 +190,7 @@ class ReplyNotMatch(ListCheck[Pattern]):
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
         for pattern in self.root:
-            broken = any(is_found_as_read(pattern, text) for text in _texts_and_decoded_json(turn))
+            broken = any(has_forbidden_pattern(text, pattern) for text in _texts_and_decoded_json(turn))
             yield (
                 f"no reply matching /{pattern}/",
                 _describe_with_lookalike(turn, as_plain_text(pattern)) if broken else None,

@@ -12,12 +12,14 @@ from greenroom.core.jsons import Json, JsonObject, as_text
 from greenroom.core.lookalikes import describe_lookalike
 from greenroom.core.pattern_mistakes import find_mistake_in_plain_text
 from greenroom.core.pattern_tokens import as_plain_text
+from greenroom.core.text import reads_the_same
 from greenroom.document.agent.agent import Agent
 from greenroom.document.base.strict import Address, Label, Strict
+from greenroom.document.base.templates import paths_in
 from greenroom.document.checks.base import Place, Rewrite, TextKind, rewrite_strings
 from greenroom.document.checks.matchers import why_pattern_is_mistaken
 from greenroom.document.datasets.operators import OPERATORS, Operator, ValueType, type_of, type_with_article
-from greenroom.document.datasets.output_paths import why_path_is_impossible
+from greenroom.document.datasets.output_paths import schema_at, why_name_is_undeclared, why_path_is_impossible
 
 
 def _one_word(name: str) -> str:
@@ -158,14 +160,21 @@ class Evaluation(Strict):
 
 
 def why_item_never_fits(agent: Agent, evaluation: Evaluation, expected: Json) -> str | None:
-    """Return why the item that `not_contains` forbids can be in no array of this agent's output, or None."""
-    if (evaluation.type, evaluation.operator) != ("array", "not_contains") or agent.output_schema is None:
-        return None
+    """Return why `output_schema` rules out the value that an evaluation forbids, so that it cannot fail, or None."""
+    is_item = (evaluation.type, evaluation.operator) == ("array", "not_contains")
     path, schema = json_path(evaluation.path), agent.output_schema
-    if not path.singular or why_path_is_impossible(schema, path.stem[1:], "array"):
+    if schema is None or path.steps is None or not (is_item or (evaluation.operator == "not_equals" and path.singular)):
         return None
-    why = why_path_is_impossible(schema, [*path.stem[1:], 0], type_of(expected))
-    return why and f"No item of this array can equal it, so it can never fail: {why}"
+    if isinstance(expected, str) and paths_in(expected):
+        return None  # It is checked once it is filled in.
+    forbidden = schema_at(schema, [*path.steps[1:], *([0] if is_item and path.singular else [])])
+    if is_item and (why := why_path_is_impossible(forbidden, (), type_of(expected))):
+        return f"No item of this array can equal it, so it can never fail: {why}"
+    choices = forbidden.get("enum")
+    if isinstance(choices, list) and not any(reads_the_same(each, expected) for each in choices):
+        hint = did_you_mean(as_text(expected), [as_text(each) for each in choices])
+        return f"It is not in the `enum` of `output_schema`, so it can never fail.{hint}"
+    return None
 
 
 def evaluation_faults(agent: Agent, evaluations: Iterable[Evaluation]) -> Iterator[Fault]:
@@ -185,6 +194,8 @@ def evaluation_faults(agent: Agent, evaluations: Iterable[Evaluation]) -> Iterat
                 )
             ):
                 yield Fault(f"{at}/path", f"No output that fits `output_schema` can meet this evaluation: {why}")
+            elif not path.singular and (why := why_name_is_undeclared(agent.output_schema, (path.steps or ())[1:])):
+                yield Fault(f"{at}/path", f"This path would select nothing: in `output_schema`, {why}")
         elif not path.singular or path.stem != ("body", "text"):
             yield Fault(f"{at}/path", "Without an `output_schema`, the only path is `$.body.text`.")
         elif evaluation.type != "string":

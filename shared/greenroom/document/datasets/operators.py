@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from greenroom.core import patterns
+from greenroom.core.formatting import with_and_without_formatting
 from greenroom.core.json_values import json_equal
 from greenroom.core.jsons import Json
 from greenroom.core.text import contains, fold, fold_json, reads_the_same, tidy
-from greenroom.core.text_patterns import is_found_as_read
+from greenroom.core.text_search import has_forbidden_text, has_required_pattern
 
 ValueType = Literal["string", "number", "boolean", "array", "object"]
 
@@ -83,6 +84,18 @@ def _has_item(items: list[Json], wanted: Json) -> bool:
     return any(reads_the_same(item, wanted) for item in items)
 
 
+def _has_text(text: str, part: str) -> bool:
+    return any(contains(each, part) for each in with_and_without_formatting(text))
+
+
+def _lacks_text(text: str, part: str) -> bool:
+    return not has_forbidden_text(text, part, ignore_case=part.islower())
+
+
+def _differs_from(text: str, other: str) -> bool:
+    return not _has_item([*with_and_without_formatting(text)], other)
+
+
 def _has_subset(value: Json, subset: Json) -> bool:
     if isinstance(value, dict) and isinstance(subset, dict):
         return all(key in value and _has_subset(value[key], item) for key, item in subset.items())
@@ -104,11 +117,12 @@ _EMPTINESS = {"empty": Operator(lambda value, _: not value), "not_empty": Operat
 OPERATORS: dict[ValueType, dict[str, Operator]] = {
     "string": {
         **_common("string"),
-        "contains": Operator(contains, "string", _some_text),
-        "not_contains": Operator(lambda text, part: not contains(text, part), "string", _some_text),
+        "not_equals": Operator(_differs_from, "string"),
+        "contains": Operator(_has_text, "string", _some_text),
+        "not_contains": Operator(_lacks_text, "string", _some_text),
         "starts_with": Operator(lambda text, start: fold(text).startswith(fold(start) or start), "string", _some_text),
         "ends_with": Operator(lambda text, end: fold(text).endswith(fold(end) or end), "string", _some_text),
-        "matches": Operator(lambda text, pattern: is_found_as_read(pattern, text), "string", _pattern),
+        "matches": Operator(has_required_pattern, "string", _pattern),
         "empty": Operator(lambda text, _: not tidy(text)),
         "not_empty": Operator(lambda text, _: bool(tidy(text))),
         "one_of": Operator(lambda text, choices: _has_item(choices, text), "array", _choices),

@@ -1,14 +1,19 @@
 """Finds the forbidding matchers that no value of an argument's declared type can fit, so that they always pass."""
 
 import re
+from difflib import get_close_matches
 
 from greenroom.core.json_values import ABSENT, value_at
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps, loads
+from greenroom.core.text import fold_case
+from greenroom.document.base.schemas import why_path_is_invalid
 from greenroom.document.base.templates import paths_in
 from greenroom.document.checks.matchers import Matcher
+from greenroom.document.datasets.output_paths import schema_at, why_name_is_undeclared
 
 _TYPES = {str: "string", bool: "boolean", list: "array", dict: "object", type(None): "null"}
 _PART_OF_A_NUMBER = re.compile(r"[\d.eE+-]+")
+_COMPARISON = re.compile(r"[<>]=? ?-?\d")
 _DEEPEST = 8
 
 
@@ -77,14 +82,32 @@ def _why_never_equal(value: Json, schemas: list[JsonObject], root: JsonObject) -
     return next(filter(None, reasons), None)
 
 
+def _why_choice_is_mistyped(matcher: Matcher, choices: Json) -> str | None:
+    """Return why the text seems to be a slip for one in an `enum`. A model may be forbidden to try any other."""
+    text = matcher.plain_text or matcher.equals
+    names = [each for each in choices if isinstance(each, str)] if isinstance(choices, list) else []
+    if not isinstance(text, str) or any(fold_case(text) in fold_case(each) for each in names):
+        return None
+    close = get_close_matches(text[:80], names, n=1, cutoff=0.75)
+    advice = 'To forbid an attempt at a value outside it, write {"regex": ...}.'
+    return f"`{text[:80]}` is not in the `enum`. Did you mean `{close[0]}`? {advice}" if close else None
+
+
 def why_matcher_never_fits(parameters: JsonObject, path: str, matcher: Matcher) -> str | None:
     """Return why the argument at this path can never fit the matcher, or None if it might."""
+    keys = [path] if path in parameters.get("properties", {}) else path.split(".")
+    steps = [0 if key.isdecimal() else key for key in keys]
+    if why_path_is_invalid(parameters, path) is None and (why := why_name_is_undeclared(parameters, steps)):
+        return f"In the tool's schema, {why}"
+    if why := _why_choice_is_mistyped(matcher, schema_at(parameters, steps).get("enum")):
+        return why
     schemas = [parameters]
-    for key in [path] if path in parameters.get("properties", {}) else path.split("."):
+    for key in keys:
         schemas = _inside(schemas, key, parameters)
     if "equals" in matcher.model_fields_set:
         return _why_never_equal(matcher.equals, schemas, parameters)
-    text, types = matcher.plain_text, _declared_types(schemas)
+    text = matcher.regex if _COMPARISON.match(matcher.regex) else matcher.plain_text
+    types = _declared_types(schemas)
     if text is None or not types or not {*types} <= {"number", "integer", "boolean", "null"}:
         return None
     is_numeric = not {"number", "integer"}.isdisjoint(types) and _PART_OF_A_NUMBER.fullmatch(text.strip())
