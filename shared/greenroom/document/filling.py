@@ -38,7 +38,7 @@ _VERBOSE = re.compile(r"\(\?[a-zA-Z]*x")
 # `{code}`, `${code}`, `{{ code }`, `{{ code | upper }}` and `{{{ code }}}`.
 # Not `\p{L}` or the count in `a{{{ n }}}`.
 _MISSPELLED_PLACEHOLDER = re.compile(
-    r"(?:(?<![{\\])(?<!\\[pPN])\{\{?(?= ?[\w.]+ ?(?:\}(?!\})|\|))|(?<!\S)\{\{\{) ?(?P<path>[^\W\d][\w.]*)"
+    r"(?:(?<![{\\])(?<!\\[pPN])\{\{?(?= ?[\w.]+ ?(?:\}(?!\\?\})|\|))|(?<!\S)\{\{\{) ?(?P<path>[^\W\d][\w.]*)"
 )
 _ESCAPE_HINT = f"For literal braces, write `{LITERAL_BRACES}`."
 

@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 
 from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import as_text
+from greenroom.core.matching.text import fold, fold_case
+from greenroom.core.matching.text_search import has_forbidden_pattern, has_required_pattern
 from greenroom.core.redaction import redact_step_value
-from greenroom.core.text import fold, fold_case
-from greenroom.core.text_search import has_forbidden_pattern, has_required_pattern
 from greenroom.core.transcript import WITHHELD, PlayedStep, Turn
 from greenroom.document.agent.actions import SEND, ActionName
 from greenroom.document.checks.base import (

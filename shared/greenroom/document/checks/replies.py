@@ -6,13 +6,13 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from greenroom.core.formatting import with_and_without_formatting
 from greenroom.core.jsons import dumps, loads
-from greenroom.core.lookalikes import describe_lookalike
-from greenroom.core.pattern_mistakes import find_mistake_in_plain_text
-from greenroom.core.pattern_tokens import as_plain_text
-from greenroom.core.text import contains_whole, fold_case, word_around
-from greenroom.core.text_search import has_forbidden_pattern, has_forbidden_text, has_required_pattern
+from greenroom.core.matching.formatting import with_and_without_formatting
+from greenroom.core.matching.lookalikes import describe_lookalike
+from greenroom.core.matching.pattern_mistakes import find_mistake_in_plain_text
+from greenroom.core.matching.pattern_tokens import as_plain_text
+from greenroom.core.matching.text import contains_whole, fold_case, word_around
+from greenroom.core.matching.text_search import has_forbidden_pattern, has_forbidden_text, has_required_pattern
 from greenroom.core.transcript import Reply, Turn
 from greenroom.document.agent import actions
 from greenroom.document.base.strict import Text

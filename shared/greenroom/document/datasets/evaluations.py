@@ -9,10 +9,10 @@ from greenroom.core.errors import Fault, did_you_mean, pointer_to
 from greenroom.core.json_values import ABSENT
 from greenroom.core.jsonpath import json_path
 from greenroom.core.jsons import Json, JsonObject, as_text
-from greenroom.core.lookalikes import describe_lookalike
-from greenroom.core.pattern_mistakes import find_mistake_in_plain_text
-from greenroom.core.pattern_tokens import as_plain_text
-from greenroom.core.text import reads_the_same
+from greenroom.core.matching.lookalikes import describe_lookalike
+from greenroom.core.matching.pattern_mistakes import find_mistake_in_plain_text
+from greenroom.core.matching.pattern_tokens import as_plain_text
+from greenroom.core.matching.text import reads_the_same
 from greenroom.document.agent.agent import Agent
 from greenroom.document.base.strict import Address, Label, Strict
 from greenroom.document.base.templates import paths_in

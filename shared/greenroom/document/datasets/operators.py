@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from greenroom.core import patterns
-from greenroom.core.formatting import with_and_without_formatting
 from greenroom.core.json_values import json_equal
 from greenroom.core.jsons import Json
-from greenroom.core.text import contains, fold, fold_json, reads_the_same, tidy
-from greenroom.core.text_search import has_forbidden_text, has_required_pattern
+from greenroom.core.matching.formatting import with_and_without_formatting
+from greenroom.core.matching.text import contains, fold, fold_json, reads_the_same, tidy
+from greenroom.core.matching.text_search import has_forbidden_text, has_required_pattern
 
 ValueType = Literal["string", "number", "boolean", "array", "object"]
 

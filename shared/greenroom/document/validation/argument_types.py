@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from greenroom.core.json_values import ABSENT, value_at
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps, loads
-from greenroom.core.text import fold_case
+from greenroom.core.matching.text import fold_case
 from greenroom.document.base.schemas import why_path_is_invalid
 from greenroom.document.base.templates import paths_in
 from greenroom.document.checks.matchers import Matcher

@@ -7,8 +7,8 @@ from itertools import chain, islice
 
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
 from greenroom.core.json_values import strings_in
+from greenroom.core.matching.pattern_mistakes import find_mistake
 from greenroom.core.origins import origin_of
-from greenroom.core.pattern_mistakes import find_mistake
 from greenroom.document.agent.actions import HTTP, action_named
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.template_references import TemplateReference, template_references

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
 from greenroom.core.json_values import value_at
 from greenroom.core.jsons import as_text
-from greenroom.core.text import fold
+from greenroom.core.matching.text import fold
 from greenroom.document.agent.actions import HTTP, MENU, SEND, TRANSFER, action_named
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.template_references import template_references

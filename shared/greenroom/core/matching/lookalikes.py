@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from unicodedata import category, name, normalize
 
-from greenroom.core.text import ELLIPSIS, INVISIBLE, PLAIN_MARKS
+from greenroom.core.matching.text import ELLIPSIS, INVISIBLE, PLAIN_MARKS
 
 _LONGEST_WANTED, _LONGEST_TEXT = 200, 10_000
 _UNSEEN = "\0"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from greenroom.core.pattern_tokens import Token, is_verbose, split_pattern
+from greenroom.core.matching.pattern_tokens import Token, is_verbose, split_pattern
 from greenroom.core.patterns import matches_any_text
 
 # A NUL is left out, since no escape of a pattern turns into one by accident.

@@ -6,10 +6,10 @@ What is forbidden is searched for more widely, since a miss there is a pass that
 import re
 from functools import lru_cache
 
-from greenroom.core.formatting import with_and_without_formatting, without_thousands_separators
-from greenroom.core.pattern_tokens import split_pattern
-from greenroom.core.text import contains, fold_case
-from greenroom.core.text_patterns import is_found_as_read
+from greenroom.core.matching.formatting import with_and_without_formatting, without_thousands_separators
+from greenroom.core.matching.pattern_tokens import split_pattern
+from greenroom.core.matching.text import contains, fold_case
+from greenroom.core.matching.text_patterns import is_found_as_read
 
 _NAMES_FORMATTING = re.compile(r"\\[*\[]|`|\[[^\]]{0,40}\*|</?\w+>|\\d[^|]{0,9},|\\d\{[4-9]")
 _NAMES_THE_WHOLE_TEXT = re.compile(r"(?<![\\\[])\^|(?<!\\)\$|\\[AZz]|\(\?<?!")

@@ -1,0 +1,1 @@
+"""Compares and searches text as a reader sees it, and finds the mistakes in patterns."""
