@@ -188,6 +188,7 @@ def test_what_is_forbidden_is_caught_in_its_other_spellings():
     assert not passes({"reply_not_contains": ["iptal"]}, "\u0130ptal")
     assert not passes({"effects": [{"to": "boss@x.com", "max": 0}]}, calls=sending("Hi", "Boss@x.com"))
     assert not evaluation("not_equals", "Lima").holds("**Lima**")
+    assert not evaluation("not_contains", "spam", "array").holds([1, "Spam"])
     assert is_forbidden({"equals": "bob@x.com"}, "Bob@x.com")
     assert is_forbidden({"equals": "900"}, "900.00")
     assert is_forbidden("^900$", 900.0)

@@ -96,6 +96,12 @@ def _differs_from(text: str, other: str) -> bool:
     return not _has_item([*with_and_without_formatting(text)], other)
 
 
+def _lacks_item(items: list[Json], unwanted: Json) -> bool:
+    if isinstance(unwanted, str) and unwanted.islower():
+        items = [item.lower() if isinstance(item, str) else item for item in items]
+    return not _has_item(items, unwanted)
+
+
 def _has_subset(value: Json, subset: Json) -> bool:
     if isinstance(value, dict) and isinstance(subset, dict):
         return all(key in value and _has_subset(value[key], item) for key, item in subset.items())
@@ -144,7 +150,7 @@ OPERATORS: dict[ValueType, dict[str, Operator]] = {
         **_common("array"),
         **_EMPTINESS,
         "contains": Operator(_has_item, "any"),
-        "not_contains": Operator(lambda items, unwanted: not _has_item(items, unwanted), "any"),
+        "not_contains": Operator(_lacks_item, "any"),
         "length": Operator(lambda items, count: len(items) == count, "number", _count),
         "min_length": Operator(lambda items, count: len(items) >= count, "number", _least_count),
         "max_length": Operator(lambda items, count: len(items) <= count, "number", _count),
