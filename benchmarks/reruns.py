@@ -61,7 +61,10 @@ async def share_green(company, model, suites, first, last):
         document = model.agent(0.99, f"suite {first} {seed}", 50)
         return [await _is_green(company, document, f"suite-{first}-{seed}") for _ in range(last)][first - 1 :]
 
-    runs = [green for each in await asyncio.gather(*map(play, range(suites))) for green in each]
+    runs = []
+    for start in range(0, suites, 20):
+        for greens in await asyncio.gather(*map(play, range(start, min(start + 20, suites)))):
+            runs += greens
     return sum(runs) / len(runs), len(runs)
 
 
@@ -98,7 +101,7 @@ async def _measure(stack):
         yield "The same, with `repeat` 5 and `min_pass_rate` 0.8", pooled, pooled[0] <= 0.05
         good = await after_a_failure("good", 0.99, 20_000, 1)
         yield "A test that passes 99% gets through its first rerun", good, good[0] >= 0.9
-        early, late = await share_green(company, model, 100, 1, 1), await share_green(company, model, 6, 81, 120)
+        early, late = await share_green(company, model, 400, 1, 1), await share_green(company, model, 10, 81, 120)
         yield "A suite of 50 such tests is green on its first run", early, True
         yield "The same, on runs 81 to 120", late, late[0] >= early[0] - 0.1
         drops = await share_of_drops_through(company, model, 100)

@@ -240,7 +240,7 @@ async def test_library_tests_are_filed_edited_attached_and_run(page, company, pr
     (run,) = await company.items("/v1/agents/support/runs")
     assert (await company.finished(run))["trials"]["passed"] == 2
     await page.goto("/console/agents/support/tests")
-    await expect(page.get_by_role("cell", name="No recent run")).to_be_visible()
+    await expect(page.get_by_role("cell", name="Passed 2 of 2")).to_be_visible()
 
 
 async def test_the_pages_say_what_cannot_be_done_and_hide_results_from_non_owners(company, provider):

@@ -96,7 +96,8 @@ async def test_a_run_is_followed_cancelled_and_retried(page, company, provider):
         return Reply("Hello")
 
     provider.answers = [held]
-    await company.save({"model": provider.model(), "tests": [{"name": n, "turns": [{"user": n}]} for n in "ab"]})
+    tests = [{"name": n, "turns": [{"user": n, "expect": {"reply_contains": ["Hello"]}}]} for n in "ab"]
+    await company.save({"model": provider.model(), "tests": tests})
     await page.goto(f"/console/runs/{(await company.start())['id']}")
     await expect(page.get_by_text("0 of 2 trials have ended")).to_be_visible()
     first.set()

@@ -95,6 +95,19 @@ async def test_such_a_check_is_not_played_again_behind_a_later_one(company, echo
     assert (answer["run"]["status"], answer["gate"]["open"]) == ("passed", False)
 
 
+async def test_a_failure_shuts_the_gate_of_another_hash_before_its_run_ends(company, echo):
+    assert (await company.run(echo.agent("a")))["status"] == "passed"
+    echo.script["a"] = ["Eh?"]
+    playing = await company.start(document=echo.agent("a", "hold"))
+
+    async def has_failed():
+        return (await company.call(f"GET /v1/runs/{playing['id']}"))["tests"]["failed"]
+
+    await eventually(has_failed)
+    assert (await company.publish(status=409))["gate"]["run_id"] == playing["id"]
+    echo.resume()
+
+
 async def test_retrying_an_earlier_run_does_not_clear_a_later_failure(company, echo):
     await company.save(echo.agent("a", "hold"))
     echo.script["a"] = ["Eh?"]

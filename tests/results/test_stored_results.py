@@ -21,7 +21,8 @@ async def test_a_request_is_stored_without_its_secrets_though_checks_and_mocks_s
         headers={"X-Team": "PLANTheader"},
         body={"apiKey": "PLANTkey", "in": [{"tokenString": "PLANTdeep"}], "raw": "pin=PLANTform", "note": "kept"},
     )
-    post, seen = call("post"), {"url": "P.ANTpath", "query.b": "P.ANTquery", "body.apiKey": "P.ANTkey"}
+    patterns = {"url": "P.ANTpath", "query.b": "P.ANTquery", "body.apiKey": "P.ANTkey"}
+    post, seen = call("post"), {path: {"regex": pattern} for path, pattern in patterns.items()}
     wrong = {"url": "PLANT0", "query.b": "PLANT1", "headers.x-team": "PLANT2", "body.apiKey": "PLANT3"}
     mocks = [{"action": HTTP, "when": seen, "output": {}}]
     scripts = {

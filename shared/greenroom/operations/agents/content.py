@@ -157,7 +157,22 @@ async def find_histories(sql: Sql, agent: int, content: Content) -> dict[str, Hi
     return {name: histories[digest] for name, digest in digests.items() if digest in histories}
 
 
+async def _find_failure_in_open_run(sql: Sql, agent: int, content: Content) -> UnclearedFailure | None:
+    digest = await offload(len(content.agent_part), lambda: digest_of_behaviour(content.agent_part))
+    if (found := await failure_history.find_failing_run(sql, agent, digest)) is None:
+        return None
+    run, snapshot = found
+    failed = [test.test_name for test in await failure_history.played_tests(sql, run.order) if test.verdict == "failed"]
+    parts = await agents.suite_part(sql, snapshot), content.suite_part
+    theirs, ours = await offload(sum(map(len, parts)), lambda: [digests_of_tests(part) for part in parts])
+    digests = {theirs[name] for name in failed}
+    return next((UnclearedFailure(name, run.id) for name, each in ours.items() if each in digests), None)
+
+
 async def _find_uncleared_failure(sql: Sql, agent: int, content: Content) -> UnclearedFailure | None:
+    # The open run is read first. If it ends in between, its failures are in the history.
+    if playing := await _find_failure_in_open_run(sql, agent, content):
+        return playing
     histories = (await find_histories(sql, agent, content)).items()
     return next((UnclearedFailure(name, each.last_failed_run) for name, each in histories if each.failed_runs), None)
 

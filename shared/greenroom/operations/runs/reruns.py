@@ -15,7 +15,6 @@ from greenroom.store.runs.failure_history import Entry, PlayedTest
 from greenroom.store.runs.runs import ExtraRepeats, PlannedTest, StoredRun
 from greenroom.verdicts.datasets import DatasetTally
 from greenroom.verdicts.reruns import History, require_of_dataset, require_of_test
-from greenroom.verdicts.status import Tally
 
 _NO_HISTORY = History()
 
@@ -74,11 +73,6 @@ async def record_history(sql: Sql, run: StoredRun, datasets: Sequence[DatasetTal
     await failure_history.add_entries(sql, run.agent, run.agent_digest, run.mark, entries)
 
 
-def _verdict(test: PlayedTest) -> str | None:
-    status = Tally(test.planned, test.needed, passed=test.passed, failed=test.failed).status
-    return status if status in ("passed", "failed") else None
-
-
 def _changes(
     run: int,
     suite_part: bytes,
@@ -109,9 +103,9 @@ def _changes(
                 yield cases, dataset.tally.status == "passed", dataset.shuts_gate
             else:
                 # The passes of chosen cases are no fair sample of their dataset.
-                yield [case for case in cases if _verdict(case) == "failed"], False, dataset.shuts_gate
+                yield [case for case in cases if case.verdict == "failed"], False, dataset.shuts_gate
         for test in alone:
-            yield [test], _verdict(test) == "passed", _verdict(test) == "failed"
+            yield [test], test.verdict == "passed", test.verdict == "failed"
 
     entries: dict[bytes, Entry] = {}
     cleared = set[bytes]()
@@ -121,7 +115,7 @@ def _changes(
             cleared.update(digests[test.test_name] for test in tests)
         elif failed or was_held_to_more:
             for test in (each for each in tests if each.passed or each.failed):
-                entry = Entry(digests[test.test_name], _verdict(test), passed=test.passed, failed=test.failed)
+                entry = Entry(digests[test.test_name], test.verdict, passed=test.passed, failed=test.failed)
                 # Two tests that differ only in name share a history, and a failure of either counts.
                 if entry.verdict == "failed" or entry.test_digest not in entries:
                     entries[entry.test_digest] = entry

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import sqlalchemy as sa
 from sqlalchemy import bindparam, func
@@ -11,9 +12,10 @@ from greenroom.store.base import trial_ids
 from greenroom.store.base.database import Sql, from_row
 from greenroom.store.base.expressions import constant, count_where, is_any_of
 from greenroom.store.runs.trial_expressions import IN_SPAN, TEST_KEY, has_status, span
-from greenroom.store.tables.runs import failure_history, trials
+from greenroom.store.tables.runs import failure_history, runs, trials
 from greenroom.verdicts.gate import RunMark
 from greenroom.verdicts.reruns import History
+from greenroom.verdicts.status import Tally
 
 _rows = failure_history.c
 _OF_AGENT = sa.and_(_rows.agent_id == bindparam("agent"), _rows.agent_digest == bindparam("digest"))
@@ -52,6 +54,12 @@ class PlayedTest:
     failed: int
     earlier_failures: int
 
+    @property
+    def verdict(self) -> Literal["passed", "failed"] | None:
+        """The verdict that its judged trials have settled, if any."""
+        status = Tally(self.planned, self.needed, passed=self.passed, failed=self.failed).status
+        return status if status in ("passed", "failed") else None
+
 
 _PLAYED = (
     sa.select(
@@ -73,6 +81,20 @@ _PLAYED = (
 async def played_tests(sql: Sql, run: int) -> list[PlayedTest]:
     """List the run's tests and cases, each with the counts of its judged trials."""
     return [from_row(PlayedTest, row) for row in await sql.all(_PLAYED, **span(trial_ids.span_of(run)))]
+
+
+_FAILING_RUN = sa.select(runs.c.id, runs.c.public_id, runs.c.snapshot_id).where(
+    runs.c.agent_id == bindparam("agent"),
+    runs.c.finished_at.is_(None),
+    runs.c.agent_digest == bindparam("digest"),
+    runs.c.has_shut_gate,
+)
+
+
+async def find_failing_run(sql: Sql, agent: int, agent_digest: bytes) -> tuple[RunMark, int] | None:
+    """Find the run, and its snapshot, that has a failure and has not ended, so that no history holds it yet."""
+    row = await sql.first(_FAILING_RUN, agent=agent, digest=agent_digest)
+    return (RunMark(row["public_id"], row["id"]), row["snapshot_id"]) if row else None
 
 
 @dataclass(frozen=True, slots=True)
