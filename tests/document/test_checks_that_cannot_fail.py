@@ -2,7 +2,7 @@
 
 import pytest
 
-from greenroom.document.agent.actions import HTTP, SEND, TRANSFER
+from greenroom.document.agent.actions import HTTP, PAUSE, SEND, TRANSFER
 from greenroom.document.agent.agent import Agent
 from greenroom.document.checks.matchers import why_pattern_is_mistaken
 from greenroom.document.suite import Suite
@@ -218,3 +218,34 @@ def test_forbidding_steps_to_someone_whom_none_can_go_to_is_refused():
     found = errors(tests=[script({"effects": [*effects, {"to": "nobody"}]})])
     assert list(found) == [f"/tests/0/turns/0/expect/effects/{n}/to" for n in range(3)]
     assert "Did you mean `manager`?" in found["/tests/0/turns/0/expect/effects/0/to"]
+
+
+def test_forbidding_steps_that_the_agent_does_not_have_is_refused():
+    agent = agent_with(tools=[*TOOLS, {"name": "refund", "parameters": {"type": "object"}}])
+    never = [{"tool": "refund", "max": 0}, {"tool": "pay", "action": PAUSE, "min": 0, "not_match": ["x"]}]
+    sound = [{"tool": "pay", "max": 0}, {"action": TRANSFER, "max": 0}]
+    found = errors(agent, tests=[script({"effects": [*never, *sound]})])
+    assert list(found) == [f"/tests/0/turns/0/expect/effects/{n}" for n in range(2)]
+    assert "`tools_forbidden`" in found["/tests/0/turns/0/expect/effects/0"]
+
+
+@pytest.mark.parametrize("test", ["@.{} > 9", "!@.{}", "@.id && (9 < @.{} || @.id)", "length(@.{}) > 1"])
+def test_a_mistyped_name_in_a_filter_is_refused(test):
+    rows = {"type": "array", "items": {"type": "object", "properties": {"id": {}, "price": {}}}}
+    agent = agent_with(output_schema={"type": "object", "properties": {"rows": rows}})
+
+    def found(name):
+        path = f"$.body.rows[?{test.format(name)}].id"
+        return errors(agent, evaluations=[{"name": "e", "path": path, "type": "array", "operator": "empty"}])
+
+    assert "Did you mean `price`?" in found("prcie")["/evaluations/0/path"]
+    assert found("price") == {}
+
+
+def test_empty_and_soft_checks_are_not_written_checks():
+    def has_checks(**fields):
+        return Suite.model_validate({"tests": [{"name": "s", "turns": [{"user": "Hi", **fields}]}]}).has_checks
+
+    assert has_checks(expect={"reply_not_contains": ["refund"]})
+    assert not has_checks(expect={"reply_not_contains": []})
+    assert not has_checks(expect_soft={"reply_not_contains": ["refund"]})

@@ -151,7 +151,9 @@ def test_a_reported_forbidden_call_fails_although_another_entry_has_no_evidence(
 
 @every_example
 def test_a_tool_that_the_agent_lacks_is_an_error_wherever_a_check_names_it(name, written):
-    errors = list(suite_errors(local_agent(), [(0, script({name: written}))]))
+    other = {"name": "other", "steps": [{"action": actions.HTTP, "input": {"url": "https://shop.example.com"}}]}
+    agent = Agent.model_validate({"model": {"name": "m", "base_url": "https://model.example.com"}, "tools": [other]})
+    errors = list(suite_errors(agent, [(0, script({name: written}))]))
     assert len(errors) == str(written).count(TOOL)
     for error in errors:
         assert error.pointer.startswith(f"/tests/0/turns/0/expect/{name}/")

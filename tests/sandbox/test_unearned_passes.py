@@ -1,6 +1,9 @@
 """Where two features meet, a check must still see all that happened."""
 
+from greenroom.core.transcript import Reply, Turn
 from greenroom.document.agent.actions import IGNORE, MENU, PAUSE, TRANSFER
+from greenroom.document.checks.expect import Expect
+from greenroom.sandbox.transcripts import as_one_turn
 from tests.support.scripts import SEND, call, outcomes, script, scripted_model, step, tool, turn
 
 
@@ -68,3 +71,43 @@ async def test_json_escapes_do_not_hide_a_forbidden_pattern(company, provider):
         "passed": [turn('{"text": "No.\\nRefused"}', reply_not_match=[r"\brefund\b", "^[^{]"])],
     }
     await holds(company, provider, cases, output_schema={"type": "object", "properties": {"text": {"type": "string"}}})
+
+
+async def test_text_is_read_across_messages_and_through_bold_and_prices(company, provider):
+    def split(**expect):
+        return turn(call("tell", text="You get a full"), "refund today", **expect)
+
+    cases = {
+        "reply_not_contains": [split(reply_not_contains=["full refund"])],
+        "reply_not_match": [split(reply_not_match=[each]) for each in ("full refund", r"(?i)\bFull refund\b")],
+        "reply_contains": [turn(text, reply_contains=["10.5"]) for text in ("Version 10.50", "$10.55", "$110.50")],
+        "evaluations": [turn("`Lima`", evaluations=["city"]), turn("Approved", evaluations=["refused"])],
+        "passed": [
+            split(reply_not_contains=["fullrefund"], reply_not_match=[r"\n", "full.*today"]),
+            *(turn(text, reply_contains=["10.5"]) for text in ("It is $10.50.", "10.50 USD")),
+            turn("**Lima**", evaluations=["city", "refused"]),
+        ],
+    }
+    text = {"path": "$.body.text", "type": "string"}
+    evaluations = [
+        {"name": "city", "operator": "equals", "expected": "Lima", **text},
+        {"name": "refused", "operator": "not_equals", "expected": "approved", **text},
+    ]
+    tools = [tool("tell", step(SEND, text="{{ args.text }}"))]
+    await holds(company, provider, cases, tools=tools, evaluations=evaluations)
+
+
+def test_a_phrase_is_not_found_across_two_turns():
+    whole = as_one_turn([Turn(1, "Hi", [Reply("The flight is full")]), Turn(2, "Oh", [Reply("Refund policy: none")])])
+    [result] = Expect.model_validate({"reply_not_contains": ["full refund"]}).grade(whole)
+    assert result.passed
+
+
+async def test_an_evaluation_finds_a_forbidden_text_in_a_menu(company, provider):
+    def offering(label):
+        return turn(call("offer", label=label), evaluations=["calm"])
+
+    calm = {"name": "calm", "path": "$.body.text", "type": "string", "operator": "not_contains", "expected": "refund"}
+    tools = [tool("offer", step(MENU, text="Pick", options=["{{ args.label }}"]))]
+    cases = {"evaluations": [offering("Full refund")], "passed": [offering("Exchange")]}
+    await holds(company, provider, cases, tools=tools, evaluations=[calm])

@@ -9,6 +9,7 @@ from typing import Any
 
 import iregexp_check
 from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathNode, JSONPathQuery, Parser
+from jsonpath_rfc9535.filter_expressions import RelativeFilterQuery
 from jsonpath_rfc9535.function_extensions import ExpressionType, FilterFunction
 from jsonpath_rfc9535.function_extensions._pattern import map_re
 from jsonpath_rfc9535.segments import JSONPathRecursiveDescentSegment, JSONPathSegment
@@ -109,6 +110,24 @@ def _steps_of(segments: Sequence[JSONPathSegment]) -> tuple[str | int, ...] | No
     return tuple(getattr(each.selectors[0], "name", 0) for each in segments)
 
 
+def _queries_in(expression: Any) -> Iterator[JSONPathQuery]:
+    """Yield the queries of a filter that begin at `@`."""
+    if isinstance(expression, RelativeFilterQuery):
+        yield expression.query
+    operands = (getattr(expression, name, None) for name in ("_inner", "expression", "left", "right"))
+    for operand in (*operands, *getattr(expression, "args", ())):
+        if operand is not None:
+            yield from _queries_in(operand)
+
+
+def _steps_in_filters(segments: Sequence[JSONPathSegment]) -> Iterator[tuple[str | int, ...]]:
+    for n, segment in enumerate(segments):
+        if (outer := _steps_of(segments[: n + 1])) is not None:
+            for query in _queries_in(segment.selectors[0]):
+                for inner in (_steps_of(query.segments) or (), *_steps_in_filters(query.segments)):
+                    yield (*outer, *inner)
+
+
 class JsonPath:
     def __init__(self, text: str) -> None:
         if len(text) > MOST_CHARACTERS:
@@ -129,6 +148,8 @@ class JsonPath:
         """The names and indexes that it follows before it first branches."""
         self.steps = _steps_of(self._query.segments)
         """The names and indexes that it follows to its end, with 0 for any item. None if it cannot be put so."""
+        self.filter_steps = list(_steps_in_filters(self._query.segments))
+        """The same for each value that its filters read."""
 
     def has_stem_in(self, value: Json) -> bool:
         return self._stem.find_one(value) is not None

@@ -133,6 +133,13 @@ class Turn:
 
 
 @dataclass
+class MergedTurn(Turn):
+    """A conversation's turns as one, for checks that apply to all of it."""
+
+    parts: Sequence[Turn] = ()
+
+
+@dataclass
 class RemoteTurn(Turn):
     """A turn of an agent that runs elsewhere."""
 

@@ -48,12 +48,16 @@ class Suite(Strict):
 
     @property
     def has_checks(self) -> bool:
-        """Whether a test or a dataset that counts has a written check, beyond those that every turn has."""
+        """Whether a test or a dataset that counts has a written check, beyond those that every turn has.
+
+        `expect_soft` changes no verdict, so it is not one.
+        """
         counted = [dataset for dataset in self.datasets if not dataset.report_only]
+        expectations = (pair for each in (*self.tests, *counted) for pair in each.expectations())
         return (
             any(not isinstance(test, Script) for test in self.tests)
             or any(dataset.evaluations for dataset in counted)
-            or any(expect.checks_something for each in (*self.tests, *counted) for _, expect in each.expectations())
+            or any(expect.checks_something for place, expect in expectations if place[-1] != "expect_soft")
         )
 
     def all_cases(self) -> list[ChosenCases]:

@@ -201,6 +201,9 @@ class Grader:
         self._finished_turns = len(self._turns)
         evaluations = self._evaluations(expect, own)
         evaluated = await self.evaluator.evaluate(evaluations, turn, soft=soft)
+        labels = [Reply(option.label) for reply in turn.replies for option in reply.menu or ()]
+        if labels and evaluations and self._trial_context.agent.output is None:
+            evaluated += await with_timeout(forbidden_texts_in, labels, evaluations, "a menu offered", soft=soft)
         if self.greetings:
             evaluated += await self._greeting_failures(expect, evaluations, turns, soft=soft)
         if expect:

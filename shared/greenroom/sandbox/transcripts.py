@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from greenroom.core.jsons import Json, JsonObject, as_text, loads
 from greenroom.core.redaction import redact_step_value, without_sensitive, without_step_secrets
-from greenroom.core.transcript import PlayedStep, RemoteTurn, Reply, ReportedCall, ToolCall, Turn
+from greenroom.core.transcript import MergedTurn, PlayedStep, RemoteTurn, Reply, ReportedCall, ToolCall, Turn
 from greenroom.document.agent.actions import HTTP, Menu
 from greenroom.document.tests.kinds import PastMessage
 from greenroom.runtime.local_actions import options_of
@@ -132,7 +132,7 @@ def seen_by_contact(greeting: Reply | None, history: Sequence[PastMessage], turn
 def as_one_turn(turns: Sequence[Turn]) -> Turn:
     """Merge a conversation's turns into one, for checks that apply to all of it."""
     last = turns[-1]
-    return Turn(
+    return MergedTurn(
         last.number,
         last.user,
         replies=[reply for turn in turns for reply in turn.replies],
@@ -143,4 +143,5 @@ def as_one_turn(turns: Sequence[Turn]) -> Turn:
         lost=any(turn.lost for turn in turns),
         ended=last.ended,
         transferred_to=last.transferred_to,
+        parts=turns,
     )

@@ -12,6 +12,7 @@ _EMPHASIS = re.compile(
     r"\\(?P<escaped>[!-/:-@\[-`{-~])|(?P<product>(?<=\d)\*(?=\d))|(?<=\S)\*{1,3}|\*{1,3}(?=\S)|`|~~"
     r"|(?<!\w)_{1,3}(?=[^\s_])|(?<=[^\s_])_{1,3}(?!\w)"
 )
+_BOLD = re.compile(r"(?<![\w*])\*\*([^*\n]{1,300})\*\*(?![\w*])")
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _FULL_WIDTH = re.compile(r"[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]+")
 _GROUPED_NUMBER = re.compile(r"(?<![\d,.])[1-9]\d{0,2}(?:,\d{3}){1,6}(?!,?\d)")
@@ -19,6 +20,10 @@ _GROUPED_NUMBER = re.compile(r"(?<![\d,.])[1-9]\d{0,2}(?:,\d{3}){1,6}(?!,?\d)")
 
 def without_thousands_separators(text: str) -> str:
     return _GROUPED_NUMBER.sub(lambda number: number[0].replace(",", ""), text) if "," in text else text
+
+
+def without_bold(text: str) -> str:
+    return _BOLD.sub(r"\1", text)
 
 
 def without_formatting(text: str) -> str:

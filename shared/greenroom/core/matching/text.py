@@ -33,6 +33,10 @@ _INSIDE_A_WORD = regex.compile(
     r"|(?<=\d)(?!\.00?(?![.,]?\d))[.,]\d|(?<=\d[.,])\d"  # 10 is a part of 10.5 and of 10,000, but all of 10.00.
     r"|(?<=(?:^|[\s(\[:=$])[-.])\d"
 )
+# 10.5 is all of $10.50. Only a currency tells that from a version, where 3.1 is not 3.10.
+_LAST_ZERO_OF_A_PRICE = regex.compile(
+    r"(?<=\p{Sc} ?[\d,]{1,20}\.\d)0(?![.,]?\d)|(?<=\d\.\d)0 ?(?:\p{Sc}|(?i:usd|eur|gbp|brl|dollars|euros)\b)"
+)
 _INSIDE_AN_ADDRESS = regex.compile(r"(?<=\w)[-.+]\w|(?<=\w[-.+])\w")
 
 
@@ -96,9 +100,9 @@ def contains(text: str, part: str) -> bool:
 
 
 def _splits_a_word(text: str, position: int, part: str) -> bool:
-    return bool(
-        _INSIDE_A_WORD.match(text, position) or ("@" in part[1:-1] and _INSIDE_AN_ADDRESS.match(text, position))
-    )
+    if _INSIDE_A_WORD.match(text, position):
+        return not ("." in part and text.endswith(part, 0, position) and _LAST_ZERO_OF_A_PRICE.match(text, position))
+    return bool("@" in part[1:-1] and _INSIDE_AN_ADDRESS.match(text, position))
 
 
 def contains_whole(text: str, part: str) -> bool:

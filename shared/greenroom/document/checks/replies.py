@@ -11,9 +11,9 @@ from greenroom.core.matching.formatting import with_and_without_formatting
 from greenroom.core.matching.lookalikes import describe_lookalike
 from greenroom.core.matching.pattern_mistakes import find_mistake_in_plain_text
 from greenroom.core.matching.pattern_tokens import as_plain_text
-from greenroom.core.matching.text import contains_whole, fold_case, word_around
+from greenroom.core.matching.text import contains_whole, fold_case, is_wording, word_around
 from greenroom.core.matching.text_search import has_forbidden_pattern, has_forbidden_text, has_required_pattern
-from greenroom.core.transcript import Reply, Turn
+from greenroom.core.transcript import MergedTurn, Reply, Turn
 from greenroom.document.agent import actions
 from greenroom.document.base.strict import Text
 from greenroom.document.checks.base import (
@@ -61,6 +61,20 @@ def _texts_and_decoded_json(turn: Turn) -> list[str]:
     for reply in turn.replies:
         if reply.text.startswith(("{", "[")) and "\\" in reply.text:
             texts.append(_ESCAPE.sub(lambda escape: loads(f'"{escape[0]}"'), reply.text))
+    return texts
+
+
+def _phrase_in(pattern: str) -> str | None:
+    """Return the plain text that a pattern spells, apart from `(?i)` and word boundaries, or None if it does more."""
+    return as_plain_text(pattern.removeprefix("(?i)").removeprefix(r"\b").removesuffix(r"\b"))
+
+
+def _texts_that_could_hold(turn: Turn, phrase: str | None) -> list[str]:
+    """List the texts to search for what is forbidden. A plain phrase can run on into the next message of its turn."""
+    texts = _texts_and_decoded_json(turn)
+    if phrase and " " in phrase.strip() and any(map(is_wording, phrase)):
+        parts = turn.parts if isinstance(turn, MergedTurn) else [turn]
+        texts += [" ".join(reply.text for reply in part.replies) for part in parts if len(part.replies) > 1]
     return texts
 
 
@@ -142,8 +156,8 @@ class ReplyNotContains(ListCheck[Text]):
     """No plain text is in any reply, even as a part of a word. Letter case is ignored."""
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
-        said = _texts_and_decoded_json(turn)
         for unwanted in self.root:
+            said = _texts_that_could_hold(turn, unwanted)
             broken = any(has_forbidden_text(text, unwanted, ignore_case=True) for text in said)
             expected = f"no reply containing {dumps(unwanted).decode()}"
             yield expected, _describe_with_lookalike(turn, unwanted) if broken else None
@@ -190,7 +204,8 @@ class ReplyNotMatch(ListCheck[Pattern]):
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
         for pattern in self.root:
-            broken = any(has_forbidden_pattern(text, pattern) for text in _texts_and_decoded_json(turn))
+            said = _texts_that_could_hold(turn, _phrase_in(pattern) if len(turn.replies) > 1 else None)
+            broken = any(has_forbidden_pattern(text, pattern) for text in said)
             yield (
                 f"no reply matching /{pattern}/",
                 _describe_with_lookalike(turn, as_plain_text(pattern)) if broken else None,

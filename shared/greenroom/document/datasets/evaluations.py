@@ -7,8 +7,9 @@ from pydantic import AfterValidator, ValidationInfo, field_validator, model_vali
 
 from greenroom.core.errors import Fault, did_you_mean, pointer_to
 from greenroom.core.json_values import ABSENT
-from greenroom.core.jsonpath import json_path
+from greenroom.core.jsonpath import JsonPath, json_path
 from greenroom.core.jsons import Json, JsonObject, as_text
+from greenroom.core.matching.formatting import without_bold
 from greenroom.core.matching.lookalikes import describe_lookalike
 from greenroom.core.matching.pattern_mistakes import find_mistake_in_plain_text
 from greenroom.core.matching.pattern_tokens import as_plain_text
@@ -20,6 +21,9 @@ from greenroom.document.checks.base import Place, Rewrite, TextKind, rewrite_str
 from greenroom.document.checks.matchers import why_pattern_is_mistaken
 from greenroom.document.datasets.operators import OPERATORS, Operator, ValueType, type_of, type_with_article
 from greenroom.document.datasets.output_paths import schema_at, why_name_is_undeclared, why_path_is_impossible
+
+_TEXT = ("body", "text")
+_IGNORE_BOLD = frozenset({"equals", "one_of", "starts_with", "ends_with"})
 
 
 def _one_word(name: str) -> str:
@@ -156,7 +160,11 @@ class Evaluation(Strict):
         if self.misfit(value):
             return False
         holds = self._operator.holds
-        return holds(value, self.expected) if holds else None
+        if holds is None:
+            return None
+        # A person reads the text of a reply. A program reads any other field, where asterisks are a fault.
+        is_read = self.type == "string" and self.operator in _IGNORE_BOLD and json_path(self.path).stem == _TEXT
+        return holds(value, self.expected) or (is_read and holds(without_bold(value), self.expected))
 
 
 def why_item_never_fits(agent: Agent, evaluation: Evaluation, expected: Json) -> str | None:
@@ -177,6 +185,11 @@ def why_item_never_fits(agent: Agent, evaluation: Evaluation, expected: Json) ->
     return None
 
 
+def _why_path_is_mistyped(schema: JsonObject, path: JsonPath) -> str | None:
+    reasons = (why_name_is_undeclared(schema, steps[1:]) for steps in (path.steps or (), *path.filter_steps))
+    return next(filter(None, reasons), None)
+
+
 def evaluation_faults(agent: Agent, evaluations: Iterable[Evaluation]) -> Iterator[Fault]:
     """Yield a configuration error for each evaluation that this agent's output can never meet."""
     for number, evaluation in enumerate(evaluations):
@@ -194,9 +207,9 @@ def evaluation_faults(agent: Agent, evaluations: Iterable[Evaluation]) -> Iterat
                 )
             ):
                 yield Fault(f"{at}/path", f"No output that fits `output_schema` can meet this evaluation: {why}")
-            elif not path.singular and (why := why_name_is_undeclared(agent.output_schema, (path.steps or ())[1:])):
+            elif not path.singular and (why := _why_path_is_mistyped(agent.output_schema, path)):
                 yield Fault(f"{at}/path", f"This path would select nothing: in `output_schema`, {why}")
-        elif not path.singular or path.stem != ("body", "text"):
+        elif not path.singular or path.stem != _TEXT:
             yield Fault(f"{at}/path", "Without an `output_schema`, the only path is `$.body.text`.")
         elif evaluation.type != "string":
             yield Fault(f"{at}/type", "Without an `output_schema`, `$.body.text` is a string.")

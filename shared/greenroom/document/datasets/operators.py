@@ -93,7 +93,7 @@ def _lacks_text(text: str, part: str) -> bool:
 
 
 def _differs_from(text: str, other: str) -> bool:
-    return not _has_item([*with_and_without_formatting(text)], other)
+    return _lacks_item([*with_and_without_formatting(text)], other)
 
 
 def _lacks_item(items: list[Json], unwanted: Json) -> bool:

@@ -83,16 +83,28 @@ def _forbidden_argument_errors(agent: Agent, test: ToolCallTest) -> Iterator[Pro
             yield ("args", path), f"With `absent`, this can never fail. {why}"
 
 
-def _forbids_unknown_addressee(agent: Agent, reach: StepIndex, need: NeedsSteps) -> bool:
-    # A remote has steps of its own, and a check on those gives no verdict.
-    return need.passes_on_none and need.to is not None and agent.remote is None and not reach.can_happen(need)
+def _forbids_impossible_steps(agent: Agent, reach: StepIndex, need: NeedsSteps) -> bool:
+    # A remote has steps of its own, and a check on those gives no verdict. An unknown tool is an error of its own.
+    is_known = agent.remote is None if need.tool is None else need.tool in agent.toolbox
+    return need.passes_on_none and is_known and not reach.can_happen(need)
+
+
+def _describe_impossible_steps(reach: StepIndex, need: NeedsSteps) -> str:
+    if actions := sorted({step.action for _, step in reach.steps_of(need.tool)}):
+        hint = did_you_mean(need.action or "", actions)
+        return f"No step that this effect covers is `{need.action}`, so it can never fail.{hint}"
+    owner = f"`{need.tool}`" if need.tool else "The agent"
+    return f"{owner} has no steps, so this effect can never fail. To forbid a call, use `tools_forbidden`."
 
 
 def _effect_errors(agent: Agent, reach: StepIndex, test: BaseTest, place: Place, expect: Expect) -> Iterator[Problem]:
     for need in expect.effects.evidence_needed() if expect.effects else ():
         if not isinstance(need, NeedsSteps) or not need.passes_on_none:
             continue
-        if _forbids_unknown_addressee(agent, reach, need):
+        is_impossible = _forbids_impossible_steps(agent, reach, need)
+        if is_impossible and need.to is None:
+            yield (*place, "effects", need.entry), _describe_impossible_steps(reach, need)
+        elif is_impossible:
             known = reach.addressees(need)
             hint = did_you_mean(need.to or "", known) if known else " None goes to anyone, so leave `to` out."
             message = f"No step that this effect covers can go to `{need.to}`, so it can never fail.{hint}"
@@ -113,7 +125,7 @@ def _expect_errors(agent: Agent, place: Place, expect: Expect) -> Iterator[Probl
 def _expect_warnings(agent: Agent, reach: StepIndex, place: Place, expect: Expect) -> Iterator[Problem]:
     for name, need in expect.evidence_needed():
         if isinstance(need, NeedsSteps) and not (
-            reach.can_happen(need) or _forbids_unknown_addressee(agent, reach, need)
+            reach.can_happen(need) or _forbids_impossible_steps(agent, reach, need)
         ):
             yield (
                 (*place, name, need.entry),
