@@ -1,8 +1,13 @@
 """Fingerprints show whether a test, a case or an agent is played the same in two documents."""
 
+from collections.abc import Mapping
 from hashlib import sha256
+from threading import Lock
 from typing import NamedTuple
 
+from cachetools import LRUCache, cached
+
+from greenroom.core import limits
 from greenroom.core.jsons import Json, JsonObject, dumps, loads
 from greenroom.document.datasets.datasets import case_name
 from greenroom.document.snapshots.snapshot import canonical
@@ -82,7 +87,13 @@ def shared_tests(before: bytes, after: bytes) -> set[str]:
     return {name for name, each in new.items() if name in old and play_alike(old[name], each)}
 
 
-def digests_of_tests(suite_part: bytes) -> dict[str, bytes]:
+# One run asks several times: when it is planned, when it ends, and whenever its gate is read.
+@cached(
+    LRUCache(2 * limits.TESTS, getsizeof=lambda made: 1 + len(made)),
+    key=lambda part: sha256(part).digest(),
+    lock=Lock(),
+)
+def digests_of_tests(suite_part: bytes) -> Mapping[str, bytes]:
     """Return, for each test and case, a digest of what one trial of it plays and checks."""
     return {name: sha256(canonical(loads(each.played))).digest() for name, each in fingerprints(suite_part).items()}
 

@@ -151,10 +151,10 @@ async def find_histories(sql: Sql, agent: int, content: Content) -> dict[str, Hi
     if not (histories := await failure_history.read_histories(sql, agent, digest)):
         return {}
     digests = await offload(len(content.suite_part), lambda: digests_of_tests(content.suite_part))
-    for dataset in content.suite.datasets:
-        for case in dataset.cases if dataset.report_only else ():
-            del digests[case_name(dataset.name, case.name)]
-    return {name: histories[digest] for name, digest in digests.items() if digest in histories}
+    uncounted = {
+        case_name(each.name, case.name) for each in content.suite.datasets if each.report_only for case in each.cases
+    }
+    return {name: histories[each] for name, each in digests.items() if each in histories and name not in uncounted}
 
 
 async def _find_failure_in_open_run(sql: Sql, agent: int, content: Content) -> UnclearedFailure | None:

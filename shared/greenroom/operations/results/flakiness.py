@@ -141,8 +141,8 @@ async def _cached_agent_digest(services: Services, snapshot: int) -> bytes:
     return await services.paged.get(("agent digest", snapshot), compute)
 
 
-async def _cached_questions(services: Services, snapshot: int) -> dict[str, bytes]:
-    async def compute() -> tuple[dict[str, bytes], int]:
+async def _cached_questions(services: Services, snapshot: int) -> Mapping[str, bytes]:
+    async def compute() -> tuple[Mapping[str, bytes], int]:
         part = await agents.suite_part(services.db, snapshot)
         found = await offload(len(part), lambda: digests_of_tests(part))
         return found, _BYTES_PER_TEST * len(found)
