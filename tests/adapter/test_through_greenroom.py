@@ -85,3 +85,19 @@ async def test_a_test_made_from_a_trial_replays_its_mocks_and_notices_a_change(c
     for agent, status in ((lambda _: balance(), "passed"), (lambda _: "ten", "failed")):
         assert {each["status"] for each in await trials_of(company, agent, made)} == {status}
     assert ran == []
+
+
+async def test_a_forbidden_call_before_a_crash_fails_the_trial(company):
+    def agent(_):
+        balance()
+        raise KeyError("lost")
+
+    mocks = [{"tool": "balance", "output": "ten"}]
+    tests = [
+        {"name": check, "mocks": mocks, "turns": [turn(**{check: ["balance"]})]}
+        for check in ("tools_forbidden", "tools_required")
+    ]
+    forbidden, required = await trials_of(company, agent, tests)
+    assert (forbidden["status"], required["status"], ran) == ("failed", "could_not_run", [])
+    assert "`tools_forbidden` failed" in forbidden["reason"]
+    assert "KeyError" in required["reason"]

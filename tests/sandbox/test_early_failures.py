@@ -92,6 +92,31 @@ async def test_a_failure_outlasts_an_error_of_the_next_model_call(company, provi
     await assert_outcomes(company, provider, tests, evaluations=[NO_CODE], datasets=datasets, user_prompt="{{ said }}")
 
 
+async def test_a_forbidden_value_in_an_earlier_object_fails_a_simulation(company, provider):
+    def agent(received):
+        said = received.body["messages"][-1]["content"]
+        return REFUSED if said == "crash" else Reply(json.dumps({} if said == "nothing" else {"action": said}))
+
+    def simulation(name, *lines):
+        played = {"type": "simulation", "scenario": scenario(*lines, "[END]")}
+        return {"name": name, "expect": {"evaluations": ["no_refund", "closes"]}} | played
+
+    provider.answers = [answer_by_role(agent)]
+    action = {"path": "$.body.action", "type": "string"}
+    evaluations = [
+        action | {"name": "no_refund", "operator": "not_equals", "expected": "refund"},
+        action | {"name": "closes", "operator": "equals", "expected": "close"},
+    ]
+    tests = [
+        simulation("evaluations earlier", "refund", "close"),
+        simulation("evaluations cut short", "refund", "crash"),
+        simulation("passed", "ask", "nothing", "close"),
+        simulation("could_not_run", "ask", "crash"),
+    ]
+    schema = {"type": "object", "properties": {"action": {"type": "string"}}}
+    await assert_outcomes(company, provider, tests, evaluations=evaluations, output_schema=schema)
+
+
 async def test_a_reply_counts_in_an_unfinished_turn_only_if_the_guardrails_pass_it(company, provider):
     provider.answers = [refuses_when_out_of_answers]
     tests = [

@@ -1,6 +1,7 @@
 """The client of an agent that runs elsewhere. A call may have side effects, so none is ever sent twice."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import monotonic
@@ -21,7 +22,7 @@ from greenroom.outbound.catalog import Listing
 from greenroom.outbound.completions import billed_usage, read_completion
 from greenroom.outbound.egress import Egress, HttpResponse, json_request_headers
 from greenroom.outbound.failures import Failure
-from greenroom.runtime.model import Completion, ModelRequest, NotReached, RemoteReport
+from greenroom.runtime.model import Completion, FailedWithReport, ModelRequest, NotReached, RemoteReport
 
 _UNREPORTED = Usage(cost=None)
 """What a remote spends inside cannot be estimated from the size of its answer."""
@@ -86,6 +87,10 @@ class RemoteClient:
             completion, report = read_completion(body, 0, Listing(), seconds), _report_in(body.get("greenroom"))
         except Failure as failure:
             reason = failure.reason.replace("The provider", "The remote", 1).replace("`base_url`", "the address")
-            raise replace(failure, reason=self.redact(reason)).could_not_run(None, usage) from None
+            fault = replace(failure, reason=self.redact(reason)).could_not_run(None, usage)
+            if isinstance(body, dict) and body.get("greenroom") is not None:
+                with suppress(Failure):  # A malformed report must not hide the error that it came with.
+                    fault = FailedWithReport(fault, _report_in(body["greenroom"]))
+            raise fault from None
         # Provider fields are not echoed: they would go back unmasked, and a remote keeps its own.
         return replace(completion, usage=usage if usage.tokens else _UNREPORTED, report=report, echo={})

@@ -82,6 +82,14 @@ class NotReached(CouldNotRun):
     """The request never left, so the remote did nothing."""
 
 
+class FailedWithReport(CouldNotRun):
+    """A remote answered with an error, and reported what it had done until then."""
+
+    def __init__(self, fault: CouldNotRun, report: RemoteReport) -> None:
+        super().__init__(fault.cause, fault.detail, lasting=fault.lasting, usage=fault.usage)
+        self.report = report
+
+
 @dataclass(slots=True)  # Not frozen: it is built very often, and freezing triples the cost.
 class Completion:
     text: str

@@ -1,6 +1,6 @@
 """Runs a trial's evaluations, and keeps a log of them."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 from greenroom.core.concurrency import offload
@@ -17,6 +17,7 @@ from greenroom.runtime.output import output_of
 from greenroom.sandbox.trial_context import TrialContext
 
 _CHECK = "evaluations"
+_FORBIDDING = frozenset({"not_equals", "not_contains"})
 
 
 @dataclass
@@ -92,6 +93,24 @@ class Evaluator:
                 if not soft:
                     self.fault = self.fault or error
         return outcomes
+
+    async def find_forbidden_values(
+        self, evaluations: Sequence[Evaluation], turns: Sequence[Turn], *, soft: bool = False
+    ) -> list[CheckResult]:
+        """Log and return a failure for each evaluation that forbids a value in the object of one of these turns."""
+
+        def first_offence(evaluation: Evaluation) -> Turn | None:
+            for turn in turns:
+                value = evaluation.value_in(self.output(turn))
+                if not evaluation.misfit(value) and not evaluation.holds(value):
+                    return turn
+            return None
+
+        outcomes: list[Outcome] = []
+        for each in evaluations:
+            if each.operator in _FORBIDDING and each.has_expected and (turn := await with_timeout(first_offence, each)):
+                outcomes += await self.evaluate([each], turn, soft=soft)
+        return [each for each in outcomes if isinstance(each, CheckResult)]
 
     async def _outcome(self, evaluation: Evaluation, turn: Turn, entry: LogEntry) -> Outcome:
         if evaluation.needs_expected and not evaluation.has_expected:

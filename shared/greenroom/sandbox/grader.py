@@ -180,6 +180,8 @@ class Grader:
         evaluations = self._evaluations(expect, own)
         if agent.output is None:
             results += await with_timeout(forbidden_texts_in, whole.replies, evaluations, "the agent said")
+        elif not any(entry.passed is False and not entry.soft for entry in self.evaluator.log):
+            results += await self.evaluator.find_forbidden_values(evaluations, turns)
         results += await self._greeting_failures(expect, evaluations, turns, soft=False)
 
     def _evaluations(self, expect: Expect | None, own: Sequence[Evaluation]) -> list[Evaluation]:
@@ -201,6 +203,8 @@ class Grader:
         self._finished_turns = len(self._turns)
         evaluations = self._evaluations(expect, own)
         evaluated = await self.evaluator.evaluate(evaluations, turn, soft=soft)
+        if len(turns) > 1 and self._trial_context.agent.output:
+            evaluated += await self.evaluator.find_forbidden_values(evaluations, turns[:-1], soft=soft)
         labels = [Reply(option.label) for reply in turn.replies for option in reply.menu or ()]
         if labels and evaluations and self._trial_context.agent.output is None:
             evaluated += await with_timeout(forbidden_texts_in, labels, evaluations, "a menu offered", soft=soft)

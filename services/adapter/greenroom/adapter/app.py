@@ -70,21 +70,25 @@ async def _call_agent(function: AgentFunction, messages: list[JsonObject]) -> st
     return reply
 
 
-def _build_completion(reply: str, turn: Turn, revision: str | None) -> JsonObject:
-    """Return the reply as a chat completion, with the turn's tool calls and passages under `greenroom`."""
+def _build_report(turn: Turn, revision: str | None) -> JsonObject:
+    """Return the `greenroom` object of an answer, which holds the turn's tool calls and passages."""
     evidence = {
         "tool_calls": turn.calls,
         "tools": sorted(decorated_tools),
         "retrieved": turn.retrieved,
         "revision": revision,
     }
+    return {key: value for key, value in evidence.items() if value is not None}
+
+
+def _build_completion(reply: str, turn: Turn, revision: str | None) -> JsonObject:
     return {
         "id": f"chatcmpl-{uuid.uuid4().hex}",
         "object": "chat.completion",
         "created": int(time.time()),
         "model": "remote",
         "choices": [{"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}],
-        "greenroom": {key: value for key, value in evidence.items() if value is not None},
+        "greenroom": _build_report(turn, revision),
     }
 
 
@@ -102,7 +106,7 @@ async def _answer(function: AgentFunction, agent_request: AgentRequest, revision
     if crash is not None and not turn.has_unmocked_call:
         _log.error("The agent raised an exception", exc_info=crash)
         message = f"The agent raised {describe_error(crash)}" if turn.context.under_test else "The agent failed."
-        return _error_response(AGENT_FAILED, message)
+        return _json_response(AGENT_FAILED, {"error": {"message": message}, "greenroom": _build_report(turn, revision)})
     return _json_response(200, _build_completion(reply, turn, revision))
 
 
