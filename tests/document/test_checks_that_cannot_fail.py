@@ -249,3 +249,10 @@ def test_empty_and_soft_checks_are_not_written_checks():
     assert has_checks(expect={"reply_not_contains": ["refund"]})
     assert not has_checks(expect={"reply_not_contains": []})
     assert not has_checks(expect_soft={"reply_not_contains": ["refund"]})
+
+
+@pytest.mark.parametrize("check", ["reply_not_contains", "reply_not_match"])
+def test_forbidden_words_in_one_item_are_refused(check):
+    found = errors(tests=[script({check: ["idiot, stupid", "Paris, France", "no, thank you"]})])
+    assert list(found) == [f"/tests/0/turns/0/expect/{check}/0"]
+    assert not errors(tests=[script({"reply_not_match": [r"idiot,\s+stupid"]})])

@@ -152,6 +152,18 @@ class ReplyContains(ListCheck[Text]):
         return _plain_text_errors(self.root, "`reply_match`")
 
 
+def _word_list_errors(texts: Iterable[str]) -> Iterator[Problem]:
+    """Refuse `idiot, stupid` as one forbidden text, which a reply with either word alone would pass."""
+    for n, text in enumerate(texts):
+        words = text.split(", ")
+        if len(words) > 1 and text.islower() and all(word.isalpha() for word in words):
+            phrase = r",\s+".join(words)
+            advice = (
+                f"Give each word an item of its own, or write `{phrase[:200]}` in `reply_not_match` for the phrase."
+            )
+            yield (n,), f"These words would be searched for as one phrase. {advice}"
+
+
 class ReplyNotContains(ListCheck[Text]):
     """No plain text is in any reply, even as a part of a word. Letter case is ignored."""
 
@@ -172,7 +184,8 @@ class ReplyNotContains(ListCheck[Text]):
         return (_EVERY_REPLY,) if self.root else ()
 
     def configuration_errors(self) -> Iterable[Problem]:
-        return _plain_text_errors(self.root, "`reply_not_match`")
+        yield from _plain_text_errors(self.root, "`reply_not_match`")
+        yield from _word_list_errors(self.root)
 
 
 class ReplyMatch(ListCheck[Pattern]):
@@ -221,7 +234,8 @@ class ReplyNotMatch(ListCheck[Pattern]):
         return (_EVERY_REPLY,) if self.root else ()
 
     def configuration_errors(self) -> Iterable[Problem]:
-        return pattern_errors(self.root)
+        yield from pattern_errors(self.root)
+        yield from _word_list_errors(self.root)
 
 
 class Judged(ListCheck[Text]):
