@@ -1,4 +1,4 @@
-"""Reads production's conversations and contacts, resumes a conversation, and erases a contact."""
+"""Reads production's conversations and contacts, and resumes a conversation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,9 +13,7 @@ from greenroom.operations.base.idempotency import link_to_contact
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.conversations.contact_lock import lock_contact
 from greenroom.operations.conversations.turn_record import TurnTrace, read_turn_record
-from greenroom.store.base import idempotency
-from greenroom.store.companies import webhooks
-from greenroom.store.conversations import contact_locks, contacts, conversations, reading
+from greenroom.store.conversations import contacts, conversations, reading
 from greenroom.store.conversations.contacts import StoredContact
 from greenroom.store.conversations.reading import ConversationSummary, Filters, StoredConversation, StoredTurn
 
@@ -108,29 +106,8 @@ async def resume(caller: Caller, conversation_id: str) -> ConversationSummary:
     return (await find_conversation(caller, conversation_id)).summary
 
 
-def _no_such_contact() -> NotFound:
-    return NotFound("There is no such contact.")
-
-
 @needs("data:read")
 async def get_contact(caller: Caller, contact_id: str) -> StoredContact:
     if contact := await contacts.find_contact(caller.services.db, caller.company, contact_id):
         return contact
-    raise _no_such_contact()
-
-
-@needs("company:admin")
-async def erase_contact(caller: Caller, contact_id: str) -> None:
-    """Erase a contact. A message of theirs that is waiting or being answered loses its lock, and so stores nothing."""
-    if len(contact_id) > 200:
-        raise _no_such_contact()
-    async with caller.services.transaction() as sql:
-        was_writing = await contact_locks.close_all(sql, caller.company, contact_id)
-        was_stored = await contacts.delete_contact(sql, caller.company, contact_id)
-        await webhooks.erase_contact(sql, caller.company, contact_id)
-        await idempotency.erase_contact(sql, caller.company, contact_id)
-        if was_writing or was_stored:
-            # The id is often a phone number or an address, so the log does not name it.
-            await caller.audit(sql, "contact.erased", "contact")
-    if not (was_writing or was_stored):
-        raise _no_such_contact()
+    raise NotFound("There is no such contact.")

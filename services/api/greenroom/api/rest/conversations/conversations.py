@@ -7,7 +7,7 @@ from greenroom.api.documentation import problems
 from greenroom.api.inputs import CurrentCaller, Paged
 from greenroom.api.routing import ApiRoute
 from greenroom.operations.base.paging import Page
-from greenroom.operations.conversations import conversations, messages
+from greenroom.operations.conversations import conversations, erasure, messages
 from greenroom.operations.conversations.conversations import ConversationWithTurns
 from greenroom.operations.conversations.messages import MessageAnswer, MessageRequest
 from greenroom.store.conversations.contacts import StoredContact
@@ -50,6 +50,6 @@ async def get_contact(caller: CurrentCaller, contact_id: str) -> StoredContact:
     return await conversations.get_contact(caller, contact_id)
 
 
-@router.delete("/v1/contacts/{contact_id:path}", status_code=204, dependencies=[scope_of(conversations.erase_contact)])
+@router.delete("/v1/contacts/{contact_id:path}", status_code=204, dependencies=[scope_of(erasure.erase_contact)])
 async def erase_contact(caller: CurrentCaller, contact_id: str) -> None:
-    await conversations.erase_contact(caller, contact_id)
+    await erasure.erase_contact(caller, contact_id)
