@@ -11,15 +11,14 @@ from greenroom.core.concurrency import in_thread, offload
 from greenroom.core.errors import BadInput, CouldNotRun, Fault, Forbidden, OutOfBudget, did_you_mean
 from greenroom.core.jsons import Json, JsonObject, dumps
 from greenroom.core.messages import read_messages
-from greenroom.core.redaction import Redactor
-from greenroom.core.transcript import Option, Outgoing, RemoteTurn, Reply, Trace, Turn
-from greenroom.core.usage import Usage
+from greenroom.core.transcript import RemoteTurn, Trace, Turn
 from greenroom.document.base.strict import ContactId, Label, Strict, Text
 from greenroom.document.base.templates import TemplateError
 from greenroom.live.dependencies import load_dependencies
 from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.idempotency import link_to_contact
+from greenroom.operations.conversations.answers import MessageAnswer, build_answer
 from greenroom.operations.conversations.contact_lock import ContactLock, lock_contact
 from greenroom.operations.conversations.recording import (
     OutgoingMessage,
@@ -28,7 +27,7 @@ from greenroom.operations.conversations.recording import (
     log_turn,
     store_turn,
 )
-from greenroom.runtime.conversation import Conversation, PendingCall
+from greenroom.runtime.conversation import Conversation
 from greenroom.runtime.guardrails import masks_for_storing
 from greenroom.runtime.turn import greet, new_turn, take_turn
 from greenroom.runtime.turn_context import TurnContext
@@ -36,7 +35,6 @@ from greenroom.runtime.world import World
 from greenroom.store.agents.agents import StoredAgent
 from greenroom.store.base.database import new_id
 from greenroom.store.conversations import conversations
-from greenroom.store.conversations.conversations import NewTurn
 
 MOST_DEPTH = 3
 HistoryLoader = Callable[[TurnContext], None]
@@ -73,27 +71,6 @@ class MessageRequest(Strict):
         if [self.text, self.tap, self.tool_results].count(None) != 2:
             raise ValueError("A message has exactly one of `text`, `tap` and `tool_results`")
         return self
-
-
-@dataclass(frozen=True)
-class MessageAnswer:
-    conversation_id: str
-    release: int | None
-    """The number of the release that answered. None while the draft does."""
-    content_hash: str
-    replies: list[Reply]
-    outbox: list[Outgoing]
-    tool_calls: list[PendingCall]
-    """For the caller to run, and answer with `tool_results`."""
-    paused: bool
-    lost: bool
-    ended: bool
-    transferred_to: str | None
-    errors: list[str]
-    """The agent's own faults in this turn: what `no_error` would fail in a test."""
-    usage: Usage
-    output: JsonObject | None = None
-    """The answer as an object, where there is an `output_schema` and the answer fits it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,29 +126,6 @@ async def _play(
     return None
 
 
-def _redacted_answer(new: NewTurn, turn: Turn, pending: list[PendingCall], redactor: Redactor) -> MessageAnswer:
-    hide = redactor.text
-    replies = [
-        Reply(hide(reply.text), reply.menu and [Option(hide(each.id), hide(each.label)) for each in reply.menu])
-        for reply in turn.replies
-    ]
-    return MessageAnswer(
-        conversation_id=new.conversation.id,
-        release=new.release,
-        content_hash=new.content_hash,
-        replies=replies,
-        outbox=[Outgoing(hide(each.to), hide(each.text)) for each in turn.outbox],
-        tool_calls=[replace(call, args=redactor.value(call.args)) for call in pending],
-        paused=turn.paused,
-        lost=turn.lost,
-        ended=turn.ended,
-        transferred_to=redactor.value(turn.transferred_to),
-        errors=[hide(error) for error in turn.errors],
-        usage=new.usage,
-        output=redactor.value(turn.output),
-    )
-
-
 async def _answer_with_lock(
     caller: Caller, request: MessageRequest, lock: ContactLock, agent: StoredAgent, load_history: HistoryLoader | None
 ) -> AnsweredMessage:
@@ -223,7 +177,7 @@ async def _answer_with_lock(
         masks=masks,
     )
     new = await (in_thread(keep) if masks else offload(len(dumps(turn)), keep))
-    answer = _redacted_answer(new, turn, pending, redactor)
+    answer = build_answer(new, turn, pending, redactor)
     log_turn(caller.company, agent, conversation.id, turn, new.usage, failure)
     # A message that failed with nothing done yet leaves no trace, and can simply be sent again.
     if kept := not failure or turn.tool_calls or (isinstance(turn, RemoteTurn) and not turn.calls_known):

@@ -20,8 +20,9 @@ from greenroom.api.problems import problem_of, status_of
 from greenroom.core.errors import BadInput, GreenroomError
 from greenroom.core.jsons import as_text, dumps
 from greenroom.core.transcript import Reply
+from greenroom.operations.conversations.answers import MessageAnswer
 from greenroom.operations.conversations.completions import REPLY_BREAK, issued_id
-from greenroom.operations.conversations.messages import AnsweredMessage, MessageAnswer
+from greenroom.operations.conversations.messages import AnsweredMessage
 
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 

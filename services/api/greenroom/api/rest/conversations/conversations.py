@@ -8,8 +8,9 @@ from greenroom.api.inputs import CurrentCaller, Paged
 from greenroom.api.routing import ApiRoute
 from greenroom.operations.base.paging import Page
 from greenroom.operations.conversations import conversations, erasure, messages
+from greenroom.operations.conversations.answers import MessageAnswer
 from greenroom.operations.conversations.conversations import ConversationWithTurns
-from greenroom.operations.conversations.messages import MessageAnswer, MessageRequest
+from greenroom.operations.conversations.messages import MessageRequest
 from greenroom.store.conversations.contacts import StoredContact
 from greenroom.store.conversations.reading import ConversationSummary, Filters
 

@@ -1,0 +1,54 @@
+"""Builds the answer to a production message from the turn that was played."""
+
+from dataclasses import dataclass, replace
+
+from greenroom.core.jsons import JsonObject
+from greenroom.core.redaction import Redactor
+from greenroom.core.transcript import Option, Outgoing, Reply, Turn
+from greenroom.core.usage import Usage
+from greenroom.runtime.conversation import PendingCall
+from greenroom.store.conversations.conversations import NewTurn
+
+
+@dataclass(frozen=True)
+class MessageAnswer:
+    conversation_id: str
+    release: int | None
+    """The number of the release that answered. None while the draft does."""
+    content_hash: str
+    replies: list[Reply]
+    outbox: list[Outgoing]
+    tool_calls: list[PendingCall]
+    """For the caller to run, and answer with `tool_results`."""
+    paused: bool
+    lost: bool
+    ended: bool
+    transferred_to: str | None
+    errors: list[str]
+    """The agent's own faults in this turn: what `no_error` would fail in a test."""
+    usage: Usage
+    output: JsonObject | None = None
+    """The answer as an object, where there is an `output_schema` and the answer fits it."""
+
+
+def build_answer(new: NewTurn, turn: Turn, pending: list[PendingCall], redactor: Redactor) -> MessageAnswer:
+    hide = redactor.text
+    replies = [
+        Reply(hide(reply.text), reply.menu and [Option(hide(each.id), hide(each.label)) for each in reply.menu])
+        for reply in turn.replies
+    ]
+    return MessageAnswer(
+        conversation_id=new.conversation.id,
+        release=new.release,
+        content_hash=new.content_hash,
+        replies=replies,
+        outbox=[Outgoing(hide(each.to), hide(each.text)) for each in turn.outbox],
+        tool_calls=[replace(call, args=redactor.value(call.args)) for call in pending],
+        paused=turn.paused,
+        lost=turn.lost,
+        ended=turn.ended,
+        transferred_to=redactor.value(turn.transferred_to),
+        errors=[hide(error) for error in turn.errors],
+        usage=new.usage,
+        output=redactor.value(turn.output),
+    )
