@@ -66,9 +66,17 @@ async def test_a_conversation_is_found_read_made_into_tests_resumed_and_erased(p
     assert (len(tests[0]["turns"]), tests[1]["criteria"], tests[2]["tool"]) == (1, ["Asks which order"], "send_menu")
     await dialog.get_by_role("button", name="Close").click()
 
+    await page.get_by_label("Your reply").fill("I have sent it again.")
+    await page.get_by_role("button", name="Send reply").click()
+    await expect(page.locator(".bubble.agent").last).to_contain_text("I have sent it again.")
+    await expect(page.locator(".bubble.agent small").last).not_to_have_text("Agent")
     await page.get_by_role("button", name="Resume").click()
     await expect(page.get_by_text("The agent will answer the next message.")).to_be_visible()
     assert not (await company.call(f"GET /v1/conversations/{conversation}"))["paused"]
+    await page.get_by_role("button", name="End conversation").click()
+    await dialog.get_by_role("button", name="End conversation").click()
+    await expect(page.get_by_text("Conversation ended.")).to_be_visible()
+    assert (await company.call(f"GET /v1/conversations/{conversation}"))["ended"]
     await page.get_by_role("button", name="Erase contact").click()
     await dialog.get_by_role("button", name="Erase contact").click()
     await expect(page.get_by_role("rowheader")).to_have_text(["bo@example.com"])

@@ -140,8 +140,8 @@ async def test_searches_find_the_companys_own_data_and_this_turns(stack, company
         theirs = await other.say("ÉCLAIR 50% off", contact={"id": "eve", "name": "Éva", "attributes": {"plan": [1]}})
     await save(
         tool("rename", step("contact/update", name="Évora", attributes={"plan": [1]})),
-        tool("people", step("contact/search", query="év", attributes={"plan": [1]})),
-        tool("said", step("message/search", query="éclair 50%")),
+        tool("people", step("contact/search", query="év", attributes={"plan": [1]}, all_contacts=True)),
+        tool("said", step("message/search", query="éclair 50%", all_contacts=True)),
         tool("signs", step("message/search", query="_.*\\")),
         tool("talks", step("conversation/search", query="éclair", contact_id="bea")),
         tool("tag", step("contact/update", id="bea", attributes={"vip": True}), step("contact/get", id="bea")),
@@ -162,6 +162,24 @@ async def test_searches_find_the_companys_own_data_and_this_turns(stack, company
     assert [each["id"] for each in talks["items"]] == [bea["conversation_id"]]
     assert tagged["attributes"] == {"plan": [1], "vip": True}
     assert all("There is no" in each["error"] for each in missing)
+
+
+async def test_a_search_finds_only_the_current_contacts_unless_it_asks_for_all(company, save, results):
+    kinds = ["message", "conversation", "contact"]
+    await save(
+        *(tool(kind, step(f"{kind}/search", query="elm")) for kind in kinds),
+        *(tool(f"any_{kind}", step(f"{kind}/search", query="elm", all_contacts=True)) for kind in kinds),
+        tool("by_id", step("message/search", conversation_id="{{ args.id }}")),
+        tool("absent", step("message/search", query="elm", contact_id="{{ args.who }}")),
+    )
+    theirs = (await company.say("I live at 4 Elm St", contact={"id": "bea", "name": "Selma"}))["conversation_id"]
+    own = (await company.say("Mine is 9 Elm St", contact={"id": "ana", "name": "Elmo"}, channel="sms"))[
+        "conversation_id"
+    ]
+    calls = [*kinds, "absent", Call("by_id", {"id": theirs}), *(f"any_{kind}" for kind in kinds)]
+    found = [[item.get("text") or item["id"] for item in each["items"]] for each in await results(*calls)]
+    assert found[:5] == [["Mine is 9 Elm St"], [own], ["ana"], ["Mine is 9 Elm St"], []]
+    assert found[5:] == [["Mine is 9 Elm St", "I live at 4 Elm St"], [own, theirs], ["ana", "bea"]]
 
 
 async def test_a_conversation_moves_to_another_channel_and_person(company, save, results):

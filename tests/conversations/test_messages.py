@@ -2,6 +2,7 @@
 
 import asyncio
 
+import asyncpg
 import pytest
 
 from tests.support.echo import Echo
@@ -72,3 +73,31 @@ async def test_nul_and_half_a_surrogate_pair_are_answered_and_stored(company, ec
     for _ in range(2):
         answer = await company.say(odd, contact={"id": 7, "name": odd, "attributes": {odd: [odd, 10**30]}})
         assert answer["replies"][0]["text"].startswith("a\0")
+
+
+async def test_variables_with_no_text_send_the_user_prompt_as_a_dataset_does(company, provider):
+    await company.save({"model": provider.model()})
+    assert (await company.say(variables={"country": "Peru"}, status=422))["errors"][0]["pointer"] == "/text"
+    cases = {"name": "capitals", "cases": [{"name": "peru", "variables": {"country": "Peru"}}]}
+    prompt = {"user_prompt": "Name the capital of {{ country }}.", "context": False}
+    check = {"name": "answers", "path": "$.body.text", "type": "string", "operator": "exists"}
+    await company.run({"model": provider.model(), "datasets": [cases], "evaluations": [check], **prompt})
+    tested = provider.received[-1].body["messages"]
+    await company.say(status=422)
+    assert (await company.say(variables={}, status=422))["code"] == "missing_variable"
+    said = await company.say(variables={"country": "Peru"})
+    assert provider.received[-1].body["messages"] == tested
+    (turn,) = (await company.call(f"GET /v1/conversations/{said['conversation_id']}"))["turns"]
+    assert turn["user"] == "Name the capital of Peru."
+
+
+async def test_a_muted_channel_is_trimmed_whether_typed_or_stored(company, provider, stack):
+    await company.save({"model": provider.model()})
+    assert (await company.call("PATCH /v1/settings", {"muted_channels": ["fax "]}))["muted_channels"] == ["fax"]
+    assert (await company.say("Hi", channel="fax"))["lost"]
+    stored = """UPDATE company_settings SET changed = '{"muted_channels": [" sms "]}'
+                WHERE company_id = (SELECT id FROM companies WHERE public_id = $1)"""
+    async with asyncpg.create_pool(stack.database_url, min_size=1) as sql:
+        await sql.execute(stored, (await company.call("GET /v1/me"))["company"]["id"])
+    assert (await company.call("GET /v1/settings"))["muted_channels"] == ["sms"]
+    assert (await company.say("Hi", channel="sms"))["lost"]

@@ -25,6 +25,7 @@ async def test_searches_and_reads_find_only_the_tests_own(company, provider):
         "talk": step("conversation/get"),
         "talks": step("conversation/search", contact_id="7"),
         "messages": step("message/search", query="messages"),
+        "everyones": step("message/search", query="everyones", all_contacts=True),
         "token": step("security/jwt/generate"),
         "other_contact": get("contact/get", "8"),
         "other_talk": get("conversation/get", "8"),
@@ -37,6 +38,7 @@ async def test_searches_and_reads_find_only_the_tests_own(company, provider):
     assert (seen["own"], seen["found"], seen["not_found"]) == (CONTACT, {"items": [CONTACT]}, {"items": []})
     assert seen["talks"] == {"items": [seen["talk"]]}
     assert [message["role"] for message in seen["messages"]["items"]] == ["user"]
+    assert [message["role"] for message in seen["everyones"]["items"]] == ["user"]
     assert seen["token"]["token"] == "placeholder-for-step-token"
 
 

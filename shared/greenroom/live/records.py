@@ -51,10 +51,13 @@ class Records:
         db, company, own = self._db, self._company, step.context.conversation
         if isinstance(search, actions.ContactSearch):
             fitting = [own.contact] if contact_fits(own.contact, search) else []
-            others = await step_queries.search_contacts(db, company, search, but=own.contact.id)
-            return [contact.as_json() for contact in fitting + others]
+            if search.all_contacts:
+                fitting += await step_queries.search_contacts(db, company, search, but=own.contact.id)
+            return [contact.as_json() for contact in fitting]
         assert isinstance(search, actions.ConversationSearch)
         said = said_in([step.turn] if search.contact_id in (None, own.contact_id) else [])
+        if search.contact_id is None and not search.all_contacts:
+            search = search.model_copy(update={"contact_id": own.contact.id})
         just_said = messages_mentioning(search.query, own.id, said)
         if isinstance(search, actions.MessageSearch):
             earlier = await step_queries.search_messages(db, company, search)

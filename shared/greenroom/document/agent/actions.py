@@ -106,6 +106,8 @@ class Get(Strict):
 class Search(Strict):
     query: AnyAsText = Field("", max_length=1000)
     limit: int = Field(20, ge=1, le=100)
+    all_contacts: bool = False
+    """Search beyond the current contact. What is found of others may then be told to this one."""
 
 
 class ContactSearch(Search):

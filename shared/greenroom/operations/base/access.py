@@ -53,6 +53,8 @@ class Caller:
     session_ends: int | None = None
     """When the session ends, in Unix seconds. A session's `key_id` is that of the key which started it."""
     session_id: str | None = None
+    contact: str | None = None
+    """The one contact as whom a session may chat."""
 
     @property
     def is_step_token(self) -> bool:
@@ -67,6 +69,19 @@ class Caller:
                 self.refuse_step_token()
             holder = "session" if self.session_ends else "key"
             raise Forbidden("forbidden", f"This needs the scope `{scope}`, which the {holder} lacks.", scope=scope)
+
+    def require_chat_as(self, contact_id: str) -> None:
+        """Refuse a session that is not this contact's. A key or a step token may send any contact's message."""
+        if self.session_id is None or self.contact == contact_id:
+            return
+        if self.contact is None:
+            raise Forbidden("forbidden", "This session has no `contact`, so it cannot chat. Start one with `contact`.")
+        raise Forbidden("forbidden", "This session belongs to another contact.")
+
+    def require_conversations_of(self, contact_id: str) -> None:
+        """Refuse a session that is not this contact's, unless it is staff's, which may read every conversation."""
+        if not self.may("data:read"):
+            self.require_chat_as(contact_id)
 
     def refuse_step_token(self, action: str = "do this") -> None:
         if self.is_step_token:
@@ -140,6 +155,7 @@ async def caller_for_token(
     *,
     session_id: str | None = None,
     session_ends: int | None = None,
+    contact: str | None = None,
 ) -> Caller:
     """Return the caller for a token that a key created. The key is read each time, so revoking it ends the token."""
     key = await find_working_key(services.db, company, key_id)
@@ -151,6 +167,7 @@ async def caller_for_token(
         scopes=frozenset(scopes),
         session_ends=session_ends,
         session_id=session_id,
+        contact=contact,
     )
     await caller.refuse_ended_session(services.db)
     return caller
@@ -178,6 +195,7 @@ async def authenticate(services: Services, key: str | None) -> Caller:
             claims["scopes"],
             session_id=claims["jti"],
             session_ends=claims["exp"],
+            contact=claims.get("contact"),
         )
     holder = await companies.find_holder(services.db, key_digest(key))
     if holder is None or holder.revoked or holder.expired:

@@ -9,9 +9,10 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
-from greenroom.core.errors import Conflict, Forbidden
-from greenroom.document.base.strict import Strict
+from greenroom.core.errors import BadInput, Conflict, Fault, Forbidden
+from greenroom.document.base.strict import ContactId, Strict
 from greenroom.operations.base.access import SCOPES, SESSION, Caller, Scope, find_working_key
+from greenroom.operations.base.idempotency import link_to_contact
 from greenroom.store.base.database import new_id
 from greenroom.store.companies import companies
 
@@ -21,6 +22,8 @@ MAX_SESSION_SECONDS = 12 * 3600
 class NewSession(Strict):
     scopes: list[Scope] | None = Field(None, min_length=1)
     """The session's scopes, which must be among the key's. By default it has all of them."""
+    contact: ContactId | None = None
+    """The id of the one contact as whom the session may chat. Such a session has the scope `chat` and no other."""
     expires_in: int = Field(900, ge=1, le=MAX_SESSION_SECONDS)
     """How many seconds the session lasts. It never outlasts its key."""
 
@@ -32,28 +35,45 @@ class Session:
     """The token, which is sent as a key would be. It is shown only this once."""
     scopes: list[Scope]
     expires_at: datetime
+    contact: str | None
+
+
+def _scopes_for(caller: Caller, new: NewSession) -> list[Scope]:
+    for scope in new.scopes or ():
+        caller.require(scope)
+    if new.contact is not None:
+        caller.require("chat")
+        if set(new.scopes or ()) - {"chat"}:
+            message = "A session with a `contact` can have only `chat`, since other scopes reach beyond one contact."
+            raise BadInput("invalid_request", [Fault("/scopes", message)])
+        return ["chat"]
+    scopes = [scope for scope in SCOPES if scope in (new.scopes or caller.scopes)]
+    if "chat" in scopes and "data:read" not in scopes:
+        message = "A session with `chat` needs `contact`, the id of the one contact as whom it may chat."
+        raise BadInput("invalid_request", [Fault("/contact", message)])
+    return scopes
 
 
 async def create_session(caller: Caller, new: NewSession) -> Session:
     """Start a session, which any key may do. Its token is signed and is not stored."""
     if caller.key_id is None or caller.session_ends:
         raise Forbidden("forbidden", "A token cannot start a session, whatever its scopes. Use a key.")
-    for scope in new.scopes or ():
-        caller.require(scope)
-    services, session_id = caller.services, new_id("session")
-    scopes = [scope for scope in SCOPES if scope in (new.scopes or caller.scopes)]
+    services, session_id, scopes = caller.services, new_id("session"), _scopes_for(caller, new)
+    if new.contact is not None:
+        await link_to_contact(services, new.contact)
     async with services.transaction() as sql:
         key = await find_working_key(sql, caller.company, caller.key_id)
         expiry = int(time.time()) + new.expires_in
         expiry = min(expiry, int(key.expires_at.timestamp())) if key.expires_at else expiry
         expires_at = datetime.fromtimestamp(expiry, UTC)
         await caller.audit(sql, "session.created", session_id, scopes=scopes, expires_at=expires_at.isoformat())
-    claims = {"jti": session_id, "company": caller.company, "key": key.id, "scopes": scopes}
+    claims = {"jti": session_id, "company": caller.company, "key": key.id, "scopes": scopes, "contact": new.contact}
     return Session(
         id=session_id,
         token=SESSION.sign(services.settings.encryption_key, claims, expiry),
         scopes=scopes,
         expires_at=expires_at,
+        contact=new.contact,
     )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from greenroom.core.errors import BadInput, Fault
 from greenroom.document.agent.model_settings import ModelSettings
@@ -20,7 +20,7 @@ class SettingsChange(Strict):
 
     default_model: ModelSettings | None = None
     replies_enabled: bool = True
-    muted_channels: list[Label] = Field(default_factory=list, max_length=1000)
+    muted_channels: list[Annotated[Label, AfterValidator(str.strip)]] = Field(default_factory=list, max_length=1000)
     conversation_days: Annotated[int, Field(ge=1, le=36_500)] = CONVERSATION_DAYS
     trusted_judges: list[Label] = Field(default_factory=list, max_length=100)
     """Models that may judge without passing the known-answer set, each by its `name` in a document."""

@@ -136,8 +136,11 @@ def _unrecorded_turn(last: Said, contact_id: str) -> tuple[WaitingTurn, list[Too
 async def complete(caller: Caller, name: str, chat: Chat) -> AnsweredMessage:
     """Answer the history's last message.
 
-    With no contact named, the turn has one of its own, so that strangers never share attributes or a lock.
+    With no contact named by the request or its session, the turn has one of its own, so that strangers never
+    share attributes or a lock.
     """
+    if chat.contact is None and caller.contact is not None:
+        chat = replace(chat, contact=MessageContact(id=caller.contact))
     *past, last = chat.history
     waiting, results, contact_id = None, None, new_id("anonymous")
     if last.calls:

@@ -1,7 +1,8 @@
-"""Reads production's conversations and contacts, and resumes a conversation."""
+"""Reads production's conversations and contacts, and resumes or ends a conversation."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from greenroom.core.errors import NotFound
@@ -11,7 +12,7 @@ from greenroom.core.usage import Usage
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.idempotency import link_to_contact
 from greenroom.operations.base.paging import Page, Paging
-from greenroom.operations.conversations.contact_lock import lock_contact
+from greenroom.operations.conversations.contact_lock import ContactLock, lock_contact
 from greenroom.operations.conversations.turn_record import TurnTrace, read_turn_record
 from greenroom.store.conversations import contacts, conversations, reading
 from greenroom.store.conversations.contacts import StoredContact
@@ -48,6 +49,8 @@ class PastTurn:
     retrieved: Sequence[Json] = ()
     output: JsonObject | None = None
     guardrails: list[GuardrailResult] = field(default_factory=list)
+    replied_by: str | None = None
+    """The name of the key with which a person wrote this turn's reply. None where the agent answered."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ def _past_turn(stored: StoredTurn) -> PastTurn:
         model_calls=record.calls,
         usage=stored.usage,
         trace=record.trace,
+        replied_by=record.replied_by,
     )
 
 
@@ -92,18 +96,46 @@ async def get_conversation(caller: Caller, conversation_id: str, paging: Paging)
     return ConversationWithTurns(**vars(found.summary), turns=page.items, next_cursor=page.next_cursor)
 
 
+@asynccontextmanager
+async def lock_conversation(
+    caller: Caller, conversation_id: str
+) -> AsyncIterator[tuple[StoredConversation, ContactLock]]:
+    """Hold the lock of the conversation's contact, since a message in progress would overwrite a change to it."""
+    found = await find_conversation(caller, conversation_id)
+    while True:
+        contact_id = found.summary.contact_id
+        caller.require_conversations_of(contact_id)
+        await link_to_contact(caller.services, contact_id)
+        async with lock_contact(caller.services, found.agent, contact_id) as lock:
+            # The turn that had the lock may have changed the conversation, or given it to another contact.
+            found = await find_conversation(caller, conversation_id)
+            if found.summary.contact_id == contact_id:
+                yield found, lock
+                return
+
+
+async def _summary_for(caller: Caller, conversation_id: str) -> ConversationSummary:
+    """Read the conversation afresh. Its attributes are the agent's notes, which a contact's session does not see."""
+    summary = (await find_conversation(caller, conversation_id)).summary
+    return summary if caller.contact is None else replace(summary, attributes={})
+
+
 @needs("chat")
 async def resume(caller: Caller, conversation_id: str) -> ConversationSummary:
-    """Unpause a conversation. This takes the contact lock, since a message in progress would store the pause again."""
-    found = await find_conversation(caller, conversation_id)
-    await link_to_contact(caller.services, found.summary.contact_id)
-    async with (
-        lock_contact(caller.services, found.agent, found.summary.contact_id),
-        caller.services.transaction() as sql,
-    ):
+    """Lift a conversation's pause, so that the agent answers the next message."""
+    async with lock_conversation(caller, conversation_id) as (found, _), caller.services.transaction() as sql:
         if await conversations.unpause(sql, found.id):
             await caller.audit(sql, "conversation.resumed", conversation_id)
-    return (await find_conversation(caller, conversation_id)).summary
+    return await _summary_for(caller, conversation_id)
+
+
+@needs("chat")
+async def end(caller: Caller, conversation_id: str) -> ConversationSummary:
+    """End a conversation, so that the contact's next message begins a new one."""
+    async with lock_conversation(caller, conversation_id) as (found, _), caller.services.transaction() as sql:
+        if await conversations.end(sql, found.id):
+            await caller.audit(sql, "conversation.ended", conversation_id)
+    return await _summary_for(caller, conversation_id)
 
 
 @needs("data:read")

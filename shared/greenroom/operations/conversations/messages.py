@@ -13,7 +13,7 @@ from greenroom.core.jsons import Json, JsonObject, dumps
 from greenroom.core.messages import read_messages
 from greenroom.core.transcript import RemoteTurn, Trace, Turn
 from greenroom.document.base.strict import ContactId, Label, Strict, Text
-from greenroom.document.base.templates import TemplateError
+from greenroom.document.base.templates import TemplateError, render_text
 from greenroom.live.dependencies import load_dependencies
 from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.base.access import Caller, needs
@@ -30,7 +30,7 @@ from greenroom.operations.conversations.recording import (
 from greenroom.runtime.conversation import Conversation
 from greenroom.runtime.guardrails import masks_for_storing
 from greenroom.runtime.turn import greet, new_turn, take_turn
-from greenroom.runtime.turn_context import TurnContext
+from greenroom.runtime.turn_context import TemplateScope, TurnContext
 from greenroom.runtime.world import World
 from greenroom.store.agents.agents import StoredAgent
 from greenroom.store.base.database import new_id
@@ -65,11 +65,16 @@ class MessageRequest(Strict):
     tool_results: list[ToolResult] | None = Field(None, min_length=1)
     """One for each of the `tool_calls` in the last answer."""
     variables: JsonObject = Field(default_factory=dict)
+    """With no `text`, `tap` or `tool_results`, they fill the agent's `user_prompt`, which is then the message."""
 
     @model_validator(mode="after")
     def _one_move(self) -> Self:
-        if [self.text, self.tap, self.tool_results].count(None) != 2:
-            raise ValueError("A message has exactly one of `text`, `tap` and `tool_results`")
+        given = 3 - [self.text, self.tap, self.tool_results].count(None)
+        if given > 1 or not (given or "variables" in self.model_fields_set):
+            raise ValueError(
+                "A message has exactly one of `text`, `tap` and `tool_results`, "
+                "or only `variables` for the agent's `user_prompt`"
+            )
         return self
 
 
@@ -86,9 +91,18 @@ def _refuse(pointer: str, message: str, code: str = "invalid_request") -> NoRetu
     raise BadInput(code, [Fault(pointer, message)])
 
 
-def _user_text(conversation: Conversation, request: MessageRequest) -> str | None:
+def _filled_user_prompt(context: TurnContext) -> str:
+    if context.agent.user_prompt is None:
+        _refuse("/text", "The agent has no `user_prompt` for `variables` to fill, so the message needs `text`.")
+    if not (text := render_text(context.agent.user_prompt, TemplateScope(context))).strip():
+        _refuse("/variables", "These leave the agent's `user_prompt` blank.")
+    return text
+
+
+def _user_text(context: TurnContext, request: MessageRequest) -> str | None:
+    conversation = context.conversation
     if request.tap is None:
-        return request.text
+        return None if request.tool_results else request.text or _filled_user_prompt(context)
     if (option := conversation.option(request.tap)) is None:
         hint = did_you_mean(request.tap, (option.id for option in conversation.menu))
         _refuse("/tap", f"The last menu has no such option.{hint}" if conversation.menu else "No menu has been sent.")
@@ -115,7 +129,7 @@ async def _play(
     try:
         if load_history:
             load_history(context)
-        turn.user, results = _user_text(conversation, request), _results(conversation, request)
+        turn.user, results = _user_text(context, request), _results(conversation, request)
         if not context.history and (greeting := greet(context)):
             turn.replies.append(greeting)
         await take_turn(context, world, turn, results)
@@ -212,6 +226,7 @@ async def answer_message(
     caller: Caller, name: str, request: MessageRequest, load_history: HistoryLoader | None = None
 ) -> AnsweredMessage:
     """Play one production turn under the contact lock. With `load_history`, the conversation lasts one turn."""
+    caller.require_chat_as(request.contact.id)
     if caller.depth > MOST_DEPTH:
         detail = f"Agents have messaged agents {MOST_DEPTH} times in a row with step tokens, which is the most."
         raise Forbidden("chain_too_long", detail)

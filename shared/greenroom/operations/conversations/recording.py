@@ -34,6 +34,8 @@ class TurnStart:
     """The contact, with the details that came with the message."""
     variables: JsonObject
     message_count: int
+    replied_by: str | None = None
+    """The name of the key with which a person replies in the agent's place."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ def build_stored_turn(
         retrieved=trace.retrieved,
     )
     record = record_redactor.stored(
-        TurnRecord(turn=turn, calls=trace.calls, trace=turn_trace, **without_sensitive(given))
+        TurnRecord(
+            turn=turn, calls=trace.calls, trace=turn_trace, replied_by=start.replied_by, **without_sensitive(given)
+        )
     )
     hide: Callable[[Json], Json] = masks.hide_stored if masks else lambda value: value
     changed = {

@@ -27,6 +27,8 @@ class TurnRecord:
     """The contact as the turn found them, with what the message itself said of them."""
     variables: JsonObject
     """The variables that came with the message."""
+    replied_by: str | None = None
+    """The name of the key with which a person wrote the reply."""
 
 
 _RECORD = RecordReader(TurnRecord)

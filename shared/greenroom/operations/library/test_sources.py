@@ -114,6 +114,9 @@ async def conversation_source(caller: Caller, conversation_id: str) -> Source:
         record = read_turn_record(stored.record)
         messages = read_messages(stored_messages.get(stored.number, ()))
         turn, played_by = record.turn, agents_by_hash[stored.content_hash].agent
+        if record.replied_by is not None:
+            warnings.append(f"Turn {stored.number} is a person's reply, so it is left out.")
+            continue
         if not messages:
             warnings.append(f"Turn {stored.number} never reached the agent, so it is left out.")
             continue

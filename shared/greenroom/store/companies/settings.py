@@ -26,11 +26,15 @@ class CompanySettings:
     trusted_judges: list[str] = field(default_factory=list)
     """Names of models that may judge without passing the known-answer set."""
 
+    def __post_init__(self) -> None:
+        # A stored name may have spaces around it.
+        object.__setattr__(self, "muted_channels", [channel.strip() for channel in self.muted_channels])
+
     def why_ignored(self, channel: str) -> str | None:
         """Return why messages on this channel get no answer, or None if they get one."""
         if not self.replies_enabled:
             return "The company's replies are off (`replies_enabled` in /v1/settings)."
-        if channel in self.muted_channels:
+        if channel.strip() in self.muted_channels:
             return f"The channel `{channel}` is muted (`muted_channels` in /v1/settings)."
         return None
 

@@ -1,4 +1,4 @@
-"""Queries that carry a conversation on: loading it for a message, storing the turn, and resuming it."""
+"""Queries that carry a conversation on: loading it for a message, storing the turn, and resuming or ending it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -142,4 +142,10 @@ async def add_turn(sql: Sql, vault: Vault, company: int, ticket: contact_locks.T
 async def unpause(sql: Sql, conversation: int) -> bool:
     """Resume the conversation, and return whether it was paused. Call it with the contact lock held."""
     paused = conversations.update().where(conversations.c.id == conversation, conversations.c.paused)
-    return bool(await sql.execute(paused.values(paused=False, updated_at=sa.func.now())))
+    return bool(await sql.execute(paused.values(paused=False)))
+
+
+async def end(sql: Sql, conversation: int) -> bool:
+    """End the conversation, and return whether it was open. Call it with the contact lock held."""
+    still_open = conversations.update().where(conversations.c.id == conversation, ~conversations.c.ended)
+    return bool(await sql.execute(still_open.values(ended=True, paused=False)))

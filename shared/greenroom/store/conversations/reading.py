@@ -117,9 +117,21 @@ _LIST_TURNS = (
 )
 
 
+def _turn_from(row: Row) -> StoredTurn:
+    return from_row(StoredTurn, row, record=loads(row["record"]), usage=from_row(Usage, row))
+
+
 async def list_turns(sql: Sql, conversation: int, after: int, limit: int) -> list[StoredTurn]:
     rows = await sql.all(_LIST_TURNS, conversation=conversation, after=after, limit=limit)
-    return [from_row(StoredTurn, row, record=loads(row["record"]), usage=from_row(Usage, row)) for row in rows]
+    return [_turn_from(row) for row in rows]
+
+
+_LIST_TURNS_WITH_REPLIES = _LIST_TURNS.where(turns.c.agent_texts != constant("{}"))
+
+
+async def list_turns_with_replies(sql: Sql, conversation: int, after: int, limit: int) -> list[StoredTurn]:
+    rows = await sql.all(_LIST_TURNS_WITH_REPLIES, conversation=conversation, after=after, limit=limit)
+    return [_turn_from(row) for row in rows]
 
 
 _DAYS_KEPT = func.coalesce(company_settings.c.changed["conversation_days"].as_integer(), CONVERSATION_DAYS)

@@ -188,7 +188,7 @@ _UPDATE_CONVERSATION = sa.text("""
         WHERE CAST(:new_contact AS text) IS NOT NULL ON CONFLICT DO NOTHING
     )
     UPDATE conversations SET state = :new_state, channel = coalesce(:new_channel, channel),
-                             contact_id = coalesce(:new_contact, contact_id), updated_at = now()
+                             contact_id = coalesce(:new_contact, contact_id)
     WHERE id = :id AND state = :old_state AND contact_id = :old_contact
     RETURNING public_id, contact_id, channel, state, paused""")
 

@@ -1,16 +1,19 @@
 """These routes take production messages, and read the conversations and contacts that they leave."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from greenroom.api.access import scope_of
 from greenroom.api.documentation import problems
 from greenroom.api.inputs import CurrentCaller, Paged
 from greenroom.api.routing import ApiRoute
 from greenroom.operations.base.paging import Page
-from greenroom.operations.conversations import conversations, erasure, messages
+from greenroom.operations.conversations import conversations, erasure, messages, replies
 from greenroom.operations.conversations.answers import MessageAnswer
 from greenroom.operations.conversations.conversations import ConversationWithTurns
 from greenroom.operations.conversations.messages import MessageRequest
+from greenroom.operations.conversations.replies import PersonReply, TurnReplies
 from greenroom.store.conversations.contacts import StoredContact
 from greenroom.store.conversations.reading import ConversationSummary, Filters
 
@@ -44,6 +47,23 @@ async def get_conversation(caller: CurrentCaller, conversation_id: str, paging: 
 @router.post("/v1/conversations/{conversation_id}/resume", dependencies=[scope_of(conversations.resume)])
 async def resume_conversation(caller: CurrentCaller, conversation_id: str) -> ConversationSummary:
     return await conversations.resume(caller, conversation_id)
+
+
+@router.post("/v1/conversations/{conversation_id}/end", dependencies=[scope_of(conversations.end)])
+async def end_conversation(caller: CurrentCaller, conversation_id: str) -> ConversationSummary:
+    return await conversations.end(caller, conversation_id)
+
+
+@router.post("/v1/conversations/{conversation_id}/replies", dependencies=[scope_of(replies.add_reply)])
+async def add_reply(caller: CurrentCaller, conversation_id: str, reply: PersonReply) -> ConversationSummary:
+    return await replies.add_reply(caller, conversation_id, reply)
+
+
+@router.get("/v1/conversations/{conversation_id}/replies", dependencies=[scope_of(replies.list_replies)])
+async def list_replies(
+    caller: CurrentCaller, conversation_id: str, paging: Paged, after: Annotated[int, Query(ge=0, lt=2**31)] = 0
+) -> Page[TurnReplies]:
+    return await replies.list_replies(caller, conversation_id, after, paging)
 
 
 @router.get("/v1/contacts/{contact_id:path}", dependencies=[scope_of(conversations.get_contact)])
