@@ -141,13 +141,50 @@ async def test_runs_on_several_workers_stop_at_the_limit_though_the_first_answer
             async with Company.created_on(stack) as company:
                 provider.answers, provider.peak = [*[Reply("Hello")] * 20, long], 0
                 await limit(company, **{name: value})
-                run = await company.run(document(provider, 200))
+                run = await company.run(document(provider, 200, params={"max_tokens": 3000}))
                 total = await spent(company)
                 assert run["status"] == "out_of_budget"
                 assert name in run["reason"]
                 assert run["usage"]["tokens"] == total["tokens"]
                 assert value <= total[name.partition("_")[2]] < value * 1.05
                 assert provider.peak > 2
+
+        async def very_long(_):
+            await asyncio.sleep(0.05)
+            return Reply("Hello", usage=(10, 30_000))
+
+        async with Company.created_on(stack) as company:
+            provider.answers, provider.peak = [*[Reply("Hello")] * 60, very_long], 0
+            await limit(company, run_tokens=500_000)
+            assert (await company.run(document(provider, 260)))["status"] == "out_of_budget"
+            assert 500_000 <= (await spent(company))["tokens"] < 500_000 + 30_010
+            assert provider.peak > 2
+
+        async with Company.created_on(stack) as company:
+            provider.answers = [very_long]
+            await limit(company, monthly_tokens=900_000)
+            await company.save(document(provider, 100))
+            run = await company.start()
+            await provider.until(lambda: provider.in_flight)
+            bodies = [{"contact": {"id": str(n)}, "text": "Hi"} for n in range(30)]
+            await asyncio.gather(*(company.send("POST /v1/agents/support/messages", body) for body in bodies))
+            assert (await company.finished(run))["status"] == "out_of_budget"
+            total = await spent(company)
+            assert 900_000 <= total["tokens"] < 900_000 + 30_010
+            assert total["tests"]["tokens"]
+            assert total["production"]["tokens"]
+
+
+async def test_a_run_far_from_its_limit_plays_many_calls_at_once_and_sends_no_limit(company, provider):
+    go = asyncio.Event()
+    provider.answers = [held_until(go, Reply("Hello"))]
+    await limit(company, monthly_tokens=10_000_000, run_tokens=5_000_000)
+    await company.save(document(provider, 30))
+    run = await company.start()
+    await provider.until(lambda: provider.in_flight == 30)
+    go.set()
+    assert (await company.finished(run))["status"] == "passed"
+    assert not any(b"max_" in each.data for each in provider.received)
 
 
 async def test_many_messages_at_once_use_the_budget_to_its_end_and_overspend_by_one_call(company, provider):
@@ -160,10 +197,10 @@ async def test_many_messages_at_once_use_the_budget_to_its_end_and_overspend_by_
     assert (await spent(company))["tokens"] == 33_000
 
 
-async def test_production_passes_a_runs_reservations_and_a_lowered_budget_stops_the_run(company, provider):
+async def test_a_run_leaves_room_for_production_and_a_lowered_budget_stops_the_run(company, provider):
     go = asyncio.Event()
     provider.answers = [held_until(go, Reply("Hello")), Reply("Hello")]
-    await limit(company, monthly_tokens=1000)
+    await limit(company, monthly_tokens=150_000)
     await company.save(document(provider, 10))
     run = await company.start()
     await provider.until(lambda: provider.in_flight)
@@ -172,6 +209,22 @@ async def test_production_passes_a_runs_reservations_and_a_lowered_budget_stops_
     go.set()
     run = await company.finished(run)
     assert (run["status"], run["trials"]["passed"], len(provider.received)) == ("out_of_budget", 1, 2)
+
+
+async def test_a_message_goes_before_the_next_call_of_a_run_that_plays_one_at_a_time(company, provider):
+    async def slow(_):
+        await asyncio.sleep(0.05)
+        return Reply("Hello")
+
+    provider.answers = [slow]
+    await limit(company, monthly_tokens=50_000)
+    await company.save(document(provider, 200))
+    run = await company.start()
+    await provider.until(lambda: provider.in_flight)
+    await company.say("Hi")
+    assert len(provider.received) < 100
+    assert provider.peak == 1
+    await company.call(f"POST /v1/runs/{run['id']}/cancel")
 
 
 async def test_a_dead_workers_allowance_comes_back_and_waiting_is_not_the_turns_time(company, provider, stack):

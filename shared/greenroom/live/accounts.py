@@ -180,16 +180,17 @@ class Account:
             elif not reason:
                 waiting = (estimator.estimate(tokens) for estimator, tokens, _ in self._waiting.values())
                 allowance = allot(budget, budget_use, allowance.amount, waiting, self._typical, in_run=in_run)
-            await budgets.hold(sql, payer, self._holder, allowance.amount, accounts.lease_seconds)
+            seconds = accounts.lease_seconds if allowance.amount.tokens else 0
+            if self._waiting and self.is_limited and not (in_run or reason or seconds):
+                # A person is waiting. This empty allowance keeps runs from taking the room that comes free.
+                seconds = POLL_SECONDS
+            await budgets.hold(sql, payer, self._holder, allowance.amount, seconds)
         self.budget, self._allowance, self._typical = budget, allowance, Amount()
         # A budget that was found meanwhile may be newer than what was read here.
         self.is_limited = budget != Budget() or self._is_stale
         self._good_until = began + accounts.lease_seconds
         if reason:
             self._refuse(OutOfBudget, reason)
-        if not in_run and self._writing.tokens and budget_use.held_by_runs.tokens:
-            # This spending may have used up part of what runs had reserved.
-            accounts.signals.announce(budget_changed(payer.company))
 
 
 class Accounts:

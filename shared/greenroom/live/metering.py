@@ -7,7 +7,7 @@ from greenroom.core.errors import CouldNotRun, OutOfBudget
 from greenroom.core.usage import Usage
 from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.live.accounts import Account
-from greenroom.live.estimates import FIRST_ANSWER_TOKENS, Estimator, input_tokens_of
+from greenroom.live.estimates import UNKNOWN_OUTPUT_LIMIT, Estimator, input_tokens_of, output_limit_of
 from greenroom.outbound import catalog
 from greenroom.outbound.adapters import RESPONSES_PREFIX
 from greenroom.runtime.model import Completion, Model, ModelRequest
@@ -45,13 +45,13 @@ class MeteredModel:
     async def _estimator(self) -> Estimator:
         settings, known = self.settings, self.account.estimators
         if settings is None:
-            return known.setdefault("remote", Estimator(catalog.Listing(), None, 0))
+            return known.setdefault("remote", Estimator(catalog.Listing(), UNKNOWN_OUTPUT_LIMIT))
         if (key := settings.model_dump_json()) not in known:
-            name, params = settings.served_name.removeprefix(RESPONSES_PREFIX), settings.params
+            name = settings.served_name.removeprefix(RESPONSES_PREFIX)
             listing = await asyncio.to_thread(catalog.look_up, settings.provider.name, name)
             # A run starts hundreds of calls before it has seen one answer, which no other caller does.
-            first = FIRST_ANSWER_TOKENS if self.account.payer.run else 0
-            known.setdefault(key, Estimator(listing, params.max_tokens or params.max_completion_tokens, first))
+            first = UNKNOWN_OUTPUT_LIMIT if self.account.payer.run else 0
+            known.setdefault(key, Estimator(listing, output_limit_of(settings, listing), first))
         return known[key]
 
     def _require_price(self, estimator: Estimator) -> None:

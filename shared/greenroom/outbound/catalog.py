@@ -32,6 +32,7 @@ class Listing:
     """The rates for the longest prompts come first. It is empty where the price is unknown."""
     responses_only: bool = False
     default_effort: str | None = None
+    max_output_tokens: int | None = None
 
     def cost(self, input_tokens: int, output_tokens: int, cache_read: int, cache_write: int) -> float | None:
         """Return the cost in US dollars, or None if it is unknown. `input_tokens` includes the cached tokens."""
@@ -84,7 +85,12 @@ def _shrink(parsed: JsonObject) -> _Entry | JsonObject | None:
         return parsed
     if parsed["litellm_provider"] not in PROVIDERS:
         return None
-    listing = Listing(_rates(parsed), parsed.get("mode") == "responses", parsed.get("default_reasoning_effort"))
+    listing = Listing(
+        rates=_rates(parsed),
+        responses_only=parsed.get("mode") == "responses",
+        default_effort=parsed.get("default_reasoning_effort"),
+        max_output_tokens=int(parsed.get("max_output_tokens") or 0) or None,
+    )
     return _Entry(parsed["litellm_provider"], listing)
 
 

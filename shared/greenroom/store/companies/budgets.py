@@ -76,6 +76,8 @@ class BudgetUse:
     held_by_runs: Amount
     held_outside_runs: Amount
     held_by_run: int
+    is_awaited_outside_runs: bool
+    """Whether a call outside a run, such as a message, is waiting for room. It holds an empty allowance."""
 
 
 _BUDGET = sa.select(budgets).where(budgets.c.company_id == bindparam("company"))
@@ -149,7 +151,8 @@ _STANDING = sa.text(f"""
                sum(cost) FILTER (WHERE run_id IS NOT NULL) AS runs_cost,
                sum(tokens) FILTER (WHERE run_id IS NULL)::bigint AS other_tokens,
                sum(cost) FILTER (WHERE run_id IS NULL) AS other_cost,
-               sum(tokens) FILTER (WHERE run_id = :run)::bigint AS held_by_run
+               sum(tokens) FILTER (WHERE run_id = :run)::bigint AS held_by_run,
+               bool_or(run_id IS NULL AND tokens = 0) AS is_awaited
         FROM allowances WHERE company_id = :company AND holder <> :holder AND held_until > clock_timestamp()
     ) held""")
 
@@ -163,6 +166,7 @@ async def read_budget_use(sql: Sql, payer: Payer, holder: str = "") -> BudgetUse
         held_by_runs=Amount(row["runs_tokens"] or 0, row["runs_cost"] or 0),
         held_outside_runs=Amount(row["other_tokens"] or 0, row["other_cost"] or 0),
         held_by_run=row["held_by_run"] or 0,
+        is_awaited_outside_runs=bool(row["is_awaited"]),
     )
 
 
@@ -174,7 +178,7 @@ _HOLD = sa.text("""
 
 
 async def hold(sql: Sql, payer: Payer, holder: str, amount: Amount, seconds: float) -> None:
-    """Replace the holder's allowance, and drop those that have lapsed. An allowance of nothing lapses at once."""
+    """Replace the holder's allowance with one that lapses after `seconds`, and drop those that have lapsed."""
     await sql.execute(
         _HOLD,
         company=payer.company,
@@ -182,5 +186,5 @@ async def hold(sql: Sql, payer: Payer, holder: str, amount: Amount, seconds: flo
         run=payer.run,
         tokens=amount.tokens,
         cost=amount.cost,
-        seconds=seconds if amount.tokens else 0,
+        seconds=seconds,
     )
