@@ -21,6 +21,7 @@ from greenroom.document.tests.mocks import Mock, ToolMocking
 from greenroom.live.dependencies import load_dependencies
 from greenroom.live.qualifications import Qualifications
 from greenroom.operations.agents.content import draft_or_posted_content, find_errors, refuse_config_errors
+from greenroom.operations.agents.real_calls import require_allowed_calls
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.snapshot_cache import open_agent_part
 from greenroom.sandbox.trial import Trial
@@ -107,6 +108,7 @@ async def play(caller: Caller, name: str, request: PlaygroundRequest) -> Playgro
     services, test = caller.services, request.as_test()
     agent = await agents.find_agent(services.db, caller.company, name)
     content = await draft_or_posted_content(caller, name, agent, request.document)
+    await require_allowed_calls(caller, agent, content, tests=[test])
     refuse_config_errors(
         [
             _in_request(fault, request)

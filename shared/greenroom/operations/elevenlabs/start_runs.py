@@ -94,13 +94,15 @@ async def _has_drafts_agent(caller: Caller, agent: StoredAgent, temporary: Conte
     return agent_digest(posted.agent_part, posted.headers) == agent_digest(draft.part, draft.headers)
 
 
-async def _prepare(caller: Caller, content: Content, repeats: Mapping[str, int], *, may_count: bool) -> ReadyRun:
+async def _prepare(
+    caller: Caller, agent: StoredAgent, content: Content, repeats: Mapping[str, int], *, may_count: bool
+) -> ReadyRun:
     """Prepare a run that plays each test as often as `repeats` says, by test name."""
     is_all = len(repeats) == len(content.suite.tests) and not content.suite.datasets
     request = RunRequest(
         only=None if is_all else list(repeats), repeat=min(repeats.values()), counts_for_gate=may_count
     )
-    ready = await prepare_run(caller, content, request)
+    ready = await prepare_run(caller, agent, content, request)
     tests = [
         replace(each, planned=repeats[each.name], needed=passes_needed(repeats[each.name], test.min_pass_rate))
         for each, (_, test) in zip(ready.plan.tests, ready.plan.chosen_tests, strict=True)
@@ -144,7 +146,7 @@ async def _plan_runs(
             if not names:
                 continue
             ready = await _prepare(
-                caller, content, {n: repeats[ids[n]] for n in sorted(names)}, may_count=counts_for_gate
+                caller, agent, content, {n: repeats[ids[n]] for n in sorted(names)}, may_count=counts_for_gate
             )
             # A resubmission replaces trials one for one.
             ready = await add_live_comparison(caller, agent, replace(ready, exact_repeats=not may_count))

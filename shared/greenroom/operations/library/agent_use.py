@@ -153,6 +153,6 @@ async def run_batch(caller: Caller, name: str, request: BatchRequest) -> Run:
     options = RunRequest(release=request.release, repeat=request.repeat, fail_fast=request.fail_fast)
     with _name_tests_in_faults(tests):
         ready = await prepare_run(
-            caller, await posted_content(caller, agent, Parsed.of(document)), options, agent_snapshot
+            caller, agent, await posted_content(caller, agent, Parsed.of(document)), options, agent_snapshot
         )
     return await launch(caller, name, ready)

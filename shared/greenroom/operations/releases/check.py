@@ -129,11 +129,13 @@ async def _needs_replay(sql: Sql, run: StoredRun, content: Content) -> bool:
 
 
 async def _join_or_start(caller: Caller, name: str, content: Content, options: CheckOptions) -> str:
-    ready = await prepare_run(caller, content, RunRequest(fail_fast=options.fail_fast, stop_early=options.stop_early))
+    found = await agents.find_agent(caller.services.db, caller.company, name)
+    request = RunRequest(fail_fast=options.fail_fast, stop_early=options.stop_early)
+    ready = await prepare_run(caller, found, content, request)
     if not content.suite.verdict_count:
         message = "The document has only `report_only` datasets, so a check of it could prove nothing."
         raise BadInput("no_tests_selected", [Fault("/datasets", message)])
-    ready = await add_live_comparison(caller, await agents.find_agent(caller.services.db, caller.company, name), ready)
+    ready = await add_live_comparison(caller, found, ready)
     digest = f"{content.content_hash} {options.publish:d}{options.overwrite:d}{options.fail_fast:d}"
     digest += " stop_early" * options.stop_early
     mark = CheckMark(digest, options.idempotency_key and f"{caller.key_id} {options.idempotency_key}")

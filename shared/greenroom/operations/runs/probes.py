@@ -17,6 +17,7 @@ from greenroom.document.base.strict import Label, Strict
 from greenroom.document.validation.configuration import remote_secret_errors, secret_errors, untestable_reasons
 from greenroom.operations.agents.agents import find_agent
 from greenroom.operations.agents.content import Content, draft_or_posted_content, find_errors, refuse_config_errors
+from greenroom.operations.agents.real_calls import require_allowed_calls
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.operations.companies.secrets import secret_states
@@ -93,6 +94,7 @@ async def _errors(caller: Caller, content: Content, plan: Plan, *, real: bool) -
 async def start_probe(caller: Caller, name: str, request: ProbeRequest) -> Run:
     found = await agents.find_agent(caller.services.db, caller.company, name)
     content = await draft_or_posted_content(caller, name, found, request.document)
+    await require_allowed_calls(caller, found, content, is_probe=True)
     agent, size = content.agent, len(content.suite_part) + len(content.agent.system_prompt)
     selection = RunRequest(only=request.only, folder=request.folder, document=request.document, counts_for_gate=False)
 

@@ -15,7 +15,9 @@ from greenroom.operations.agents.content import (
     find_errors,
     refuse_config_errors,
     store_snapshot,
+    stored_content,
 )
+from greenroom.operations.agents.real_calls import require_allowed_calls
 from greenroom.operations.agents.refs import resolve_ref
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.logs import log_run_queued
@@ -30,6 +32,7 @@ from greenroom.store.agents.agents import StoredAgent
 from greenroom.store.base.database import Sql
 from greenroom.store.runs import queue, runs
 from greenroom.store.runs.options import Probe, RunOptions
+from greenroom.store.runs.runs import StoredRun
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,12 +78,13 @@ class ReadyRun:
 
 
 async def prepare_run(
-    caller: Caller, content: Content, request: RunRequest, other_agent: int | None = None
+    caller: Caller, agent: StoredAgent | None, content: Content, request: RunRequest, other_agent: int | None = None
 ) -> ReadyRun:
     services, suite, size = caller.services, content.suite, len(content.suite_part)
     plan = await offload(size, lambda: plan_run(suite, request))
     opened = await services.snapshots.open(services.db, other_agent) if other_agent else None
     player, part = (opened.agent, opened.part) if opened else (content.agent, content.agent_part)
+    await require_allowed_calls(caller, agent, content, player=opened.agent if opened else None)
     errors = await find_errors(caller, player, plan.chosen_tests, size, suite, plan.chosen_cases)
     refuse_config_errors([*errors, *(Fault("", reason) for reason in untestable_reasons(player))])
     return ReadyRun(
@@ -110,6 +114,7 @@ async def add_live_comparison(caller: Caller, agent: StoredAgent | None, ready: 
     if not ready.counts_for_gate or not (planned := await plan_live_side(caller, agent, ready.content, ready.plan)):
         return ready
     plan, live = planned
+    await require_allowed_calls(caller, agent, ready.content, player=live.agent)
     request = ready.request.model_copy(update={"fail_fast": False, "stop_early": False})
     return replace(
         ready,
@@ -177,7 +182,7 @@ async def start_run(caller: Caller, name: str, request: RunRequest) -> Run:
         if request.release is None
         else await resolve_ref(db, await find_agent(caller, db, name), str(request.release))
     )
-    ready = await prepare_run(caller, content, request, release.snapshot if release else None)
+    ready = await prepare_run(caller, agent, content, request, release.snapshot if release else None)
     return await launch(caller, name, await add_live_comparison(caller, agent, ready))
 
 
@@ -204,12 +209,25 @@ async def cancel_run(caller: Caller, run_id: str) -> Run:
     return present_run(await find_run(caller, services.db, run_id), caller)
 
 
+async def _require_allowed_again(caller: Caller, run: StoredRun) -> None:
+    """Refuse a retry that makes real calls which only the run's starter, or content since replaced, allowed."""
+    if caller.may("data:write"):
+        return
+    db = caller.services.db
+    agent = await find_agent(caller, db, run.agent_name)
+    content = await stored_content(caller, run.snapshot, run.content_hash)
+    for snapshot in await runs.played_snapshots(db, run.id):
+        player = None if snapshot == run.snapshot else (await caller.services.snapshots.open(db, snapshot)).agent
+        await require_allowed_calls(caller, agent, content, player=player, is_probe=run.is_probe)
+
+
 @needs("runs:write")
 async def retry_run(caller: Caller, run_id: str) -> Run:
     """Play a finished run's unjudged trials again. It keeps its id, and so its place in the order of runs."""
     services = caller.services
+    found = await find_run(caller, services.db, run_id)
+    await _require_allowed_again(caller, found)
     async with services.transaction() as sql:
-        found = await find_run(caller, sql, run_id)
         agent = await find_agent(caller, sql, found.agent_name, lock=True)
         if active := await runs.open_run_of(sql, agent.id):
             raise _busy(agent, active)

@@ -290,6 +290,12 @@ _ADD_TRIALS = sa.text("""
          WITH ORDINALITY AS t (number, name, planned, needed, dataset, arm, earlier_failures, position)""")
 
 
+async def played_snapshots(sql: Sql, run: int) -> list[int]:
+    """Return the snapshots whose agents play the run's trials, the live release's included."""
+    own = trials.c.id.between(*trial_ids.whole_span_of(run))
+    return [row["arm"] for row in await sql.all(sa.select(trials.c.arm).where(own).distinct())]
+
+
 async def _add_trials(sql: Sql, first: int, arm: int, tests: Sequence[PlannedTest]) -> None:
     await sql.execute(
         _ADD_TRIALS,
