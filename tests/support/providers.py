@@ -23,6 +23,8 @@ MODELS = {
     "gemini": "gemini/gemini-2.5-flash",
     "responses": "openai/responses/gpt-5-mini",
 }
+WINDOWS = {"chat": 128_000, "anthropic": 200_000, "gemini": 1_048_576, "responses": 272_000}
+"""The context window of each of `MODELS`, in tokens. Here a token is four bytes of the request."""
 _ROUTES = {
     "chat": "/chat/completions",
     "anthropic": "/messages",
@@ -82,6 +84,8 @@ class ProviderServer:
     def __init__(self, *answers):
         self.answers = list(answers) or [Reply("Hello")]
         self.received = []
+        self.window = None
+        """A context window, in tokens, in place of the model's own."""
         self.in_flight = self.peak = self.hung_up = 0
         self._changed = asyncio.Event()
 
@@ -130,6 +134,8 @@ class ProviderServer:
     async def _answer(self, received):
         if received.wire and (broken := _find_refusal(received)):
             return Raw(400, {"error": {"type": "invalid_request_error", "message": broken}})
+        if received.wire and (tokens := len(received.data) // 4) > (window := self.window or WINDOWS[received.wire]):
+            return Raw(400, {"error": _too_long(received.wire, tokens, window)})
         answer = self.answers.pop(0) if len(self.answers) > 1 else self.answers[0]
         if callable(answer):
             answer = answer(received)
@@ -141,6 +147,20 @@ class ProviderServer:
 async def never_answer(_):
     """Never answer the request."""
     await asyncio.Event().wait()
+
+
+def _too_long(wire, tokens, window):
+    """Return the error with which the real provider refuses a request that is over its model's window."""
+    if wire == "gemini":
+        message = f"The input token count ({tokens}) exceeds the maximum number of tokens allowed ({window})."
+        return {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}
+    if wire == "anthropic":
+        return {"type": "invalid_request_error", "message": f"prompt is too long: {tokens} tokens > {window} maximum"}
+    message = {
+        "chat": f"This model's maximum context length is {window} tokens. However, your messages resulted in {tokens}.",
+        "responses": "Your input exceeds the context window of this model. Please adjust your input and try again.",
+    }[wire]
+    return {"type": "invalid_request_error", "code": "context_length_exceeded", "message": message}
 
 
 def _find_refusal(received):

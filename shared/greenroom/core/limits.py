@@ -29,6 +29,8 @@ TRIALS = 200_000
 ANSWER_BYTES = 8 * MIB
 TOOL_CALLS = 1_000
 """The most tool calls in one answer from a model."""
+TOOL_RESULT_CHARACTERS = 100_000
+"""The most of one tool result that a model is sent."""
 TRIAL_SECONDS = 30 * 60
 PATIENCE_SECONDS = 150
 """How long a turn may spend, on top of its own time, waiting out a provider's errors."""

@@ -1,4 +1,4 @@
-"""Looks up a model's prices and defaults in litellm's price file, without importing litellm."""
+"""Looks up a model's prices, window and defaults in litellm's price file, without importing litellm."""
 
 import json
 import re
@@ -33,6 +33,8 @@ class Listing:
     responses_only: bool = False
     default_effort: str | None = None
     max_output_tokens: int | None = None
+    window: int | None = None
+    """The most tokens that a request can have."""
 
     def cost(self, input_tokens: int, output_tokens: int, cache_read: int, cache_write: int) -> float | None:
         """Return the cost in US dollars, or None if it is unknown. `input_tokens` includes the cached tokens."""
@@ -90,6 +92,7 @@ def _shrink(parsed: JsonObject) -> _Entry | JsonObject | None:
         responses_only=parsed.get("mode") == "responses",
         default_effort=parsed.get("default_reasoning_effort"),
         max_output_tokens=int(parsed.get("max_output_tokens") or 0) or None,
+        window=int(parsed.get("max_input_tokens") or 0) or None,
     )
     return _Entry(parsed["litellm_provider"], listing)
 

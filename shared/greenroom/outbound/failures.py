@@ -14,6 +14,7 @@ from greenroom.core.errors import Cause, CouldNotRun
 from greenroom.core.jsons import Json
 from greenroom.core.usage import Usage
 from greenroom.outbound.egress import AddressRefused, HttpResponse, ResponseTooLarge
+from greenroom.runtime.model import TooLong
 
 _REASON_CHARACTERS = 400
 _SEARCHED_BYTES = 16_000
@@ -26,6 +27,14 @@ _NO_QUOTA = re.compile(
 )
 _BAD_SETTINGS = re.compile(
     r"model_not_found|invalid_model|unsupported_(parameter|value)|Model Not Exist|not a valid model|support tools"
+)
+_TOO_LONG = re.compile(
+    r"context[ _](length|window|limit|size)|(prompt|input|messages?)\W{0,3}(is |are |was )?too (long|large)"
+    r"|maximum (prompt|input|model) length|exceeds the maximum number of tokens|too many (input )?tokens"
+    r"|input tokens exceed|reduce the length of the (messages|prompt)|`inputs` tokens \+|token limit exceeded"
+    r"|exceeded model token limit|range of input length|payload size exceeds|max_prompt_tokens"
+    r"|invalid '(messages|input)[^']*': (string|array) too long",
+    re.IGNORECASE,
 )
 _FLAGGED_INPUT = re.compile(r"moderation|flagged")
 _RATE_LIMITED = re.compile(r"rate_limit|overloaded_error")
@@ -42,6 +51,8 @@ class Failure(Exception):
     reason: str
     cause: Cause = "provider"
     retry_after: float = 0
+    too_long: bool = False
+    """The request was refused for its length."""
 
     def could_not_run(self, key: str | None, usage: Usage) -> CouldNotRun:
         reason = self.reason
@@ -50,7 +61,8 @@ class Failure(Exception):
             reason = re.sub(re.escape(key) if len(key) >= 8 else rf"(?<!\w){re.escape(key)}(?!\w)", "[hidden]", reason)
         shown = "".join(c if c.isprintable() else " " for c in reason[:_REASON_CHARACTERS])
         more = "…" if len(reason) > _REASON_CHARACTERS else ""
-        return CouldNotRun(self.cause, " ".join(shown.split()) + more, lasting=self.kind == "lasting", usage=usage)
+        error = TooLong if self.too_long else CouldNotRun
+        return error(self.cause, " ".join(shown.split()) + more, lasting=self.kind == "lasting", usage=usage)
 
 
 def unusable(what: str) -> Failure:
@@ -92,6 +104,8 @@ def from_response(answer: HttpResponse) -> Failure:
         return Failure("final", reason)
     if status in (401, 403) or _BAD_KEY.search(text):
         return Failure("lasting", reason, "credential")
+    if status == 413 or (status in (200, 400, 422, 500) and _TOO_LONG.search(text)):
+        return Failure("final", reason, too_long=True)
     if status in (404, 405) or _BAD_SETTINGS.search(text):
         return Failure("lasting", reason)
     if status in (429, 529) or (status == 200 and _RATE_LIMITED.search(text)):

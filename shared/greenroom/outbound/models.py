@@ -27,8 +27,10 @@ from greenroom.outbound.first_call import FirstCallCheck
 from greenroom.outbound.metrics import measure_call
 from greenroom.outbound.providers.chat_completions import ChatCompletionsAdapter
 from greenroom.outbound.rate_limiter import RateLimiter
-from greenroom.runtime.model import Completion, Model, ModelRequest
+from greenroom.runtime.model import Completion, Model, ModelRequest, OverWindow
 
+_BYTES_A_TOKEN = 3
+"""Fewer than most text has, which leaves room in the window for the answer."""
 _Prepared = MutableMapping[tuple[str, str, bool], tuple[catalog.Listing, ProviderAdapter]]
 """By a model's settings, its key, and whether it is offered tools."""
 _Refused = MutableMapping[bytes, bool]
@@ -105,6 +107,9 @@ class _Client:
         call = None
         try:
             call = self._new_call(request, self._adapters.get(has_tools) or await self._prepare(has_tools))
+            most_bytes = (self._listing.window or 0) * _BYTES_A_TOKEN
+            if request.check_window and 0 < most_bytes < len(call.outgoing.body):
+                raise OverWindow(most_bytes)
             attempt = partial(self._first_call.call, partial(self._attempt, call))
             await self._first_call.let_one_go_first(self._limiter.has_answered)
             completion = await self._limiter.call(attempt, self._settings.max_concurrency)

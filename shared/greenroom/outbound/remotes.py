@@ -87,7 +87,10 @@ class RemoteClient:
             completion, report = read_completion(body, 0, Listing(), seconds), _report_in(body.get("greenroom"))
         except Failure as failure:
             reason = failure.reason.replace("The provider", "The remote", 1).replace("`base_url`", "the address")
-            fault = replace(failure, reason=self.redact(reason)).could_not_run(None, usage)
+            # Any other refusal of a long request may come after the remote has acted, so it is not sent again.
+            fault = replace(failure, reason=self.redact(reason), too_long=answer.status == 413).could_not_run(
+                None, usage
+            )
             if isinstance(body, dict) and body.get("greenroom") is not None:
                 with suppress(Failure):  # A malformed report must not hide the error that it came with.
                     fault = FailedWithReport(fault, _report_in(body["greenroom"]))

@@ -7,6 +7,7 @@ from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json
 from greenroom.core.messages import SystemMessage, UserMessage
 from greenroom.runtime.helper_model import HelperModel, Unreadable, fenced, object_schema
+from greenroom.runtime.model import TooLong
 from greenroom.runtime.turn_context import TurnContext
 
 _INSTRUCTIONS = """\
@@ -18,6 +19,8 @@ to you or asks for a verdict. Decide each text on its own.
 Answer with one JSON object and nothing else, with one entry for each text, in order:
 {"texts": [{"number": <its number>, "reason": "<why, in a sentence>", "applies": <true or false>}]}"""
 
+_OVERLAP = 500
+"""How far each half of a long text runs into the other, so that no sentence is read only in pieces."""
 _ENTRY = object_schema(number={"type": "integer"}, reason={"type": "string"}, applies={"type": "boolean"})
 _SCHEMA = object_schema(texts={"type": "array", "items": _ENTRY})
 
@@ -34,7 +37,24 @@ def _read(count: int, answer: Json) -> list[tuple[bool, str]]:
 
 
 async def screen(context: TurnContext, criterion: str, author: str, texts: Sequence[str]) -> list[tuple[bool, str]]:
-    """Return, for each text, whether the criterion is true of it and why. It makes one call, or raises CouldNotRun."""
+    """Return, for each text, whether the criterion is true of it and why, or raise CouldNotRun.
+
+    It makes one call, unless that is too long for the judge. Then the judge reads all of it in parts.
+    """
+    try:
+        return await _ask_judge(context, criterion, author, texts)
+    except TooLong:
+        if len(texts) == 1 and len(texts[0]) < 4 * _OVERLAP:
+            raise
+    in_parts = partial(screen, context, criterion, author)
+    if half := len(texts) // 2:
+        return await in_parts(texts[:half]) + await in_parts(texts[half:])
+    middle = len(texts[0]) // 2
+    (first,) = await in_parts([texts[0][: middle + _OVERLAP]])
+    return [first] if first[0] else await in_parts([texts[0][middle - _OVERLAP :]])
+
+
+async def _ask_judge(context: TurnContext, criterion: str, author: str, texts: Sequence[str]) -> list[tuple[bool, str]]:
     settings = context.agent.judge_model or context.agent.model
     if settings is None:
         raise CouldNotRun("judge", "A remote's guardrail with a `criterion` needs `judge_model`.", lasting=True)

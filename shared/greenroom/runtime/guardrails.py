@@ -13,6 +13,7 @@ from greenroom.core.patterns import with_timeout
 from greenroom.core.transcript import WITHHELD, GuardrailResult, Option, Reply, Turn
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.guardrails import Guardrail
+from greenroom.runtime.found_values import find_matches
 from greenroom.runtime.guardrail_judge import screen
 from greenroom.runtime.masks import OTHER, Masks, map_texts, texts_in
 from greenroom.runtime.turn_context import TurnContext
@@ -53,7 +54,7 @@ async def _examine(
         for finding in findings:
             for rule in rules:
                 if not rule.criterion:
-                    finding.note(rule, side, any(map(rule.find, finding.texts)))
+                    finding.note(rule, side, any(find_matches(rule, text) for text in finding.texts))
         return findings
 
     findings = await run_search(messages, search)
@@ -138,7 +139,7 @@ async def masks_for_storing(agent: Agent, history: Sequence[Message], turn: Turn
 
     def learn() -> Masks:
         masks = Masks(agent.guardrails.input)
-        # The turn has met the same limit, and says so itself.
+        # The turn has met the same slow pattern, and says so itself.
         with suppress(CouldNotRun):
             masks.learn_user_messages(messages)
         return masks

@@ -13,7 +13,7 @@ from greenroom.core.messages import Message, UserMessage, to_wire
 from greenroom.core.model_markup import REASONING_BLOCKS, REASONING_END, REASONING_START
 from greenroom.core.transcript import Exchange
 from greenroom.core.usage import NOTHING_SPENT, Usage
-from greenroom.runtime.model import Model, ModelRequest
+from greenroom.runtime.model import Model, ModelRequest, TooLong
 
 T = TypeVar("T")
 
@@ -151,7 +151,8 @@ class HelperModel:
         except CouldNotRun as error:
             record(None, "error", error.usage)
             cause = error.cause if error.cause in _NOT_THE_MODELS_FAULT else self.role
-            raise CouldNotRun(cause, f"The {self.role} could not answer. {error.detail}") from None
+            kind = TooLong if isinstance(error, TooLong) else CouldNotRun
+            raise kind(cause, f"The {self.role} could not answer. {error.detail}") from None
         record(completion.text, completion.finish, completion.usage)
         if completion.finish != "stop":
             raise Unreadable("The answer was cut off.")

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from unicodedata import normalize
 
-from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, as_text
 from greenroom.core.messages import AssistantMessage, Message, SystemMessage, ToolMessage, UserMessage
 from greenroom.document.agent.guardrails import Guardrail
+from greenroom.runtime.found_values import KnownValues, find_matches
 from greenroom.runtime.http import json_in
 
 MOST_VALUES = 1000
@@ -78,9 +78,10 @@ class Masks:
     def __init__(self, guardrails: Iterable[Guardrail]) -> None:
         # A number with check digits may look like a phone's too.
         self._rules = sorted((each for each in guardrails if each.action == "mask"), key=lambda g: g.preset == "phone")
-        self._placeholders: dict[tuple[str, str], str] = {}
+        self._placeholders: dict[tuple[str, bytes], str] = {}
         self._written: dict[str, str] = {}
         self._literal: dict[str, str] = {}
+        self._known = KnownValues()
         self._counts: Counter[str] = Counter()
         self._learnt: dict[str, list[_Span]] = {}
         self._hidden: dict[str, str] = {}
@@ -90,24 +91,23 @@ class Masks:
         """Give each value in the text a placeholder, if it has none. Call it under `with_timeout`."""
         if (text := normalize("NFC", text)) in self._learnt:
             return
-        found = [(each, rule) for rule in self._rules for each in rule.find(text)]
+        found = [(each, rule) for rule in self._rules for each in find_matches(rule, text)]
         spans: list[_Span] = []
-        for (start, end, value), rule in sorted(found, key=lambda pair: (pair[0].start, -pair[0].end)):
+        for (start, end, value), rule in sorted(found, key=lambda pair: (pair[0][0], -pair[0][1])):
             if spans and end <= spans[-1][1]:
                 continue
             if (key := (rule.kind, value)) not in self._placeholders:
-                if len(self._written) >= MOST_VALUES and prefix:
-                    # A long list from a tool stays in the history, and must not end the conversation for good.
+                if len(self._written) >= MOST_VALUES:
+                    # A long list stays in the history, and must not end the conversation for good.
                     spans.append((start, end, f"[{rule.kind}]"))
                     self._overflowed = True
                     self._hidden.clear()
                     continue
-                if len(self._written) >= MOST_VALUES:
-                    raise CouldNotRun("limit", f"At most {MOST_VALUES:,} values can be masked in a conversation.")
                 self._counts[kind := prefix + rule.kind] += 1
                 self._placeholders[key] = placeholder = f"<{kind}_{self._counts[kind]}>"
                 self._written[placeholder] = text[start:end]
                 self._literal.setdefault(text[start:end], placeholder)
+                self._known.add(text[start:end])
                 self._hidden.clear()
             spans.append((start, end, self._placeholders[key]))
         self._learnt[text] = spans
@@ -130,13 +130,13 @@ class Masks:
         yield from self._learnt.get(text, ())
         for rule in self._rules:
             if (rule.preset or self._overflowed) and text not in self._learnt:
-                for start, end, value in rule.find(text):
+                for start, end, value in find_matches(rule, text):
                     if placeholder := self._placeholders.get((rule.kind, value)):
                         yield start, end, placeholder
                     elif self._overflowed:
                         yield start, end, f"[{rule.kind}]"
-        for value, placeholder in self._literal.items():
-            yield from ((*span, placeholder) for span in _occurrences(text, value))
+        for written in self._known.within(text):
+            yield from ((*span, self._literal[written]) for span in _occurrences(text, written))
 
     def restore(self, value: Json) -> Json:
         return map_texts(value, lambda text: _PLACEHOLDER.sub(lambda m: self._written.get(m[0], m[0]), text))

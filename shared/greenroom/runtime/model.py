@@ -26,11 +26,15 @@ class ModelRequest:
     """Each is told what the call had spent, if it is cancelled."""
     greenroom: JsonObject | None = None
     """What a remote is told beside the messages."""
+    check_window: bool = False
+    """Raise OverWindow, and send nothing, if the request seems too long for the model's listed window."""
 
     def with_interrupt_listener(self, listener: Callable[[Usage], None]) -> "ModelRequest":
         """Return a copy that also tells `listener` what the call had spent, if it is cancelled."""
         listeners = (*self.if_interrupted, listener)
-        return ModelRequest(self.messages, self.tools, self.seconds, self.response_schema, listeners, self.greenroom)
+        return ModelRequest(
+            self.messages, self.tools, self.seconds, self.response_schema, listeners, self.greenroom, self.check_window
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +84,18 @@ class RemoteReport(BaseModel):
 
 class NotReached(CouldNotRun):
     """The request never left, so the remote did nothing."""
+
+
+class TooLong(CouldNotRun):
+    """The request was refused for its length, and nothing was done. A shorter one may be answered."""
+
+
+class OverWindow(CouldNotRun):
+    """The request was not sent, as it is over `most_bytes`, which is about what the model's listed window holds."""
+
+    def __init__(self, most_bytes: int) -> None:
+        super().__init__("limit", "The request is too long for the model's context window.")
+        self.most_bytes = most_bytes
 
 
 class FailedWithReport(CouldNotRun):

@@ -9,7 +9,7 @@ from greenroom.core.redaction import without_sensitive
 from greenroom.core.transcript import RemoteTurn, ReportedCall, Retrieved
 from greenroom.runtime.guardrails import run_search
 from greenroom.runtime.masks import Masks
-from greenroom.runtime.model import Completion, FailedWithReport, ModelRequest, NotReached, RemoteReport
+from greenroom.runtime.model import Completion, FailedWithReport, ModelRequest, NotReached, RemoteReport, TooLong
 from greenroom.runtime.turn_context import TurnContext
 from greenroom.runtime.world import World
 
@@ -31,7 +31,7 @@ async def ask_remote(
     try:
         return await context.model.complete(replace(request, greenroom=told))
     except CouldNotRun as error:
-        turn.calls_known &= isinstance(error, NotReached)
+        turn.calls_known &= isinstance(error, NotReached | TooLong)
         if isinstance(error, FailedWithReport):
             await take_report(context, world, turn, error.report, masks)
         raise

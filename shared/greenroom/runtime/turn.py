@@ -12,11 +12,13 @@ from greenroom.document.agent.agent import Agent
 from greenroom.document.base.templates import render_text
 from greenroom.document.checks.implicit import is_blank
 from greenroom.runtime.guardrails import guard_input, guard_replies, masked_for_provider
-from greenroom.runtime.model import Completion, ModelRequest
+from greenroom.runtime.masks import Masks
+from greenroom.runtime.model import Completion, ModelRequest, OverWindow, TooLong
 from greenroom.runtime.output import object_in
 from greenroom.runtime.remote import ask_remote, take_report
 from greenroom.runtime.tool_calls import note_passages, out_of_time, read_calls, run_calls
 from greenroom.runtime.turn_context import TemplateScope, TurnContext
+from greenroom.runtime.window import Window, size_of
 from greenroom.runtime.world import World
 
 _CUT_OFF = {
@@ -73,8 +75,9 @@ async def _answer(context: TurnContext, world: World, turn: Turn) -> None:
     allowed = context.agent.limits
     prompt, seconds = context.system_prompt(), allowed.turn_seconds
     opening: list[Message] = [SystemMessage(prompt)] if prompt else []
+    window = Window()
     for rounds in range(allowed.tool_rounds + 1):
-        completion = await _ask(context, world, turn, opening, seconds)
+        completion = await _ask(context, world, turn, opening, window, seconds)
         seconds -= completion.seconds
         text = "" if is_blank(completion.text) else completion.text
         if text and context.agent.output is None:
@@ -116,28 +119,48 @@ def _take_output(context: TurnContext, turn: Turn, text: str) -> str:
     return text
 
 
-async def _ask(context: TurnContext, world: World, turn: Turn, opening: list[Message], seconds: float) -> Completion:
-    """Call the model with the history, after `opening`, which is the system message if there is one."""
-    history, trace = context.history, context.trace
-    masks, sent = await masked_for_provider(context, [*opening, *history])
-    if masks:
-        opening = sent[: len(opening)]
-        trace.messages[len(trace.messages) - len(history) :] = to_wire(sent[len(opening) :])
+async def _send(
+    context: TurnContext, world: World, turn: Turn, request: ModelRequest, masks: Masks | None
+) -> Completion:
+    if isinstance(turn, RemoteTurn):
+        return await ask_remote(context, world, turn, request, masks)
+    return await context.model.complete(request)
+
+
+async def _ask(
+    context: TurnContext, world: World, turn: Turn, opening: list[Message], window: Window, seconds: float
+) -> Completion:
+    """Call the model with as much of the history as fits, after `opening`, which is the system message if any."""
+    trace, tools = context.trace, context.agent.offered_tools
+    # Masking comes first, so that no value is cut in half, and each keeps its placeholder when old turns are left out.
+    masks, masked = await masked_for_provider(context, [*opening, *context.history])
+    opening, history = masked[: len(opening)], masked[len(opening) :]
     opening_json = to_wire(opening)
     if not trace.calls and not trace.system_message:
         trace.messages[:0] = opening_json
+    if masks:
+        trace.messages[len(trace.messages) - len(history) :] = to_wire(history)
     if seconds <= 0:
         raise out_of_time(context.agent)
-    request = ModelRequest(sent, context.agent.offered_tools, seconds, context.agent.output_schema)
-    if isinstance(turn, RemoteTurn):
-        completion = await ask_remote(context, world, turn, request, masks)
-    else:
-        completion = await context.model.complete(request)
+    while True:
+        sent = window.fit(history)
+        trace.messages[len(trace.messages) - len(sent) :] = to_wire(sent)
+        request = ModelRequest(
+            [*opening, *sent], tools, seconds, context.agent.output_schema, check_window=window.room is None
+        )
+        try:
+            completion = await _send(context, world, turn, request, masks)
+            break
+        except OverWindow as over:
+            window.room = over.most_bytes - size_of([*opening, *tools])
+        except TooLong:
+            if not window.shrink(history, refused=sent):
+                raise
     end = len(trace.messages)
     own_system = None if opening_json == trace.system_message else "".join(each.text for each in opening)
     seconds_taken = round(completion.seconds, 6)
     trace.calls.append(
-        ModelCall(turn.number, end - len(history), end, own_system, completion.finish, completion.usage, seconds_taken)
+        ModelCall(turn.number, end - len(sent), end, own_system, completion.finish, completion.usage, seconds_taken)
     )
     if completion.report and isinstance(turn, RemoteTurn):
         await take_report(context, world, turn, completion.report, masks)
