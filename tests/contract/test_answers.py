@@ -182,6 +182,8 @@ def succeed(world, operation):
         answer = world.send(world.known(operation))
         # A run that has passed has nothing to cancel or to retry, offers no mock, and is no probe.
         due = (409,) if operation.path.endswith(("/retry", "/cancel", "/mock", "/probe")) else range(200, 300)
+        if operation.label == "POST /v1/conversations/{conversation_id}/replies":
+            due = (409,)  # The conversation is not paused.
         assert answer.status_code in due, answer.text
 
 

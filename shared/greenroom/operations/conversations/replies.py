@@ -1,7 +1,7 @@
 """Stores a person's reply in a paused conversation, and reads back what a contact was told."""
 
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from greenroom.core.errors import Conflict, Forbidden
@@ -12,6 +12,7 @@ from greenroom.live.dependencies import load_dependencies
 from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
+from greenroom.operations.conversations.answers import build_answer
 from greenroom.operations.conversations.contact_lock import ContactLock
 from greenroom.operations.conversations.conversations import find_conversation, lock_conversation
 from greenroom.operations.conversations.recording import OutgoingMessage, TurnStart, build_stored_turn, store_turn
@@ -70,7 +71,7 @@ async def _store_reply(caller: Caller, found: StoredConversation, lock: ContactL
         conversation_id=summary.id,
         contact_id=summary.contact_id,
     )
-    answer = replace(summary, turn_count=turn.number, updated_at=datetime.now(UTC))
+    answer = build_answer(new, turn, [], redactor)
     await store_turn(caller, lock, new, [outgoing], answer)
 
 
