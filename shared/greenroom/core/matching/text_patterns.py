@@ -13,7 +13,7 @@ from unicodedata import normalize
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.matching.pattern_tokens import Token, split_pattern
 from greenroom.core.matching.text import ELLIPSIS, INVISIBLE, PLAIN_MARKS, SPACES, is_wording, tidy, typographic_marks
-from greenroom.core.patterns import is_found
+from greenroom.core.patterns import is_found, spans
 
 # White space other than one space inside an alternative. It begins with a set, which `re` skips to quickly.
 _ODD_SPACING = re.compile(r"[ \t\r\n](?:(?<! )|$|\||\\? |\\n|(?<![^|)] )|(?<=[|)]\\ )|(?<=^\\ )|(?<=\\n ))")
@@ -165,5 +165,31 @@ def is_found_as_read(pattern: str, text: str) -> bool:
     try:
         return is_found(widened, seen) or (asks_about_unseen and seen != text and is_found(widened, text))
     except ValueError as error:
-        reason = f"The pattern /{pattern[:80]}/ cannot be widened to other quotes, dashes and spaces. {error}."
-        raise CouldNotRun("limit", reason) from None
+        raise _cannot_widen(pattern, error) from None
+
+
+def spans_as_read(pattern: str, text: str) -> list[tuple[int, int]]:
+    """Return where the pattern matches a text in NFC, as typed or with other quotes, dashes and spaces.
+
+    Call it under `with_timeout`.
+    """
+    typed = spans(pattern, text)
+    if text.isascii() and pattern.isascii():
+        return typed
+    try:
+        widened = _widen(pattern, typographic_marks(text))[0]
+        others = spans(widened, text) if widened != pattern else []
+    except ValueError as error:
+        raise _cannot_widen(pattern, error) from None
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted([*typed, *others]):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _cannot_widen(pattern: str, error: ValueError) -> CouldNotRun:
+    reason = f"The pattern /{pattern[:80]}/ cannot be widened to other quotes, dashes and spaces. {error}."
+    return CouldNotRun("limit", reason)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from greenroom.core import patterns
+from greenroom.core.matching.text_patterns import spans_as_read
 from greenroom.document.agent.personal_data import FINDERS, Found, Preset
 from greenroom.document.base.strict import Label, Strict, Text
 
@@ -43,7 +44,7 @@ class Guardrail(Strict):
     def find(self, text: str) -> list[Found]:
         """Find what it catches in `text`, which must be in NFC. Call it under `with_timeout`."""
         if self.pattern:
-            return [Found(start, end, text[start:end]) for start, end in patterns.spans(self.pattern, text)]
+            return [Found(start, end, text[start:end]) for start, end in spans_as_read(self.pattern, text)]
         return list(FINDERS[self.preset](text)) if self.preset else []
 
 
