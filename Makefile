@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help frameworks cli openapi contract typescript-client elevenlabs-clients install demo dev test chaos installed lint format lock bench simulate-gate simulate-reruns bench-capacity bench-console picture bench-datasets bench-messages bench-neighbours real-model
+.PHONY: help frameworks cli openapi contract typescript-client elevenlabs-clients install demo dev test chaos installed lint format lock bench simulate-gate simulate-reruns bench-capacity bench-console picture bench-datasets bench-messages bench-long-conversations bench-neighbours real-model
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-14s %s\n", $$1, $$2 }'
@@ -84,6 +84,9 @@ bench-datasets: install ## Time 2,000 and 20,000 cases, from upload to compariso
 
 bench-messages: install ## Time production messages
 	$(BIN)/python -m benchmarks.messages
+
+bench-long-conversations: install ## Measure the CPU and storage of 1,000 turns through each door
+	$(BIN)/python -m benchmarks.long_conversations
 
 bench-neighbours: install ## Time one company beside another's heaviest work
 	$(BIN)/python -m benchmarks.neighbours

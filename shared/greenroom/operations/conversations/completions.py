@@ -14,6 +14,7 @@ from greenroom.core.jsons import JsonObject
 from greenroom.core.messages import AssistantMessage, ToolCallPart, ToolMessage, UserMessage, read_messages
 from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.conversations.caller_histories import ANONYMOUS
 from greenroom.operations.conversations.messages import (
     AnsweredMessage,
     MessageContact,
@@ -142,7 +143,7 @@ async def complete(caller: Caller, name: str, chat: Chat) -> AnsweredMessage:
     if chat.contact is None and caller.contact is not None:
         chat = replace(chat, contact=MessageContact(id=caller.contact))
     *past, last = chat.history
-    waiting, results, contact_id = None, None, new_id("anonymous")
+    waiting, results, contact_id = None, None, new_id(ANONYMOUS)
     if last.calls:
         if found := await _waiting_turn(caller, name, chat):
             past = past[: max(n for n, said in enumerate(past) if said.role == "user") + 1]

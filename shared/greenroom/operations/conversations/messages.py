@@ -19,6 +19,7 @@ from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.idempotency import link_to_contact
 from greenroom.operations.conversations.answers import MessageAnswer, build_answer
+from greenroom.operations.conversations.caller_histories import link_history
 from greenroom.operations.conversations.contact_lock import ContactLock, lock_contact
 from greenroom.operations.conversations.recording import (
     OutgoingMessage,
@@ -178,6 +179,8 @@ async def _answer_with_lock(
         await dependencies.account.flush()
         trace, pending, history = context.trace, conversation.pending, context.history
     conversation.ended |= load_history is not None
+    if load_history and (link := await link_history(services, agent.id, request.contact.id, history)):
+        start = replace(start, link=link, message_count=link.end if link.earlier_digest else 0)
     masks = await masks_for_storing(opened.agent, history, turn)
     keep = partial(
         build_stored_turn,

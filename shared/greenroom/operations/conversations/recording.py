@@ -16,6 +16,7 @@ from greenroom.core.transcript import Exchange, Outgoing, Trace, Turn
 from greenroom.core.usage import Usage
 from greenroom.operations.base import events, idempotency
 from greenroom.operations.base.access import Caller
+from greenroom.operations.conversations.caller_histories import HistoryLink
 from greenroom.operations.conversations.contact_lock import ContactLock, lock_lost
 from greenroom.operations.conversations.turn_record import TurnRecord, TurnTrace
 from greenroom.runtime.conversation import Contact, Conversation
@@ -36,6 +37,8 @@ class TurnStart:
     message_count: int
     replied_by: str | None = None
     """The name of the key with which a person replies in the agent's place."""
+    link: HistoryLink | None = None
+    """How much of a history that the caller sent is already stored."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,9 @@ def build_stored_turn(
     # Later turns act on the contact and the state, so only known secrets are taken out of those.
     messages = _own_messages(trace, start)
     # A caller's tool results, and the calls of a history that it sent, are in no turn.
-    tool_data = [each["content"] if each["role"] == "tool" else each.get("tool_calls") for each in messages]
+    link = start.link
+    sent = trace.messages if link else messages
+    tool_data = [each["content"] if each["role"] == "tool" else each.get("tool_calls") for each in sent]
     record_redactor = redactor.concealing([turn], messages, [given, tool_data])
     turn_trace = TurnTrace(
         model=trace.model,
@@ -107,7 +112,9 @@ def build_stored_turn(
         str(agent.live_hash or agent.draft_hash),
         agent.live_release_number,
         state=_state(conversation, redactor, hide),
-        messages=to_wire(history[start.message_count :]),
+        messages=to_wire([*history[: link.start], *history[link.end :]] if link else history[start.message_count :]),
+        history_digest=link.history_digest if link else None,
+        earlier_digest=link.earlier_digest if link else None,
         record=dumps(hide(loads(record))) if masks else record,
         # Steps search this, and hand what they find to the model.
         user_text=None if turn.blocked else hide(record_redactor.value(turn.user)),

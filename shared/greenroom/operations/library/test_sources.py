@@ -23,6 +23,7 @@ from greenroom.operations.library.test_parts import SourceTurn, past_call
 from greenroom.operations.results.trial_results import find_trial, read_trial_detail
 from greenroom.store.agents import agents
 from greenroom.store.conversations import reading
+from greenroom.store.conversations.caller_histories import earlier_messages
 
 MOST_TURNS = 2000
 
@@ -98,6 +99,10 @@ async def conversation_source(caller: Caller, conversation_id: str) -> Source:
     turns = await reading.list_turns(db, found.id, 0, MOST_TURNS)
     # Only what the shown record lacks is read from the sealed history: callers' results, and a history they sent.
     stored_messages = await reading.messages_by_turn(db, services.vault, found.id)
+    earlier = await earlier_messages(db, services.vault, found.id)
+    if earlier.messages:
+        first = next(n for n, message in enumerate(stored_messages[1]) if message["role"] == "user")
+        stored_messages[1][first:first] = earlier.messages
     agents_by_hash = {
         content_hash: await services.snapshots.open(db, (await resolve_hash(db, agent, content_hash)).snapshot)
         for content_hash in {turn.content_hash for turn in turns}
@@ -109,7 +114,7 @@ async def conversation_source(caller: Caller, conversation_id: str) -> Source:
         )
     opening: list[JsonObject] = []
     source_turns: list[SourceTurn] = []
-    warnings = []
+    warnings = [] if earlier.is_whole else ["The oldest messages of the history have expired or been erased."]
     for stored in turns:
         record = read_turn_record(stored.record)
         messages = read_messages(stored_messages.get(stored.number, ()))

@@ -75,6 +75,8 @@ class NewTurn:
     changed_name: str | None
     changed_attributes: JsonObject
     """Only what this turn changed, since another agent may be talking to the same contact."""
+    history_digest: bytes | None = None
+    earlier_digest: bytes | None = None
 
 
 _ADD_TURN = sa.text(f"""
@@ -97,9 +99,9 @@ _ADD_TURN = sa.text(f"""
         RETURNING id
     )
     INSERT INTO turns (conversation_id, number, content_hash, release, messages, record, user_text, agent_texts,
-                       tokens, input_tokens, output_tokens, cost, estimated)
+                       tokens, input_tokens, output_tokens, cost, estimated, history_digest, earlier_digest)
     SELECT id, :number, :content_hash, :release, :messages, :record, :user_text, :agent_texts,
-           :tokens, :input_tokens, :output_tokens, :cost, :estimated FROM conversation
+           :tokens, :input_tokens, :output_tokens, :cost, :estimated, :history_digest, :earlier_digest FROM conversation
     RETURNING (SELECT waiting FROM held)""")
 
 
@@ -135,6 +137,8 @@ async def add_turn(sql: Sql, vault: Vault, company: int, ticket: contact_locks.T
         output_tokens=usage.output_tokens,
         cost=usage.cost,
         estimated=usage.estimated,
+        history_digest=new.history_digest,
+        earlier_digest=new.earlier_digest,
     )
     return waiting
 

@@ -76,6 +76,10 @@ turns = sa.Table(
     required("record", sa.LargeBinary),
     optional("user_text"),
     required("agent_texts", ARRAY(sa.Text)),
+    # For a history that the caller keeps. See `conversations/caller_histories.py`.
+    optional("history_digest", sa.LargeBinary),
+    optional("earlier_digest", sa.LargeBinary),
+    sa.Index("turns_history_digest_idx", "history_digest", postgresql_where=sa.text("history_digest IS NOT NULL")),
     *usage_columns(),
     timestamp(),
 )
