@@ -1,6 +1,8 @@
 """The redactor hides every spelling of a secret and leaves other text alone."""
 
 import json
+import random
+import time
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -8,7 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenroom.core.jsons import loads
-from greenroom.core.redaction import HIDDEN, Redactor, is_sensitive, redact_step_value, redact_url, without_sensitive
+from greenroom.core.redaction import (
+    HIDDEN,
+    Redactor,
+    header_secrets,
+    is_sensitive,
+    redact_step_value,
+    redact_url,
+    without_sensitive,
+)
+from greenroom.core.transcript import ModelCall, ToolCall, Trace, Turn
+from greenroom.core.usage import Usage
 
 SECRETS = st.text('QZ"\\/ é&\n', max_size=12).map(lambda middle: f"Q{middle}ZQZ")
 SPELLINGS = st.sampled_from([str, json.dumps, repr, quote, quote_plus, lambda text: json.dumps(json.dumps(text))])
@@ -66,3 +78,56 @@ def test_an_address_keeps_its_host_a_short_segment_and_query_names(url, kept):
 
 def test_an_address_that_is_not_valid_is_still_shown():
     assert redact_step_value({"method": "GET", "url": "http://[/X1"})["url"] == "http://[/[hidden]"
+
+
+@pytest.mark.parametrize("text", ["90210", "19021", "A9021", "9021st", "9021.50", "1,9021"])
+def test_a_short_secret_is_not_found_in_a_longer_word_or_number(text):
+    assert Redactor(["9021"]).text(text) == text
+
+
+@pytest.mark.parametrize("text", ["#", "It is #.", "pin_#", "Bearer%20#", "a\\n#", "密码是#吗", "90210 #"])
+def test_a_short_secret_is_found_where_it_stands_whole(text):
+    assert Redactor(["9021"]).text(text.replace("#", "9021")) == text.replace("#", HIDDEN)
+
+
+def test_credentials_are_told_from_other_header_values():
+    credentials = {"Authorization": "abcd", "X-Key": "open-sesame", "X-Session-Id": "monday", "X-Team": "k7Qz91xLp"}
+    others = {
+        "X-Shop": "acme-shoes",
+        "X-Brand": "AcmeShoes",
+        "X-Source": "https://acme-shoes.example/help",
+        "X-Tenant-Id": "550e8400-e29b-41d4-a716-446655440000",
+        "Stripe-Version": "2024-06-20",
+        "Idempotency-Key": "order-{{ args.id }}",
+        "User-Agent": "k7Qz91xLp",
+    }
+    assert list(header_secrets((credentials | others).items())) == list(credentials.values())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_many_secrets_are_found_as_a_few_are(seed):
+    chance = random.Random(seed)
+    words = ["".join(chance.choices("abc/9", k=chance.choice([4, 9, 20, 64, 65, 200]))) for _ in range(120)]
+    text = " ".join(chance.choice(words) + chance.choice(["", "", "x"]) for _ in range(300))
+    assert Redactor().knowing(words[:60]).text(text) == Redactor(words[:60]).text(text) != text
+
+
+def test_rows_that_each_hold_a_token_are_hidden_in_linear_time():
+    def seconds(count):
+        rows = [{"id": n, "token": f"tok_{n:012d}", "link": f"https://a.test/tok_{n:012d}"} for n in range(count)]
+        turn = Turn(1, "Hi", tool_calls=[ToolCall("1", "list", {}, result=rows)])
+        start = time.process_time()
+        assert b"tok_" not in Redactor().concealing([turn]).stored(turn)
+        return time.process_time() - start
+
+    # Ten times the rows would take a hundred times as long if each token were searched for by itself.
+    assert min(seconds(5000) for _ in range(2)) < 30 * seconds(500)
+
+
+def test_a_records_own_counts_field_names_and_words_are_never_hidden():
+    call = ModelCall(1, 0, 1, None, "stop", Usage(123_456, 123_456), 0)
+    trace = Trace({}, [], [{"role": "user", "content": "user stop"}], [call])
+    stored = loads(Redactor(["123456", "user", "stop", "input", "tokens"]).stored(trace))
+    assert stored["calls"] == loads(Redactor().stored([call]))
+    assert stored["messages"] == [{"role": "user", "content": f"{HIDDEN} {HIDDEN}"}]
+    assert loads(Redactor(["123456"]).stored(ToolCall("1", "pin", {}, result=123_456)))["result"] == HIDDEN

@@ -183,7 +183,9 @@ async def test_system_variables_need_no_value_and_take_one(convai, company, prov
     assert await passed(company, agent) == {"Greets", "Pinned"}
     sent = [each.body["messages"][0]["content"].split("|") for each in provider.received if not is_judge(each)]
     given, filled = sorted(sent, key=lambda parts: parts[3] != "Noon")
-    assert (given[3], filled[:2]) == ("Noon", [agent, "test-conversation"])
+    assert (given[3], filled[0]) == ("Noon", agent)
+    assert filled[1].startswith("test-")
+    assert filled[1] != given[1]
     assert filled[3] == f"{datetime.fromisoformat(filled[2]):%A, %H:%M %d %B %Y}"
 
 

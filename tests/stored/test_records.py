@@ -95,7 +95,9 @@ def test_a_record_opens_after_redaction_hid_a_count_and_shortened_a_list():
     call = ReportedCall("1", "find", {}, after_replies=123_456, actions_not_played=["send"])
     turn = RemoteTurn(1, "Hi", replies=[Reply("Hello")] * (STORED_VALUE_CHARACTERS + 1), tool_calls=[call])
     stored = Redactor(["123456", "play"]).stored(TrialRecord([turn]))
-    (read,) = read_trial_record(stored).turns
+    assert read_trial_record(stored).turns[0].tool_calls == [call]
+    # Earlier versions hid a count that equalled a secret.
+    (read,) = read_trial_record(stored.replace(b"123456", b'"[hidden]"')).turns
     assert read.tool_calls == [replace(call, after_replies=0)]
     assert read.replies == read_dialogue(stored)[0].replies == turn.replies[:-1]
 

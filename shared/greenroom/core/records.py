@@ -1,6 +1,7 @@
 """Reads a stored record back into the dataclasses that it was written from.
 
-A record is redacted and shortened after it has become JSON, so a few of its values may no longer fit their fields.
+A few values may not fit their fields: a long list is shortened, a mask may hide a count, and records that earlier
+versions stored can have a secret hidden in a count or in the name of a field.
 """
 
 from typing import Generic, TypeVar

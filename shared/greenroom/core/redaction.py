@@ -1,20 +1,22 @@
-"""Hides secrets in a result and shortens it before it is stored.
+"""Hides secrets in what is delivered or stored, and shortens what is stored.
 
-This runs after checks and mocks, which see everything.
+What is delivered loses only credentials. A stored record also hides sensitive values and the details of requests.
 """
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from copy import copy
+from dataclasses import fields, is_dataclass
 from functools import lru_cache
 from typing import Self
-from urllib.parse import quote, quote_plus, unquote, unquote_plus
+from urllib.parse import unquote, unquote_plus
 
 from greenroom.core import limits
 from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps, loads
-from greenroom.core.transcript import PlayedStep, Turn
+from greenroom.core.secret_search import SHORTEST_SECRET, IndexedSecretSearch, SecretSearch, looks_generated
+from greenroom.core.transcript import ToolCall, Turn
 
 HIDDEN = "[hidden]"
 PLACEHOLDER = "placeholder-for-"
@@ -36,14 +38,20 @@ _NAMED_IN_TEXT = (
 _URL = re.compile(r"(?P<scheme>[^:/?#]*)(?:://)?(?P<authority>[^/?#]*)/?(?P<path>[^?#]*)\??(?P<query>[^#]*)")
 _TEMPLATE_TAG = re.compile(r"\{\{(?:\s*'[{}]{2}'\s*|[^{}]*)\}\}")
 _SCHEME = re.compile(r"(?i)^(bearer|basic|token)(\s+|$)")
-_FIELD_NAME = re.compile(r"[a-z_]{1,15}|actions_not_played|earlier_messages")
+# These are the keys of JSON that Greenroom writes inside a record, such as a trace's messages.
+_FIELD_NAME = re.compile(r"[a-z_]{1,15}")
+_OWN_VALUES = {"role": ("system", "user", "assistant", "tool"), "type": ("function",)}
+_OWN_WORD_FIELDS = frozenset({"action", "actions_not_played", "check", "effect", "finish", "operator", "role", "side"})
 _PLAIN_HEADERS = frozenset({"accept", "accept-language", "content-type", "user-agent", "cache-control"})
+_CREDENTIAL_HEADER = re.compile(
+    r"(?<!idempotency.)key$|(^|[-_])(sig|signature|session|sid|auth\w*|access|pass)([-_]|$)"
+)
+_IDENTIFYING_HEADER = re.compile(r"(^|[-_])(id|version|shop|store|tenant|account|organization|project|origin|referer)$")
 _KEPT_SEGMENT = re.compile(r"[a-z]{1,10}|v\d{1,2}(\.\d|[a-z]{1,5}\d?)?")
-# Hiding a shorter value wherever it shows up would blot out ordinary words and numbers.
-_SHORTEST_SECRET = 4
-_SHORTEST_HEADER = 8
-_SHORTEST_IN_URL = 12
+_SHORTEST_GENERATED = 8
+_SHORTEST_QUOTED_URL_PART = 12
 _SMALLEST_NUMBER = 100_000
+_MOST_SEARCHED_SINGLY = 32
 
 
 @lru_cache(maxsize=4096)
@@ -110,21 +118,27 @@ def without_step_secrets(given: JsonObject) -> JsonObject:
     """Return a step's input with only its sensitive values hidden. A Redactor must still hide the known secrets."""
     safe: JsonObject = without_sensitive(given)
     for part in ("headers", "query"):
-        if isinstance(fields := safe.get(part), dict):
-            named = (name for name in fields if name.lower().rpartition("-")[2] in _SENSITIVE_IN_QUERY)
-            safe[part] = fields | dict.fromkeys(named, HIDDEN)
+        if isinstance(sent := safe.get(part), dict):
+            named = (name for name in sent if name.lower().rpartition("-")[2] in _SENSITIVE_IN_QUERY)
+            safe[part] = sent | dict.fromkeys(named, HIDDEN)
     return safe
 
 
+def _is_header_credential(name: str, value: str, *, has_scheme: bool) -> bool:
+    if is_sensitive(name) or _CREDENTIAL_HEADER.search(name.lower()) or has_scheme:
+        return len(value) >= SHORTEST_SECRET
+    if name.lower() in _PLAIN_HEADERS or _IDENTIFYING_HEADER.search(name.lower()):
+        return False
+    return len(value) >= _SHORTEST_GENERATED and (looks_generated(value) or is_sensitive(value))
+
+
 def header_secrets(headers: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """Yield the parts of literal header values that are worth hiding wherever they show up."""
+    """Yield the credentials among literal header values, as told by the header's name or the look of the value."""
     for name, value in headers:
-        if name.lower() not in _PLAIN_HEADERS:
-            shortest = _SHORTEST_SECRET if is_sensitive(name) else _SHORTEST_HEADER
-            for literal in map(str.strip, _TEMPLATE_TAG.split(value)):
-                credential = _SCHEME.sub("", literal)
-                if len(credential) >= shortest:
-                    yield credential
+        for literal in map(str.strip, _TEMPLATE_TAG.split(value)):
+            bare = _SCHEME.sub("", literal)
+            if _is_header_credential(name, bare, has_scheme=bare != literal):
+                yield bare
 
 
 def _sensitive_values(value: Json) -> Iterator[str]:
@@ -133,7 +147,9 @@ def _sensitive_values(value: Json) -> Iterator[str]:
             if mark in value:
                 for pair in filter(_is_sensitive_pair, pairs.finditer(value)):
                     written = pair[pair.lastgroup or 0]
-                    yield from (written, unquote(written), unquote_plus(written))
+                    # In a query, `key` may as well name a ticket as a credential.
+                    if pair["name"].lower() != "key" or looks_generated(written):
+                        yield from (written, unquote(written), unquote_plus(written))
         if value[:1] in ("{", "["):
             with suppress(ValueError, RecursionError):
                 yield from _sensitive_values(loads(value))
@@ -150,14 +166,45 @@ def _sensitive_values(value: Json) -> Iterator[str]:
             yield from _sensitive_values(item)
 
 
-def _long_url_parts(step: PlayedStep) -> Iterator[str]:
-    """Yield the long parts of a real request's path and query, which the server may send back."""
-    if step.real and isinstance(url := step.input.get("url"), str):
-        parts = _url_parts(url)
-        inline = (pair.partition("=")[2] for pair in parts["query"].split("&"))
-        given = (text for _, text in strings_in(step.input.get("query")))
-        written = [*map(unquote, (*parts["path"].split("/"), *inline)), *given]
-        yield from (text for text in written if len(text) >= _SHORTEST_IN_URL)
+def _keys_in_request(request: JsonObject) -> Iterator[str]:
+    """Yield the generated values that a request sends under names like `key` or `signature`."""
+    for part in ("headers", "query"):
+        if isinstance(named := request.get(part), dict):
+            for name, value in named.items():
+                is_key = name.lower().rpartition("-")[2] in _SENSITIVE_IN_QUERY
+                if is_key and isinstance(value, str) and looks_generated(value):
+                    yield value
+
+
+def _replace_in(value: Json, old: str, new: str) -> Json:
+    if isinstance(value, dict):
+        return {key: _replace_in(item, old, new) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_replace_in(item, old, new) for item in value]
+    return value.replace(old, new) if isinstance(value, str) else value
+
+
+def _hide_quoted_requests(call: ToolCall, results: list[JsonObject]) -> None:
+    """Hide a real request's whole path and query where its own error quotes them. `results` are the call's messages."""
+    for step in call.steps:
+        if step.real and step.error and isinstance(url := step.input.get("url"), str):
+            sent, shown = _url_parts(url), _url_parts(redact_url(url))
+            for mark, part in (("/", "path"), ("?", "query")):
+                if len(sent[part]) >= _SHORTEST_QUOTED_URL_PART:
+                    old, new = mark + sent[part], mark + shown[part]
+                    step.output, call.result = _replace_in([step.output, call.result], old, new)
+                    for message in results:
+                        message["content"] = _replace_in(message["content"], old, new)
+
+
+def _results_by_call(messages: list[JsonObject]) -> dict[str, list[JsonObject]]:
+    """Put a copy in place of each tool message, which the history shares, and return the copies by their call's id."""
+    results: dict[str, list[JsonObject]] = {}
+    for n, message in enumerate(messages):
+        if message["role"] == "tool":
+            messages[n] = dict(message)
+            results.setdefault(message["tool_call_id"], []).append(messages[n])
+    return results
 
 
 def _without_sensitive_calls(message: JsonObject) -> JsonObject:
@@ -168,29 +215,35 @@ def _without_sensitive_calls(message: JsonObject) -> JsonObject:
     return message
 
 
-def _spellings(secret: str) -> set[str]:
-    in_json = {dumps(secret).decode()[1:-1], json.dumps(secret)[1:-1]}
-    twice = {dumps(each).decode()[1:-1] for each in in_json}
-    raw = secret.encode(errors="replace")
-    return {secret, *in_json, *twice, repr(secret)[1:-1], quote(raw), quote(raw, safe=""), quote_plus(raw)}
-
-
 def shorten(text: str, most: int = limits.STORED_VALUE_CHARACTERS) -> str:
     return text if len(text) <= most else f"{text[:most]}… [shortened from {len(text):,} characters]"
 
 
+def _note_of_cut(items: list[Json], most: int | None) -> list[Json]:
+    return [f"… [shortened from {len(items):,} items]"] if most and len(items) > most else []
+
+
 class Redactor:
-    """Hides known secrets wherever they show up, and only then shortens, so that no secret is cut in half."""
+    """Hides known secrets wherever they stand whole, and only then shortens, so that no secret is cut in half."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._secrets = frozenset(secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
-        self._spellings = {each for secret in self._secrets for each in _spellings(secret)}
-        self._encoded = [dumps(spelling)[1:-1] for spelling in self._spellings]
+        self._secrets = frozenset(secret for secret in secrets if len(secret) >= SHORTEST_SECRET)
+        self._searches: list[SecretSearch | IndexedSecretSearch] = []
+        if self._secrets:
+            self._searches.append(SecretSearch(self._secrets))
+
+    @property
+    def knows_secrets(self) -> bool:
+        return bool(self._secrets)
 
     def knowing(self, secrets: Iterable[str]) -> Self:
         """Return a redactor that also hides these secrets."""
-        more = frozenset(secrets) - self._secrets
-        return type(self)(self._secrets | more) if more else self
+        if not (more := {secret for secret in secrets if len(secret) >= SHORTEST_SECRET} - self._secrets):
+            return self
+        wider = copy(self)
+        search = SecretSearch(more) if len(more) <= _MOST_SEARCHED_SINGLY else IndexedSecretSearch(more)
+        wider._secrets, wider._searches = self._secrets | more, [*self._searches, search]
+        return wider
 
     def concealing(self, turns: Iterable[Turn], messages: list[JsonObject] | None = None, given: Json = None) -> Self:
         """Hide, in place, what the turns and a trace's `messages` may not keep.
@@ -198,11 +251,16 @@ class Redactor:
         The result also knows the hidden values, and those under sensitive names in what the agent was `given`.
         """
         met = list(_sensitive_values(given))
-        for call in (call for turn in turns for call in turn.tool_calls):
+        calls = [call for turn in turns for call in turn.tool_calls]
+        if failed := [call for call in calls if any(step.real and step.error for step in call.steps)]:
+            results = _results_by_call(messages or [])
+            for call in failed:
+                _hide_quoted_requests(call, results.get(call.id, []))
+        for call in calls:
             met += _sensitive_values([call.args, call.result])
             call.args, call.result = without_sensitive(call.args), without_sensitive(call.result)
             for step in call.steps:
-                met += [*_sensitive_values([step.input, step.output]), *_long_url_parts(step)]
+                met += [*_sensitive_values([step.input, step.output]), *_keys_in_request(step.input)]
                 step.input, step.output = redact_step_value(step.input), redact_step_value(step.output)
         if not (met := [value for value in met if not value.startswith(PLACEHOLDER) and value != HIDDEN]):
             return self
@@ -212,23 +270,22 @@ class Redactor:
         return self.knowing(met)
 
     def text(self, text: str) -> str:
-        spans = []
-        for spelling in self._spellings:
-            start = -len(spelling)
-            while (start := text.find(spelling, start + len(spelling))) >= 0:
-                spans.append((start, start + len(spelling)))
+        spans = [span for search in self._searches for span in search.spans_in(text)]
         if not spans:
             return text
         # All are found before any is replaced, so that of two that overlap neither is left in part.
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for start, end in sorted(spans):
-            if start >= done:
+            if start > done or not pieces:
                 pieces += [text[done:start], HIDDEN]
             done = max(done, end)
         return "".join([*pieces, text[done:]])
 
     def value(self, value: Json, most: int | None = None) -> Json:
         """Return the JSON with secrets hidden, and strings and arrays that are longer than `most` cut and marked."""
+        if most is None and not self._secrets:
+            return value
         if isinstance(value, str):
             return self.text(value) if most is None else shorten(self.text(value), most)
         if type(value) is int and value >= _SMALLEST_NUMBER and str(value) in self._secrets:
@@ -236,20 +293,34 @@ class Redactor:
         if isinstance(value, dict):
             # A password such as `user` must not rename the record's own fields.
             return {
-                key if _FIELD_NAME.fullmatch(key) else self.value(key, most): self.value(item, most)
+                key if _FIELD_NAME.fullmatch(key) else self.value(key, most): (
+                    item if most and item in _OWN_VALUES.get(key, ()) else self.value(item, most)
+                )
                 for key, item in value.items()
             }
         if isinstance(value, list):
-            cut = [f"… [shortened from {len(value):,} items]"] if most and len(value) > most else []
-            return [self.value(item, most) for item in value[:most]] + cut
+            return [self.value(item, most) for item in value[:most]] + _note_of_cut(value, most)
         return value
+
+    def _record(self, part: object, most: int) -> Json:
+        """Return a part of a record as JSON. The names of its fields, its counts and its own words are never hidden."""
+        if is_dataclass(part):
+            record: JsonObject = {}
+            for field in fields(part):
+                item = getattr(part, field.name)
+                is_own = field.name in _OWN_WORD_FIELDS or (type(item) is int and field.type is not Json)
+                record[field.name] = item if is_own else self._record(item, most)
+            return record
+        if isinstance(part, list) and part and is_dataclass(part[0]):
+            return [self._record(item, most) for item in part[:most]] + _note_of_cut(part, most)
+        return self.value(loads(dumps(part)), most)
 
     def stored(self, result: object) -> bytes:
         """Return the JSON to store. Most results hold no secret and nothing long, and are never walked."""
-        data = dumps(result)
-        if len(data) <= limits.STORED_VALUE_CHARACTERS and not any(secret in data for secret in self._encoded):
+        data, most = dumps(result), limits.STORED_VALUE_CHARACTERS
+        if len(data) <= most and not any(search.may_be_in(data) for search in self._searches):
             return data
-        return dumps(self.value(loads(data), limits.STORED_VALUE_CHARACTERS))
+        return dumps(self._record(result, most))
 
     def line(self, text: Json, most: int = 4000) -> str:
         """Return text that a database column can hold: no secret, no NUL, no half of a surrogate pair, and not long."""

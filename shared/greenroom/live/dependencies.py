@@ -67,7 +67,7 @@ class OpenedAgent(Protocol):
 @dataclass(frozen=True, slots=True)
 class AgentDependencies:
     redactor: Redactor
-    """Knows the company's secrets and the agent's hidden header values."""
+    """Knows the company's secrets and the credentials among the agent's header values."""
     outside: RealOutside
     """Sends a trial's `real_in_tests` steps."""
     world: LiveWorld
@@ -118,7 +118,7 @@ async def load_dependencies(
     keyring, account = Keyring(secrets, services.vault), services.accounts.of(Payer(company, purpose, run))
     if has_budget:
         account.found_budget()
-    redactor = keyring.redactor.knowing(opened.hidden_values)
+    redactor = keyring.redactor_for(opened.agent).knowing(opened.hidden_values)
     read_signing_secret = partial(signing_secret, services.db, services.vault, company)
     outside = RealOutside(services.egress, keyring, redactor, agent_name, read_signing_secret, in_test=False)
 

@@ -1,14 +1,20 @@
 """Holds a company's secrets, decrypted for the length of one message or a few seconds of a run."""
 
+import re
 from collections.abc import Sequence
 
 from greenroom.core.errors import CouldNotRun
+from greenroom.core.jsons import dumps
 from greenroom.core.redaction import Redactor
+from greenroom.core.secret_search import could_be_coincidence
+from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.document.validation.configuration import SecretState, why_secret_is_unusable
 from greenroom.runtime.world import StepFailed
 from greenroom.store.base.vault import Vault
 from greenroom.store.companies.companies import StoredSecret
+
+_SECRET_NAME = re.compile(r'(?:secrets\.|"credential":")([\w-]+)')
 
 
 def states_of(secrets: Sequence[StoredSecret]) -> dict[str, SecretState]:
@@ -21,7 +27,16 @@ class Keyring:
     def __init__(self, secrets: Sequence[StoredSecret], vault: Vault) -> None:
         self._states = states_of(secrets)
         self._values = {secret.name: vault.open(secret.value).decode() for secret in secrets}
-        self.redactor = Redactor(self._values.values())
+
+    def redactor_for(self, agent: Agent) -> Redactor:
+        """Return a redactor of the company's secrets.
+
+        A short word or number is left out unless the agent uses it, since its texts can hold that only by chance.
+        """
+        unused = {name for name, value in self._values.items() if could_be_coincidence(value)}
+        if unused:
+            unused -= set(_SECRET_NAME.findall(dumps(agent.model_dump()).decode()))
+        return Redactor(value for name, value in self._values.items() if name not in unused)
 
     def for_step(self, name: str, origin: str | None) -> str:
         if objection := why_secret_is_unusable(name, origin, self._states):

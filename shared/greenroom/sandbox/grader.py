@@ -80,6 +80,8 @@ class Grader:
         self.evaluator = Evaluator(trial_context, test.name)
         self.greetings: dict[int, Reply] = {}
         """Each `first_message`, by the number of the turn that it is sent with, or 0 if it is before the history."""
+        self.turns_as_written: dict[int, Turn] = {}
+        """The turns from which delivery removed a credential, as they were before, by their number."""
         self._finished_turns = 0
         """How many turns had been played when grading last began."""
 
@@ -105,6 +107,8 @@ class Grader:
         finding = await with_timeout(
             lambda: grade_forbidden_call(wanted, calls) if test.absent else next(grade_required_calls([wanted], calls))
         )
+        if test.absent and not isinstance(finding[1], str) and (written := self.turns_as_written.get(turn.number)):
+            finding = await with_timeout(grade_forbidden_call, wanted, written.tool_calls)
         findings = []
         if (test.absent and isinstance(finding[1], str)) or evidence.sees(test.tool, "tool_call"):
             findings.append(finding)
@@ -183,6 +187,32 @@ class Grader:
         elif not any(entry.passed is False and not entry.soft for entry in self.evaluator.log):
             results += await self.evaluator.find_forbidden_values(evaluations, turns)
         results += await self._greeting_failures(expect, evaluations, turns, soft=False)
+        results += await self._failures_as_written(expect, evaluations, turns, results, soft=False)
+
+    async def _failures_as_written(
+        self,
+        expect: Expect | None,
+        evaluations: Sequence[Evaluation],
+        turns: Sequence[Turn],
+        found: Sequence[Outcome],
+        *,
+        soft: bool,
+    ) -> list[CheckResult]:
+        """Return what the forbidding checks find in the text as it was before delivery, beyond what is `found`."""
+        if not any(turn.number in self.turns_as_written for turn in turns):
+            return []
+        written = [self.turns_as_written.get(turn.number, turn) for turn in turns]
+        whole = as_one_turn(written)
+        failed = {(each.check, each.expected) for each in found if isinstance(each, CheckResult) and not each.passed}
+        failures: list[CheckResult] = []
+        for name, check in expect.checks() if expect else ():
+            failures += [replace(each, soft=soft) for each in await with_timeout(failures_so_far, name, check, whole)]
+        if not any(check == "evaluations" for check, _ in failed):
+            failures += await self.evaluator.find_forbidden_values(evaluations, written, soft=soft)
+            if self._trial_context.agent.output is None:
+                labels = [Reply(option.label) for reply in whole.replies for option in reply.menu or ()]
+                failures += await with_timeout(forbidden_texts_in, labels, evaluations, "a menu offered", soft=soft)
+        return [each for each in failures if (each.check, each.expected) not in failed]
 
     def _evaluations(self, expect: Expect | None, own: Sequence[Evaluation]) -> list[Evaluation]:
         return [*own, *self.evaluator.named_in(expect, but={each.name for each in own}).values()]
@@ -221,7 +251,11 @@ class Grader:
                 evaluated += [CheckResult("expect_soft", False, "evidence", gap, soft=True) for gap in evidence.gaps]
             else:
                 self._missing_evidence = evidence.fault
-        return [*(await with_timeout(expect.grade, turn, soft=soft) if expect else ()), *evaluated]
+        outcomes = [*(await with_timeout(expect.grade, turn, soft=soft) if expect else ()), *evaluated]
+        if hidden := await self._failures_as_written(expect, evaluations, turns, outcomes, soft=soft):
+            broken = {(each.check, each.expected) for each in hidden}
+            outcomes = [*(each for each in outcomes if (each.check, each.expected) not in broken), *hidden]
+        return outcomes
 
     async def _decide(self, outcomes: Iterable[Outcome], turns_judged: int) -> None:
         """Record the outcomes on the last turn. The judge is asked last, and only if nothing has failed."""

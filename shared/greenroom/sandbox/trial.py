@@ -22,6 +22,7 @@ from greenroom.runtime.guardrails import guard_replies
 from greenroom.runtime.masks import Masks
 from greenroom.runtime.turn import greet, new_turn, take_turn
 from greenroom.runtime.turn_context import TemplateScope
+from greenroom.sandbox.delivery import as_delivered, remove_credentials_from_state
 from greenroom.sandbox.grader import Grader, made_forbidden_call, stop_if_failed
 from greenroom.sandbox.simulator import Simulator
 from greenroom.sandbox.transcripts import redact_steps_in_prompt, seen_by_contact
@@ -58,14 +59,17 @@ def _redact_exchange(exchange: Exchange) -> Exchange:
 
 
 class Trial:
-    def __init__(self, trial_context: TrialContext, test: Test | CaseTest) -> None:
+    def __init__(self, trial_context: TrialContext, test: Test | CaseTest, repeat: int = 0) -> None:
         trial_context, test = fill_variables(trial_context, test)
         self._interrupted: list[Usage] = []
         self._trial_context = trial_context = trial_context.with_interrupt_listener(self._interrupted.append)
         self._test = test
+        self._repeat = repeat
         self._turns: list[Turn] = []
-        self._sandbox = Sandbox(test, self._turns, trial_context.outside, needs_mocks=not trial_context.is_broken)
-        self._context = turn_context_for(trial_context.agent, test, self._sandbox, trial_context.model)
+        self._sandbox = Sandbox(
+            test, self._turns, trial_context.outside, trial_context.redactor, needs_mocks=not trial_context.is_broken
+        )
+        self._context = turn_context_for(trial_context.agent, test, self._sandbox, trial_context.model, repeat)
         self._context.open_model = trial_context.open_model
         self._context.qualify_judge = partial(trial_context.qualify_judge, self._context.trace.exchanges)
         self._masks = Masks(trial_context.agent.guardrails.input)
@@ -150,11 +154,28 @@ class Trial:
             may_be_silent = turn.lost or not only_if_lost
         check = partial(implicit_checks, turn, self._context.agent.toolbox, may_be_silent=may_be_silent)
         turn.checks = await offload(sum(len(reply.text) for reply in turn.replies), check)
+        if self._trial_context.redactor.knows_secrets:
+            await offload(len(dumps(turn)), partial(self._deliver, turn))
+
+    def _deliver(self, turn: Turn) -> None:
+        """Leave in the turn what production would deliver, and give the grader what the agent wrote."""
+        redactor = self._trial_context.redactor
+        if (delivered := as_delivered(turn, self._context.agent, redactor)) is not turn:
+            self._grader.turns_as_written[turn.number] = replace(turn)
+            vars(turn).update(vars(delivered))
+        remove_credentials_from_state(self._context.conversation, redactor)
 
     async def _play_scripted(self, scripted: ScriptTurn) -> None:
         context = self._context
         if context.conversation.ended:
-            context.start_over(new_conversation(context.agent, context.conversation.contact))
+            conversation = new_conversation(
+                context.agent,
+                context.conversation.contact,
+                test_name=self._test.name,
+                repeat=self._repeat,
+                first_turn=len(self._turns) + 1,
+            )
+            context.start_over(conversation)
             await self._send_greeting(greet(context), len(self._turns) + 1)
         turn = self._new_turn(scripted.user)
         if scripted.tap is not None:

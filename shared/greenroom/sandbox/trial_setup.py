@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from hashlib import sha256
 from uuid import uuid4
 
 from pydantic import ValidationError
 
 from greenroom.core.errors import CouldNotRun
-from greenroom.core.jsons import as_text
+from greenroom.core.jsons import as_text, dumps
 from greenroom.core.messages import AssistantMessage, ToolCallPart, ToolMessage, UserMessage
 from greenroom.core.transcript import Reply
 from greenroom.document.agent.actions import Menu
@@ -15,7 +16,7 @@ from greenroom.document.agent.agent import Agent
 from greenroom.document.base.templates import Variables
 from greenroom.document.datasets.datasets import CaseTest
 from greenroom.document.filling import Filler, has_placeholders
-from greenroom.document.tests.kinds import BaseTest, PastMessage, Test, ToolCallTest
+from greenroom.document.tests.kinds import PastMessage, Test, ToolCallTest
 from greenroom.runtime.conversation import Contact, Conversation
 from greenroom.runtime.local_actions import options_of
 from greenroom.runtime.model import Model
@@ -41,19 +42,22 @@ def fill_variables(trial_context: TrialContext, test: Test | CaseTest) -> tuple[
     return trial_context, filled
 
 
-def new_conversation(agent: Agent, contact: Contact) -> Conversation:
-    # A remote may keep its memory under this id, and trials must not share one.
-    return Conversation(f"test-{uuid4().hex}" if agent.remote else "test-conversation", contact, "test")
+def new_conversation(agent: Agent, contact: Contact, *, test_name: str, repeat: int, first_turn: int) -> Conversation:
+    """Return a conversation whose id is this trial's own, and is the same when the test is run again."""
+    # A remote or a real backend may keep its memory under the id, so there no two runs may share one either.
+    if agent.remote or any(tool.real_in_tests for tool in agent.toolbox.values()):
+        return Conversation(f"test-{uuid4().hex}", contact, "test")
+    return Conversation(f"test-{sha256(dumps([test_name, repeat, first_turn])).hexdigest()[:32]}", contact, "test")
 
 
-def turn_context_for(agent: Agent, test: BaseTest, world: World, model: Model) -> TurnContext:
+def turn_context_for(agent: Agent, test: Test | CaseTest, world: World, model: Model, repeat: int) -> TurnContext:
     contact = Contact(test.contact.id, test.contact.name, test.contact.attributes)
     variables = test.variables_over(agent.variables_in(test.environment))
     # Where only some arguments are forbidden, an allowed call settles nothing: the next may be the forbidden one.
     stops_at = test.tool if isinstance(test, ToolCallTest) and not (test.absent and test.args) else None
     return TurnContext(
         agent=agent,
-        conversation=new_conversation(agent, contact),
+        conversation=new_conversation(agent, contact, test_name=test.name, repeat=repeat, first_turn=1),
         clock=world.now,
         model=model,
         variables=variables,

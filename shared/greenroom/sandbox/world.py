@@ -1,20 +1,25 @@
 """The World of a test, in which a step is done in memory, is answered by a mock, or ends the trial."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 import httpx
 import respx
 from respx.models import AllMockedAssertionError
 
+from greenroom.core.concurrency import offload
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps
 from greenroom.core.patterns import with_timeout
+from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import ReportedCall, ToolCall, Turn
 from greenroom.document.agent import actions
 from greenroom.document.agent.tools import Tool
 from greenroom.document.tests.kinds import BaseTest, ToolCallTest
 from greenroom.document.tests.mocks import Mock, MockedResponse
+from greenroom.runtime.delivery import arguments_to_deliver
 from greenroom.runtime.http import send_request
 from greenroom.runtime.local_actions import is_local, perform_local, token_output
 from greenroom.runtime.searches import contact_fits, messages_mentioning, said_in
@@ -68,7 +73,13 @@ def _other_contact_failure(need: MockableCall) -> TrialFailed:
 
 class Sandbox:
     def __init__(
-        self, test: BaseTest, turns: Sequence[Turn], outside: Outside | None, *, needs_mocks: bool = True
+        self,
+        test: BaseTest,
+        turns: Sequence[Turn],
+        outside: Outside | None,
+        redactor: Redactor,
+        *,
+        needs_mocks: bool = True,
     ) -> None:
         """Set up one trial's World. Without `needs_mocks`, a step that has no mock fails, and the turn goes on."""
         self._needs_mocks = needs_mocks
@@ -76,6 +87,7 @@ class Sandbox:
         self._test = test
         self._turns = turns
         self._outside = outside
+        self._redactor = redactor
         self._clock = test.clock or datetime.now(UTC)
         self._call: ToolCall
         self._step: BuiltStep
@@ -85,13 +97,33 @@ class Sandbox:
 
     async def answer_tool(self, tool: Tool, call: ToolCall) -> ToolAnswer | None:
         self._call = call
-        if mock := await self._mock_for(MockableCall.of_call(call)):
+        # The mock of a tool that the caller runs stands for the caller, and so sees what the caller would get.
+        seen = call if tool.steps else replace(call, args=arguments_to_deliver(call.args, self._redactor))
+        if mock := await self._mock_for(MockableCall.of_call(seen)):
             call.mocked = True
             call.actions_not_played = [step.action for step in tool.steps]
+            if any(actions.action_named(step.action).goes_to for step in tool.steps):
+                with self._errors_without_credentials():
+                    return ToolAnswer(self._redactor.value(_mock_output(mock)))
             return ToolAnswer(_mock_output(mock))
         return None if tool.steps else ToolAnswer(await self._unmocked(tool, MockableCall.of_call(call)))
 
+    @contextmanager
+    def _errors_without_credentials(self) -> Iterator[None]:
+        try:
+            yield
+        except StepFailed as failure:
+            raise StepFailed(self._redactor.text(failure.detail), self._redactor.value(failure.output)) from None
+
     async def perform(self, step: BuiltStep) -> Json:
+        if not (self._redactor.knows_secrets and actions.action_named(step.action).goes_to):
+            return await self._perform(step)
+        # Production takes credentials out of a server's answer before the model sees it, so a mock's loses them too.
+        with self._errors_without_credentials():
+            output = await self._perform(step)
+        return await offload(len(dumps(output)), partial(self._redactor.value, output))
+
+    async def _perform(self, step: BuiltStep) -> Json:
         need = MockableCall.of_step(step)
         if step.action == actions.HTTP:
             self._step = step

@@ -15,6 +15,7 @@ from greenroom.operations.base.services import Services
 from greenroom.operations.runs.maintenance import stop_open_runs
 from greenroom.operations.runs.progress import RUN_ENDED, change_run
 from greenroom.sandbox.trial import Trial, TrialResult
+from greenroom.store.base import trial_ids
 from greenroom.store.base.database import UNREACHABLE, end_frozen_transactions
 from greenroom.store.base.signals import TRIALS_QUEUED
 from greenroom.store.runs import queue
@@ -123,7 +124,7 @@ class Worker:
     async def _play(self, run: OpenRun, contexts: TrialContexts, lease: Lease) -> None:
         trial, result = None, None
         try:
-            trial = Trial(*await contexts.for_trial(lease))
+            trial = Trial(*await contexts.for_trial(lease), repeat=trial_ids.repeat_of(lease.trial))
             result = await traced_trial(lease.trial, trial.play())
         except CouldNotRun as error:
             result = TrialResult("could_not_run", error.cause, error.detail, error.detail, lasting=error.lasting)

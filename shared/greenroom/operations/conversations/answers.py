@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 from greenroom.core.jsons import JsonObject
 from greenroom.core.redaction import Redactor
-from greenroom.core.transcript import Option, Outgoing, Reply, Turn
+from greenroom.core.transcript import Outgoing, Reply, Turn
 from greenroom.core.usage import Usage
 from greenroom.runtime.conversation import PendingCall
+from greenroom.runtime.delivery import arguments_to_deliver, turn_to_deliver
 from greenroom.store.conversations.conversations import NewTurn
 
 
@@ -32,23 +33,19 @@ class MessageAnswer:
 
 
 def build_answer(new: NewTurn, turn: Turn, pending: list[PendingCall], redactor: Redactor) -> MessageAnswer:
-    hide = redactor.text
-    replies = [
-        Reply(hide(reply.text), reply.menu and [Option(hide(each.id), hide(each.label)) for each in reply.menu])
-        for reply in turn.replies
-    ]
+    delivered = turn_to_deliver(turn, redactor)
     return MessageAnswer(
         conversation_id=new.conversation.id,
         release=new.release,
         content_hash=new.content_hash,
-        replies=replies,
-        outbox=[Outgoing(hide(each.to), hide(each.text)) for each in turn.outbox],
-        tool_calls=[replace(call, args=redactor.value(call.args)) for call in pending],
+        replies=delivered.replies,
+        outbox=delivered.outbox,
+        tool_calls=[replace(call, args=arguments_to_deliver(call.args, redactor)) for call in pending],
         paused=turn.paused,
         lost=turn.lost,
         ended=turn.ended,
-        transferred_to=redactor.value(turn.transferred_to),
-        errors=[hide(error) for error in turn.errors],
+        transferred_to=delivered.transferred_to,
+        errors=[redactor.text(error) for error in turn.errors],
         usage=new.usage,
-        output=redactor.value(turn.output),
+        output=delivered.output,
     )

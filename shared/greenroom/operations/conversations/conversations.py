@@ -7,6 +7,7 @@ from datetime import datetime
 
 from greenroom.core.errors import NotFound
 from greenroom.core.jsons import Json, JsonObject
+from greenroom.core.redaction import without_sensitive
 from greenroom.core.transcript import GuardrailResult, ModelCall, Outgoing, Reply, ReportedCall, ToolCall
 from greenroom.core.usage import Usage
 from greenroom.operations.base.access import Caller, needs
@@ -141,5 +142,5 @@ async def end(caller: Caller, conversation_id: str) -> ConversationSummary:
 @needs("data:read")
 async def get_contact(caller: Caller, contact_id: str) -> StoredContact:
     if contact := await contacts.find_contact(caller.services.db, caller.company, contact_id):
-        return contact
+        return replace(contact, attributes=without_sensitive(contact.attributes))
     raise NotFound("There is no such contact.")

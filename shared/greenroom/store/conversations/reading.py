@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, func
 
 from greenroom.core.errors import NotFound
 from greenroom.core.jsons import JsonObject, loads
+from greenroom.core.redaction import without_sensitive
 from greenroom.core.usage import Usage
 from greenroom.store.base.database import Row, Sql, from_row
 from greenroom.store.base.expressions import constant, interval, usage_of
@@ -75,7 +76,7 @@ def _conversation_from(row: Row) -> StoredConversation:
         ConversationSummary,
         row,
         id=row["public_id"],
-        attributes=state["attributes"],
+        attributes=without_sensitive(state["attributes"]),
         transferred_to=state["transferred_to"] if row["paused"] else None,
     )
     return StoredConversation(id=row["id"], agent=row["agent_id"], summary=summary)

@@ -1,0 +1,106 @@
+"""Finds secrets in text, in each way that they may be spelled, in time that is linear in the text."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus
+
+from greenroom.core.jsons import dumps
+
+SHORTEST_SECRET = 4
+"""Hiding a shorter value wherever it shows up would blot out ordinary words and numbers."""
+_UNMISTAKABLE_LENGTH = 16
+_PIECE_LENGTH = 64
+
+_SAME_IN_EVERY_SPELLING = re.compile(r"[A-Za-z0-9_.~-]*")
+_SEPARATORS = re.compile(r"[\s_.,;:/@()-]+")
+_WORD_OR_NUMBER = re.compile(r"(?:[A-Z]{1,12}|(?:[A-Z]?[a-z]{1,15})(?:[A-Z][a-z]{2,15}){0,3}|)\d{0,4}|\d{1,15}")
+_ESCAPE_AT_END = re.compile(r"(?:%[0-9A-Fa-f]{2}|\\[bfnrt]|\\u[0-9A-Fa-f]{4})\Z")
+# Only these scripts put spaces between words, so a secret that touches a Chinese character still stands alone.
+_LETTER_OR_DIGIT = re.compile(r"[0-9A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f]")
+_DIGIT_MARK_DIGIT = re.compile(r"\d[.,]\d")
+
+Span = tuple[int, int]
+
+
+def looks_generated(value: str) -> bool:
+    """Return whether the value is more than words, numbers and separators, as a key is and `acme-shoes` is not."""
+    return not all(_WORD_OR_NUMBER.fullmatch(part) for part in _SEPARATORS.split(value) if part.isascii())
+
+
+def could_be_coincidence(secret: str) -> bool:
+    """Return whether the secret is a short word or number, which a text may hold for reasons of its own."""
+    return len(secret) < _UNMISTAKABLE_LENGTH and secret.isalnum() and not looks_generated(secret)
+
+
+def _spellings(secret: str) -> set[str]:
+    if _SAME_IN_EVERY_SPELLING.fullmatch(secret):
+        return {secret}
+    in_json = {dumps(secret).decode()[1:-1], json.dumps(secret)[1:-1]}
+    twice = {dumps(each).decode()[1:-1] for each in in_json}
+    raw = secret.encode(errors="replace")
+    return {secret, *in_json, *twice, repr(secret)[1:-1], quote(raw), quote(raw, safe=""), quote_plus(raw)}
+
+
+def _continues_across(text: str, position: int) -> bool:
+    """Return whether one word or number goes on from the character before `position` to the one at it."""
+    return bool(position and _LETTER_OR_DIGIT.match(text, position - 1) and _LETTER_OR_DIGIT.match(text, position))
+
+
+def _is_whole(text: str, start: int, end: int) -> bool:
+    """Return whether this is the secret itself, and not a part of a longer word or number, as 9021 is of 90210."""
+    if end - start >= _UNMISTAKABLE_LENGTH:
+        return True
+    if _continues_across(text, end):
+        return False
+    if _continues_across(text, start):
+        return _ESCAPE_AT_END.search(text, max(0, start - 6), start) is not None
+    in_decimal = _DIGIT_MARK_DIGIT.match(text, end - 1) or (start >= 2 and _DIGIT_MARK_DIGIT.match(text, start - 2))
+    return not (in_decimal and text[start:end].isdigit())
+
+
+class SecretSearch:
+    """Searches for a few secrets, one after another."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._spellings = {each for secret in secrets for each in _spellings(secret)}
+
+    def may_be_in(self, data: bytes) -> bool:
+        """Return False only if this JSON holds none of the secrets."""
+        return any(dumps(spelling)[1:-1] in data for spelling in self._spellings)
+
+    def spans_in(self, text: str) -> Iterator[Span]:
+        for spelling in self._spellings:
+            start = text.find(spelling)
+            while start >= 0:
+                end = start + len(spelling)
+                if whole := _is_whole(text, start, end):
+                    yield start, end
+                start = text.find(spelling, end if whole else start + 1)
+
+
+class IndexedSecretSearch:
+    """Searches for any number of secrets in one pass, by their first characters.
+
+    A long secret is searched for in pieces, which bounds the work at each position whatever the secrets are.
+    """
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._pieces: set[str] = set()
+        for spelling in (each for secret in secrets for each in _spellings(secret)):
+            starts = range(0, len(spelling) - _PIECE_LENGTH, _PIECE_LENGTH)
+            self._pieces.update((spelling[n : n + _PIECE_LENGTH] for n in starts), [spelling[-_PIECE_LENGTH:]])
+        self._lengths: dict[str, set[int]] = {}
+        for piece in self._pieces:
+            self._lengths.setdefault(piece[:SHORTEST_SECRET], set()).add(len(piece))
+
+    def may_be_in(self, data: bytes) -> bool:
+        return True
+
+    def spans_in(self, text: str) -> Iterator[Span]:
+        lengths, pieces, size = self._lengths, self._pieces, len(text)
+        for start in range(size - SHORTEST_SECRET + 1):
+            for length in lengths.get(text[start : start + SHORTEST_SECRET], ()):
+                end = start + length
+                if end <= size and text[start:end] in pieces and _is_whole(text, start, end):
+                    yield start, end
