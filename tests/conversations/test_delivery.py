@@ -46,7 +46,7 @@ async def test_required_checks_read_what_is_delivered_and_forbidding_ones_also_w
         "forbidden": turn(said, reply_not_contains=[part]),
         "forbidden pattern": turn(said, reply_not_match=[r"sk-\w+"]),
         "forbidden mark": turn(said, reply_not_match=[r"\[hidden\]"]),
-        "evaluated": turn(said, evaluations=["no key"]),
+        "evaluated": turn(said, evaluations=["no_key"]),
         "sent": turn(tell, "Ok", effects=[{"to": "desk", "match": [part]}]),
         "not sent": turn(tell, "Ok", effects=[{"to": "desk", "not_match": [part]}]),
         "argument": script(turn(ship, "Ok", tools_required=[wanted]), mocks=mocks),
@@ -56,7 +56,9 @@ async def test_required_checks_read_what_is_delivered_and_forbidding_ones_also_w
         provider,
         scripts,
         tools=[tool("ship"), tool("tell", step(SEND, to="desk", text="{{ args.text }}"))],
-        evaluations=[{"name": "no key", "path": "$.body.text", "operator": "not_contains", "expected": part}],
+        evaluations=[
+            {"name": "no_key", "type": "string", "path": "$.body.text", "operator": "not_contains", "expected": part}
+        ],
     )
     assert outcomes(trials) == {
         "required": "reply_match",

@@ -35,7 +35,7 @@ ANSWERS = [
 ]
 CALLERS_RESULT = {"parcel": f"90210 {KEY}"}
 REPEAT = "REPEAT"
-TOOLS = ["fetch", "forward", "say", "remember", "note", "search", "ship", "send_menu"]
+TOOLS = ["fetch", "forward", "say", "remember", "note", "search", "ship"]
 # Production's clock moves and its ids are its own. Nothing else may differ.
 TIME_OR_ID = re.compile(r"Current time: .*|test-[0-9a-f]{32}|conv\w*_[0-9A-Za-z]{12,}")
 
@@ -70,8 +70,11 @@ def generate_agent(chance, url):
         tool("ship"),
     ]
     agent = {"system_prompt": "Serve {{ contact.name }} on {{ conversation.attributes }}.", "tools": tools}
+    agent["builtin_tools"] = ["send_menu"]
     if chance.random() < 0.5:
         agent["first_message"] = f"Welcome to {chance.choice(WORDS)}"
+    if chance.random() < 0.5:
+        agent["guardrails"] = {"input": [{"name": "emails", "pattern": r"\w+@example\.com", "action": "mask"}]}
     return agent
 
 
@@ -80,10 +83,11 @@ def generate_turn(chance):
     for n in range(chance.randrange(4)):
         name, word = chance.choice(TOOLS), chance.choice(WORDS)
         arguments = {"word": word, "n": chance.randrange(len(ANSWERS))}
-        if name == "send_menu":
-            arguments = {"text": word, "options": chance.sample(WORDS, 2)}
         calls.append(call(name, arguments, f"call_{n}"))
-    return turn(*calls, REPEAT if calls else " ".join(chance.sample(WORDS, 3)))["user"]
+    if chance.random() < 0.15:
+        menu = call("send_menu", {"text": chance.choice(WORDS), "options": chance.sample(WORDS, 2)}, "menu")
+        return turn(*calls, menu)["user"]
+    return turn(*calls, REPEAT if calls else "Say " + " ".join(chance.sample(WORDS, 3)))["user"]
 
 
 async def deliveries_in_production(company, contact, texts):
@@ -138,8 +142,9 @@ async def test_deliveries_are_equal(company, provider, seed):
         turns = [{"user": text, "expect": checks_for(each)} for text, each in zip(texts, delivered, strict=True)]
         tests.append({"name": contact, "contact": {"id": contact}, "mocks": mocks, "turns": turns})
     trials = await company.trials(await company.run(agent | {"tests": tests}))
-    assert [each["reason"] for each in trials] == [None] * len(talks)
+    assert len(trials) == len(talks)
     for trial in trials:
+        assert trial["status"] == "passed", trial["reason"]
         delivered = live[list(talks).index(trial["test"])]
         assert [len(each["outbox"]) for each in trial["turns"]] == [len(each["outbox"]) for each in delivered]
     assert "[hidden]" in json.dumps(live)

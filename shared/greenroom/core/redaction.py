@@ -15,7 +15,13 @@ from urllib.parse import unquote, unquote_plus
 from greenroom.core import limits
 from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import Json, JsonObject, as_text, dumps, loads
-from greenroom.core.secret_search import SHORTEST_SECRET, IndexedSecretSearch, SecretSearch, looks_generated
+from greenroom.core.secret_search import (
+    SHORTEST_SECRET,
+    IndexedSecretSearch,
+    SecretSearch,
+    looks_generated,
+    whole_secrets,
+)
 from greenroom.core.transcript import ToolCall, Turn
 
 HIDDEN = "[hidden]"
@@ -276,7 +282,7 @@ class Redactor:
         # All are found before any is replaced, so that of two that overlap neither is left in part.
         pieces: list[str] = []
         done = 0
-        for start, end in sorted(spans):
+        for start, end in whole_secrets(text, spans):
             if start > done or not pieces:
                 pieces += [text[done:start], HIDDEN]
             done = max(done, end)

@@ -59,6 +59,29 @@ def _is_whole(text: str, start: int, end: int) -> bool:
     return not (in_decimal and text[start:end].isdigit())
 
 
+def _overlapping(spans: Iterable[Span]) -> Iterator[list[Span]]:
+    group: list[Span] = []
+    reach = 0
+    for start, end in sorted(spans):
+        if group and start >= reach:
+            yield group
+            group = []
+        group.append((start, end))
+        reach = max(reach, end)
+    if group:
+        yield group
+
+
+def whole_secrets(text: str, found: Iterable[Span]) -> Iterator[Span]:
+    """Yield, in order, the places that a search found where a secret stands whole, alone or overlapping another."""
+    for group in _overlapping(found):
+        together = group[0][0], max(end for _, end in group)
+        if len({text[start:end] for start, end in group}) > 1 and _is_whole(text, *together):
+            yield together
+        else:
+            yield from (span for span in group if _is_whole(text, *span))
+
+
 class SecretSearch:
     """Searches for a few secrets, one after another."""
 
@@ -74,9 +97,8 @@ class SecretSearch:
             start = text.find(spelling)
             while start >= 0:
                 end = start + len(spelling)
-                if whole := _is_whole(text, start, end):
-                    yield start, end
-                start = text.find(spelling, end if whole else start + 1)
+                yield start, end
+                start = text.find(spelling, end if len(spelling) >= _UNMISTAKABLE_LENGTH else start + 1)
 
 
 class IndexedSecretSearch:
@@ -102,5 +124,5 @@ class IndexedSecretSearch:
         for start in range(size - SHORTEST_SECRET + 1):
             for length in lengths.get(text[start : start + SHORTEST_SECRET], ()):
                 end = start + length
-                if end <= size and text[start:end] in pieces and _is_whole(text, start, end):
+                if end <= size and text[start:end] in pieces:
                     yield start, end

@@ -3,8 +3,14 @@
 from dataclasses import dataclass, field
 from unicodedata import normalize
 
-from greenroom.core.jsons import JsonObject
+from greenroom.core.jsons import Json, JsonObject
 from greenroom.core.transcript import Option
+
+
+def _with_sorted_keys(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _with_sorted_keys(value[key]) for key in sorted(value)}
+    return [_with_sorted_keys(item) for item in value] if isinstance(value, list) else value
 
 
 @dataclass
@@ -15,7 +21,7 @@ class Contact:
 
     def as_json(self) -> JsonObject:
         # Sorted, because the store keeps no order and a test must send the model what production will.
-        return {"id": self.id, "name": self.name, "attributes": dict(sorted(self.attributes.items()))}
+        return {"id": self.id, "name": self.name, "attributes": _with_sorted_keys(self.attributes)}
 
     def update(self, name: str | None, attributes: JsonObject) -> None:
         self.name = name or self.name

@@ -7,7 +7,7 @@ from greenroom.core import limits
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, as_text
 from greenroom.core.messages import AssistantMessage, Message, SystemMessage, ToolMessage, UserMessage, to_wire
-from greenroom.core.transcript import ModelCall, RemoteTurn, Reply, Turn
+from greenroom.core.transcript import ModelCall, RemoteTurn, Reply, ToolCall, Turn
 from greenroom.document.agent.agent import Agent
 from greenroom.document.base.templates import render_text
 from greenroom.document.checks.implicit import is_blank
@@ -100,6 +100,14 @@ async def _answer(context: TurnContext, world: World, turn: Turn) -> None:
         seconds -= await run_calls(context, world, turn, calls, seconds)
         if context.conversation.pending or any(call.name == context.stops_at for call in calls):
             return
+        if context.after_callers_tools and any(_is_run_by_caller(context.agent, call) for call in calls):
+            # In production their results come with another message, for which the prompt is filled in again.
+            await context.after_callers_tools()
+            opening = [SystemMessage(prompt)] if (prompt := context.system_prompt()) else []
+
+
+def _is_run_by_caller(agent: Agent, call: ToolCall) -> bool:
+    return call.accepted and not agent.toolbox[call.name].steps
 
 
 def _take_output(context: TurnContext, turn: Turn, text: str) -> str:

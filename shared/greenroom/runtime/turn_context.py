@@ -35,6 +35,8 @@ class TurnContext:
     """Opens the model that judges a guardrail's criterion."""
     qualify_judge: Callable[[ModelSettings], Awaitable[None]] | None = None
     """Raises CouldNotRun if that model is unfit to judge. Only a trial has it: production never waits for it."""
+    after_callers_tools: Callable[[], Awaitable[None]] | None = None
+    """Called when mocks have answered tools that the caller runs, where production would have stored the turn."""
     history: list[Message] = field(default_factory=list)
     """What the model is sent after the system prompt. Change it through the methods, which update the trace."""
     trace: Trace = field(init=False)

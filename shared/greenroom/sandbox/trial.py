@@ -72,6 +72,7 @@ class Trial:
         self._context = turn_context_for(trial_context.agent, test, self._sandbox, trial_context.model, repeat)
         self._context.open_model = trial_context.open_model
         self._context.qualify_judge = partial(trial_context.qualify_judge, self._context.trace.exchanges)
+        self._context.after_callers_tools = self._store_state
         self._masks = Masks(trial_context.agent.guardrails.input)
         self._grader = Grader(trial_context, test, self._context, self._turns, self._masks)
         self._over_all_turns = False
@@ -122,7 +123,7 @@ class Trial:
         if greeting:
             await guard_replies(self._context, opening := Turn(0, None, [greeting]))
             if opening.replies:
-                self._grader.greetings[with_turn] = opening.replies[0]
+                self._grader.greetings[with_turn] = self._sandbox.messages.greetings[with_turn] = opening.replies[0]
 
     async def _play(self) -> None:
         test = self._test
@@ -154,8 +155,15 @@ class Trial:
             may_be_silent = turn.lost or not only_if_lost
         check = partial(implicit_checks, turn, self._context.agent.toolbox, may_be_silent=may_be_silent)
         turn.checks = await offload(sum(len(reply.text) for reply in turn.replies), check)
+        await self._store_state()
         if self._trial_context.redactor.knows_secrets:
             await offload(len(dumps(turn)), partial(self._deliver, turn))
+
+    async def _store_state(self) -> None:
+        """Leave the conversation as production's next message would find it in the store."""
+        await self._sandbox.messages.store(self._context)
+        if self._trial_context.redactor.knows_secrets:
+            remove_credentials_from_state(self._context.conversation, self._trial_context.redactor)
 
     def _deliver(self, turn: Turn) -> None:
         """Leave in the turn what production would deliver, and give the grader what the agent wrote."""
@@ -163,7 +171,6 @@ class Trial:
         if (delivered := as_delivered(turn, self._context.agent, redactor)) is not turn:
             self._grader.turns_as_written[turn.number] = replace(turn)
             vars(turn).update(vars(delivered))
-        remove_credentials_from_state(self._context.conversation, redactor)
 
     async def _play_scripted(self, scripted: ScriptTurn) -> None:
         context = self._context

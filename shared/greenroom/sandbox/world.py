@@ -22,10 +22,11 @@ from greenroom.document.tests.mocks import Mock, MockedResponse
 from greenroom.runtime.delivery import arguments_to_deliver
 from greenroom.runtime.http import send_request
 from greenroom.runtime.local_actions import is_local, perform_local, token_output
-from greenroom.runtime.searches import contact_fits, messages_mentioning, said_in
+from greenroom.runtime.searches import contact_fits, messages_mentioning
 from greenroom.runtime.steps import BuiltStep
 from greenroom.runtime.world import Outside, StepFailed, ToolAnswer
 from greenroom.sandbox.mocks import MockableCall, Mocks
+from greenroom.sandbox.searchable_messages import SearchableMessages
 
 _NEVER_REAL = "The tool that a `tool_call` test is about is never called for real."
 
@@ -85,7 +86,7 @@ class Sandbox:
         self._needs_mocks = needs_mocks
         self.mocks = Mocks(test.mocks)
         self._test = test
-        self._turns = turns
+        self.messages = SearchableMessages(test, turns, redactor)
         self._outside = outside
         self._redactor = redactor
         self._clock = test.clock or datetime.now(UTC)
@@ -224,12 +225,8 @@ class Sandbox:
         conversation_id = search.conversation_id if isinstance(search, actions.MessageSearch) else None
         if search.contact_id not in (None, contact.id) or conversation_id not in (None, conversation.id):
             raise _other_contact_failure(MockableCall.of_step(step))
-        said = messages_mentioning(search.query, conversation.id, self._said())
+        said = messages_mentioning(search.query, conversation.id, self.messages.all())
         if isinstance(search, actions.MessageSearch):
             yield from said
         elif said:
             yield conversation.as_json()
-
-    def _said(self) -> Iterator[tuple[str, str]]:
-        yield from ((message.role, message.text) for message in self._test.past if message.text)
-        yield from said_in(self._turns)
