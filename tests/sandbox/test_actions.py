@@ -36,7 +36,9 @@ async def test_searches_and_reads_find_only_the_tests_own(company, provider):
     assert all("only its own" in trial["reason"] for trial in trials.values() if trial["reason"])
     seen = {name: json.loads(results(trial)[0]) for name, trial in trials.items() if not trial["reason"]}
     assert (seen["own"], seen["found"], seen["not_found"]) == (CONTACT, {"items": [CONTACT]}, {"items": []})
-    assert seen["talks"] == {"items": [seen["talk"]]}
+    (talk,) = seen["talks"]["items"]
+    assert talk.pop("id") != seen["talk"].pop("id")
+    assert talk == seen["talk"]
     assert [message["role"] for message in seen["messages"]["items"]] == ["user"]
     assert [message["role"] for message in seen["everyones"]["items"]] == ["user"]
     assert seen["token"]["token"] == "placeholder-for-step-token"

@@ -54,7 +54,7 @@ async def test_the_judge_sees_all_of_a_step_but_its_secrets_and_the_result_keeps
         "method": "GET",
         "url": "https://crm.example/api/orders/W1/cancellation?sig=[hidden]",
         "query": {"mode": "instant", "key": "[hidden]"},
-        "headers": {"X-Order": "W1", "X-Shop": "[hidden]", "Authorization": "[hidden]"},
+        "headers": {"X-Order": "W1", "X-Shop": "literal-shop-1", "Authorization": "[hidden]"},
     }
     stored = json.dumps(trials["t"]["trace"])
     assert "crm.example/api/[hidden]" in stored
