@@ -1,6 +1,7 @@
 """Loads what an agent needs for one message or a few seconds of a run: its models, secrets and network access."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
@@ -22,7 +23,7 @@ from greenroom.live.outside import RealOutside
 from greenroom.live.records import Records
 from greenroom.live.scorer import WebhookScorer
 from greenroom.live.step_tokens import Grant, issue_token
-from greenroom.live.world import LiveWorld
+from greenroom.live.world import LiveWorld, RecordStep
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
 from greenroom.outbound.remotes import RemoteClient
@@ -107,12 +108,13 @@ async def load_dependencies(
     *,
     depth: int = 0,
     hold: Hold | None = None,
+    record_step: RecordStep = nullcontext,
     purpose: Purpose = "tests",
     run: int | None = None,
 ) -> AgentDependencies:
     """Load the dependencies with one query, holding no connection afterwards.
 
-    A production message gives its caller's `depth` and its `hold`.
+    A production message gives its caller's `depth`, its `hold` and its `record_step`.
     """
     secrets, has_budget = await companies.secrets_and_whether_budgeted(services.db, company)
     keyring, account = Keyring(secrets, services.vault), services.accounts.of(Payer(company, purpose, run))
@@ -126,6 +128,6 @@ async def load_dependencies(
         grant = Grant(company, agent_name, request.scopes, depth + 1)
         return issue_token(services.settings.encryption_key, grant, request.seconds)
 
-    world = LiveWorld(outside, Records(services.db, company, agent_name, hold), issue)
+    world = LiveWorld(outside, Records(services.db, company, agent_name, hold), issue, record_step)
     scorer = WebhookScorer(services.egress, agent_name, read_signing_secret)
     return AgentDependencies(redactor, replace(outside, in_test=True), world, keyring, account, scorer, services.models)

@@ -30,6 +30,7 @@ async def call_host(egress: Egress, step: BuiltStep, secret: str, agent_name: st
     }
     body = dumps(call)
     headers = json_request_headers(render_headers(agent.host.headers, step.scope))
+    headers.setdefault("idempotency-key", step.idempotency_key)
     headers |= signed_headers(secret, new_id("call"), int(time.time()), body)
     try:
         answer = await egress.fetch("POST", URL(agent.host.url), headers, body, agent.limits.turn_seconds)

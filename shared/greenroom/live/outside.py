@@ -47,7 +47,7 @@ class RealOutside:
         # The turn's own deadline, which began earlier, always comes first.
         seconds = step.context.agent.limits.turn_seconds
         if step.action == actions.HTTP:
-            return await send_request(self.egress.client, step.input_as(actions.Request), seconds)
+            return await send_request(self.egress.client, step.input_as(actions.Request), step.idempotency_key, seconds)
         if step.action == actions.MCP:
             return await self._call_mcp(step, seconds)
         return await call_host(self.egress, step, await self.signing_secret(), self.agent_name, self.in_test)

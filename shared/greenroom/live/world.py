@@ -1,10 +1,11 @@
 """The World of production, in which each step is really carried out."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime
 
 from greenroom.core.jsons import Json
-from greenroom.core.transcript import ReportedCall, ToolCall
+from greenroom.core.transcript import PlayedStep, ReportedCall, ToolCall
 from greenroom.document.agent import actions
 from greenroom.document.agent.tools import Tool
 from greenroom.live.records import Records
@@ -12,9 +13,19 @@ from greenroom.runtime.local_actions import is_local, perform_local, token_outpu
 from greenroom.runtime.steps import BuiltStep
 from greenroom.runtime.world import Outside, ToolAnswer
 
+RecordStep = Callable[[PlayedStep], AbstractAsyncContextManager[object]]
+"""Records a step that has a lasting effect, around the block that carries it out."""
+
 
 class LiveWorld:
-    def __init__(self, outside: Outside, records: Records, issue_token: Callable[[actions.TokenRequest], str]) -> None:
+    def __init__(
+        self,
+        outside: Outside,
+        records: Records,
+        issue_token: Callable[[actions.TokenRequest], str],
+        record_step: RecordStep = nullcontext,
+    ) -> None:
+        self._record_step = record_step
         self._outside = outside
         self._records = records
         self._issue_token = issue_token
@@ -35,7 +46,11 @@ class LiveWorld:
         if is_local(step):
             return perform_local(step)
         if actions.action_named(step.action).goes_to:
-            return await self._outside.send(step)
+            async with self._record_step(step.played):
+                return await self._outside.send(step)
+        if step.action in (actions.UPDATE_CONTACT, actions.UPDATE_CONVERSATION):
+            async with self._record_step(step.played):
+                return await self._records.perform(step)
         if step.action != actions.STEP_TOKEN:
             return await self._records.perform(step)
         if step.step.id:

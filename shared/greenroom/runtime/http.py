@@ -31,7 +31,7 @@ def _body(request: Request) -> tuple[bytes, str] | tuple[None, None]:
     return (None, None) if request.body is None else (dumps(request.body), "application/json")
 
 
-def _build_request(request: Request, seconds: float | None) -> httpx.Request:
+def _build_request(request: Request, idempotency_key: str, seconds: float | None) -> httpx.Request:
     url = request.url.partition("#")[0]
     if query := _urlencoded(request.query or {}):
         url += ("&" if "?" in url else "?") + query
@@ -39,6 +39,7 @@ def _build_request(request: Request, seconds: float | None) -> httpx.Request:
     headers = httpx.Headers(
         [(name.encode(), value.encode(errors="replace")) for name, value in request.headers.items()]
     )
+    headers.setdefault("Idempotency-Key", idempotency_key)
     if content_type:
         headers.setdefault("content-type", content_type)
     try:
@@ -67,10 +68,12 @@ def _data(response: httpx.Response) -> Json:
     return response.text or None
 
 
-async def send_request(client: httpx.AsyncClient, request: Request, seconds: float | None = None) -> JsonObject:
+async def send_request(
+    client: httpx.AsyncClient, request: Request, idempotency_key: str, seconds: float | None = None
+) -> JsonObject:
     """Return `{status, headers, data}`, or raise StepFailed. A status from 400 is a failure that has its output."""
     try:
-        response = await client.send(_build_request(request, seconds))
+        response = await client.send(_build_request(request, idempotency_key, seconds))
     except httpx.HTTPError as error:
         raise StepFailed(str(error) or type(error).__name__) from None
     headers = {name: value for name, value in response.headers.items() if name not in _TRANSPORT_HEADERS}

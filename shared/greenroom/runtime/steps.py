@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
+from uuid import NAMESPACE_URL, uuid5
 
 from greenroom.core.errors import BadInput
 from greenroom.core.json_values import ABSENT, value_at
@@ -86,6 +87,12 @@ class BuiltStep:
     @property
     def origin(self) -> str | None:
         return self.context.agent.origin_for(self.step, self.context.host_variables)
+
+    @property
+    def idempotency_key(self) -> str:
+        """A key that names this step of this turn of this conversation, and no other. Read it while the step plays."""
+        position = sum(len(call.steps) for call in self.turn.tool_calls)
+        return str(uuid5(NAMESPACE_URL, f"greenroom:{self.context.conversation.id}/{self.turn.number}/{position}"))
 
     def input_as(self, model: type[S]) -> S:
         assert isinstance(self.typed, model)

@@ -129,7 +129,7 @@ class Sandbox:
         if step.action == actions.HTTP:
             self._step = step
             try:
-                return await send_request(self._client, step.input_as(actions.Request))
+                return await send_request(self._client, step.input_as(actions.Request), step.idempotency_key)
             except AllMockedAssertionError:
                 pass  # Its message holds the whole URL, so it is not kept as a cause.
         elif step.tool.name not in step.context.agent.builtin_tools and (mock := await self._mock_for(need)):

@@ -1,6 +1,7 @@
-"""This decides which answers are stored under an `Idempotency-Key`, and replays them to retries."""
+"""This decides which answers are stored for retries, with an `Idempotency-Key` or without, and replays them."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
@@ -10,13 +11,27 @@ from greenroom.api.bodies import read_bytes
 from greenroom.api.inputs import services_of
 from greenroom.api.problems import PROBLEM, problem, problem_of
 from greenroom.core.concurrency import offload
-from greenroom.core.errors import BadInput, Fault, GreenroomError
+from greenroom.core.errors import BadInput, Conflict, Fault, GreenroomError
 from greenroom.core.jsons import JsonObject, dumps, loads
-from greenroom.operations.base.idempotency import attempt_request, claim_for
+from greenroom.operations.base.idempotency import (
+    AlreadyTried,
+    Attempt,
+    Keyless,
+    attempt_keyless_request,
+    attempt_request,
+    claim_for,
+    wait_for_answer,
+)
+from greenroom.store.base.idempotency import KEPT, Claim
 
 HEADER = "Idempotency-Key"
 LONGEST_KEY = 255
 _NOT_STORED = frozenset({401, 408, 429, *range(500, 600)})
+_NOTHING_DONE = frozenset({"message_interrupted", "too_many_waiting"})
+"""The codes of conflicts that pass, so that a retry should do the work."""
+_CLIENT_TIMEOUT_SECONDS = 600
+_CLIENT_BACKOFF_SECONDS = 60
+"""OpenAI clients' default timeout, and the longest that they wait before a retry."""
 
 
 def _pack(response: Response) -> bytes:
@@ -52,17 +67,35 @@ def _answer_to_store(response: Response) -> bytes | None:
 
 
 def _answer_if_interrupted(done: object) -> bytes:
-    return _pack_partial_answer(
-        "was stored, but the server stopped before it answered", {"partial": loads(dumps(done))}
-    )
+    return _pack_partial_answer("had begun to take effect when it was interrupted", {"partial": loads(dumps(done))})
 
 
 def _pack_partial_answer(what_happened: str, facts: JsonObject) -> bytes:
     detail = (
         f"The first try of this message {what_happened}, so it was not run again. `partial` has what was done. "
-        f"To go on, send a new message with a new `{HEADER}`."
+        f"To go on, send a new message, with a new `{HEADER}` if this had one."
     )
     return _pack(problem(409, "partly_answered", detail, facts, {"x-should-retry": "false"}))
+
+
+async def _claim(request: Request, key: str) -> Claim:
+    caller = getattr(request.state, "caller", None)
+    content = request.scope["query_string"] + b"\n" + await read_bytes(request)
+    scope = (caller.company if caller else None, key_of(request) or "", request.scope["path"], key)
+    return await offload(len(content), lambda: claim_for(*scope, content))
+
+
+async def _respond_and_keep(request: Request, attempt: Attempt, respond: Callable[[], Awaitable[Response]]) -> Response:
+    request.state.outlives_caller = True
+    try:
+        response = await _read_stream(await respond())
+    except GreenroomError as error:
+        if attempt.is_leased and error.code not in _NOTHING_DONE:
+            attempt.answer = _answer_to_store(problem_of(error))
+        raise
+    if attempt.is_leased:
+        attempt.answer = _answer_to_store(response)
+    return response
 
 
 async def answer_once(request: Request, respond: Callable[[], Awaitable[Response]]) -> Response:
@@ -70,19 +103,47 @@ async def answer_once(request: Request, respond: Callable[[], Awaitable[Response
     key = request.headers[HEADER]
     if not 1 <= len(key) <= LONGEST_KEY:
         raise BadInput("invalid_request", [Fault("", f"An `{HEADER}` has 1 to {LONGEST_KEY} characters.")])
-    caller = getattr(request.state, "caller", None)
-    content = request.scope["query_string"] + b"\n" + await read_bytes(request)
-    scope = (caller.company if caller else None, key_of(request) or "", request.scope["path"], key)
-    claim = await offload(len(content), lambda: claim_for(*scope, content))
-    async with attempt_request(services_of(request), claim, _answer_if_interrupted) as attempt:
+    async with attempt_request(services_of(request), await _claim(request, key), _answer_if_interrupted) as attempt:
         if attempt.answer is not None:
             return _replay(attempt.answer)
-        request.state.outlives_caller = True
+        return await _respond_and_keep(request, attempt, respond)
+
+
+def _number_in(request: Request, header: str) -> float | None:
+    try:
+        number = float(request.headers.get(header, ""))
+    except ValueError:
+        return None
+    return number if number > 0 else None
+
+
+def _seconds_since_first_try(request: Request) -> float | None:
+    """Return how long ago, at most, an OpenAI client first sent what it now retries. None if this is no retry."""
+    if (retries := _number_in(request, "x-stainless-retry-count")) is None:
+        return None
+    timeout = _number_in(request, "x-stainless-read-timeout") or _number_in(request, "x-stainless-timeout")
+    return min(retries * ((timeout or _CLIENT_TIMEOUT_SECONDS) + _CLIENT_BACKOFF_SECONDS), KEPT.total_seconds())
+
+
+async def answer_keyless_once(
+    request: Request, respond: Callable[[], Awaitable[Response]], *, names_contact: bool
+) -> Response:
+    """Answer an OpenAI client's request that has no key, unless it is a retry of a try that had effects.
+
+    Strangers can send the same body, so a retry gets that try's answer only if it names its contact.
+    """
+    services, claim = services_of(request), await _claim(request, "")
+    keyless = Keyless(_seconds_since_first_try(request))
+    while True:
         try:
-            response = await _read_stream(await respond())
-        except GreenroomError as error:
-            response = problem_of(error)
-            attempt.answer = _answer_to_store(response)
-            raise
-        attempt.answer = _answer_to_store(response)
-        return response
+            async with attempt_keyless_request(services, claim, _answer_if_interrupted, keyless) as attempt:
+                return await _respond_and_keep(request, attempt, respond)
+        except AlreadyTried as tried:
+            if not names_contact or len(tried.digests) > 1:
+                detail = (
+                    "A recent request with this same body has run tools, and this may be a retry of it, so it was not "
+                    f"run. Send an `{HEADER}` with each request, and a retry gets the first try's answer."
+                )
+                raise Conflict("partly_answered", detail) from None
+            if answer := await wait_for_answer(services, replace(claim, digest=tried.digests[0])):
+                return _replay(answer)

@@ -85,7 +85,9 @@ def status_of(error: errors.GreenroomError) -> int:
 def problem_of(error: errors.GreenroomError) -> Response:
     challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, errors.Unauthenticated) else None
     wait = {"Retry-After": str(error.facts["retry_after"])} if isinstance(error, errors.RateLimited) else None
-    return problem(status_of(error), error.code, error.detail, error.facts, challenge or wait)
+    # OpenAI clients retry a 409 by themselves.
+    final = {"x-should-retry": "false"} if error.code == "partly_answered" else None
+    return problem(status_of(error), error.code, error.detail, error.facts, challenge or wait or final)
 
 
 async def answer_error(request: Request, error: Exception) -> Response:

@@ -70,6 +70,9 @@ class ApiRoute(APIRoute):
             request = RequestWithBody(request, await self.read_body(request))
         if self.is_idempotent and idempotency.HEADER in request.headers:
             return await idempotency.answer_once(request, partial(handle, request))
+        return await self.respond_without_key(request, handle)
+
+    async def respond_without_key(self, request: Request, handle: Handler) -> Response:
         return await handle(request)
 
     async def read_body(self, request: Request) -> object:

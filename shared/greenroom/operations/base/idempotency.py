@@ -1,11 +1,17 @@
-"""This module makes a request with an `Idempotency-Key` take effect once, however often and wherever it is sent."""
+"""This module makes a request take effect once, however often and wherever it is sent.
+
+A request with an `Idempotency-Key` leases its key before any work. An OpenAI client retries with no key, so such a
+request is known by its content, and is written down only if it comes to have effects.
+"""
 
 import asyncio
 import hmac
+import secrets
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from time import monotonic
 
 import structlog
 
@@ -23,19 +29,39 @@ POLL_SECONDS = 0.25
 _log = structlog.get_logger()
 
 
+class AlreadyTried(Exception):
+    """Another try of this keyless request has had effects, so this one must have none."""
+
+    def __init__(self, digests: list[bytes]) -> None:
+        self.digests = digests
+
+
+@dataclass(slots=True)
+class Keyless:
+    """What is known of a request that has no key."""
+
+    retry_of_last_seconds: float | None
+    """For a client's automatic retry, how long ago its first try may have been sent."""
+    began: float = field(default_factory=monotonic)
+    contact_id: str | None = None
+
+
 @dataclass(slots=True)
 class Attempt:
-    """One attempt at a request that has an idempotency key."""
+    """One attempt at a request that may be retried."""
 
     claim: Claim
     fallback_answer: Callable[[object], bytes]
     """Builds, from the work that was stored, the answer that retries get if this attempt dies before it has one."""
     answer: bytes | None = None
     """An earlier attempt's answer. If there is none, do the work, and set this unless a retry should do it again."""
+    keyless: Keyless | None = None
+    is_leased: bool = True
+    """False for a keyless request until it has effects."""
 
 
 CURRENT_ATTEMPT: ContextVar[Attempt | None] = ContextVar("idempotent_attempt", default=None)
-"""The attempt of the current request, if it has an idempotency key."""
+"""The attempt of the current request, if its retries can be recognised."""
 
 
 async def link_to_contact(services: Services, contact_id: str) -> None:
@@ -43,8 +69,33 @@ async def link_to_contact(services: Services, contact_id: str) -> None:
 
     Call this before doing the work.
     """
-    if attempt := CURRENT_ATTEMPT.get():
+    if (attempt := CURRENT_ATTEMPT.get()) is None:
+        return
+    if attempt.keyless:
+        attempt.keyless.contact_id = contact_id
+    else:
         await idempotency.set_contact(services.db, attempt.claim, contact_id)
+
+
+async def _refuse_other_tries(sql: Sql, claim: Claim, keyless: Keyless) -> None:
+    seconds = keyless.retry_of_last_seconds
+    tries = await idempotency.keyless_tries(sql, claim.request_digest, seconds or monotonic() - keyless.began)
+    # A first try gives way only to a retry that overtook it. Other first tries are messages of their own.
+    if digests := [each.digest for each in tries if seconds or each.was_retry]:
+        raise AlreadyTried(digests)
+
+
+async def refuse_if_already_tried(sql: Sql) -> None:
+    """Raise AlreadyTried if the current request is a keyless retry of a try that had effects."""
+    attempt = CURRENT_ATTEMPT.get()
+    if attempt and attempt.keyless and attempt.keyless.retry_of_last_seconds:
+        await _refuse_other_tries(sql, attempt.claim, attempt.keyless)
+
+
+def attempt_to_record(*, has_effects: bool) -> Attempt | None:
+    """Return the current attempt if `record_done` must be called for the work that is about to be stored."""
+    attempt = CURRENT_ATTEMPT.get()
+    return attempt if attempt and (attempt.is_leased or has_effects) else None
 
 
 async def record_done(services: Services, sql: Sql, attempt: Attempt, done: object) -> bool:
@@ -52,9 +103,22 @@ async def record_done(services: Services, sql: Sql, attempt: Attempt, done: obje
 
     Call this in the transaction that stores the work.
     """
+    if attempt.keyless and not attempt.is_leased:
+        claim = attempt.claim
+        await idempotency.lock_request(sql, claim.request_digest)
+        await _refuse_other_tries(sql, claim, attempt.keyless)
+        attempt.is_leased = await idempotency.take(sql, claim, services.settings.lease_seconds)
+        if attempt.keyless.contact_id is not None:
+            await idempotency.set_contact(sql, claim, attempt.keyless.contact_id)
     return await idempotency.store_provisional_answer(
         sql, attempt.claim, services.vault.seal(attempt.fallback_answer(done))
     )
+
+
+async def record_nothing_done(sql: Sql) -> None:
+    """Take back `record_done`, so that a retry does the work."""
+    if attempt := attempt_to_record(has_effects=False):
+        await idempotency.store_provisional_answer(sql, attempt.claim, None)
 
 
 def claim_for(company: int | None, credential: str, path: str, key: str, request: bytes) -> Claim:
@@ -88,11 +152,12 @@ async def _wait_for_answer_or_lease(services: Services, claim: Claim) -> bytes |
     return None
 
 
-async def _renew_forever(services: Services, claim: Claim) -> None:
+async def _renew_forever(services: Services, attempt: Attempt) -> None:
     while True:
         await asyncio.sleep(services.settings.lease_seconds / 4)
-        with suppress(*UNREACHABLE):
-            await idempotency.renew(services.db, claim, services.settings.lease_seconds)
+        if attempt.is_leased:
+            with suppress(*UNREACHABLE):
+                await idempotency.renew(services.db, attempt.claim, services.settings.lease_seconds)
 
 
 async def _finish_attempt(services: Services, claim: Claim, attempt: Attempt) -> None:
@@ -122,15 +187,42 @@ async def attempt_request(
     if sealed := await _wait_for_answer_or_lease(services, claim):
         yield Attempt(claim, fallback_answer, await offload(len(sealed), lambda: services.vault.open(sealed)))
         return
-    attempt, renewing = Attempt(claim, fallback_answer), asyncio.create_task(_renew_forever(services, claim))
+    async with _running(services, Attempt(claim, fallback_answer)) as attempt:
+        yield attempt
+
+
+def attempt_keyless_request(
+    services: Services, claim: Claim, fallback_answer: Callable[[object], bytes], keyless: Keyless
+) -> AbstractAsyncContextManager[Attempt]:
+    """Enter an attempt at a request that has no key. It costs no query unless it is a retry or has effects."""
+    kind = idempotency.RETRY if keyless.retry_of_last_seconds else idempotency.FIRST_TRY
+    own = replace(claim, digest=claim.request_digest + kind + secrets.token_bytes(12))
+    return _running(services, Attempt(own, fallback_answer, keyless=keyless, is_leased=False))
+
+
+async def wait_for_answer(services: Services, claim: Claim) -> bytes | None:
+    """Return the answer of the try that has this claim's digest, once it ends. None means that it left nothing."""
+    with services.signals.listening(_topic(claim)) as answered:
+        while (earlier := await idempotency.earlier_try(services.db, claim)) and earlier.is_running:
+            await wait_for_event(answered, POLL_SECONDS)
+    if sealed := earlier and earlier.sealed_answer:
+        return await offload(len(sealed), lambda: services.vault.open(sealed))
+    return None
+
+
+@asynccontextmanager
+async def _running(services: Services, attempt: Attempt) -> AsyncIterator[Attempt]:
+    renewing = asyncio.create_task(_renew_forever(services, attempt))
     outer = CURRENT_ATTEMPT.set(attempt)
     try:
         yield attempt
     finally:
         CURRENT_ATTEMPT.reset(outer)
         try:
-            await _finish_attempt(services, claim, attempt)
+            if attempt.is_leased:
+                await _finish_attempt(services, attempt.claim, attempt)
         finally:
             renewing.cancel()
             await asyncio.wait([renewing])
-        services.signals.announce(_topic(claim))
+        if attempt.is_leased:
+            services.signals.announce(_topic(attempt.claim))

@@ -16,9 +16,10 @@ MOST_WAITING = 100
 _POLL_SECONDS = 0.25
 
 
-def lock_lost() -> Conflict:
-    reason = "The contact was erased, or the server lost its place in their line. Nothing of this message was stored."
-    return Conflict("message_interrupted", reason)
+class LockLost(Conflict):
+    def __init__(self) -> None:
+        reason = "The contact was erased, or the server lost its place in their line."
+        super().__init__("message_interrupted", f"{reason} Nothing of this message was stored.")
 
 
 def _topic(ticket: Ticket) -> str:
@@ -38,7 +39,7 @@ async def _wait_to_be_first(services: Services, ticket: Ticket, *, wait: bool) -
         while place != 1:
             await wait_for_event(moved, _POLL_SECONDS)
             if (place := await contact_locks.advance(services.db, ticket, seconds)) is None:
-                raise lock_lost()
+                raise LockLost
     return waited
 
 
@@ -67,7 +68,13 @@ class ContactLock:
             other = await self.others.enter_async_context(lock_contact(services, agent, contact, wait=False))
             self._tickets[agent, contact] = other.ticket
         elif await contact_locks.advance(services.db, ticket, services.settings.lease_seconds) != 1:
-            raise lock_lost()
+            raise LockLost
+
+    async def take_again(self) -> bool:
+        """Take the lock again if it was lost, without waiting. Return whether it is now held."""
+        db, seconds = self._services.db, self._services.settings.lease_seconds
+        place = await contact_locks.advance(db, self.ticket, seconds)
+        return (place or await contact_locks.join(db, self.ticket, seconds)) == 1
 
 
 @asynccontextmanager

@@ -17,17 +17,17 @@ from greenroom.document.base.templates import TemplateError, render_text
 from greenroom.live.dependencies import load_dependencies
 from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.base.access import Caller, needs
-from greenroom.operations.base.idempotency import link_to_contact
+from greenroom.operations.base.idempotency import link_to_contact, refuse_if_already_tried
 from greenroom.operations.conversations.answers import MessageAnswer, build_answer
 from greenroom.operations.conversations.caller_histories import link_history
 from greenroom.operations.conversations.contact_lock import ContactLock, lock_contact
 from greenroom.operations.conversations.recording import (
-    OutgoingMessage,
     TurnStart,
     build_stored_turn,
     log_turn,
-    store_turn,
 )
+from greenroom.operations.conversations.step_recorder import StepRecorder
+from greenroom.operations.conversations.turn_so_far import TurnState
 from greenroom.runtime.conversation import Conversation
 from greenroom.runtime.guardrails import masks_for_storing
 from greenroom.runtime.turn import greet, new_turn, take_turn
@@ -36,6 +36,7 @@ from greenroom.runtime.world import World
 from greenroom.store.agents.agents import StoredAgent
 from greenroom.store.base.database import new_id
 from greenroom.store.conversations import conversations
+from greenroom.store.conversations.conversations import NewTurn
 
 MOST_DEPTH = 3
 HistoryLoader = Callable[[TurnContext], None]
@@ -156,10 +157,41 @@ async def _answer_with_lock(
     conversation.contact.update(request.contact.name, request.contact.attributes)
     start = TurnStart(known, conversation.contact.as_json(), request.variables, len(history))
     turn = new_turn(opened.agent, turns + 1, request.text or request.tap)
+    recorder = StepRecorder(caller, lock, agent.name)
     dependencies = await load_dependencies(
-        services, caller.company, agent.name, opened, depth=caller.depth, hold=lock.hold, purpose="production"
+        services,
+        caller.company,
+        agent.name,
+        opened,
+        depth=caller.depth,
+        hold=lock.hold,
+        record_step=recorder.recording,
+        purpose="production",
     )
     redactor = dependencies.redactor
+
+    async def build(state: TurnState) -> tuple[NewTurn, MessageAnswer]:
+        nonlocal start
+        state.conversation.ended |= load_history is not None
+        # Linked only once, since a second search would find this very turn.
+        if load_history and not start.link:
+            link = await link_history(services, agent.id, request.contact.id, state.history)
+            start = replace(start, link=link, message_count=link.end if link and link.earlier_digest else 0)
+        masks = await masks_for_storing(opened.agent, state.history, state.turn)
+        keep = partial(
+            build_stored_turn,
+            agent=agent,
+            conversation=state.conversation,
+            history=state.history,
+            turn=state.turn,
+            trace=state.trace,
+            start=start,
+            redactor=redactor,
+            masks=masks,
+        )
+        new = await (in_thread(keep) if masks else offload(len(dumps(state.turn)), keep))
+        return new, build_answer(new, state.turn, state.pending, redactor)
+
     if settings.why_ignored(request.channel):
         turn.lost, turn.paused, turn.transferred_to = True, conversation.paused, conversation.transferred_to
         failure, trace, pending = None, Trace({}, []), []
@@ -175,40 +207,17 @@ async def _answer_with_lock(
             open_model=dependencies.open_model,
             history=history,
         )
-        failure = await _play(context, dependencies.world, turn, request, load_history)
+        async with recorder.watching(context, turn, build):
+            failure = await _play(context, dependencies.world, turn, request, load_history)
         await dependencies.account.flush()
         trace, pending, history = context.trace, conversation.pending, context.history
-    conversation.ended |= load_history is not None
-    if load_history and (link := await link_history(services, agent.id, request.contact.id, history)):
-        start = replace(start, link=link, message_count=link.end if link.earlier_digest else 0)
-    masks = await masks_for_storing(opened.agent, history, turn)
-    keep = partial(
-        build_stored_turn,
-        agent=agent,
-        conversation=conversation,
-        history=history,
-        turn=turn,
-        trace=trace,
-        start=start,
-        redactor=redactor,
-        masks=masks,
-    )
-    new = await (in_thread(keep) if masks else offload(len(dumps(turn)), keep))
-    answer = build_answer(new, turn, pending, redactor)
+    new, answer = await build(TurnState(conversation, history, turn, trace, pending))
     log_turn(caller.company, agent, conversation.id, turn, new.usage, failure)
     # A message that failed with nothing done yet leaves no trace, and can simply be sent again.
     if kept := not failure or turn.tool_calls or (isinstance(turn, RemoteTurn) and not turn.calls_known):
-        outgoing = [
-            OutgoingMessage(
-                to=each.to,
-                text=each.text,
-                agent=agent.name,
-                conversation_id=conversation.id,
-                contact_id=request.contact.id,
-            )
-            for each in answer.outbox
-        ]
-        await store_turn(caller, lock, new, outgoing, answer)
+        await recorder.finish(new, answer)
+    else:
+        await recorder.withdraw()
     if failure:
         # A copy, since calls that fail together may share one error and this one will hold a contact's replies.
         reason = redactor.text(failure.detail)
@@ -237,6 +246,7 @@ async def answer_message(
     agent = await find_agent(caller, services.db, name)
     await link_to_contact(services, request.contact.id)
     async with lock_contact(services, agent.id, request.contact.id) as lock:
+        await refuse_if_already_tried(services.db)
         if lock.waited:
             agent = await find_agent(caller, services.db, name)
         return await _answer_with_lock(caller, request, lock, agent, load_history)

@@ -17,12 +17,12 @@ from greenroom.core.usage import Usage
 from greenroom.operations.base import events, idempotency
 from greenroom.operations.base.access import Caller
 from greenroom.operations.conversations.caller_histories import HistoryLink
-from greenroom.operations.conversations.contact_lock import ContactLock, lock_lost
+from greenroom.operations.conversations.contact_lock import ContactLock, LockLost
 from greenroom.operations.conversations.turn_record import TurnRecord, TurnTrace
 from greenroom.runtime.conversation import Contact, Conversation
 from greenroom.runtime.masks import Masks
 from greenroom.store.agents.agents import StoredAgent
-from greenroom.store.conversations import conversations
+from greenroom.store.conversations import conversations, unfinished_turns
 from greenroom.store.conversations.conversations import NewTurn
 
 
@@ -126,26 +126,37 @@ def build_stored_turn(
 
 
 async def store_turn(
-    caller: Caller, lock: ContactLock, new: NewTurn, outgoing: Sequence[OutgoingMessage], answer: object
+    caller: Caller,
+    lock: ContactLock,
+    new: NewTurn,
+    outgoing: Sequence[OutgoingMessage],
+    answer: object,
+    *,
+    finished: bool,
 ) -> None:
-    """Store the turn, an event for each `outgoing` message and the answer for a retry, all or none, and unlock."""
+    """Store the turn, an event for each `outgoing` message and the answer for a retry, all or none.
+
+    Storing a `finished` turn also releases the contact lock.
+    """
     services, company = caller.services, caller.company
-    this = idempotency.CURRENT_ATTEMPT.get()
-    if not outgoing and not this:
-        waiting = await conversations.add_turn(services.db, services.vault, company, lock.ticket, new)
+    attempt = idempotency.attempt_to_record(has_effects=bool(outgoing) or not finished)
+    write = conversations.add_turn if finished else unfinished_turns.save
+    if not outgoing and not attempt:
+        waiting = await write(services.db, services.vault, company, lock.ticket, new)
     else:
         queued = False
         async with services.transaction() as sql:
-            waiting = await conversations.add_turn(sql, services.vault, company, lock.ticket, new)
-            if waiting is None or (this and not await idempotency.record_done(services, sql, this, answer)):
-                raise lock_lost()
+            waiting = await write(sql, services.vault, company, lock.ticket, new)
+            if waiting is None or (attempt and not await idempotency.record_done(services, sql, attempt, answer)):
+                raise LockLost
             for data in outgoing:
                 queued |= await events.emit(sql, company, "message.outgoing", data, contact_id=lock.ticket.contact)
         if queued:
             services.signals.announce(events.DELIVERY_QUEUED)
     if waiting is None:
-        raise lock_lost()
-    lock.still_waiting = waiting
+        raise LockLost
+    if finished:
+        lock.still_waiting = waiting
 
 
 @cache

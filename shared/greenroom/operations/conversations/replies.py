@@ -72,7 +72,7 @@ async def _store_reply(caller: Caller, found: StoredConversation, lock: ContactL
         contact_id=summary.contact_id,
     )
     answer = build_answer(new, turn, [], redactor)
-    await store_turn(caller, lock, new, [outgoing], answer)
+    await store_turn(caller, lock, new, [outgoing], answer, finished=True)
 
 
 @needs("chat")

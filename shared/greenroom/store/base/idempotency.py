@@ -25,6 +25,7 @@ class Claim:
 class EarlierTry:
     request_digest: bytes
     sealed_answer: bytes | None
+    is_running: bool
 
 
 _keys = idempotency_keys.c
@@ -61,7 +62,9 @@ async def take(sql: Sql, claim: Claim, seconds: float) -> bool:
 
 
 _EARLIER_TRY = sa.select(
-    _keys.request_digest, sa.case((_keys.lease_until <= func.now(), _keys.answer)).label("sealed_answer")
+    _keys.request_digest,
+    sa.case((_keys.lease_until <= func.now(), _keys.answer)).label("sealed_answer"),
+    (_keys.lease_until > func.now()).label("is_running"),
 ).where(_keys.digest == bindparam("key"))
 
 
@@ -69,6 +72,41 @@ async def earlier_try(sql: Sql, claim: Claim) -> EarlierTry | None:
     """Find the earlier request with this key. Its answer counts once the lease is over, since it may be replaced."""
     row = await sql.first(_EARLIER_TRY, key=claim.digest)
     return from_row(EarlierTry, row) if row else None
+
+
+@dataclass(frozen=True, slots=True)
+class KeylessTry:
+    """A try that came with no key, and had effects."""
+
+    digest: bytes
+    was_retry: bool
+
+
+FIRST_TRY, RETRY = b"\x00", b"\x01"
+"""A keyless try's digest is its request's digest, then one of these, then random bytes."""
+
+_KEYLESS_TRIES = sa.select(_keys.digest).where(
+    _keys.digest > bindparam("first"),
+    _keys.digest < bindparam("last"),
+    _keys.answer.is_not(None),
+    _keys.created_at > func.clock_timestamp() - bindparam("within", type_=sa.Interval),
+)
+
+
+async def keyless_tries(sql: Sql, request_digest: bytes, seconds: float) -> list[KeylessTry]:
+    """Find the tries of this very request whose effects began in the last `seconds`."""
+    found = await sql.scalars(
+        _KEYLESS_TRIES, first=request_digest, last=request_digest + b"\xff", within=timedelta(seconds=seconds)
+    )
+    return [KeylessTry(digest, digest.startswith(request_digest + RETRY)) for digest in found]
+
+
+_LOCK_REQUEST = sa.select(func.pg_advisory_xact_lock(bindparam("number", type_=sa.BigInteger)))
+
+
+async def lock_request(sql: Sql, request_digest: bytes) -> None:
+    """Keep other tries of this request waiting until the transaction ends."""
+    await sql.execute(_LOCK_REQUEST, number=int.from_bytes(request_digest[:8], signed=True))
 
 
 _RENEW = _UPDATE_HELD.values(lease_until=_LEASE_END)
@@ -82,7 +120,7 @@ async def set_contact(sql: Sql, claim: Claim, contact_id: str) -> None:
     await sql.execute(_UPDATE_HELD, key=claim.digest, holder=claim.lease, contact_id=contact_id)
 
 
-async def store_provisional_answer(sql: Sql, claim: Claim, sealed: bytes) -> bool:
+async def store_provisional_answer(sql: Sql, claim: Claim, sealed: bytes | None) -> bool:
     """Store an answer to give if this process stops before the final one. Return whether the lease is still held."""
     return bool(await sql.execute(_UPDATE_HELD, key=claim.digest, holder=claim.lease, answer=sealed))
 

@@ -79,9 +79,11 @@ class NewTurn:
     earlier_digest: bytes | None = None
 
 
-_ADD_TURN = sa.text(f"""
+def turn_statement(update_lock: str) -> sa.TextClause:
+    """Return the statement that writes a turn, over its unfinished form if any, provided that the lock is held."""
+    return sa.text(f"""
     WITH held AS (
-        {contact_locks.LEAVE.text} AND tickets[1] = :ticket
+        {update_lock} AND tickets[1] = :ticket
         AND (:number = 1 OR EXISTS (SELECT FROM conversations WHERE public_id = :public_id))
         RETURNING cardinality(tickets) AS waiting
     ), contact AS (
@@ -102,7 +104,13 @@ _ADD_TURN = sa.text(f"""
                        tokens, input_tokens, output_tokens, cost, estimated, history_digest, earlier_digest)
     SELECT id, :number, :content_hash, :release, :messages, :record, :user_text, :agent_texts,
            :tokens, :input_tokens, :output_tokens, :cost, :estimated, :history_digest, :earlier_digest FROM conversation
+    ON CONFLICT (conversation_id, number) DO UPDATE
+    SET messages = :messages, record = :record, user_text = :user_text, agent_texts = :agent_texts, tokens = :tokens,
+        input_tokens = :input_tokens, output_tokens = :output_tokens, cost = :cost, estimated = :estimated
     RETURNING (SELECT waiting FROM held)""")
+
+
+_ADD_TURN = turn_statement(contact_locks.LEAVE.text)
 
 
 async def add_turn(sql: Sql, vault: Vault, company: int, ticket: contact_locks.Ticket, new: NewTurn) -> int | None:
@@ -111,9 +119,15 @@ async def add_turn(sql: Sql, vault: Vault, company: int, ticket: contact_locks.T
     Return how many tickets still wait, or None, with nothing stored, if this ticket had lost the lock or the
     conversation has been deleted.
     """
+    return await write_turn(sql, _ADD_TURN, vault, company, ticket, new)
+
+
+async def write_turn(
+    sql: Sql, statement: sa.TextClause, vault: Vault, company: int, ticket: contact_locks.Ticket, new: NewTurn
+) -> int | None:
     conversation, usage = new.conversation, new.usage
     waiting: int | None = await sql.scalar(
-        _ADD_TURN,
+        statement,
         company=company,
         agent=ticket.agent,
         contact=ticket.contact,

@@ -1,5 +1,6 @@
 """These routes offer agents as models, to any OpenAI client."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
@@ -10,6 +11,7 @@ from greenroom.api.chat.answer import completion, refusal, streamed
 from greenroom.api.chat.request import Asked, CompletionRequest, read_request
 from greenroom.api.chat.responses import Completion, CompletionChunk, Model, ModelList
 from greenroom.api.documentation import DocumentedAs, event_stream, problems
+from greenroom.api.idempotency import answer_keyless_once
 from greenroom.api.inputs import CurrentCaller
 from greenroom.api.responses import JsonResponse
 from greenroom.api.routing import ApiRoute, Handler
@@ -31,6 +33,14 @@ class _OpenAiRoute(ApiRoute):
             return await super().respond(request, handle)
         except GreenroomError as error:
             return refusal(error)
+
+    async def respond_without_key(self, request: Request, handle: Handler) -> Response:
+        if not self.body_field:
+            return await handle(request)
+        asked: Asked = await request.json()
+        return await answer_keyless_once(
+            request, partial(handle, request), names_contact=asked.chat.contact is not None
+        )
 
 
 router = APIRouter(tags=["chat completions"], route_class=_OpenAiRoute)
