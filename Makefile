@@ -17,7 +17,7 @@ dev: install ## Run the whole service on this machine
 test: install ## Run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-chaos: install ## Kill, pause and restart every part under load, and check each verdict
+chaos: install ## Kill, pause and restart every part under load, and check each verdict and side effect
 	$(BIN)/python -m tests.chaos
 
 openapi: install ## Write openapi/ from the routes and the agent document

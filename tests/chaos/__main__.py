@@ -1,4 +1,7 @@
-"""`make chaos`: every fault, with the default leases. It exits 1 if anything came out wrong."""
+"""`make chaos`: every fault, under runs and under production messages. It exits 1 if anything came out wrong.
+
+`python -m tests.chaos runs` or `python -m tests.chaos production` runs one part.
+"""
 
 import asyncio
 import shutil
@@ -7,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from greenroom.operations.base.settings import Settings
-from tests.chaos import faults
+from tests.chaos import faults, production
 from tests.chaos.fault_runner import Form, run_faults
 
 LEASE_SECONDS = Settings.model_fields["lease_seconds"].default
@@ -17,7 +20,7 @@ FULL = Form(
 RUNNING_AGAIN_SECONDS = 15
 
 
-async def main(folder):
+async def check_runs(folder):
     print("| Fault | Runs | Trials | In flight | Taken over | Running again after | All ended after | Wrong |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     wrong = []
@@ -35,9 +38,34 @@ async def main(folder):
     return wrong
 
 
+async def check_production(folder):
+    found = await production.run_production_faults(
+        folder, production.FAULTS * 2, messages=2000, at_once=32, lease_seconds=3
+    )
+    print("| Messages | Retries | Partly answered | Effects | Outcome unknown | Wrong |")
+    print("|--:|--:|--:|--:|--:|--:|")
+    cells = found.messages, found.retries, found.partly_answered, found.effects, found.unknown, len(found.wrong)
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    return found.wrong
+
+
+PARTS = {"runs": check_runs, "production": check_production}
+
+
+async def main(folder, parts):
+    wrong = []
+    for part in parts:
+        (folder / part).mkdir()
+        wrong += await PARTS[part](folder / part)
+        print()
+    return wrong
+
+
 if __name__ == "__main__":
+    if not PARTS.keys() >= set(sys.argv[1:]):
+        sys.exit(f"The parts are: {', '.join(PARTS)}.")
     folder = Path(tempfile.mkdtemp(prefix="greenroom-chaos-"))
     print(f"Logs are in {folder}, and are kept if anything goes wrong.\n", file=sys.stderr)
-    if wrong := asyncio.run(main(folder)):
+    if wrong := asyncio.run(main(folder, sys.argv[1:] or PARTS)):
         sys.exit("\n".join(wrong))
     shutil.rmtree(folder)

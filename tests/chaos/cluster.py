@@ -1,4 +1,4 @@
-"""Three workers and two APIs, on a Postgres and a Redis of their own."""
+"""Workers and two APIs, on a Postgres and a Redis of their own."""
 
 import asyncio
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
@@ -70,7 +70,7 @@ class Cluster:
 
 
 @asynccontextmanager
-async def running_cluster(folder, slots, lease_seconds):
+async def running_cluster(folder, slots, lease_seconds, workers=3):
     async with AsyncExitStack() as cleanup:
         running = cleanup.enter_context(servers(folder, {"fsync": "on"}))
         relay, path = Relay(running.redis_url), cleanup.enter_context(socket_folder()) / "relay.sock"
@@ -82,11 +82,11 @@ async def running_cluster(folder, slots, lease_seconds):
         variables = settings_for(
             running.database_url, running.redis_url, worker_slots=slots, lease_seconds=lease_seconds
         )
-        workers = [Process("worker", folder / f"worker-{n}.log", variables, cleanup) for n in (1, 2, 3)]
+        started = [Process("worker", folder / f"worker-{n + 1}.log", variables, cleanup) for n in range(workers)]
         apis = [
             Process("api", folder / "api-1.log", variables, cleanup),
             Process("api", folder / "api-2.log", variables | {"GREENROOM_REDIS_URL": f"unix://{path}"}, cleanup),
         ]
-        cluster = Cluster(running, db, workers, apis, relay, slots, lease_seconds)
+        cluster = Cluster(running, db, started, apis, relay, slots, lease_seconds)
         await cluster.heal()
         yield cluster
