@@ -1,7 +1,6 @@
 """This decides which answers are stored for retries, with an `Idempotency-Key` or without, and replays them."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
@@ -10,19 +9,17 @@ from greenroom.api.access import key_of
 from greenroom.api.bodies import read_bytes
 from greenroom.api.inputs import services_of
 from greenroom.api.problems import PROBLEM, problem, problem_of
-from greenroom.core.concurrency import offload
 from greenroom.core.errors import BadInput, Conflict, Fault, GreenroomError
 from greenroom.core.jsons import JsonObject, dumps, loads
 from greenroom.operations.base.idempotency import (
     AlreadyTried,
     Attempt,
     Keyless,
+    SentRequest,
     attempt_keyless_request,
     attempt_request,
-    claim_for,
     wait_for_answer,
 )
-from greenroom.store.base.idempotency import KEPT, Claim
 
 HEADER = "Idempotency-Key"
 LONGEST_KEY = 255
@@ -78,11 +75,16 @@ def _pack_partial_answer(what_happened: str, facts: JsonObject) -> bytes:
     return _pack(problem(409, "partly_answered", detail, facts, {"x-should-retry": "false"}))
 
 
-async def _claim(request: Request, key: str) -> Claim:
+async def _sent(request: Request, key: str) -> SentRequest:
     caller = getattr(request.state, "caller", None)
     content = request.scope["query_string"] + b"\n" + await read_bytes(request)
-    scope = (caller.company if caller else None, key_of(request) or "", request.scope["path"], key)
-    return await offload(len(content), lambda: claim_for(*scope, content))
+    return SentRequest(
+        company=caller.company if caller else None,
+        credential=key_of(request) or "",
+        path=request.scope["path"],
+        key=key,
+        content=content,
+    )
 
 
 async def _respond_and_keep(request: Request, attempt: Attempt, respond: Callable[[], Awaitable[Response]]) -> Response:
@@ -103,7 +105,7 @@ async def answer_once(request: Request, respond: Callable[[], Awaitable[Response
     key = request.headers[HEADER]
     if not 1 <= len(key) <= LONGEST_KEY:
         raise BadInput("invalid_request", [Fault("", f"An `{HEADER}` has 1 to {LONGEST_KEY} characters.")])
-    async with attempt_request(services_of(request), await _claim(request, key), _answer_if_interrupted) as attempt:
+    async with attempt_request(services_of(request), await _sent(request, key), _answer_if_interrupted) as attempt:
         if attempt.answer is not None:
             return _replay(attempt.answer)
         return await _respond_and_keep(request, attempt, respond)
@@ -122,7 +124,7 @@ def _seconds_since_first_try(request: Request) -> float | None:
     if (retries := _number_in(request, "x-stainless-retry-count")) is None:
         return None
     timeout = _number_in(request, "x-stainless-read-timeout") or _number_in(request, "x-stainless-timeout")
-    return min(retries * ((timeout or _CLIENT_TIMEOUT_SECONDS) + _CLIENT_BACKOFF_SECONDS), KEPT.total_seconds())
+    return retries * ((timeout or _CLIENT_TIMEOUT_SECONDS) + _CLIENT_BACKOFF_SECONDS)
 
 
 async def answer_keyless_once(
@@ -132,18 +134,18 @@ async def answer_keyless_once(
 
     Strangers can send the same body, so a retry gets that try's answer only if it names its contact.
     """
-    services, claim = services_of(request), await _claim(request, "")
+    services, sent = services_of(request), await _sent(request, "")
     keyless = Keyless(_seconds_since_first_try(request))
     while True:
         try:
-            async with attempt_keyless_request(services, claim, _answer_if_interrupted, keyless) as attempt:
+            async with attempt_keyless_request(services, sent, _answer_if_interrupted, keyless) as attempt:
                 return await _respond_and_keep(request, attempt, respond)
         except AlreadyTried as tried:
-            if not names_contact or len(tried.digests) > 1:
+            if not names_contact or len(tried.claims) > 1:
                 detail = (
                     "A recent request with this same body has run tools, and this may be a retry of it, so it was not "
                     f"run. Send an `{HEADER}` with each request, and a retry gets the first try's answer."
                 )
                 raise Conflict("partly_answered", detail) from None
-            if answer := await wait_for_answer(services, replace(claim, digest=tried.digests[0])):
+            if answer := await wait_for_answer(services, tried.claims[0]):
                 return _replay(answer)

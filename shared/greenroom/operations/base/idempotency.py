@@ -8,7 +8,7 @@ import asyncio
 import hmac
 import secrets
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from time import monotonic
@@ -29,11 +29,22 @@ POLL_SECONDS = 0.25
 _log = structlog.get_logger()
 
 
+@dataclass(frozen=True, slots=True)
+class SentRequest:
+    """What tells one request from another."""
+
+    company: int | None
+    credential: str = field(repr=False)
+    path: str
+    key: str
+    content: bytes
+
+
 class AlreadyTried(Exception):
     """Another try of this keyless request has had effects, so this one must have none."""
 
-    def __init__(self, digests: list[bytes]) -> None:
-        self.digests = digests
+    def __init__(self, claims: list[Claim]) -> None:
+        self.claims = claims
 
 
 @dataclass(slots=True)
@@ -81,8 +92,8 @@ async def _refuse_other_tries(sql: Sql, claim: Claim, keyless: Keyless) -> None:
     seconds = keyless.retry_of_last_seconds
     tries = await idempotency.keyless_tries(sql, claim.request_digest, seconds or monotonic() - keyless.began)
     # A first try gives way only to a retry that overtook it. Other first tries are messages of their own.
-    if digests := [each.digest for each in tries if seconds or each.was_retry]:
-        raise AlreadyTried(digests)
+    if claims := [replace(claim, digest=each.digest) for each in tries if seconds or each.was_retry]:
+        raise AlreadyTried(claims)
 
 
 async def refuse_if_already_tried(sql: Sql) -> None:
@@ -121,15 +132,17 @@ async def record_nothing_done(sql: Sql) -> None:
         await idempotency.store_provisional_answer(sql, attempt.claim, None)
 
 
-def claim_for(company: int | None, credential: str, path: str, key: str, request: bytes) -> Claim:
+async def _claim_for(sent: SentRequest) -> Claim:
     """Return the claim that identifies a request and its idempotency key.
 
     Both digests are keyed by the caller's credential, so the database cannot be used to confirm a guess at a request.
     """
-    secret = key_digest(f"idempotency {credential}")
-    digest = hmac.digest(secret, dumps([path, key]), "sha256")
+    secret = key_digest(f"idempotency {sent.credential}")
     return Claim(
-        digest=digest, request_digest=hmac.digest(secret, request, "sha256"), company=company, lease=new_id("lease")
+        digest=hmac.digest(secret, dumps([sent.path, sent.key]), "sha256"),
+        request_digest=await offload(len(sent.content), lambda: hmac.digest(secret, sent.content, "sha256")),
+        company=sent.company,
+        lease=new_id("lease"),
     )
 
 
@@ -178,12 +191,13 @@ async def _finish_attempt(services: Services, claim: Claim, attempt: Attempt) ->
 
 @asynccontextmanager
 async def attempt_request(
-    services: Services, claim: Claim, fallback_answer: Callable[[object], bytes]
+    services: Services, sent: SentRequest, fallback_answer: Callable[[object], bytes]
 ) -> AsyncIterator[Attempt]:
     """Enter an attempt at a request. Only one at a time is let in for a key, across all processes.
 
     No database connection is held while the block runs.
     """
+    claim = await _claim_for(sent)
     if sealed := await _wait_for_answer_or_lease(services, claim):
         yield Attempt(claim, fallback_answer, await offload(len(sealed), lambda: services.vault.open(sealed)))
         return
@@ -191,13 +205,16 @@ async def attempt_request(
         yield attempt
 
 
-def attempt_keyless_request(
-    services: Services, claim: Claim, fallback_answer: Callable[[object], bytes], keyless: Keyless
-) -> AbstractAsyncContextManager[Attempt]:
+@asynccontextmanager
+async def attempt_keyless_request(
+    services: Services, sent: SentRequest, fallback_answer: Callable[[object], bytes], keyless: Keyless
+) -> AsyncIterator[Attempt]:
     """Enter an attempt at a request that has no key. It costs no query unless it is a retry or has effects."""
+    claim = await _claim_for(sent)
     kind = idempotency.RETRY if keyless.retry_of_last_seconds else idempotency.FIRST_TRY
     own = replace(claim, digest=claim.request_digest + kind + secrets.token_bytes(12))
-    return _running(services, Attempt(own, fallback_answer, keyless=keyless, is_leased=False))
+    async with _running(services, Attempt(own, fallback_answer, keyless=keyless, is_leased=False)) as attempt:
+        yield attempt
 
 
 async def wait_for_answer(services: Services, claim: Claim) -> bytes | None:

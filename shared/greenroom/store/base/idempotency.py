@@ -95,9 +95,8 @@ _KEYLESS_TRIES = sa.select(_keys.digest).where(
 
 async def keyless_tries(sql: Sql, request_digest: bytes, seconds: float) -> list[KeylessTry]:
     """Find the tries of this very request whose effects began in the last `seconds`."""
-    found = await sql.scalars(
-        _KEYLESS_TRIES, first=request_digest, last=request_digest + b"\xff", within=timedelta(seconds=seconds)
-    )
+    within = timedelta(seconds=min(seconds, KEPT.total_seconds()))
+    found = await sql.scalars(_KEYLESS_TRIES, first=request_digest, last=request_digest + b"\xff", within=within)
     return [KeylessTry(digest, digest.startswith(request_digest + RETRY)) for digest in found]
 
 
