@@ -173,7 +173,7 @@ async def _answer_with_lock(
     async def build(state: TurnState) -> tuple[NewTurn, MessageAnswer]:
         nonlocal start
         state.conversation.ended |= load_history is not None
-        # Linked only once, since a second search would find this very turn.
+        # A turn with real steps is built several times, and what the caller sent stays the same.
         if load_history and not start.link:
             link = await link_history(services, agent.id, request.contact.id, state.history)
             start = replace(start, link=link, message_count=link.end if link and link.earlier_digest else 0)
