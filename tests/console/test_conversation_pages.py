@@ -79,8 +79,10 @@ async def test_a_conversation_is_found_read_made_into_tests_resumed_and_erased(p
     assert (await company.call(f"GET /v1/conversations/{conversation}"))["ended"]
     await page.get_by_role("button", name="Erase contact").click()
     await dialog.get_by_role("button", name="Erase contact").click()
-    await expect(page.get_by_role("rowheader")).to_have_text(["bo@example.com"])
+    await expect(page.get_by_role("listitem").filter(has_text="in the draft of support")).to_have_count(len(kinds))
     await company.call(f"GET /v1/conversations/{conversation}", status=404)
+    await page.goto(f"{company.url}/console/agents/support/conversations")
+    await expect(page.get_by_role("rowheader")).to_have_text(["bo@example.com"])
 
 
 async def test_a_viewer_only_reads_and_a_conversation_is_under_its_own_agent(company, provider):

@@ -54,7 +54,7 @@ async def test_each_type_passes_on_the_agent_that_held_the_talk_and_fails_on_a_c
         await company.save(document)
         await company.say("Hi", contact={"id": "7", "name": "Ana"})
         path = f"POST /v1/conversations/{(await company.say(tap='Order', contact='7'))['conversation_id']}/test"
-    made = [await company.call(path, {"type": kind}) for kind in TYPES]
+    made = [await company.call(path, {"type": kind, "copy_contact": True}) for kind in TYPES]
     tests = [each["test"] for each in made]
     assert "very-secret-value" not in json.dumps(made)
     assert [each["pointer"] for each in made[0]["warnings"]] == ["/mocks/1/output/data/token"]

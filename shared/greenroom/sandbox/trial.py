@@ -178,6 +178,7 @@ class Trial:
             conversation = new_conversation(
                 context.agent,
                 context.conversation.contact,
+                channel=self._test.channel,
                 test_name=self._test.name,
                 repeat=self._repeat,
                 first_turn=len(self._turns) + 1,

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from greenroom.operations.agents.test_erasure import finish_all_erasures
 from greenroom.operations.base.services import Services
 from greenroom.store.base import idempotency
 from greenroom.store.companies import qualifications, webhooks
@@ -21,6 +22,8 @@ async def sweep_forever(services: Services) -> None:
         for sweep in _SWEEPS:
             with logging_failures("a sweep", sweep=sweep.__module__):
                 await sweep(services.db)
+        with logging_failures("a sweep", sweep=finish_all_erasures.__module__):
+            await finish_all_erasures(services)
 
     await asyncio.sleep(FIRST_SECONDS)
     await repeat_forever("upkeep", sweep_all, every=EVERY_SECONDS)

@@ -19,6 +19,8 @@ from greenroom.document.checks.matchers import Matchers
 from greenroom.document.checks.outcomes import Criteria
 from greenroom.document.tests.mocks import Mock, ToolMocking
 
+TEST_CHANNEL = "test"
+
 _TYPES = {"script": "Script", "next_reply": "NextReply", "tool_call": "ToolCallTest", "simulation": "Simulation"}
 """The union's tag for each `type`. It is the class's name, so that a fault can suggest that class's fields."""
 _MOCK_ALL = ToolMocking()
@@ -76,6 +78,8 @@ class BaseTest(Strict):
     min_pass_rate: float = Field(1, gt=0, le=1)
     clock: Moment | None = None
     contact: TestContact = Field(default_factory=TestContact)
+    channel: Label = TEST_CHANNEL
+    """What the agent sees as `conversation.channel`."""
     variables: JsonObject = Field(default_factory=dict)
     environment: str | None = None
     history: list[PastMessage] = Field(default_factory=list)

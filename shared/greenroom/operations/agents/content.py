@@ -21,6 +21,7 @@ from greenroom.document.tests.kinds import Test
 from greenroom.document.validation.configuration import configuration_errors, untestable_reasons
 from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.agents.drafts import snapshot_document
+from greenroom.operations.agents.test_erasure import refuse_if_erased
 from greenroom.operations.base.access import Caller
 from greenroom.operations.companies.secrets import secret_states
 from greenroom.store.agents import agents
@@ -88,7 +89,9 @@ async def draft_or_posted_content(
 async def store_snapshot(caller: Caller, sql: Sql, agent: StoredAgent, content: Content) -> int:
     """Return the id of the content's snapshot, storing it if it is new. Call this with the agent locked."""
     source = content.source
-    return source if isinstance(source, int) else await caller.services.snapshots.add(sql, agent.id, source)
+    snapshot = source if isinstance(source, int) else await caller.services.snapshots.add(sql, agent.id, source)
+    await refuse_if_erased(sql, snapshot, "be run or published")
+    return snapshot
 
 
 async def find_errors(
@@ -193,6 +196,8 @@ async def evaluate_gate(
     """Return the content's gate, the record of runs behind it, and the comparison with the live release if any."""
     snapshot = await agents.find_snapshot(sql, agent.id, content.content_hash) if agent else None
     record = await gates.gate_record(sql, snapshot)
+    if snapshot and await agents.count_erased_tests(sql, snapshot):
+        return Gate(False, "Tests of this content were erased with a contact, so it has no full pass."), record, None
     gate = gate_for(
         record,
         has_tests=bool(content.suite.verdict_count),

@@ -14,6 +14,7 @@ from greenroom.document.document import Document
 from greenroom.document.snapshots.snapshot import Snapshot, canonical, join_parts, take_snapshot
 from greenroom.operations.agents.agents import AgentSummary, draft_of, find_agent, lock_or_create, summarise_agent
 from greenroom.operations.agents.refs import resolve_version
+from greenroom.operations.agents.test_erasure import finish_erasures, note_draft_change, refuse_if_erased
 from greenroom.operations.base.access import Caller, needs
 from greenroom.store.agents import agents
 from greenroom.store.agents.agents import StoredAgent
@@ -53,8 +54,10 @@ async def _canonical_suite(sql: Sql, snapshot: int | None) -> bytes:
 async def make_draft(caller: Caller, sql: Sql, agent: StoredAgent, snapshot: int, content_hash: str) -> None:
     """Make a stored snapshot the agent's draft. Call this with the agent locked."""
     if snapshot != agent.draft:
+        await refuse_if_erased(sql, snapshot, "be the draft")
         if caller.is_step_token and await _canonical_suite(sql, snapshot) != await _canonical_suite(sql, agent.draft):
             caller.refuse_step_token("change tests, datasets, evaluations or the gate")
+        await note_draft_change(sql, caller.company, agent.draft, snapshot)
         await agents.set_draft(sql, agent.id, snapshot, caller.name)
         await caller.audit(sql, "draft.saved", agent.name, content_hash=content_hash)
 
@@ -83,6 +86,7 @@ async def _store_draft(caller: Caller, name: str, snapshot: Snapshot, if_match: 
             caller, sql, agent, await caller.services.snapshots.add(sql, agent.id, snapshot), snapshot.content_hash
         )
         agent = await find_agent(caller, sql, name)
+    await finish_erasures(caller.services, caller.company)
     return await summarise_agent(caller, caller.services.db, agent)
 
 

@@ -14,6 +14,7 @@ from greenroom.document.snapshots.snapshot import join_parts
 from greenroom.operations.agents import refs
 from greenroom.operations.agents.agents import AgentSummary, find_agent, summarise_agent
 from greenroom.operations.agents.drafts import make_draft, read_snapshot, require_match, snapshot_document
+from greenroom.operations.agents.test_erasure import finish_erasures
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.paging import Page, Paging
 from greenroom.store.agents import agents
@@ -73,6 +74,7 @@ async def restore_snapshot(
         target = await refs.resolve_version(sql, agent, content_hash)
         await make_draft(caller, sql, agent, target.snapshot, target.content_hash)
         agent = await find_agent(caller, sql, name)
+    await finish_erasures(caller.services, caller.company)
     return await summarise_agent(caller, caller.services.db, agent)
 
 

@@ -1,4 +1,4 @@
-"""This module stores snapshots and opens their agents. A snapshot never changes, so opened agents are cached."""
+"""This module stores snapshots and opens their agents. Those never change, even in an erasure, so they are cached."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,5 +1,6 @@
 """These operations manage the tests and folders in a company's test library."""
 
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -14,9 +15,13 @@ from greenroom.core.json_shape import JsonShape
 from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.parsing import Parsed
 from greenroom.document.base.strict import Label, Strict
+from greenroom.document.snapshots.erasure import digest_of_test, markers_of
 from greenroom.document.tests.kinds import Test, read_test
+from greenroom.operations.agents.test_erasure import finish_erasures, inherit_origins, note_deleted
 from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.idempotency import link_to_contact
 from greenroom.operations.base.paging import Page, Paging
+from greenroom.store.agents import test_origins
 from greenroom.store.base.database import Sql
 from greenroom.store.library import library
 from greenroom.store.library.library import FOLDER, TOP, Entry, Filters
@@ -106,6 +111,16 @@ async def _library_transaction(caller: Caller) -> AsyncIterator[Sql]:
                 raise Conflict("name_taken", f"There is already a folder `{path}`. Give one of them another name.")
             message = f"A folder's path can have at most {MAX_PATH_LENGTH} characters, and `{path}` has more."
             raise BadInput("invalid_request", [Fault("", message)])
+    await finish_erasures(caller.services, caller.company)
+
+
+async def _stored_markers(caller: Caller, sql: Sql, ids: Sequence[str], folder_id: str | None = None) -> set[str]:
+    """Return the markers of these tests and of all that are under the folder. See `test_erasure`."""
+    if not await test_origins.has_markers(sql, caller.company):
+        return set()
+    found = await library.tests(sql, caller.company, ids, folder_id, sys.maxsize) or []
+    size = sum(len(test) for _, test in found)
+    return await offload(size, lambda: set(ids).union(*(markers_of(loads(test)) for _, test in found)))
 
 
 async def _ensure_folders(caller: Caller, sql: Sql, path: str | None) -> str | None:
@@ -150,7 +165,10 @@ async def create_test(caller: Caller, test: Parsed, folder_id: str | None = None
     async with _library_transaction(caller) as sql:
         parent_id = await _resolve_folder(caller, sql, folder_id) or await _ensure_folders(caller, sql, path)
         test_id = await library.add(sql, caller.company, parent_id, name, _without_folder(test.value), caller.name)
+        contact_ids = await inherit_origins(sql, caller.company, markers_of(test.value), [test_id])
         await caller.audit(sql, "library.test_created", test_id, name=name)
+    for contact_id in filter(None, contact_ids):
+        await link_to_contact(caller.services, contact_id)
     return await _load_test(caller, test_id)
 
 
@@ -181,6 +199,11 @@ async def replace_test(
         if if_match is not None and {"*", version_of(entry)}.isdisjoint(if_match):
             detail = "The test is not the one that `If-Match` names. Read it again, and make your change on that."
             raise PreconditionFailed("test_changed", detail)
+        earlier = await _stored_markers(caller, sql, [test_id])
+        await inherit_origins(
+            sql, caller.company, earlier | markers_of(test.value), [test_id, digest_of_test(test.value)]
+        )
+        await note_deleted(sql, caller.company, earlier)
         await library.rewrite(sql, test_id, test.value["name"], _without_folder(test.value))
         if "folder" in test.value:
             await library.move(sql, [test_id], await _ensure_folders(caller, sql, test.value["folder"]))
@@ -192,6 +215,7 @@ async def replace_test(
 async def delete_test(caller: Caller, test_id: str) -> None:
     async with _library_transaction(caller) as sql:
         (entry,) = await _find_entries(caller, sql, [test_id], "test")
+        await note_deleted(sql, caller.company, await _stored_markers(caller, sql, [test_id]))
         await library.delete(sql, test_id)
         await caller.audit(sql, "library.test_deleted", test_id, name=entry.name)
 
@@ -254,5 +278,6 @@ async def delete_folder(caller: Caller, folder_id: str, force: bool = False) -> 
         if folder.children_count and not force:
             detail = f"`{folder.name}` is not empty. Move what it holds, or pass `force=true` to delete that too."
             raise Conflict("folder_not_empty", detail)
+        await note_deleted(sql, caller.company, await _stored_markers(caller, sql, [], folder_id))
         await library.delete(sql, folder_id)
         await caller.audit(sql, "library.folder_deleted", folder_id, name=folder.name)

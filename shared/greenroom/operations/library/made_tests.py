@@ -1,5 +1,6 @@
 """Makes a test of any type from a conversation or a trial."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, NoReturn, Self
@@ -9,19 +10,24 @@ from pydantic import Field, model_validator
 from greenroom.core.errors import BadInput, Fault, pointer_to
 from greenroom.core.json_shape import JsonShape
 from greenroom.core.json_values import strings_in
-from greenroom.core.jsons import JsonObject, as_text
+from greenroom.core.jsons import Json, JsonObject, as_text
 from greenroom.core.parsing import Parsed
+from greenroom.document.agent.agent import Agent
 from greenroom.document.base.strict import Label, Strict, Text
 from greenroom.document.base.templates import escape
-from greenroom.document.tests.kinds import Test
+from greenroom.document.snapshots.erasure import markers_of
+from greenroom.document.tests.kinds import Test, TestContact
 from greenroom.operations.base.access import Caller, needs
+from greenroom.operations.base.idempotency import link_to_contact
 from greenroom.operations.library import agent_use, library, test_parts
 from greenroom.operations.library.agent_use import OnClash
 from greenroom.operations.library.library import TestType
 from greenroom.operations.library.test_parts import SourceTurn
 from greenroom.operations.library.test_sources import Source, conversation_source, trial_source
+from greenroom.store.agents import test_origins
 
 _MOST_SIMULATED_TURNS = 50
+_READS_CONTACT = re.compile(r"\{\{\s*(contact\b|conversation\.contact_id)|^actions/contact/get$")
 
 
 class MakeRequest(Strict):
@@ -38,6 +44,8 @@ class MakeRequest(Strict):
     tool: Label | None = None
     """By default, the first that the turn called."""
     absent: bool = False
+    copy_contact: bool = False
+    """Copy the id, name and attributes of a conversation's contact into the test. A trial's are always copied."""
     save: Literal["draft", "library"] | None = None
     on_clash: OnClash = "refuse"
 
@@ -165,6 +173,23 @@ def _warnings(request: MakeRequest, before: Sequence[SourceTurn], played: Sequen
         yield "No tool was called, and no check reads what the replies say. Give `criteria` to have that judged."
 
 
+def _without_details(value: Json, contact_id: str) -> Json:
+    """Put the default test contact in place of the real one, wherever a step returned them."""
+    if isinstance(value, list):
+        return [_without_details(each, contact_id) for each in value]
+    if not isinstance(value, dict):
+        return value
+    stand_in = TestContact()
+    if value.keys() == TestContact.model_fields.keys() and value["id"] == contact_id:
+        return stand_in.model_dump()
+    own = {"contact_id": stand_in.id} if "attributes" in value and value.get("contact_id") == contact_id else {}
+    return {key: _without_details(each, contact_id) for key, each in value.items()} | own
+
+
+def _reads_contact(agent: Agent) -> bool:
+    return any(_READS_CONTACT.search(text) for _, text in strings_in(agent.model_dump(mode="json")))
+
+
 def _make(source: Source, request: MakeRequest) -> tuple[JsonObject, list[Fault]]:
     before, played = _split(source, request)
     fresh = max((n for n, each in enumerate(before, 1) if each.turn.ended), default=0)
@@ -179,6 +204,11 @@ def _make(source: Source, request: MakeRequest) -> tuple[JsonObject, list[Fault]
     }
     test |= {key: value for key, value in context.items() if value} | _own_fields(request, before, played)
     warnings = [Fault("", message) for message in (*source.warnings, *_warnings(request, before, played))]
+    if not request.copy_contact:
+        test = _without_details({key: value for key, value in test.items() if key != "contact"}, contact_id)
+        if _reads_contact(played[0].agent):
+            message = "The agent reads the contact's details, which were not copied. Give stand-ins, or copy them."
+            warnings.append(Fault("/contact", message))
     if request.type != "tool_call" and test_parts.lacks_answers(played, contact_id):
         warnings.append(Fault("/mocks", "A call was never answered, so it has no mock. Add one."))
     warnings += [
@@ -192,6 +222,11 @@ def _make(source: Source, request: MakeRequest) -> tuple[JsonObject, list[Fault]
 
 async def _make_and_save(caller: Caller, source: Source, request: MakeRequest) -> MadeTest:
     test, warnings = _make(source, request)
+    # Even a test that is not saved here may be saved later, so its origin is recorded now.
+    for contact_id in source.contact_ids:
+        await test_origins.add_markers(caller.services.db, caller.company, contact_id, markers_of(test))
+        if contact_id is not None:
+            await link_to_contact(caller.services, contact_id)
     if request.save == "library":
         return MadeTest(test, warnings, (await library.create_test(caller, Parsed.of(test))).id, None)
     await library.refuse_if_invalid(Parsed.of(test))
@@ -210,4 +245,5 @@ async def from_conversation(caller: Caller, conversation_id: str, request: MakeR
 @needs("data:read")
 async def from_trial(caller: Caller, trial_id: str, request: MakeRequest) -> MadeTest:
     """Make a test from a trial. Saving it also needs `data:write`, and a key."""
-    return await _make_and_save(caller, await trial_source(caller, trial_id), request)
+    source = await trial_source(caller, trial_id)
+    return await _make_and_save(caller, source, request.model_copy(update={"copy_contact": True}))

@@ -31,7 +31,7 @@ class SourceTurn:
     turn: Turn
     agent: Agent
     setting: JsonObject
-    """The test fields that say how things stood: `clock`, `contact`, `variables`, `environment`."""
+    """The test fields that say how things stood: `clock`, `contact`, `channel`, `variables`, `environment`."""
     unanswered: list[ToolCall] = field(default_factory=list)
     """The calls that were given no result."""
 

@@ -11,7 +11,9 @@ from greenroom.core.messages import AssistantMessage, Message, ToolMessage, User
 from greenroom.core.redaction import Redactor, without_sensitive
 from greenroom.core.transcript import ReportedCall, ToolCall, Turn
 from greenroom.document.base.templates import escape
+from greenroom.document.snapshots.erasure import markers_of
 from greenroom.document.suite import StoredSuite
+from greenroom.document.tests.kinds import TEST_CHANNEL
 from greenroom.live.dependencies import load_dependencies
 from greenroom.operations.agents.agents import find_agent
 from greenroom.operations.agents.refs import resolve_hash
@@ -21,7 +23,7 @@ from greenroom.operations.conversations.conversations import find_conversation
 from greenroom.operations.conversations.turn_record import read_turn_record
 from greenroom.operations.library.test_parts import SourceTurn, past_call
 from greenroom.operations.results.trial_results import find_trial, read_trial_detail
-from greenroom.store.agents import agents
+from greenroom.store.agents import agents, test_origins
 from greenroom.store.conversations import reading
 from greenroom.store.conversations.caller_histories import earlier_messages
 
@@ -36,7 +38,9 @@ class Source:
     """The history from before the first turn, as a test writes it."""
     source_turns: list[SourceTurn]
     last_turn: int
-    warnings: Sequence[str] = ()
+    warnings: Sequence[str]
+    contact_ids: Sequence[str | None]
+    """The real contacts whose words it holds. None stands for any that have been erased."""
 
 
 async def _redactor(caller: Caller, agent: str, opened: OpenedAgent, given: Json) -> Redactor:
@@ -134,13 +138,15 @@ async def conversation_source(caller: Caller, conversation_id: str) -> Source:
                     opening, turn.replies = [], turn.replies[1:]
             clock = stored.created_at.astimezone(UTC).isoformat(timespec="seconds")
             setting = {"clock": clock, "contact": record.contact, "variables": record.variables}
+            if found.summary.channel != TEST_CHANNEL:
+                setting["channel"] = found.summary.channel
             source_turns.append(SourceTurn(stored.number, turn, played_by, setting))
         elif source_turns:
             _append_continuation(source_turns[-1], turn, messages, redactor)
         else:
             continue
         source_turns[-1].unanswered = _unanswered_calls(source_turns[-1], turn.tool_calls)
-    return Source(conversation_id, agent.name, opening, source_turns, len(turns), warnings)
+    return Source(conversation_id, agent.name, opening, source_turns, len(turns), warnings, [found.summary.contact_id])
 
 
 async def trial_source(caller: Caller, trial_id: str) -> Source:
@@ -148,11 +154,16 @@ async def trial_source(caller: Caller, trial_id: str) -> Source:
     found = await find_trial(caller, db, trial_id)
     run, trial = found.run, await read_trial_detail(db, found)
     if not trial.record_kept:
-        raise Conflict("no_record", "This trial has no record: it was not played, or its run kept only verdicts.")
+        raise Conflict(
+            "no_record", "This trial has no record: it was unplayed or erased, or only its verdict was kept."
+        )
     played_by, number = await reading.origin_of_trial(db, found.trial.id)
     opened, suite = await caller.services.snapshots.open(db, played_by), await agents.suite_part(db, run.snapshot)
     written = await offload(len(suite), lambda: StoredSuite(suite).written_at(number))
-    given = {key: written[key] for key in ("contact", "variables", "environment", "history") if written.get(key)}
+    contact_ids = await test_origins.find_contacts(db, caller.company, markers_of(written))
+    given = {
+        key: written[key] for key in ("contact", "channel", "variables", "environment", "history") if written.get(key)
+    }
     setting = (await _redactor(caller, run.agent_name, opened, given)).value(without_sensitive(given))
     setting["clock"] = written.get("clock") or (run.started_at or run.created_at).isoformat(timespec="seconds")
     opening = setting.pop("history", [])
@@ -167,4 +178,4 @@ async def trial_source(caller: Caller, trial_id: str) -> Source:
         source_turn.unanswered = _unanswered_calls(source_turn, source_turn.calls)
     passed = trial.status == "passed"
     warnings = [] if passed else [f"The trial ended `{trial.status}`, and these checks expect what it did."]
-    return Source(trial_id, run.agent_name, opening, source_turns, len(trial.turns), warnings)
+    return Source(trial_id, run.agent_name, opening, source_turns, len(trial.turns), warnings, contact_ids)

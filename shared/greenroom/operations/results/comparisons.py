@@ -160,8 +160,8 @@ async def compare_runs(caller: Caller, run_ids: Sequence[str], filters: Filters,
         message = f"Name from 2 to {limits.COMPARED_RUNS} runs, with commas between them and the baseline first."
         raise BadInput("invalid_request", [Fault("/runs", message)])
     runs = [await finished_run(caller, run_id) for run_id in run_ids]
-    # Only a retry changes a finished run's trials, and that moves the time at which it finished.
-    key = ("comparison", *((run.id, run.finished_at) for run in runs))
+    # Only an erasure or a retry changes a finished run's trials, and a retry moves the time at which it finished.
+    key = ("comparison", *((run.id, run.finished_at, run.erased_tests) for run in runs))
     rows, totals, summary = await caller.services.paged.get(key, partial(_compute_comparison, caller, runs))
     if (name := filters.evaluation) is not None and name not in (known := summary[0].evaluations):
         raise NotFound(f"These runs judged no evaluation `{name}`.{did_you_mean(name, known)}")

@@ -147,7 +147,8 @@ async def _cached_questions(services: Services, snapshot: int) -> Mapping[str, b
         found = await offload(len(part), lambda: digests_of_tests(part))
         return found, _BYTES_PER_TEST * len(found)
 
-    return await services.paged.get(("questions", snapshot), compute)
+    erased = await agents.count_erased_tests(services.db, snapshot)
+    return await services.paged.get(("questions", snapshot, erased), compute)
 
 
 async def _runs_of_same_agent(services: Services, agent: int, snapshot: int) -> list[PastRun]:
@@ -185,7 +186,8 @@ async def get_flakiness(caller: Caller, name: str, ref: str, paging: Paging) -> 
         report = await offload(len(part), lambda: _build_report(part, scores, len(runs)))
         return report, _BYTES_PER_TEST * len(report[1])
 
-    # A judged trial never changes, so the runs and their counts are enough of a cache key.
-    summary, records = await services.paged.get(("flakiness", target.snapshot, *runs), compute)
+    # A verdict never changes, so the runs, their counts and any erasure are enough of a cache key.
+    erased = await agents.count_erased_tests(services.db, target.snapshot)
+    summary, records = await services.paged.get(("flakiness", target.snapshot, erased, *runs), compute)
     page = paging.page_of_all(records)
     return Flakiness(content_hash=target.content_hash, summary=summary, items=page.items, next_cursor=page.next_cursor)

@@ -1,6 +1,6 @@
 """These operations say what a run's verdict leaves out: the warnings of its content, and whether its gate is open.
 
-Neither is stored. Both are worked out from the run's snapshot, which never changes and so is cached.
+Neither is stored. Both are worked out from the run's snapshot, which only an erasure changes and so is cached.
 """
 
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ async def _content_of(caller: Caller, run: StoredRun) -> Content:
         content = await stored_content(caller, run.snapshot, run.content_hash)
         return content, _PARSED_BYTES_PER_BYTE * len(content.suite_part)
 
-    return await caller.services.paged.get(("content", run.snapshot), load)
+    return await caller.services.paged.get(("content", run.snapshot, run.erased_tests), load)
 
 
 def _warnings_of_part(content: Content, tests: set[str], datasets: set[str]) -> list[Fault]:
@@ -60,9 +60,9 @@ def _warnings_of_part(content: Content, tests: set[str], datasets: set[str]) -> 
 async def find_warnings(caller: Caller, run_id: str, content: Content | None = None) -> list[Fault]:
     """Return the warnings of what the run plays. Pass its `content` if that is at hand, to save parsing it again."""
     db = caller.services.db
+    run = await find_run(caller, db, run_id)
 
     async def compute() -> tuple[list[Fault], int]:
-        run = await find_run(caller, db, run_id)
         played = content or await _content_of(caller, run)
         size, suite = len(played.suite_part), played.suite
         if run.options.only or run.options.folder or run.options.dataset:
@@ -74,7 +74,7 @@ async def find_warnings(caller: Caller, run_id: str, content: Content | None = N
             found = await offload(size, lambda: warnings(played.agent, suite.tests, suite.datasets))
         return found, sum(200 + len(fault.pointer) + len(fault.message) for fault in found)
 
-    return await caller.services.paged.get(("warnings", caller.company, run_id), compute)
+    return await caller.services.paged.get(("warnings", run.id, run.erased_tests), compute)
 
 
 async def _gate_of(caller: Caller, run: StoredRun) -> Gate:

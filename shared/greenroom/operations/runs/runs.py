@@ -19,6 +19,7 @@ from greenroom.operations.agents.content import (
 )
 from greenroom.operations.agents.real_calls import require_allowed_calls
 from greenroom.operations.agents.refs import resolve_ref
+from greenroom.operations.agents.test_erasure import refuse_if_erased
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.logs import log_run_queued
 from greenroom.operations.companies.budgets import require_budget
@@ -233,6 +234,7 @@ async def retry_run(caller: Caller, run_id: str) -> Run:
             raise _busy(agent, active)
         if (run := await queue.lock_run(sql, found.id)) is None:
             raise NotFound(f"There is no run `{run_id}`.")
+        await refuse_if_erased(sql, run.snapshot, "be run")
         if run.status == "passed":
             raise Conflict("nothing_to_retry", "This run passed, so no trial could change its verdict.")
         await require_budget(sql, caller.company)

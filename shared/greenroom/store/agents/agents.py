@@ -129,6 +129,14 @@ async def suite_part(sql: Sql, snapshot: int) -> bytes:
     return await sql.scalar(_SUITE_PART, snapshot=snapshot) or b"{}"
 
 
+_ERASED_TESTS = sa.select(snapshots.c.erased_tests).where(snapshots.c.id == bindparam("snapshot"))
+
+
+async def count_erased_tests(sql: Sql, snapshot: int) -> int:
+    """Return how many tests were erased from the snapshot. Whatever caches its suite has this in its key."""
+    return await sql.scalar(_ERASED_TESTS, snapshot=snapshot) or 0
+
+
 async def set_draft(sql: Sql, agent: int, snapshot: int, by: str) -> None:
     mark = snapshots.update().where(snapshots.c.id == snapshot).values(drafted_at=func.clock_timestamp(), drafted_by=by)
     await sql.execute(agents.update().where(agents.c.id == agent).values(draft_id=snapshot).add_cte(mark.cte()))
@@ -171,6 +179,8 @@ class SnapshotSummary:
     release_number: int | None
     """Its latest release."""
     test_count: int
+    erased_tests: int
+    """How many of its tests were erased with a contact. With any, it cannot be the draft or be run again."""
     created_at: datetime
     drafted_at: datetime | None
     """When it last became the draft. One that was only ever run has none."""
@@ -184,6 +194,7 @@ _SNAPSHOTS = sa.select(
     snapshots.c.id.is_not_distinct_from(agents.c.draft_id).label("draft"),
     sa.select(func.max(releases.c.number)).where(releases.c.snapshot_id == snapshots.c.id).label("release_number"),
     snapshots.c.test_count,
+    snapshots.c.erased_tests,
     snapshots.c.created_at,
     snapshots.c.drafted_at,
     snapshots.c.drafted_by,

@@ -40,6 +40,11 @@ def is_any_of(column: sa.ColumnElement[Any], parameter: str) -> sa.ColumnElement
     return column == sa.any_(bindparam(parameter, type_=ARRAY(column.type)))
 
 
+def holds(column: sa.ColumnElement[bytes], part: bytes) -> sa.ColumnElement[bool]:
+    """Look for these bytes in a `bytea` column."""
+    return func.pg_catalog.position(column, sa.literal(part, sa.LargeBinary)) > 0
+
+
 def unnested(parameter: str) -> sa.TableValuedAlias:
     """Turn a list of integers into a table with the one column `value`."""
     values = bindparam(parameter, type_=ARRAY(sa.BigInteger))

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam
 
 from greenroom.core.jsons import JsonObject
 from greenroom.store.base.database import Sql, from_row
-from greenroom.store.tables.conversations import contacts
+from greenroom.store.tables.conversations import contacts, conversations
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,13 @@ _FIND_CONTACT = sa.select(contacts).where(_IS_CONTACT)
 async def find_contact(sql: Sql, company: int, contact_id: str) -> StoredContact | None:
     row = await sql.first(_FIND_CONTACT, company=company, contact=contact_id)
     return from_row(StoredContact, row) if row else None
+
+
+async def lock_and_list_conversations(sql: Sql, company: int, contact_id: str) -> set[str]:
+    """Return the ids of the contact's conversations. Nothing new can refer to the contact until the commit."""
+    await sql.execute(_FIND_CONTACT.with_for_update(), company=company, contact=contact_id)
+    own = sa.and_(conversations.c.company_id == company, conversations.c.contact_id == contact_id)
+    return set(await sql.scalars(sa.select(conversations.c.public_id).where(own)))
 
 
 async def delete_contact(sql: Sql, company: int, contact_id: str) -> bool:

@@ -62,6 +62,8 @@ class StoredRun:
     agent_name: str
     snapshot: int
     content_hash: str
+    erased_tests: int
+    """How many tests were erased from its snapshot. Whatever caches its tests or trials has this in its key."""
     agent_digest: bytes | None
     extra_repeats: ExtraRepeats | None
     options: RunOptions
@@ -108,7 +110,13 @@ class StoredRun:
 
 
 SELECT_RUNS = (
-    sa.select(runs, agents.c.name.label("agent_name"), snapshots.c.content_hash, EXPIRES_AT.label("expires_at"))
+    sa.select(
+        runs,
+        agents.c.name.label("agent_name"),
+        snapshots.c.content_hash,
+        snapshots.c.erased_tests,
+        EXPIRES_AT.label("expires_at"),
+    )
     .join_from(runs, agents)
     .join(snapshots, snapshots.c.id == runs.c.snapshot_id)
 )

@@ -44,6 +44,8 @@ snapshots = sa.Table(
     timestamp(),
     optional("drafted_at", Time),
     optional("drafted_by"),
+    # How many tests of `suite_part` are stand-ins for erased ones. Nothing else ever changes a snapshot's parts.
+    required("erased_tests", sa.Integer, "0"),
     sa.UniqueConstraint("agent_id", "content_hash"),
 )
 

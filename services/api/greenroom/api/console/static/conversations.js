@@ -1,4 +1,4 @@
-// The dialog that makes a test from a conversation.
+// A conversation's page: the dialog that makes a test from it, and what remains to do after erasing its contact.
 
 import { byId, element, notice } from "./console.js";
 
@@ -41,3 +41,19 @@ form.addEventListener("call:done", (event) => {
 });
 
 followType();
+
+byId("erase-contact")?.addEventListener("call:done", (event) => {
+  const tests = event.detail?.tests;
+  if (!tests) return;
+  event.preventDefault();
+  const { agents, library } = event.target.dataset;
+  const items = tests.map(({ name, agent }) => {
+    const href = agent ? `${agents}/${encodeURIComponent(agent)}/tests` : library;
+    const link = element("a", { href, target: "_blank" }, name);
+    return element("li", {}, link, agent ? `, in the draft of ${agent}` : ", in the library");
+  });
+  const advice = "Contact erased. These tests still hold their data. Delete them to finish the erasure.";
+  const remaining = element("div", { className: "card stack" }, notice("warn", [advice]), element("ul", {}, ...items));
+  for (const part of document.querySelectorAll("#make-test, [data-open='make-test']")) part.remove();
+  document.querySelector(".conversation").replaceWith(remaining);
+});

@@ -93,7 +93,7 @@ export const mocks = list("mocks", "Mock", "{}", () => [
 ]);
 
 export const setting = [
-  columns(line("contact.name", "Contact's name"), line("environment", "Environment")),
+  columns(line("contact.name", "Contact's name"), line("channel", "Channel"), line("environment", "Environment")),
   line("clock", "Clock", { placeholder: "2027-01-08T18:30:00-03:00" }),
   json("contact.attributes", "Contact's attributes"),
   json("variables", "Variables"),
@@ -108,7 +108,7 @@ export function testParts(test) {
     text("description", "Description"),
     ...(Object.hasOwn(OWN, type) ? OWN[type] : OWN.script),
     folded("Mocks", ["mocks"], mocks),
-    folded("Contact, clock and variables", ["contact", "clock", "variables", "environment"], ...setting),
+    folded("Contact, clock and variables", ["contact", "channel", "clock", "variables", "environment"], ...setting),
     folded("Repeats", ["repeat", "min_pass_rate"], columns(number("repeat", "Trials", { placeholder: "1" }), number("min_pass_rate", "Share that must pass", { placeholder: "1" }))),
   ];
 }

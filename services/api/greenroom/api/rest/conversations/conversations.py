@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 
 from greenroom.api.access import scope_of
 from greenroom.api.documentation import problems
@@ -12,6 +12,7 @@ from greenroom.operations.base.paging import Page
 from greenroom.operations.conversations import conversations, erasure, messages, replies
 from greenroom.operations.conversations.answers import MessageAnswer
 from greenroom.operations.conversations.conversations import ConversationWithTurns
+from greenroom.operations.conversations.erasure import Erasure
 from greenroom.operations.conversations.messages import MessageRequest
 from greenroom.operations.conversations.replies import PersonReply, TurnReplies
 from greenroom.store.conversations.contacts import StoredContact
@@ -71,6 +72,13 @@ async def get_contact(caller: CurrentCaller, contact_id: str) -> StoredContact:
     return await conversations.get_contact(caller, contact_id)
 
 
-@router.delete("/v1/contacts/{contact_id:path}", status_code=204, dependencies=[scope_of(erasure.erase_contact)])
-async def erase_contact(caller: CurrentCaller, contact_id: str) -> None:
-    await erasure.erase_contact(caller, contact_id)
+@router.delete(
+    "/v1/contacts/{contact_id:path}",
+    dependencies=[scope_of(erasure.erase_contact)],
+    response_model=Erasure,
+    responses={204: {"description": "The contact is erased, and no test of theirs remains."}},
+)
+async def erase_contact(caller: CurrentCaller, contact_id: str) -> Erasure | Response:
+    """Erases the contact. If tests that were made from them remain, it names those, which are yours to delete."""
+    erased = await erasure.erase_contact(caller, contact_id)
+    return erased if erased.tests else Response(status_code=204)

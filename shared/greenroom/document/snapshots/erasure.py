@@ -1,0 +1,71 @@
+"""Recognises the tests that hold a contact's data, and takes them out of a stored suite.
+
+A test is recognised by its markers, which are stored outside any document: the digest of what it plays, which survives
+a new name or description, and the conversation or trial that its description names, which survives any other edit.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+
+from greenroom.core.jsons import Json, JsonObject, dumps, loads
+from greenroom.document.snapshots.snapshot import canonical
+
+ERASED = "[erased]"
+
+_SOURCE = re.compile(r"Made from ((?:conversation|trial)_[0-9a-f]+)")
+_NOT_PLAYED = frozenset({"name", "folder", "description", "repeat", "min_pass_rate"})
+
+
+def digest_of_test(test: JsonObject) -> str:
+    return sha256(canonical({key: value for key, value in test.items() if key not in _NOT_PLAYED})).hexdigest()
+
+
+def markers_of(test: JsonObject) -> set[str]:
+    return {digest_of_test(test), *_SOURCE.findall(test.get("description") or "")}
+
+
+def tests_in(suite_part: bytes) -> list[JsonObject]:
+    tests: list[JsonObject] = loads(suite_part).get("tests", [])
+    return tests
+
+
+@dataclass(frozen=True, slots=True)
+class ContactRecords:
+    """Recognises a contact, their conversations and their messages, in the shapes in which steps return them."""
+
+    contact_id: str
+    conversation_ids: Collection[str]
+
+    def is_record(self, value: Json) -> bool:
+        if not isinstance(value, dict):
+            return False
+        if "attributes" in value:
+            return self.contact_id == value.get("contact_id", value.get("id"))
+        return isinstance(found := value.get("conversation_id"), str) and found in self.conversation_ids
+
+    def are_in(self, value: Json) -> bool:
+        if isinstance(value, dict):
+            return self.is_record(value) or any(map(self.are_in, value.values()))
+        return isinstance(value, list) and any(map(self.are_in, value))
+
+    def are_in_test(self, test: JsonObject) -> bool:
+        return test.get("contact", {}).get("id") == self.contact_id or self.are_in(test)
+
+
+def _stand_in(test: JsonObject, name: str) -> JsonObject:
+    """Return a valid test that no agent passes. Its digest keeps comparisons from pairing different tests."""
+    return {
+        "name": name,
+        "description": "This test was erased with the contact whose data it held.",
+        "turns": [{"user": f"{ERASED} {digest_of_test(test)[:12]}", "expect": {"reply_match": ["(?!)"]}}],
+    }
+
+
+def with_tests_erased(suite_part: bytes, new_names: Mapping[int, str]) -> bytes:
+    """Replace the tests at these positions with stand-ins, so that every test and case keeps its number."""
+    suite = loads(suite_part)
+    for position, name in new_names.items():
+        suite["tests"][position] = _stand_in(suite["tests"][position], name)
+    return dumps(suite)

@@ -1,0 +1,83 @@
+"""Queries on the turns in which a step searched or read a company's records, and so may have found another contact."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy import bindparam
+
+from greenroom.core.jsons import Json, dumps, loads
+from greenroom.document.agent import actions
+from greenroom.store.base.database import Sql
+from greenroom.store.base.expressions import holds, is_any_of
+from greenroom.store.base.vault import Vault
+from greenroom.store.tables.conversations import conversations, turns
+
+LOOK_UPS = frozenset(
+    {
+        actions.GET_CONTACT,
+        actions.SEARCH_CONTACTS,
+        actions.UPDATE_CONTACT,
+        actions.GET_CONVERSATION,
+        actions.SEARCH_CONVERSATIONS,
+        actions.UPDATE_CONVERSATION,
+        actions.SEARCH_MESSAGES,
+    }
+)
+_SEARCHES = (actions.SEARCH_CONTACTS, actions.SEARCH_CONVERSATIONS, actions.SEARCH_MESSAGES)
+
+
+@dataclass(frozen=True, slots=True)
+class OpenedTurn:
+    number: int
+    record: Json
+    messages: Json
+    agent_texts: list[str]
+
+
+async def conversations_that_looked_up(sql: Sql, company: int, contact_id: str) -> list[int]:
+    """List the conversations with a turn that ran a search, or that holds the contact's id."""
+    parts = [dumps(contact_id), *map(dumps, _SEARCHES)]
+    has_turn = sa.exists().where(
+        turns.c.conversation_id == conversations.c.id, sa.or_(*(holds(turns.c.record, part) for part in parts))
+    )
+    query = sa.select(conversations.c.id).where(conversations.c.company_id == company, has_turn)
+    return await sql.scalars(query.order_by(conversations.c.id))
+
+
+_EXISTING = sa.select(conversations.c.public_id).where(is_any_of(conversations.c.public_id, "ids"))
+
+
+async def missing_conversations(sql: Sql, public_ids: Collection[str]) -> set[str]:
+    return set(public_ids).difference(await sql.scalars(_EXISTING, ids=list(public_ids))) if public_ids else set()
+
+
+_TURNS = (
+    sa.select(turns.c.number, turns.c.record, turns.c.messages, turns.c.agent_texts)
+    .where(turns.c.conversation_id == bindparam("conversation"))
+    .order_by(turns.c.number)
+    .with_for_update(key_share=True)
+)
+
+
+async def lock_turns(sql: Sql, vault: Vault, conversation: int) -> list[OpenedTurn]:
+    return [
+        OpenedTurn(row["number"], loads(row["record"]), loads(vault.open(row["messages"])), row["agent_texts"])
+        for row in await sql.all(_TURNS, conversation=conversation)
+    ]
+
+
+_REWRITE = turns.update().where(
+    turns.c.conversation_id == bindparam("conversation"), turns.c.number == bindparam("turn")
+)
+
+
+async def rewrite_turn(sql: Sql, vault: Vault, conversation: int, turn: OpenedTurn) -> None:
+    await sql.execute(
+        _REWRITE,
+        conversation=conversation,
+        turn=turn.number,
+        record=dumps(turn.record),
+        messages=vault.seal(dumps(turn.messages)),
+        agent_texts=turn.agent_texts,
+    )

@@ -1,0 +1,230 @@
+"""Erasing a contact names the tests made from them, and leaves nothing of the contact once those are deleted."""
+
+import asyncio
+import json
+from secrets import token_hex
+
+import pytest
+
+from greenroom.dev.data_folder import DataFolder
+from tests.support.database_dump import columns_holding
+from tests.support.providers import Call, Reply
+from tests.support.scripts import HTTP, SEND, step, tool
+
+AGENT = "/v1/agents/support"
+KEPT = {"name": "kept", "turns": [{"user": "Hello", "expect": {"reply_match": ["Hello"]}}]}
+
+
+class Person:
+    """A contact whose id, name, attribute and words appear nowhere else in the shared database."""
+
+    def __init__(self):
+        self.planted = self.id, self.name, self.street, self.words = [
+            f"{kind}{token_hex(4)}" for kind in ("+55/", "Zelda", "Elm", "walrus")
+        ]
+        self.contact = {"id": self.id, "name": self.name, "attributes": {"street": self.street}}
+
+
+def model(received):
+    """Call the tool that a message names after `!`, and repeat every other message and every result."""
+    last = received.body["messages"][-1]
+    if last["role"] == "user" and last["content"].startswith("!"):
+        name, _, text = last["content"][1:].partition(" ")
+        return Reply(calls=[Call(name, {"text": text})])
+    return Reply(f"So: {last['content']}")
+
+
+def document(provider, *tests):
+    provider.answers = [lambda received: model(received) if "messages" in received.body else Reply("Noted")]
+    tools = [
+        tool("messages", step("message/search", query="my word is", all_contacts=True)),
+        tool(
+            "people",
+            step("contact/search", "s", query="Zelda", all_contacts=True),
+            result="Found {{ steps.s.items.0.name }}.",
+        ),
+        tool("talks", step("conversation/search", query="my word is", all_contacts=True)),
+        tool("pause", step("conversation/pause")),
+        tool("me", step("contact/get")),
+        tool("tell", step(SEND, to="desk", text="{{ contact.name }}: {{ args.text }}")),
+        tool("post", step(HTTP, method="POST", url=f"{provider.url}/crm", body={"note": "{{ args.text }}"})),
+    ]
+    return {"model": provider.model(), "tools": tools, "tests": [KEPT, *tests]}
+
+
+@pytest.fixture
+def holding(stack, stack_folder):
+    key = DataFolder(stack_folder).keys().encryption_key
+    return lambda person: columns_holding(stack.database_url, key, person.planted)
+
+
+async def talk(company, person, **fields):
+    """Hold a conversation, and return the call that makes a test of it."""
+    said = await company.say(f"my word is {person.words}", contact=person.contact, **fields)
+    return f"POST /v1/conversations/{said['conversation_id']}/test"
+
+
+async def draft_tests(company):
+    return (await company.call(f"GET {AGENT}/draft"))["tests"]
+
+
+@pytest.mark.parametrize("erased_first", [True, False])
+async def test_no_table_holds_anything_of_an_erased_contact(company, provider, holding, erased_first):
+    """Whatever else comes to be stored about a contact belongs in this scenario."""
+    ana = Person()
+    events = ["message.outgoing", "run.finished", "release.published"]
+    await company.call("POST /v1/webhooks", {"url": f"{provider.url}/hook", "events": events}, 201)
+    await company.save(document(provider))
+    make = await talk(company, ana)
+    for name in ("me", "tell", "post", "pause"):
+        message = {"contact": {"id": ana.id}, "text": f"!{name} {ana.words}"}
+        await company.call(f"POST {AGENT}/messages", message, headers={"Idempotency-Key": name})
+    by_person = {"text": f"Dear {ana.name}, my word is {ana.words}"}
+    await company.call(make.replace("/test", "/replies"), by_person, headers={"Idempotency-Key": "reply"})
+    history = [{"role": role, "content": ana.words} for role in ("user", "assistant") * 3]
+    for length in (3, 5):
+        await company.call(
+            "POST /v1/chat/completions", {"model": "support", "user": ana.id, "messages": history[:length]}
+        )
+    for text in ("!messages", "!people", "!talks", "Thanks"):
+        bo = await company.say(text, contact="bo")
+
+    request = {"name": f"{ana.name}'s complaint", "copy_contact": True, "save": "draft", "up_to": 1}
+    await company.call(make, request, headers={"Idempotency-Key": "make"})
+    unsaved = (await company.call(make, {"name": ana.name, "up_to": 2}))["test"]
+    in_library = (await company.call("POST /v1/tests", unsaved, 201, headers={"Idempotency-Key": "add"}))["id"]
+    run = await company.run()
+    assert run["status"] == "passed"
+    await company.publish()
+    await company.run(only=[request["name"]])
+    await company.finished(await company.call(f"POST {AGENT}/library/runs", {"test_ids": [in_library]}, 202))
+    trial = (await company.trials(run))[1]
+    from_trial = (await company.call(f"POST /v1/trials/{trial['id']}/test", {"name": "again"}))["test"]
+    # A test is still found with no contact and no description, after it is edited and then renamed.
+    from_trial = {key: from_trial[key] for key in from_trial.keys() - {"description"}}
+    edited = {"name": "again", "turns": [{"user": ana.words, "expect": {"reply_match": ["never"]}}]}
+    for test in (from_trial, edited, edited | {"name": "renamed"}):
+        await company.save(document(provider, (await draft_tests(company))[1], test))
+    assert (await company.run())["status"] == "failed"
+    await company.publish(force_reason="Urgent")
+    expected = {"turns.messages", "trials.record", "trials.test_name", "snapshots.suite_part", "audit.facts"}
+    assert expected | {"idempotency_keys.answer", "deliveries.body"} <= await holding(ana)
+
+    if erased_first:
+        assert (await company.call(f"DELETE /v1/contacts/{ana.id}"))["tests"] == [
+            {"name": ana.name, "agent": None, "test_id": in_library},
+            {"name": request["name"], "agent": "support", "test_id": None},
+            {"name": "renamed", "agent": "support", "test_id": None},
+        ]
+        assert not {each for each in await holding(ana) if each.startswith(("turns", "contacts"))}
+        assert (await company.call(f"GET /v1/trials/{trial['id']}"))["record_kept"]
+    await company.call(f"DELETE /v1/tests/{in_library}", status=204)
+    assert (await company.run(document(provider)))["status"] == "passed"
+    await company.publish()
+    if not erased_first:
+        await company.call(f"DELETE /v1/contacts/{ana.id}", status=204)
+    assert await holding(ana) == set()
+
+    turns = (await company.call(f"GET /v1/conversations/{bo['conversation_id']}"))["turns"]
+    assert [turn["user"] for turn in turns] == ["!messages", "!people", "!talks", "Thanks"]
+    assert turns[1]["replies"][0]["text"] == "So: Found [erased]."
+    assert (await company.say("Bye", contact="bo"))["replies"][0]["text"] == "So: Bye"
+    assert [each["record_kept"] for each in await company.trials(run)] == [True, False]
+
+
+async def test_a_snapshot_with_erased_tests_can_be_rolled_back_to_and_nothing_more(company, provider):
+    ana = Person()
+    await company.save(document(provider))
+    made = (await company.call(await talk(company, ana), {"name": ana.name}))["test"]
+    made["turns"][0]["expect"]["reply_match"] = ["So"]
+    original = document(provider) | {"tests": [made]}
+    runs = [await company.run(original), await company.run()]
+    first = await company.publish()
+    snapshot = f"{AGENT}/snapshots/{first['content_hash']}"
+    cached = [
+        f"/v1/runs/{runs[0]['id']}",
+        f"/v1/comparisons?runs={runs[0]['id']},{runs[1]['id']}",
+        f"{AGENT}/flakiness?ref={first['content_hash']}",
+    ]
+    assert ana.name in json.dumps([await company.call(f"GET {each}") for each in cached])
+    await company.save(original | {"tests": []})
+    await company.call(f"DELETE /v1/contacts/{ana.id}", status=204)
+
+    assert ana.name not in json.dumps([await company.call(f"GET {each}") for each in (*cached, snapshot)])
+    stored = await company.call(f"GET {snapshot}")
+    assert (stored["erased_tests"], stored["test_count"], stored["document"]["tools"]) == (1, 1, original["tools"])
+    assert "the live release has some" in (await company.publish(status=409))["detail"]
+    assert not (await company.call(f"GET {cached[0]}/gate"))["open"]
+    for line, body in [
+        (f"POST {snapshot}/restore", None),
+        (f"PUT {AGENT}/draft", original),
+        (f"POST {AGENT}/runs", {"document": original}),
+        (f"POST /v1/runs/{runs[0]['id']}/retry", None),
+    ]:
+        assert (await company.call(line, body, 409))["code"] == "tests_erased"
+    assert (await company.run(stored["document"]))["status"] == "failed"
+    await company.run(document(provider))
+    second = await company.publish()
+    back = {"release_id": first["id"], "expected_live_release_id": second["id"]}
+    assert (await company.call(f"PUT {AGENT}/live", back))["live"]
+    assert (await company.say("Hi"))["replies"][0]["text"] == "So: Hi"
+
+
+async def test_tests_with_no_recorded_origin_are_found_and_go_with_their_folder_or_agent(company, provider, holding):
+    ana = Person()
+    await company.save(document(provider))
+    source = (await talk(company, ana)).split("/")[3]
+    turns = [{"user": ana.words}]
+    by_id = {"name": "by id", "contact": ana.contact, "turns": turns}
+    by_description = {"name": "by description", "folder": "old", "description": f"Made from {source}.", "turns": turns}
+    await company.run(document(provider, by_id, by_description))
+    await company.save(document(provider, by_id), "other")
+    folder = (await company.call("POST /v1/tests", by_description, 201))["folder_id"]
+    await company.save(document(provider))
+    named = (await company.call(f"DELETE /v1/contacts/{ana.id}"))["tests"]
+    assert [(each["name"], each["agent"]) for each in named] == [("by description", None), ("by id", "other")]
+    await company.call(f"DELETE /v1/tests/folders/{folder}?force=true", status=204)
+    await company.call("DELETE /v1/agents/other", status=204)
+    assert await holding(ana) == set()
+
+
+async def test_a_test_that_is_being_played_is_erased_after_its_run(company, provider, holding):
+    ana, may_answer = Person(), asyncio.Event()
+    plain = document(provider)
+    await company.save(plain)
+    await company.call(await talk(company, ana), {"save": "draft"})
+
+    async def held(received):
+        await may_answer.wait()
+        return model(received)
+
+    provider.answers = [held]
+    run = await company.start()
+    await company.save(plain)
+    await company.call(f"DELETE /v1/contacts/{ana.id}", status=204)
+    assert "snapshots.suite_part" in await holding(ana)
+    may_answer.set()
+    assert (await company.finished(run))["status"] == "passed"
+    # The next save does what a worker's upkeep would.
+    await company.save(plain)
+    assert await holding(ana) == set()
+
+
+async def test_a_made_test_keeps_its_channel_and_copies_the_contact_only_when_asked(company, provider):
+    ana = Person()
+    agent = document(provider) | {"system_prompt": "{{ conversation.channel }}"}
+
+    def by_channel(received):
+        on_whatsapp = received.body["messages"][0]["content"].startswith("whatsapp")
+        return model(received) if on_whatsapp else Reply(calls=[Call("me")] * (len(received.body["messages"]) == 2))
+
+    provider.answers = [by_channel]
+    await company.save(agent)
+    make = await talk(company, ana, channel="whatsapp")
+    made, copied = await company.call(make), await company.call(make, {"copy_contact": True, "name": "copied"})
+    assert (made["test"]["channel"], "contact" in made["test"]) == ("whatsapp", False)
+    assert copied["test"]["contact"] == ana.contact
+    assert ["/contact" in [fault["pointer"] for fault in each["warnings"]] for each in (made, copied)] == [True, False]
+    tests = [made["test"], copied["test"], made["test"] | {"name": "elsewhere", "channel": "sms"}]
+    trials = await company.trials(await company.run(agent | {"tests": tests}))
+    assert [trial["status"] for trial in trials] == ["passed", "passed", "failed"]
