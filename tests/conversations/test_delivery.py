@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.console import console_client
 from tests.support.providers import ProviderServer, Raw
 from tests.support.scripts import HTTP, SEND, call, outcomes, play, script, scripted_model, step, tool, turn
 
@@ -100,6 +101,10 @@ async def test_sensitive_attributes_are_hidden_from_readers_but_not_from_the_age
     read = [await company.call(f"GET /v1/{path}") for path in paths]
     assert read[0]["attributes"] == {"password": "[hidden]", "token": "[hidden]", "plan": "gold"}
     assert "PLANT" not in json.dumps(read)
+    async with await company.with_key(role="viewer") as viewer, console_client(company.url, viewer.key) as http:
+        page = (await http.get(f"/console/agents/support/conversations/{answer['conversation_id']}")).text
+    assert "gold" in page
+    assert "PLANT" not in page
     await company.say("Again")
     assert "PLANTpassword" in provider.received[-1].body["messages"][0]["content"]
 

@@ -164,7 +164,10 @@ async def test_the_judge_and_the_simulated_user_see_placeholders(company, provid
 
 async def test_a_search_finds_no_text_that_would_be_blocked(company, provider):
     provider.answers = [Reply("Hm"), Reply("Hm"), Reply(calls=[Call("look")]), Reply("Done")]
-    agent = {"model": provider.model(), "tools": [tool("look", step("message/search", query="refund"))]}
+    agent = {
+        "model": provider.model(),
+        "tools": [tool("look", step("message/search", query="refund", all_contacts=True))],
+    }
     await company.save(agent)
     for text in ("Refund, idiot", "Refund, please"):
         await company.say(text, contact={"id": "bo"})
