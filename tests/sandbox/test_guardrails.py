@@ -6,7 +6,7 @@ import pytest
 
 from greenroom.document.agent.personal_data import FINDERS
 from tests.support.providers import Call, Raw, Reply
-from tests.support.scripts import SEND, outcomes, play, step, tool, turn
+from tests.support.scripts import SEND, call, outcomes, play, results, step, tool, turn
 
 CPF = "529.982.247-25"
 MASK = {"name": "cpf", "preset": "cpf", "action": "mask"}
@@ -85,6 +85,31 @@ async def test_output_guardrails_cover_menus_and_steps(company, provider):
     await company.save({"model": provider.model(), **agent, "guardrails": {"output": output}})
     first, menu = (await company.say("Hi"))["replies"]
     assert (first["text"], menu["menu"][0]) == ("Sorry.", {"id": "<CPF_1>", "label": "<CPF_1>"})
+
+
+async def test_output_guardrails_cover_messages_to_other_people(company, provider):
+    tell = tool("tell", step(SEND, to="bo", text="{{ args.text }}"))
+    agent = {"tools": [tell], "guardrails": {"output": [MASK, BLOCK | {"message": "Sorry."}]}}
+    scripts = {
+        "masked": turn(call("tell", text=f"It is {CPF}"), "Done"),
+        "blocked": turn(call("tell", text="Idiot"), "Done", effects=[{"action": SEND, "to": "bo"}]),
+    }
+    trials = await play(company, provider, scripts, **agent)
+    assert outcomes(trials) == {"masked": "passed", "blocked": "effects"}
+    assert "withheld" in results(trials["blocked"])[0]
+    for name, outbox in (("masked", [{"to": "bo", "text": "It is <CPF_1>"}]), ("blocked", [])):
+        assert trials[name]["turns"][0]["outbox"] == (await company.say(scripts[name]["user"]))["outbox"] == outbox
+
+
+async def test_a_message_to_another_person_is_not_sent_if_a_guardrail_cannot_decide(company, provider):
+    provider.answers = [Reply(calls=[Call("tell")]), Raw(401)]
+    rule = {"name": "advice", "criterion": "It gives legal advice", "action": "block"}
+    tell = tool("tell", step(SEND, to="bo", text="Sue them"))
+    await company.save({"model": provider.model(), "tools": [tell], "guardrails": {"output": [rule]}})
+    assert (await company.say("Hi", status=502))["partial"]["outbox"] == []
+    provider.answers = [Reply("")]
+    await company.say("Again")
+    assert "tool" in [message["role"] for message in provider.received[-1].body["messages"]]
 
 
 async def test_a_criterion_is_paid_for_and_fails_closed(company, provider):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from greenroom.core.concurrency import in_thread
@@ -10,13 +10,14 @@ from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, as_text, dumps
 from greenroom.core.messages import AssistantMessage, Message, UserMessage, to_wire
 from greenroom.core.patterns import with_timeout
-from greenroom.core.transcript import WITHHELD, GuardrailResult, Option, Reply, Turn
+from greenroom.core.transcript import WITHHELD, GuardrailResult, Option, PlayedStep, Reply, Turn
 from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.guardrails import Guardrail
 from greenroom.runtime.found_values import find_matches
 from greenroom.runtime.guardrail_judge import screen
 from greenroom.runtime.masks import OTHER, Masks, map_texts, texts_in
 from greenroom.runtime.turn_context import TurnContext
+from greenroom.runtime.world import StepFailed
 
 T = TypeVar("T")
 
@@ -152,6 +153,26 @@ def _mask_replies(rules: Sequence[Guardrail], contents: Sequence[Json]) -> list[
     for text in texts_in(list(contents)):
         masks.learn(text)
     return [map_texts(content, masks.hide) for content in contents]
+
+
+async def guard_outgoing(context: TurnContext, turn: Turn, step: PlayedStep) -> None:
+    """Screen the message to another person that this step has just put in the outbox.
+
+    A blocked message fails its step, so that the agent does not tell the contact that it was sent.
+    """
+    if not (rules := context.agent.guardrails.output):
+        return
+    # The message counts as withheld until it has passed, in case a guardrail cannot decide.
+    message, step.error = turn.outbox.pop(), WITHHELD
+    (finding,) = await _examine(context, rules, "output", [message.text])
+    turn.guardrails += finding.results
+    if finding.blocker:
+        raise StepFailed(WITHHELD)
+    (text,) = await run_search(message.text, lambda: _mask_replies(rules, [message.text]))
+    turn.outbox.append(replace(message, text=text))
+    step.error = None
+    if text != message.text:
+        step.input = step.input | {"text": text}
 
 
 def _content(turn: Turn, reply: Reply) -> Json:

@@ -15,7 +15,7 @@ from greenroom.document.agent.agent import Agent
 from greenroom.document.agent.tools import Tool
 from greenroom.document.base.templates import TemplateError, render
 from greenroom.runtime.conversation import PendingCall
-from greenroom.runtime.guardrails import without_blocked
+from greenroom.runtime.guardrails import guard_outgoing, without_blocked
 from greenroom.runtime.model import Completion
 from greenroom.runtime.steps import BuiltStep, build_step, step_name
 from greenroom.runtime.turn_context import TemplateScope, TurnContext
@@ -112,9 +112,11 @@ async def _run_call(context: TurnContext, world: World, turn: Turn, call: ToolCa
 async def _play_step(world: World, built: BuiltStep, call: ToolCall) -> Json:
     step, scope, played = built.step, built.scope, built.played
     call.steps.append(played)
-    start = perf_counter()
+    start, outgoing = perf_counter(), len(built.turn.outbox)
     try:
         output = await world.perform(built)
+        if len(built.turn.outbox) > outgoing:
+            await guard_outgoing(scope.context, built.turn, played)
         played.output = (
             await without_blocked(scope.context, output) if isinstance(built.typed, actions.MessageSearch) else output
         )
