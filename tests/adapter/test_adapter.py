@@ -220,11 +220,25 @@ def test_importing_it_loads_none_of_the_server():
     assert not {"fastapi", "litellm", "asyncpg", "redis", "aiohttp", "sqlalchemy"} & set(loaded)
 
 
-@pytest.mark.parametrize(("options", "headers"), [({}, {"X-Forwarded-For": "someone"}), ({"tests": False}, {})])
-async def test_a_strangers_mocks_do_not_stop_productions_tools(options, headers):
+@pytest.mark.parametrize("options", [{}, {"tests": True}])
+@pytest.mark.parametrize("headers", [{"X-Forwarded-For": "someone"}, {"Origin": "https://example.com"}])
+async def test_without_a_token_a_stranger_runs_no_real_tool(options, headers):
+    async with (
+        serve_agent(lambda _: refund(1), **options) as url,
+        httpx.AsyncClient(base_url=url, headers=headers) as client,
+    ):
+        refused = await ask(client, None)
+    assert (refused.status_code, "`token`" in refused.text, ran) == (403, True, [])
+
+
+@pytest.mark.parametrize(
+    ("options", "headers", "live"), [({}, {"X-Forwarded-For": "someone"}, 403), ({"tests": False}, {}, 200)]
+)
+async def test_a_strangers_mocks_do_not_stop_productions_tools(options, headers, live):
     async with (
         serve_agent(lambda _: "Hi", **options) as url,
         httpx.AsyncClient(base_url=url, headers=headers) as client,
     ):
-        assert [(await ask(client, mocks)).status_code for mocks in (None, [])] == [200, 403]
+        await answer(lambda _: "Hi", None)
+        assert [(await ask(client, mocks)).status_code for mocks in (None, [])] == [live, 403]
     assert refund("a background job") == "real"

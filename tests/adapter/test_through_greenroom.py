@@ -101,3 +101,22 @@ async def test_a_forbidden_call_before_a_crash_fails_the_trial(company):
     assert (forbidden["status"], required["status"], ran) == ("failed", "could_not_run", [])
     assert "`tools_forbidden` failed" in forbidden["reason"]
     assert "KeyError" in required["reason"]
+
+
+async def test_a_forbidden_call_fails_a_turn_that_would_otherwise_have_no_verdict(company):
+    @tool
+    def find_order(order):
+        ran.append(order)
+
+    def agent(messages):
+        balance()
+        with suppress(Exception), ThreadPoolExecutor(1) as pool:
+            pool.submit(balance).result() if messages[-1]["content"] == "thread" else find_order("912345")
+        return "Done"
+
+    mocks = [{"tool": "balance", "output": "ten"}, {"tool": "find_order", "when": {"order": "1234"}, "output": "sent"}]
+    for way in ("ambiguous", "thread"):
+        test = {"name": way, "mocks": mocks, "turns": [turn(way, tools_forbidden=["balance"])]}
+        (trial,) = await trials_of(company, agent, [test])
+        assert (way, trial["status"], ran) == (way, "failed", [])
+        assert "`tools_forbidden` failed" in trial["reason"]

@@ -100,22 +100,24 @@ async def _answer(function: AgentFunction, agent_request: AgentRequest, revision
             reply = await _call_agent(function, agent_request.messages)
         except (Exception, SystemExit) as error:
             crash = error
-    if turn.invalid_reason:
-        return _error_response(AGENT_FAILED, turn.invalid_reason)
+    failure = turn.invalid_reason
     # An unmocked call is the trial's verdict, whatever became of the agent after it.
-    if crash is not None and not turn.has_unmocked_call:
+    if not failure and crash is not None and not turn.has_unmocked_call:
         _log.error("The agent raised an exception", exc_info=crash)
-        message = f"The agent raised {describe_error(crash)}" if turn.context.under_test else "The agent failed."
-        return _json_response(AGENT_FAILED, {"error": {"message": message}, "greenroom": _build_report(turn, revision)})
+        failure = f"The agent raised {describe_error(crash)}" if turn.context.under_test else "The agent failed."
+    if failure:
+        return _json_response(AGENT_FAILED, {"error": {"message": failure}, "greenroom": _build_report(turn, revision)})
     return _json_response(200, _build_completion(reply, turn, revision))
 
 
 def _is_local(request: Request) -> bool:
     """Return whether the request comes from this machine.
 
-    A proxy on this machine also connects from loopback, so a request with a forwarding header is not local.
+    A proxy on this machine also connects from loopback, so a request with a forwarding header is not local. Nor is
+    one that a browser sends for a web page, which has `Origin`.
     """
-    is_proxied = any(name.startswith(("x-forwarded-", "forwarded", "x-real-ip", "via")) for name in request.headers)
+    relayed = ("x-forwarded-", "forwarded", "x-real-ip", "via", "origin")
+    is_proxied = any(name.startswith(relayed) for name in request.headers)
     return request.client is not None and request.client.host in ("127.0.0.1", "::1") and not is_proxied
 
 
@@ -124,12 +126,13 @@ def agent_app(
 ) -> Starlette:
     """Return an ASGI app that answers a POST on any path. With `token`, requests must carry it as a bearer token.
 
+    Without one, only this machine can send a production message, which runs tools for real.
     `tests` says whether it plays tests. By default it does for a request that has the token or is from this machine.
     """
     if not callable(function):
         raise TypeError(f"agent_app needs a function from messages to a reply, not {type(function).__name__}.")
     if token is not None and not token.strip():
-        raise ValueError("The token is empty. Give a real one, or None to let every request in.")
+        raise ValueError("The token is empty. Give a real one, or None to answer only this machine.")
 
     async def endpoint(request: Request) -> Response:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
@@ -152,6 +155,8 @@ def agent_app(
                 return _error_response(
                     403, "To play tests from another machine, give agent_app a `token`, or `tests=True`."
                 )
+        elif not (token or _is_local(request)):
+            return _error_response(403, "To answer production messages from another machine, give agent_app a `token`.")
         return await _answer(function, agent_request, revision)
 
     app = Starlette(routes=[Route("/{path:path}", endpoint, methods=["POST"])])

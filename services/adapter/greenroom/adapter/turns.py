@@ -59,7 +59,7 @@ class Turn:
             return None
         name = call["name"]
         is_mocked = self._mocking.mocks(name)
-        if is_mocked and (number := self._use_mock(name, call["args"])) is not None:
+        if is_mocked and (number := self._use_mock(call)) is not None:
             mock = self._mocks[number]
             call.update(mocked=True, mock=number)
             if mock.error is not None:
@@ -75,8 +75,9 @@ class Turn:
         call["unmocked"] = True
         raise NotRun(f"The tool `{name}` needs a mock and has none.")
 
-    def _use_mock(self, name: str, args: JsonObject) -> int | None:
+    def _use_mock(self, call: JsonObject) -> int | None:
         """Count one use of the first mock that matches the call, and return its index, or None if none matches."""
+        name, args = call["name"], call["args"]
         with self._lock:
             try:
                 number = first_fitting(
@@ -84,6 +85,8 @@ class Turn:
                 )
             except CouldNotRun as error:
                 self.invalid_reason = str(error)
+                # The call is reported, and must be taken neither for a real one nor for one that has no mock.
+                call.update(mocked=True, error=self.invalid_reason)
                 raise NotRun(self.invalid_reason) from None
             if number is not None:
                 self._used[number] += 1
