@@ -42,6 +42,18 @@ async def test_a_retry_cannot_open_a_gate_that_a_later_failure_shut(company, pro
     await company.publish(status=409)
 
 
+async def test_a_failure_in_a_retry_shuts_a_gate_that_a_later_pass_opened(company, provider):
+    document = Echo(provider).agent("a")
+    provider.answers = [REFUSED, Reply("a"), Reply("wrong")]
+    first = await company.run(document)
+    assert (await company.run())["status"] == "passed"
+    assert (await retried(company, first))["status"] == "failed"
+    await company.publish(status=409)
+    provider.answers = [Reply("a")]
+    assert (await company.run())["trials"]["passed"] == 5
+    await company.publish()
+
+
 async def test_retries_cannot_wear_down_a_repeated_test_that_fails(company, provider):
     document = Echo(provider).agent(echo_test("a", repeat=3, min_pass_rate=0.6), max_concurrency=1)
     provider.answers = [Reply("wrong"), REFUSED, Reply("wrong"), REFUSED, Reply("a")]
