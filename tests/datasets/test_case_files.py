@@ -161,9 +161,10 @@ TEXT = st.lists(st.sampled_from([*"a0,;\"' =-\n\ré", "=SUM(", "_x0041_", "<r>",
     "".join
 )
 NUMBERS = st.integers() | st.floats(allow_nan=False, allow_infinity=False)
+VALUES = TEXT | NUMBERS | st.booleans() | st.none() | st.lists(TEXT | NUMBERS, max_size=2)
 CASE = st.fixed_dictionaries(
     {
-        "variables": st.fixed_dictionaries({"customer_name": TEXT, "code": TEXT}),
+        "variables": st.fixed_dictionaries({"customer_name": TEXT, "code": VALUES}),
         "expected": st.fixed_dictionaries({"total": NUMBERS, "title": TEXT, "tags": TEXT | st.integers() | st.none()}),
     }
 )
@@ -175,6 +176,19 @@ CASE = st.fixed_dictionaries(
 def test_an_export_reads_back_as_the_same_cases(format, drawn):
     cases = [{"name": f"={n}", **case} for n, case in enumerate(drawn)]
     assert read(write_cases(cases, columns(), format)) == cases
+
+
+@pytest.mark.parametrize("format", ["csv", "xlsx"])
+def test_an_export_keeps_the_types_of_variables(format):
+    variables = [{"code": 7, "more": {"a": [None]}, "odd:json": "x"}, {"code": "7"}, {"code": False}, {"code": ""}]
+    cases = [{"name": f"c{n}", "variables": each} for n, each in enumerate(variables)]
+    assert read(write_cases(cases, columns("code"), format), "code") == cases
+
+
+def test_a_column_of_json_is_checked():
+    assert read("Code:JSON\n7", "code")[0]["variables"] == {"code": 7}
+    assert "is not JSON" in faults("code:json\nseven", "code")["/rows/2/code"]
+    assert "given twice" in faults("code,code:json\n7,7", "code")["/rows/1/code"]
 
 
 def test_nested_variables_are_read_and_exported_whole():

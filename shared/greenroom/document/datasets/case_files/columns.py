@@ -15,6 +15,9 @@ from greenroom.document.base.templates import root_of
 from greenroom.document.datasets.case_files.cells import Kind
 from greenroom.document.datasets.evaluations import Evaluation
 
+JSON_SUFFIX = ":json"
+"""Ends the heading of a table's column whose cells hold JSON, so that variables keep their types."""
+
 _BY_TYPE: dict[str | None, Kind] = {"string": "text", "number": "number", "boolean": "boolean"}
 
 
@@ -26,6 +29,10 @@ class Column:
     required: bool = False
     kind: Kind = "text"
     evaluation: Evaluation | None = None
+
+
+def without_json_suffix(heading: str) -> str:
+    return heading.rstrip()[: -len(JSON_SUFFIX)] if heading.rstrip().lower().endswith(JSON_SUFFIX) else heading
 
 
 def _normalise_heading(heading: str) -> str:
@@ -80,7 +87,7 @@ class Columns:
         return self.known.get(heading.strip()) or self._by_folded.get(_normalise_heading(heading))
 
     def recognise(self, heading: str) -> str | None:
-        return column.heading if (column := self.find(heading)) else None
+        return column.heading if (column := self.find(without_json_suffix(heading))) else None
 
     def leads_to(self, path: str) -> bool:
         """Return whether the path is a column, or an object that holds one."""

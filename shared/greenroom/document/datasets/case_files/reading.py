@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import webencodings  # type: ignore[import-untyped]
@@ -15,7 +15,7 @@ from greenroom.core.jsons import Json, JsonObject, as_text
 from greenroom.core.parsing import read_json
 from greenroom.document.base.strict import Label
 from greenroom.document.datasets.case_files.cells import value_of
-from greenroom.document.datasets.case_files.columns import Column, Columns
+from greenroom.document.datasets.case_files.columns import Column, Columns, without_json_suffix
 from greenroom.document.datasets.case_files.csv_format import read_csv
 from greenroom.document.datasets.case_files.table import Cell, Table, UnreadableCell, is_blank, refuse
 from greenroom.document.datasets.case_files.xlsx_format import read_xlsx
@@ -114,7 +114,11 @@ class _Reader:
     def read_table(self, table: Table) -> None:
         top, header = table.header
         headings = ["" if isinstance(cell, UnreadableCell) else as_text(cell) for cell in header]
-        columns = self._columns_at(top, headings)
+        names = [without_json_suffix(heading) for heading in headings]
+        columns = [
+            replace(column, kind="json") if column and name != heading else column
+            for column, name, heading in zip(self._columns_at(top, names), names, headings, strict=True)
+        ]
         present = {column.heading for column in columns if column}
         for column in self._required:
             if column.heading not in present:

@@ -1,13 +1,14 @@
 """Writes a dataset's cases as a file that reads back as the same cases."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from greenroom.core import limits
 from greenroom.core.json_values import ABSENT, value_at
 from greenroom.core.jsons import JsonObject, dumps
 from greenroom.document.datasets.case_files.cells import cell_of
-from greenroom.document.datasets.case_files.columns import Column, Columns
+from greenroom.document.datasets.case_files.columns import JSON_SUFFIX, Column, Columns, without_json_suffix
 from greenroom.document.datasets.case_files.csv_format import write_csv
 from greenroom.document.datasets.case_files.table import Cell, refuse
 from greenroom.document.datasets.case_files.xlsx_format import write_xlsx
@@ -29,10 +30,22 @@ def columns_for(cases: Sequence[JsonObject], columns: Columns) -> list[Column]:
     return [*columns.known.values(), *(Column(path, "variables", path) for path in unused)]
 
 
+def _keeping_types(column: Column, cases: Sequence[JsonObject]) -> Column:
+    """Return a variable's column as one of JSON, unless plain text reads back the same."""
+    if column.part != "variables":
+        return column
+    values = (value_at(case.get("variables"), column.key) for case in cases)
+    is_text = all(value is ABSENT or isinstance(value, str) for value in values)
+    if is_text and without_json_suffix(column.heading) == column.heading:
+        return column
+    return replace(column, heading=column.heading + JSON_SUFFIX, kind="json")
+
+
 def _rows(cases: Sequence[JsonObject], columns: Columns) -> Iterator[list[Cell]]:
     shown = columns_for(cases, columns)
     if len(shown) > limits.COLUMNS or len(shown) * len(cases) > limits.VALUES:
         refuse("These cases have too many different variables for a table. Ask for JSON Lines.")
+    shown = [_keeping_types(column, cases) for column in shown]
     yield [column.heading for column in shown]
     for case in cases:
         values = (value_at(case if each.part == "name" else case.get(each.part), each.key) for each in shown)
