@@ -27,7 +27,7 @@ from greenroom.operations.conversations.recording import (
     log_turn,
 )
 from greenroom.operations.conversations.step_recorder import StepRecorder
-from greenroom.operations.conversations.turn_so_far import TurnState
+from greenroom.operations.conversations.turn_so_far import TurnState, close_open_calls
 from greenroom.runtime.conversation import Conversation
 from greenroom.runtime.guardrails import masks_for_storing
 from greenroom.runtime.turn import greet, new_turn, take_turn
@@ -138,6 +138,7 @@ async def _play(
     except TemplateError as error:
         _refuse("/variables", error.detail, "missing_variable")
     except (CouldNotRun, OutOfBudget) as error:
+        close_open_calls(context, turn)
         return error
     return None
 

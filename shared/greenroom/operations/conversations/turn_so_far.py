@@ -60,6 +60,14 @@ def _close_call(call: ToolCall) -> ToolMessage:
     return ToolMessage.from_result(call.id, call.result)
 
 
+def close_open_calls(context: TurnContext, turn: Turn) -> None:
+    """Give a result to each call that a failure cut short, or providers would refuse every later message."""
+    pending = {call.id for call in context.conversation.pending}
+    for call in _calls_without_results(context.history, turn):
+        if call.id not in pending:
+            context.add(_close_call(call))
+
+
 def turn_so_far(context: TurnContext, turn: Turn) -> TurnState:
     """Return a copy in which every tool call has a result, as providers require of a history."""
     conversation = context.conversation
