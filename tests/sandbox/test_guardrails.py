@@ -195,7 +195,7 @@ async def test_a_search_finds_no_text_that_would_be_blocked(company, provider):
     }
     await company.save(agent)
     for text in ("Refund, idiot", "Refund, please"):
-        await company.say(text, contact={"id": "bo"})
+        await company.say(text, contact={"id": "ana"}, channel="earlier")
     await company.save(agent | {"guardrails": {"input": [BLOCK]}})
     await company.say("Look", contact={"id": "ana"})
     found = provider.received[-1].body["messages"][-1]["content"]
