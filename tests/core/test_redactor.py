@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from base64 import b64encode, urlsafe_b64encode
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -131,3 +132,16 @@ def test_a_records_own_counts_field_names_and_words_are_never_hidden():
     assert stored["calls"] == loads(Redactor().stored([call]))
     assert stored["messages"] == [{"role": "user", "content": f"{HIDDEN} {HIDDEN}"}]
     assert loads(Redactor(["123456"]).stored(ToolCall("1", "pin", {}, result=123_456)))["result"] == HIDDEN
+
+
+@pytest.mark.parametrize("encode", [b64encode, urlsafe_b64encode])
+@pytest.mark.parametrize("others", [0, 40])
+def test_a_secret_is_hidden_in_base64_wherever_it_begins(encode, others):
+    secret = "k7?>~Qz91>?xL"
+    redactor = Redactor().knowing([secret, "hunter22", *(f"other-{n}" for n in range(others))])
+    assert redactor.text(f"is {encode(b'hunter22').decode()}") == f"is {HIDDEN}="
+    for before in ("", "a:", "ab:", "abc:"):
+        encoded = encode(f"{before}{secret}!".encode()).decode()
+        left = loads(redactor.stored({"echo": encoded}))["echo"]
+        assert HIDDEN in left and len(left) - len(HIDDEN) <= len(encoded) - 16
+    assert redactor.text(plain := encode(b"nothing secret is in here").decode()) == plain

@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
@@ -11,8 +12,9 @@ SHORTEST_SECRET = 4
 """Hiding a shorter value wherever it shows up would blot out ordinary words and numbers."""
 _UNMISTAKABLE_LENGTH = 16
 _PIECE_LENGTH = 64
+_SHORTEST_IN_BASE64 = 8
 
-_SAME_IN_EVERY_SPELLING = re.compile(r"[A-Za-z0-9_.~-]*")
+_NEEDS_NO_ESCAPE = re.compile(r"[A-Za-z0-9_.~-]*")
 _SEPARATORS = re.compile(r"[\s_.,;:/@()-]+")
 _WORD_OR_NUMBER = re.compile(r"(?:[A-Z]{1,12}|(?:[A-Z]?[a-z]{1,15})(?:[A-Z][a-z]{2,15}){0,3}|)\d{0,4}|\d{1,15}")
 _ESCAPE_AT_END = re.compile(r"(?:%[0-9A-Fa-f]{2}|\\[bfnrt]|\\u[0-9A-Fa-f]{4})\Z")
@@ -33,13 +35,27 @@ def could_be_coincidence(secret: str) -> bool:
     return len(secret) < _UNMISTAKABLE_LENGTH and secret.isalnum() and not looks_generated(secret)
 
 
+def _base64_spellings(raw: bytes) -> set[str]:
+    """Return the secret in both base64 alphabets, alone and as a part of a longer value such as `user:secret`."""
+    if len(raw) < _SHORTEST_IN_BASE64:
+        return set()
+    spellings = {b64encode(raw).decode().rstrip("=")}
+    for before in range(3):
+        # The characters at each end also depend on the neighbouring bytes, so they are left out.
+        inner = b64encode(bytes(before) + raw).decode()[(before * 8 + 5) // 6 : (before + len(raw)) * 8 // 6]
+        if len(inner) >= _UNMISTAKABLE_LENGTH:
+            spellings.add(inner)
+    return spellings | {each.replace("+", "-").replace("/", "_") for each in spellings}
+
+
 def _spellings(secret: str) -> set[str]:
-    if _SAME_IN_EVERY_SPELLING.fullmatch(secret):
-        return {secret}
+    raw = secret.encode(errors="replace")
+    if _NEEDS_NO_ESCAPE.fullmatch(secret):
+        return {secret, *_base64_spellings(raw)}
     in_json = {dumps(secret).decode()[1:-1], json.dumps(secret)[1:-1]}
     twice = {dumps(each).decode()[1:-1] for each in in_json}
-    raw = secret.encode(errors="replace")
-    return {secret, *in_json, *twice, repr(secret)[1:-1], quote(raw), quote(raw, safe=""), quote_plus(raw)}
+    in_url = {quote(raw), quote(raw, safe=""), quote_plus(raw)}
+    return {secret, *in_json, *twice, repr(secret)[1:-1], *in_url, *_base64_spellings(raw)}
 
 
 def _continues_across(text: str, position: int) -> bool:
