@@ -8,6 +8,7 @@ from pathlib import Path
 import openai
 import pytest
 
+from greenroom.document.agent.actions import PAUSE
 from tests.support.providers import Call, Raw, Reply
 
 HI = {"role": "user", "content": "Hi"}
@@ -178,3 +179,22 @@ async def test_the_manuals_example_runs(company, provider, monkeypatch, capsys):
     monkeypatch.setenv("GREENROOM_API_KEY", company.key)
     await asyncio.to_thread(exec, program, {})
     assert capsys.readouterr().out == "Hello\n"
+
+
+@pytest.mark.parametrize("lift", ["resume", "end"])
+async def test_a_pause_lasts_until_it_is_lifted(company, provider, client, lift):
+    await company.save(agent(provider, tools=[{"name": "hand_over", "steps": [{"action": PAUSE}]}]))
+    earlier = [HI, {"role": "assistant", "content": "Hello"}]
+    for _ in range(2):
+        provider.answers = [Reply(calls=[Call("hand_over")]), Reply("Wait"), Reply("Hello")]
+        paused = (await ask(client, *earlier, HI, user="ana")).greenroom["conversation_id"]
+        asked = len(provider.received)
+        await company.call(f"POST /v1/conversations/{paused}/replies", {"text": "Bo here"})
+        held = await ask(client, *earlier, {"role": "user", "content": "Anyone?"}, user="ana")
+        assert (held.choices[0].message.content, held.greenroom["paused"], len(provider.received)) == ("", True, asked)
+        stored = await company.call(f"GET /v1/conversations/{paused}")
+        assert [turn["user"] for turn in stored["turns"]] == ["Hi", None, "Anyone?"]
+        assert (await ask(client, HI, user="cy")).choices[0].message.content == "Hello"
+        await company.call(f"POST /v1/conversations/{paused}/{lift}")
+    assert (await ask(client, HI, user="ana")).choices[0].message.content == "Hello"
+    assert sent(provider) == [("system", "Be brief."), ("user", "Hi")]

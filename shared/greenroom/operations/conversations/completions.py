@@ -1,6 +1,6 @@
 """Answers a production message whose caller keeps the history, as OpenAI clients do.
 
-Each such message is a conversation of its own.
+Each such message is a conversation of its own, unless an earlier one of its contact is still paused.
 """
 
 import re

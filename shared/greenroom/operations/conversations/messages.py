@@ -19,7 +19,7 @@ from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.idempotency import link_to_contact, refuse_if_already_tried
 from greenroom.operations.conversations.answers import MessageAnswer, build_answer
-from greenroom.operations.conversations.caller_histories import link_history
+from greenroom.operations.conversations.caller_histories import ANONYMOUS, link_history
 from greenroom.operations.conversations.contact_lock import ContactLock, lock_contact
 from greenroom.operations.conversations.recording import (
     TurnStart,
@@ -35,7 +35,7 @@ from greenroom.runtime.turn_context import TemplateScope, TurnContext
 from greenroom.runtime.world import World
 from greenroom.store.agents.agents import StoredAgent
 from greenroom.store.base.database import new_id
-from greenroom.store.conversations import conversations
+from greenroom.store.conversations import conversations, reading
 from greenroom.store.conversations.conversations import NewTurn
 
 MOST_DEPTH = 3
@@ -151,7 +151,12 @@ async def _answer_with_lock(
     conversation, turns, settings = await conversations.open_conversation(
         services.db, services.vault, caller.company, agent.id, request.contact.id, request.channel
     )
+    if conversation.paused:
+        # The message joins the conversation that a person has taken over, whoever keeps the history.
+        load_history = None
     if load_history:
+        if turns and (resumed := await reading.find_conversation(services.db, caller.company, conversation.id)):
+            await conversations.end(services.db, resumed.id)
         conversation, turns = Conversation(new_id("conversation"), conversation.contact, request.channel), 0
     history = read_messages(conversation.stored_messages)
     known = replace(conversation.contact)
@@ -173,7 +178,8 @@ async def _answer_with_lock(
 
     async def build(state: TurnState) -> tuple[NewTurn, MessageAnswer]:
         nonlocal start
-        state.conversation.ended |= load_history is not None
+        stays_paused = state.conversation.paused and not request.contact.id.startswith(f"{ANONYMOUS}_")
+        state.conversation.ended |= load_history is not None and not stays_paused
         # A turn with real steps is built several times, and what the caller sent stays the same.
         if load_history and not start.link:
             link = await link_history(services, agent.id, request.contact.id, state.history)
@@ -238,7 +244,10 @@ async def send_message(caller: Caller, name: str, request: MessageRequest) -> Me
 async def answer_message(
     caller: Caller, name: str, request: MessageRequest, load_history: HistoryLoader | None = None
 ) -> AnsweredMessage:
-    """Play one production turn under the contact lock. With `load_history`, the conversation lasts one turn."""
+    """Play one production turn under the contact lock.
+
+    With `load_history`, the conversation lasts one turn, unless that turn pauses it for a named contact.
+    """
     caller.require_chat_as(request.contact.id)
     if caller.depth > MOST_DEPTH:
         detail = f"Agents have messaged agents {MOST_DEPTH} times in a row with step tokens, which is the most."
