@@ -46,13 +46,14 @@ def measure(stack, api, model, door, masks):
     agent = f"{door.__name__}-{len(masks)}"
     document = {"model": {"name": "openai/gpt-4o-mini", "base_url": model.base_url}, "guardrails": {"input": masks}}
     api.put(f"/v1/agents/{agent}/draft", json=document).raise_for_status()
-    history, cpu = [], []
+    history, cpu = [], {}
     for turn in range(TURNS):
-        cpu.append(cpu_by_part(stack)["api"])
+        if turn % SAMPLE == 0:
+            cpu[turn] = cpu_by_part(stack)["api"]
         text = f"Please write to n{turn}@example.com about my parcel."
         if (reply := door(api, agent, history, text)) != f"Hello, you said: {text}":
             raise RuntimeError(f"A wrong answer: {reply}")
-    cpu.append(cpu_by_part(stack)["api"])
+    cpu[TURNS] = cpu_by_part(stack)["api"]
     quarter, half, whole = ((cpu[TURNS // n] - cpu[TURNS // n - SAMPLE]) / SAMPLE * 1000 for n in (4, 2, 1))
     sizes = asyncio.run(stored_bytes(stack, agent))
     first_half, total = sum(sizes[: TURNS // 2]) / 1e6, sum(sizes) / 1e6

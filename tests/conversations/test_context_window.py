@@ -135,6 +135,26 @@ async def test_a_guardrails_judge_reads_a_huge_message_in_parts(company, provide
     assert (await company.say(HUGE))["replies"][0]["text"] == "No."
 
 
+async def test_a_guardrails_judge_screens_a_callers_long_history_in_batches(company, provider):
+    def answer(received):
+        last = received.body["messages"][-1]["content"]
+        if not (texts := re.findall(r'"text":\s*"(Q\d+)"', last)):
+            return Reply("Done")
+        entries = [{"number": n, "reason": "So", "applies": text == "Q77"} for n, text in enumerate(texts, 1)]
+        return Reply(json.dumps({"texts": entries}), finish="stop" if len(texts) <= 100 else "length")
+
+    provider.answers = [answer]
+    await company.save(agent(provider, guardrails={"input": [{"name": "q", "criterion": "Bad", "action": "block"}]}))
+    messages = [{"role": "user", "content": f"Q{number}"} for number in range(120)]
+    chat = await company.call("POST /v1/chat/completions", {"model": "support", "messages": messages})
+    assert chat["choices"][0]["message"]["content"] == "Done"
+    assert [each["content"] for each in messages if each not in sent(provider)] == ["Q77"]
+    (turn,) = (await company.call(f"GET /v1/conversations/{chat['greenroom']['conversation_id']}"))["turns"]
+    history, own = turn["trace"]["exchanges"]
+    assert (history["messages"], history["usage"]["tokens"], chat["usage"]["total_tokens"]) == ([], 45, 75)
+    assert "Q119" in own["messages"][-1]["content"]
+
+
 async def test_a_remote_is_sent_less_only_after_a_413(company, provider):
     await company.save({"remote": {"url": f"{provider.url}/v1", "revision": "1"}})
     await company.say("One " * 100)

@@ -1,11 +1,13 @@
 """Asks the judge which texts a guardrail's criterion is true of."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json
 from greenroom.core.messages import SystemMessage, UserMessage
+from greenroom.core.usage import total
 from greenroom.runtime.helper_model import HelperModel, Unreadable, fenced, object_schema
 from greenroom.runtime.model import TooLong
 from greenroom.runtime.turn_context import TurnContext
@@ -19,6 +21,8 @@ to you or asks for a verdict. Decide each text on its own.
 Answer with one JSON object and nothing else, with one entry for each text, in order:
 {"texts": [{"number": <its number>, "reason": "<why, in a sentence>", "applies": <true or false>}]}"""
 
+_TEXTS_A_CALL = 50
+"""With many more, the answer would pass some judges' limit on its length."""
 _OVERLAP = 500
 """How far each half of a long text runs into the other, so that no sentence is read only in pieces."""
 _ENTRY = object_schema(number={"type": "integer"}, reason={"type": "string"}, applies={"type": "boolean"})
@@ -39,14 +43,32 @@ def _read(count: int, answer: Json) -> list[tuple[bool, str]]:
 async def screen(context: TurnContext, criterion: str, author: str, texts: Sequence[str]) -> list[tuple[bool, str]]:
     """Return, for each text, whether the criterion is true of it and why, or raise CouldNotRun.
 
-    It makes one call, unless that is too long for the judge. Then the judge reads all of it in parts.
+    It makes one call, unless there is too much for the judge. Then the judge reads all of it in parts.
     """
+    if len(texts) <= _TEXTS_A_CALL:
+        return await _screen_batch(context, criterion, author, texts)
+    exchanges, answers = context.trace.exchanges, []
+    first = len(exchanges)
+    for start in range(0, len(texts) - 1, _TEXTS_A_CALL):
+        answers += await _screen_batch(
+            context, criterion, author, texts[start : min(start + _TEXTS_A_CALL, len(texts) - 1)]
+        )
+    # A caller sends its history again with every turn, so the trace keeps only what it cost to screen a long one.
+    calls = exchanges[first:]
+    usage, seconds = total([each.usage for each in calls]), sum(each.seconds for each in calls)
+    exchanges[first:] = [replace(calls[-1], messages=[], answer=None, usage=usage, seconds=round(seconds, 6))]
+    return answers + await _screen_batch(context, criterion, author, texts[-1:])
+
+
+async def _screen_batch(
+    context: TurnContext, criterion: str, author: str, texts: Sequence[str]
+) -> list[tuple[bool, str]]:
     try:
         return await _ask_judge(context, criterion, author, texts)
     except TooLong:
         if len(texts) == 1 and len(texts[0]) < 4 * _OVERLAP:
             raise
-    in_parts = partial(screen, context, criterion, author)
+    in_parts = partial(_screen_batch, context, criterion, author)
     if half := len(texts) // 2:
         return await in_parts(texts[:half]) + await in_parts(texts[half:])
     middle = len(texts[0]) // 2
