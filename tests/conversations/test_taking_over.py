@@ -8,6 +8,7 @@ from tests.support.client import Company
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 
 TRANSFER = Call("transfer", {"to": "desk"})
+SEND_MESSAGE = "actions/messaging/contact/send"
 
 
 @pytest.fixture
@@ -119,3 +120,14 @@ async def test_a_session_with_no_contact_is_staffs_and_speaks_as_no_contact(comp
         await staff.call(f"POST {path}/replies", {"text": "Here."})
         await staff.call(f"POST {path}/resume")
         assert (await staff.call(f"POST {path}/end"))["ended"]
+
+
+async def test_a_contacts_session_is_not_shown_messages_to_others(company, provider):
+    alert = {"name": "alert", "steps": [{"action": SEND_MESSAGE, "input": {"to": "fraud-desk", "text": "Check Ana"}}]}
+    await company.save({"model": provider.model(), "tools": [alert]})
+    provider.answers = [Reply(calls=[Call("alert")]), Reply("One moment")]
+    async with ProviderServer(Raw(200, {})) as channel, await session(company, contact="ana") as ana:
+        await company.call("POST /v1/webhooks", {"url": channel.url, "events": ["message.outgoing"]}, 201)
+        assert (await ana.say("Refund me"))["outbox"] == []
+        await channel.until(lambda: channel.received)
+    assert channel.received[0].body["data"]["text"] == "Check Ana"

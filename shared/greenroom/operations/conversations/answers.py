@@ -6,6 +6,7 @@ from greenroom.core.jsons import JsonObject
 from greenroom.core.redaction import Redactor
 from greenroom.core.transcript import Outgoing, Reply, Turn
 from greenroom.core.usage import Usage
+from greenroom.operations.base.access import Caller
 from greenroom.runtime.conversation import PendingCall
 from greenroom.runtime.delivery import arguments_to_deliver, turn_to_deliver
 from greenroom.store.conversations.conversations import NewTurn
@@ -49,3 +50,8 @@ def build_answer(new: NewTurn, turn: Turn, pending: list[PendingCall], redactor:
         usage=new.usage,
         output=delivered.output,
     )
+
+
+def visible_to(caller: Caller, answer: MessageAnswer) -> MessageAnswer:
+    """Return the answer as this caller may see it. A contact's own session is not shown what was sent to others."""
+    return replace(answer, outbox=[]) if caller.contact else answer

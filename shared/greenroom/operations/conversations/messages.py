@@ -18,7 +18,7 @@ from greenroom.live.dependencies import load_dependencies
 from greenroom.operations.agents.agents import draft_of, find_agent
 from greenroom.operations.base.access import Caller, needs
 from greenroom.operations.base.idempotency import link_to_contact, refuse_if_already_tried
-from greenroom.operations.conversations.answers import MessageAnswer, build_answer
+from greenroom.operations.conversations.answers import MessageAnswer, build_answer, visible_to
 from greenroom.operations.conversations.caller_histories import ANONYMOUS, link_history
 from greenroom.operations.conversations.contact_lock import ContactLock, lock_contact
 from greenroom.operations.conversations.recording import (
@@ -225,6 +225,7 @@ async def _answer_with_lock(
         await recorder.finish(new, answer)
     else:
         await recorder.withdraw()
+    answer = visible_to(caller, answer)
     if failure:
         # A copy, since calls that fail together may share one error and this one will hold a contact's replies.
         reason = redactor.text(failure.detail)

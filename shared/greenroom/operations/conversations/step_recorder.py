@@ -15,7 +15,7 @@ from greenroom.core.jsons import loads
 from greenroom.core.transcript import PlayedStep, RemoteTurn, Turn
 from greenroom.operations.base import idempotency
 from greenroom.operations.base.access import Caller
-from greenroom.operations.conversations.answers import MessageAnswer
+from greenroom.operations.conversations.answers import MessageAnswer, visible_to
 from greenroom.operations.conversations.contact_lock import ContactLock, LockLost
 from greenroom.operations.conversations.recording import OutgoingMessage, store_turn
 from greenroom.operations.conversations.turn_so_far import NOT_SENT, OUTCOME_UNKNOWN, TurnState, turn_so_far
@@ -62,7 +62,7 @@ class StepRecorder:
                 raise
             new, answer = await build(turn_so_far(context, turn))
             await self.finish(new, answer)
-            raise _partly_answered(answer) from None
+            raise _partly_answered(visible_to(self._caller, answer)) from None
 
     @asynccontextmanager
     async def recording(self, step: PlayedStep) -> AsyncIterator[None]:
@@ -125,7 +125,7 @@ class StepRecorder:
         if not finished:
             # A search step finds this turn's texts in memory, and must not find them twice.
             new = replace(new, user_text=None, agent_texts=[])
-        await store_turn(self._caller, self._lock, new, outgoing, answer, finished=finished)
+        await store_turn(self._caller, self._lock, new, outgoing, visible_to(self._caller, answer), finished=finished)
         self._is_saved, self._has_unsaved_result, self._outbox_stored = True, False, len(answer.outbox)
 
     async def _store_through_outage(self, new: NewTurn, answer: MessageAnswer, *, finished: bool) -> None:
@@ -141,7 +141,7 @@ class StepRecorder:
                 if not self._is_saved:
                     raise
                 if monotonic() > deadline:
-                    raise _partly_answered(answer) from None
+                    raise _partly_answered(visible_to(self._caller, answer)) from None
                 if is_retry or not isinstance(error, LockLost):
                     await asyncio.sleep(idempotency.POLL_SECONDS)
                 is_retry = self._was_interrupted = True
@@ -150,7 +150,7 @@ class StepRecorder:
         """Take the lock back, as a crash of Postgres drops every lock. Raise if the conversation has moved on."""
         await self._require_latest(new, answer)  # So that no lock is made for a contact who was erased.
         if not await self._lock.take_again():
-            raise _partly_answered(answer)
+            raise _partly_answered(visible_to(self._caller, answer))
         await self._require_latest(new, answer)
 
     async def _require_latest(self, new: NewTurn, answer: MessageAnswer) -> None:
@@ -159,7 +159,7 @@ class StepRecorder:
             self._is_saved = False
             raise LockLost
         if not saved.is_latest or (saved.ended and not new.conversation.ended):
-            raise _partly_answered(answer)
+            raise _partly_answered(visible_to(self._caller, answer))
         # A write whose connection broke may have been committed, with its events.
         self._outbox_stored = max(self._outbox_stored, len(loads(saved.record)["turn"]["outbox"]))
 
