@@ -142,7 +142,7 @@ async def run_production_faults(folder, faults, *, messages, at_once, lease_seco
     async with (
         ProviderServer(_refund_each_order) as provider,
         ProviderServer(_carry_out) as shop,
-        running_cluster(folder, 1, lease_seconds, workers=0) as cluster,
+        running_cluster(folder, slots=2, lease_seconds=lease_seconds, workers=0) as cluster,
         Company.created_on(cluster.apis[0]) as company,
         aiohttp.ClientSession(headers={"Authorization": f"Bearer {company.key}"}) as session,
     ):

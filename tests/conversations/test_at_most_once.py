@@ -263,3 +263,32 @@ async def test_a_turn_with_no_real_step_writes_nothing_for_retries(company, save
     await save({"action": "actions/messaging/contact/send", "input": {"text": "No"}})
     assert [(await chat(company, retries, user=contact)).status_code for retries in (0, 1)] == [200, 200]
     assert not await sql.fetch("SELECT FROM idempotency_keys WHERE contact_id = $1", contact)
+
+
+async def test_a_retry_joins_a_try_with_no_real_step_that_its_client_gave_up_on(company, provider, save):
+    await save(TELL_DESK)
+    going = asyncio.Event()
+
+    async def slowly(_):
+        await going.wait()
+        return Reply("Slow")
+
+    provider.answers = [slowly, Reply("Played again")]
+    first = asyncio.create_task(chat(company, 0, user="ana"))
+    await provider.until(lambda: provider.received)
+    first.cancel()
+    await asyncio.wait([first])
+    await company.call("GET /v1/me")  # By now the API has seen the client hang up.
+    going.set()
+    assert (await chat(company, 1, user="ana")).json()["choices"][0]["message"]["content"] == "Slow"
+    assert len(provider.received) == 1
+
+
+async def test_a_step_that_outlasts_the_turn_is_on_record_as_unknown(company, provider, shop, save, contact):
+    await save(shop.post("refund"), limits={"turn_seconds": 1})
+    shop.going.clear()
+    await ask_refund(company, contact, 504)
+    (turn,) = await stored_turns(company)
+    assert turn["tool_calls"][0]["steps"][0]["error"] == OUTCOME_UNKNOWN
+    await company.say("Well?", contact=contact)
+    assert "may have taken effect" in provider.received[-1].body["messages"][-2]["content"]

@@ -73,6 +73,8 @@ async def run_calls(context: TurnContext, world: World, turn: Turn, calls: list[
         # Providers refuse a history in which a call has no result.
         for call in calls[done:]:
             call.error = "The turn ran out of time before this tool gave a result."
+            if any(step.real for step in call.steps):
+                call.error += " What it had sent may have taken effect, so do not repeat it without checking."
             context.add(ToolMessage.from_result(call.id, {"error": call.error}))
         raise out_of_time(context.agent) from None
     return perf_counter() - start

@@ -1,6 +1,7 @@
 """This decides which answers are stored for retries, with an `Idempotency-Key` or without, and replays them."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
@@ -9,6 +10,7 @@ from greenroom.api.access import key_of
 from greenroom.api.bodies import read_bytes
 from greenroom.api.inputs import services_of
 from greenroom.api.problems import PROBLEM, problem, problem_of
+from greenroom.api.running_tries import join_running_try, run_joinable_try
 from greenroom.core.errors import BadInput, Conflict, Fault, GreenroomError
 from greenroom.core.jsons import JsonObject, dumps, loads
 from greenroom.operations.base.idempotency import (
@@ -130,16 +132,21 @@ def _seconds_since_first_try(request: Request) -> float | None:
 async def answer_keyless_once(
     request: Request, respond: Callable[[], Awaitable[Response]], *, names_contact: bool
 ) -> Response:
-    """Answer an OpenAI client's request that has no key, unless it is a retry of a try that had effects.
+    """Answer an OpenAI client's request that has no key, unless it is a retry of a try that is known.
 
     Strangers can send the same body, so a retry gets that try's answer only if it names its contact.
     """
     services, sent = services_of(request), await _sent(request, "")
     keyless = Keyless(_seconds_since_first_try(request))
+    if names_contact and keyless.retry_of_last_seconds and (joined := await join_running_try(sent)):
+        return _replay(_pack(joined))
     while True:
         try:
             async with attempt_keyless_request(services, sent, _answer_if_interrupted, keyless) as attempt:
-                return await _respond_and_keep(request, attempt, respond)
+                work = partial(_respond_and_keep, request, attempt, respond)
+                if not names_contact:
+                    return await work()
+                return await run_joinable_try(request, sent, work, may_share=lambda: not attempt.is_leased)
         except AlreadyTried as tried:
             if not names_contact or len(tried.claims) > 1:
                 detail = (
