@@ -131,3 +131,23 @@ async def test_a_contacts_session_is_not_shown_messages_to_others(company, provi
         assert (await ana.say("Refund me"))["outbox"] == []
         await channel.until(lambda: channel.received)
     assert channel.received[0].body["data"]["text"] == "Check Ana"
+
+
+async def test_tool_results_that_a_persons_reply_overtook_are_no_error_through_either_door(
+    company, provider, transferred
+):
+    look = Call("look", {}, "call_2")
+    path = await transferred(look, tools=[{"name": "look"}])
+    await company.call(f"POST {path}/replies", {"text": "Here."})
+    late = {"contact": {"id": "ana"}, "tool_results": [{"id": "call_2", "result": "ok"}]}
+    answer = await company.call("POST /v1/agents/support/messages", late)
+    assert (answer["replies"], answer["paused"]) == ([], True)
+
+    provider.answers = [Reply("One moment", [TRANSFER, look])]
+    chat = {"model": "support", "user": "bo", "messages": [{"role": "user", "content": "Help"}]}
+    answer = await company.call("POST /v1/chat/completions", chat)
+    await company.call(f"POST /v1/conversations/{answer['greenroom']['conversation_id']}/replies", {"text": "Here."})
+    asked = answer["choices"][0]["message"]
+    chat["messages"] += [asked, {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": "ok"}]
+    answer = await company.call("POST /v1/chat/completions", chat)
+    assert (answer["choices"][0]["message"]["content"], answer["greenroom"]["paused"]) == ("", True)

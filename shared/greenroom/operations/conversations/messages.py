@@ -115,6 +115,9 @@ def _results(conversation: Conversation, request: MessageRequest) -> dict[str, J
     if request.tool_results is None:
         return None
     waiting = [call.id for call in conversation.pending]
+    if conversation.paused and not waiting:
+        # A person's reply or the contact's next message closed the calls while the caller was running them.
+        return None
     if sorted(result.id for result in request.tool_results) != sorted(waiting):
         wanted = (
             f"Give one result for each of: {', '.join(waiting)}." if waiting else "No tool call is waiting for one."
