@@ -10,6 +10,7 @@ import pytest
 
 from greenroom.dev.sockets import HOST, reserved_port
 from greenroom.operations.conversations.turn_so_far import NOT_SENT, OUTCOME_UNKNOWN, UNFINISHED
+from tests.support.client import Company
 from tests.support.providers import Call, ProviderServer, Raw, Reply
 
 KEY = {"Idempotency-Key": "one"}
@@ -241,6 +242,14 @@ async def test_a_retry_that_is_anonymous_or_ambiguous_is_refused_and_told_nothin
         assert (refused.json()["error"]["code"], "partial" in refused.json()) == ("partly_answered", False)
     assert len(shop.received) == 3
     assert (await chat(company, 1, user="bea")).status_code == 200
+
+
+async def test_a_retry_in_a_contacts_session_gets_the_first_answer_without_naming_the_contact(company, shop, save):
+    await save(shop.post("refund"))
+    session = await company.call("POST /v1/sessions", {"contact": "ana"}, 201)
+    async with Company(company.url, session["token"]) as ana:
+        first, retry = [await chat(ana, retries) for retries in (0, 1)]
+    assert (retry.status_code, retry.json(), shop.paths) == (200, first.json(), ["/refund"])
 
 
 async def test_of_an_anonymous_try_and_the_retry_that_overtakes_it_only_one_acts(company, provider, shop, save):

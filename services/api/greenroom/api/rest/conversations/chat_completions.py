@@ -38,9 +38,8 @@ class _OpenAiRoute(ApiRoute):
         if not self.body_field:
             return await handle(request)
         asked: Asked = await request.json()
-        return await answer_keyless_once(
-            request, partial(handle, request), names_contact=asked.chat.contact is not None
-        )
+        names_contact = asked.chat.contact is not None or request.state.caller.contact is not None
+        return await answer_keyless_once(request, partial(handle, request), names_contact=names_contact)
 
 
 router = APIRouter(tags=["chat completions"], route_class=_OpenAiRoute)
