@@ -132,6 +132,23 @@ async def test_no_table_holds_anything_of_an_erased_contact(company, provider, h
     assert [each["record_kept"] for each in await company.trials(run)] == [True, False]
 
 
+async def test_what_was_found_is_erased_from_the_history_that_later_chat_completions_sent(company, provider, holding):
+    ana, history = Person(), []
+    await company.save(document(provider))
+    await talk(company, ana)
+    for text in ("!messages", "!people", "Thanks", "Bye"):
+        history.append({"role": "user", "content": text})
+        answer = await company.call(
+            "POST /v1/chat/completions", {"model": "support", "user": "bo", "messages": history}
+        )
+        history.append(answer["choices"][0]["message"])
+    assert ana.words in history[1]["content"] and ana.name in history[3]["content"]
+    await company.call(f"DELETE /v1/contacts/{ana.id}", status=204)
+    assert await holding(ana) == set()
+    made = await company.call(f"POST /v1/conversations/{answer['greenroom']['conversation_id']}/test")
+    assert made["test"]["history"][3]["text"] == "So: Found [erased]."
+
+
 async def test_a_snapshot_with_erased_tests_can_be_rolled_back_to_and_nothing_more(company, provider):
     ana = Person()
     await company.save(document(provider))

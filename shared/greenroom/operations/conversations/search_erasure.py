@@ -9,6 +9,7 @@ from greenroom.core.concurrency import offload
 from greenroom.core.json_values import strings_in
 from greenroom.core.jsons import Json, JsonObject, as_text, loads
 from greenroom.document.snapshots.erasure import ERASED, ContactRecords
+from greenroom.operations.conversations.completions import CHANNEL
 from greenroom.store.base.database import Sql
 from greenroom.store.base.vault import Vault
 from greenroom.store.conversations import looked_up
@@ -108,8 +109,9 @@ class _TurnEraser:
         )
 
 
-def _changed_turns(turns: Sequence[OpenedTurn], records: ContactRecords) -> list[OpenedTurn]:
-    values, changed = set[str](), []
+def _changed_turns(turns: Sequence[OpenedTurn], records: ContactRecords, values: set[str]) -> list[OpenedTurn]:
+    """Return the turns that erasing changes. `values` holds what earlier turns found, and gains what these did."""
+    changed: list[OpenedTurn] = []
     for turn in turns:
         found = [(call_id, each) for call_id, got in _look_ups(turn) for each in got if records.is_record(each)]
         values.update(value for _, each in found for value in _values_of(each))
@@ -129,9 +131,12 @@ async def erase_from_search_results(sql: Sql, vault: Vault, company: int, contac
 
     A found message names only its conversation. If that has expired, the message may be this contact's, so it goes too.
     """
-    for conversation in await looked_up.conversations_that_looked_up(sql, company, contact_id):
-        turns = await looked_up.lock_turns(sql, vault, conversation)
-        size = _TURN_BYTES * len(turns)
-        gone = await looked_up.missing_conversations(sql, await offload(size, partial(_conversations_found, turns)))
-        for turn in await offload(size, partial(_changed_turns, turns, ContactRecords(contact_id, gone))):
-            await looked_up.rewrite_turn(sql, vault, conversation, turn)
+    for group in await looked_up.conversations_that_looked_up(sql, company, contact_id, CHANNEL):
+        values: set[str] = set()
+        for conversation in group:
+            turns = await looked_up.lock_turns(sql, vault, conversation)
+            size = _TURN_BYTES * len(turns)
+            found = await offload(size, partial(_conversations_found, turns))
+            records = ContactRecords(contact_id, await looked_up.missing_conversations(sql, found))
+            for turn in await offload(size, partial(_changed_turns, turns, records, values)):
+                await looked_up.rewrite_turn(sql, vault, conversation, turn)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 from sqlalchemy import bindparam
+from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from greenroom.core.jsons import Json, dumps, loads
 from greenroom.document.agent import actions
@@ -35,14 +36,23 @@ class OpenedTurn:
     agent_texts: list[str]
 
 
-async def conversations_that_looked_up(sql: Sql, company: int, contact_id: str) -> list[int]:
-    """List the conversations with a turn that ran a search, or that holds the contact's id."""
+async def conversations_that_looked_up(sql: Sql, company: int, contact_id: str, channel: str) -> list[list[int]]:
+    """List the conversations with a turn that ran a search or holds the contact's id, in groups that share a history.
+
+    On `channel` each request is a conversation that repeats earlier ones, so all of a contact's there are one group.
+    """
     parts = [dumps(contact_id), *map(dumps, _SEARCHES)]
     has_turn = sa.exists().where(
         turns.c.conversation_id == conversations.c.id, sa.or_(*(holds(turns.c.record, part) for part in parts))
     )
-    query = sa.select(conversations.c.id).where(conversations.c.company_id == company, has_turn)
-    return await sql.scalars(query.order_by(conversations.c.id))
+    key = conversations.c.id
+    query = (
+        sa.select(sa.func.array_agg(aggregate_order_by(key, key)))
+        .where(conversations.c.company_id == company)
+        .group_by(conversations.c.contact_id, sa.case((conversations.c.channel != channel, key)))
+        .having(sa.func.bool_or(has_turn))
+    )
+    return await sql.scalars(query.order_by(sa.func.min(key)))
 
 
 _EXISTING = sa.select(conversations.c.public_id).where(is_any_of(conversations.c.public_id, "ids"))
