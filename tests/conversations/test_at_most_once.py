@@ -301,3 +301,12 @@ async def test_a_step_that_outlasts_the_turn_is_on_record_as_unknown(company, pr
     assert turn["tool_calls"][0]["steps"][0]["error"] == OUTCOME_UNKNOWN
     await company.say("Well?", contact=contact)
     assert "may have taken effect" in provider.received[-1].body["messages"][-2]["content"]
+
+
+async def test_a_chat_completion_cannot_move_and_pause_onto_a_contact_who_has_a_paused_one(company, save):
+    move = {"action": "actions/conversation/update", "input": {"contact_id": "ana"}}
+    await save(move, {"action": "actions/conversation/pause"})
+    first, second = [await chat(company, 0, user=visitor) for visitor in ("visitor-1", "visitor-2")]
+    assert (first.status_code, second.status_code) == (200, 200)
+    stored = [(each["contact_id"], each["paused"], each["ended"]) for each in await company.items("/v1/conversations")]
+    assert stored == [("visitor-2", False, True), ("ana", True, False)]

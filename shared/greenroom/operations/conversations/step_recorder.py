@@ -125,6 +125,8 @@ class StepRecorder:
         if not finished:
             # A search step finds this turn's texts in memory, and must not find them twice.
             new = replace(new, user_text=None, agent_texts=[])
+            # A chat completion's conversation stays open until its turn is over, since a later step may pause it.
+            new = replace(new, conversation=replace(new.conversation, ended=answer.ended))
         await store_turn(self._caller, self._lock, new, outgoing, visible_to(self._caller, answer), finished=finished)
         self._is_saved, self._has_unsaved_result, self._outbox_stored = True, False, len(answer.outbox)
 
