@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help frameworks cli openapi contract typescript-client elevenlabs-clients install demo dev test chaos installed lint format lock bench simulate-gate simulate-reruns bench-capacity bench-console picture bench-datasets bench-messages bench-long-conversations bench-neighbours real-model
+.PHONY: help frameworks cli console openapi contract typescript-client elevenlabs-clients install demo dev test chaos installed lint format lock bench simulate-gate simulate-reruns bench-capacity bench-console picture bench-datasets bench-messages bench-long-conversations bench-neighbours real-model
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-14s %s\n", $$1, $$2 }'
@@ -35,6 +35,9 @@ elevenlabs-clients: install ## Run each kind of test with ElevenLabs' JavaScript
 
 cli: install ## Try every client command with the real executable
 	$(BIN)/pytest tests/cli
+
+console: install ## Test the console, in Chromium where there is one
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/console
 
 frameworks: install ## Test the pydantic-ai and LangGraph examples, in a virtualenv of their own
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python examples/.venv

@@ -1,4 +1,4 @@
-"""Between them, `make test` and `make cli` run every test file once, with no list to keep."""
+"""Between them, `make test`, `make console` and `make cli` run every test file once, with no list to keep."""
 
 import subprocess
 import sys
@@ -13,7 +13,8 @@ def collected(*arguments):
     return {ROOT / line.partition(":")[0] for line in listing.splitlines() if line.startswith("tests/")}
 
 
-def test_this_folder_is_run_whole_when_it_is_named_and_otherwise_not_at_all():
-    here, by_default = set(Path(__file__).parent.glob("test_*.py")), collected()
-    assert collected("tests/cli") == here
-    assert by_default and not by_default & here
+def test_the_slow_folders_are_run_whole_when_they_are_named_and_otherwise_not_at_all():
+    slow = ["tests/cli", "tests/console"]
+    files, by_default = {path for folder in slow for path in (ROOT / folder).glob("test_*.py")}, collected()
+    assert collected(*slow) == files
+    assert by_default and not by_default & files

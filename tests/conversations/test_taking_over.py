@@ -151,3 +151,12 @@ async def test_tool_results_that_a_persons_reply_overtook_are_no_error_through_e
     chat["messages"] += [asked, {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": "ok"}]
     answer = await company.call("POST /v1/chat/completions", chat)
     assert (answer["choices"][0]["message"]["content"], answer["greenroom"]["paused"]) == ("", True)
+
+
+async def test_a_retry_under_a_renewed_session_is_not_played_again(company, provider):
+    await company.save({"model": provider.model()})
+    for contact, calls in (("ana", 1), ("ana", 1), ("bo", 2)):
+        async with await session(company, contact=contact) as page:
+            message = {"contact": {"id": contact}, "text": "Refund me"}
+            await page.call("POST /v1/agents/support/messages", message, headers={"Idempotency-Key": "first"})
+        assert len(provider.received) == calls

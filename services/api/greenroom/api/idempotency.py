@@ -80,9 +80,13 @@ def _pack_partial_answer(what_happened: str, facts: JsonObject) -> bytes:
 async def _sent(request: Request, key: str) -> SentRequest:
     caller = getattr(request.state, "caller", None)
     content = request.scope["query_string"] + b"\n" + await read_bytes(request)
+    credential = key_of(request) or ""
+    if caller and caller.contact:
+        # A page that renews its session and then retries must still get the first answer.
+        credential = f"{caller.services.settings.encryption_key[0].get_secret_value()} {caller.key_id} {caller.contact}"
     return SentRequest(
         company=caller.company if caller else None,
-        credential=key_of(request) or "",
+        credential=credential,
         path=request.scope["path"],
         key=key,
         content=content,
