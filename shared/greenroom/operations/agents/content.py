@@ -161,7 +161,7 @@ async def find_histories(sql: Sql, agent: int, content: Content) -> dict[str, Hi
 
 
 async def _find_failure_in_open_run(sql: Sql, agent: int, content: Content) -> UnclearedFailure | None:
-    digest = await offload(len(content.agent_part), lambda: digest_of_behaviour(content.agent_part))
+    digest = await _digest_of_agent(content)
     if (found := await failure_history.find_failing_run(sql, agent, digest)) is None:
         return None
     run, snapshot = found

@@ -29,12 +29,12 @@ BuildTurn = Callable[[TurnState], Awaitable[tuple[NewTurn, MessageAnswer]]]
 _INTERRUPTIONS = (LockLost, *UNREACHABLE)
 
 
-def _partly_answered(answer: MessageAnswer) -> Conflict:
+def _partly_answered(caller: Caller, answer: MessageAnswer) -> Conflict:
     detail = (
         "This message was interrupted after its tools had begun to run. `partial` has what was done, and the "
         "conversation has each step. To go on, send a new message."
     )
-    return Conflict("partly_answered", detail, partial=answer)
+    return Conflict("partly_answered", detail, partial=visible_to(caller, answer))
 
 
 class StepRecorder:
@@ -62,7 +62,7 @@ class StepRecorder:
                 raise
             new, answer = await build(turn_so_far(context, turn))
             await self.finish(new, answer)
-            raise _partly_answered(visible_to(self._caller, answer)) from None
+            raise _partly_answered(self._caller, answer) from None
 
     @asynccontextmanager
     async def recording(self, step: PlayedStep) -> AsyncIterator[None]:
@@ -143,7 +143,7 @@ class StepRecorder:
                 if not self._is_saved:
                     raise
                 if monotonic() > deadline:
-                    raise _partly_answered(visible_to(self._caller, answer)) from None
+                    raise _partly_answered(self._caller, answer) from None
                 if is_retry or not isinstance(error, LockLost):
                     await asyncio.sleep(idempotency.POLL_SECONDS)
                 is_retry = self._was_interrupted = True
@@ -152,7 +152,7 @@ class StepRecorder:
         """Take the lock back, as a crash of Postgres drops every lock. Raise if the conversation has moved on."""
         await self._require_latest(new, answer)  # So that no lock is made for a contact who was erased.
         if not await self._lock.take_again():
-            raise _partly_answered(visible_to(self._caller, answer))
+            raise _partly_answered(self._caller, answer)
         await self._require_latest(new, answer)
 
     async def _require_latest(self, new: NewTurn, answer: MessageAnswer) -> None:
@@ -161,7 +161,7 @@ class StepRecorder:
             self._is_saved = False
             raise LockLost
         if not saved.is_latest or (saved.ended and not new.conversation.ended):
-            raise _partly_answered(visible_to(self._caller, answer))
+            raise _partly_answered(self._caller, answer)
         # A write whose connection broke may have been committed, with its events.
         self._outbox_stored = max(self._outbox_stored, len(loads(saved.record)["turn"]["outbox"]))
 
