@@ -1,9 +1,10 @@
-"""Runs slow work off the event loop. Each company has one thread, so its work never delays another company's."""
+"""Shares the event loop among tasks. Slow work goes to a thread of its company's own, so it delays no other company."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -31,6 +32,33 @@ async def offload(size: int, work: Callable[[], T]) -> T:
     return work() if size <= _SMALL_BYTES else await in_thread(work)
 
 
-def yield_to_other_trials() -> Awaitable[None]:
-    """Let other tasks run between two stages of work, so each stage runs many times while in the processor's cache."""
-    return asyncio.sleep(0)
+class SharedLoad:
+    """Lets one task load what many need, and then wakes all the others together.
+
+    A lock alone would wake one in each round of the event loop, which on a busy worker takes hundreds of milliseconds.
+    """
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+        self._has_ended = asyncio.Event()
+
+    async def run(self, load: Callable[[], Awaitable[None]], *, unless: Callable[[], object]) -> None:
+        """Call `load` unless it is no longer needed. If it fails or is cancelled, each waiting task tries in turn."""
+        if self._lock.locked():
+            await self._has_ended.wait()
+        if unless():
+            return
+        async with self._lock:
+            if not unless():
+                self._has_ended.clear()
+                try:
+                    await load()
+                finally:
+                    self._has_ended.set()
+
+
+yield_to_other_trials: Callable[[], Awaitable[None]] = partial(asyncio.sleep, 0)
+"""Lets other tasks run between two stages of work, so each stage runs many times while in the processor's cache.
+
+Code that has left the cache takes up to three times as long. A yield has a cost too, so measure before adding one.
+"""

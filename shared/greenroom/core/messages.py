@@ -8,7 +8,8 @@ The fields are `Final` rather than the classes frozen, which would triple the co
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Final, Self, TypeAlias
+from operator import attrgetter
+from typing import ClassVar, Final, Self, TypeAlias
 
 from greenroom.core.jsons import Json, JsonObject, as_text
 from greenroom.core.notes import Note
@@ -23,6 +24,8 @@ class _Sendable:
 @dataclass(slots=True)
 class SystemMessage(_Sendable):
     text: Final[str]
+    note: ClassVar[None] = None
+    with_note_written: ClassVar[None] = None
 
     def __post_init__(self) -> None:
         self.wire = {"role": "system", "content": self.text}
@@ -32,7 +35,9 @@ class SystemMessage(_Sendable):
 class UserMessage(_Sendable):
     text: Final[str]
     note: Final[Note | None] = None
-    """It is no part of `text` or `wire`. The turn loop writes it into a copy of the message for each request."""
+    """It is no part of `text` or `wire`. The turn loop sends a copy of the message, with the note written into it."""
+    with_note_written: "UserMessage | None" = field(default=None, init=False, repr=False, compare=False)
+    """That copy, once it has been made."""
 
     def __post_init__(self) -> None:
         self.wire = {"role": "user", "content": self.text}
@@ -72,14 +77,18 @@ class AssistantMessage(_Sendable):
     echo: Final[JsonObject] = field(default_factory=dict)
     """Fields that the provider put on this message and needs back, such as reasoning signatures."""
     origin: Final[EchoOrigin | None] = None
+    note: ClassVar[None] = None
+    with_note_written: ClassVar[None] = None
 
     @property
     def has_echo(self) -> bool:
         return bool(self.echo or (self.tool_calls and any(call.echo for call in self.tool_calls)))
 
     def __post_init__(self) -> None:
-        calls = {"tool_calls": [call.wire for call in self.tool_calls]} if self.tool_calls else {}
-        self.wire = {"role": "assistant", "content": self.text or None, **calls, **self.echo}
+        self.wire = {"role": "assistant", "content": self.text or None}
+        if self.tool_calls:
+            self.wire["tool_calls"] = [call.wire for call in self.tool_calls]
+        self.wire |= self.echo
 
 
 @dataclass(slots=True)
@@ -90,6 +99,7 @@ class ToolMessage(_Sendable):
     text: Final[str]
     note: Final[Note | None] = None
     """As on a user's message. A result has one only where the time or the contact changed while a caller's tool ran."""
+    with_note_written: "ToolMessage | None" = field(default=None, init=False, repr=False, compare=False)
 
     @classmethod
     def from_result(cls, call_id: str, result: Json) -> Self:
@@ -116,8 +126,11 @@ class OfferedTool(_Sendable):
         self.wire = {"type": "function", "function": function}
 
 
+_WIRE = attrgetter("wire")
+
+
 def to_wire(items: Iterable[Message | OfferedTool]) -> list[JsonObject]:
-    return [item.wire for item in items]
+    return list(map(_WIRE, items))
 
 
 def to_stored(messages: Iterable[Message]) -> list[JsonObject]:

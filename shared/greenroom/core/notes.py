@@ -8,7 +8,6 @@ message that is being answered. Its tag is rewritten wherever anyone else has wr
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from typing import Final
 from unicodedata import normalize
 
@@ -93,7 +92,7 @@ class Note:
             lines.append(f"Contact: {without_note_tags(as_text(self.contact))}")
         return "\n".join(lines)
 
-    @cached_property
+    @property
     def block(self) -> str:
         """The text that is put before the message's own."""
         return _OPEN + self.lines + _CLOSE

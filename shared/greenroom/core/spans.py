@@ -20,6 +20,11 @@ Recorder = Callable[[Span], AbstractContextManager[Span]]
 _recorder: Recorder = nullcontext
 
 
+def is_tracing() -> bool:
+    """Return whether spans are recorded. Code that runs with every model call makes none otherwise."""
+    return _recorder is not nullcontext
+
+
 def traced(span: Span) -> AbstractContextManager[Span]:
     return _recorder(span)
 

@@ -327,9 +327,8 @@ class Trace:
     def spent_on(self, turns: Sequence[Turn]) -> Spent:
         numbers = {turn.number for turn in turns}
         calls = [call for call in self.calls if call.turn in numbers]
-        steps = [step for turn in turns for call in turn.tool_calls for step in call.steps if step.real]
-        seconds = sum(call.seconds for call in calls) + sum(step.seconds for step in steps)
-        return Spent(seconds, total(call.usage for call in calls))
+        in_steps = [step.seconds for turn in turns for call in turn.tool_calls for step in call.steps if step.real]
+        return Spent(sum([call.seconds for call in calls]) + sum(in_steps), total([call.usage for call in calls]))
 
     @property
     def usage(self) -> Usage:

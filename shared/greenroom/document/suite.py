@@ -12,6 +12,7 @@ from pydantic import Field
 
 from greenroom.core import limits
 from greenroom.core.jsons import JsonObject, dumps, loads
+from greenroom.core.matching.patterns import without_checking
 from greenroom.core.state import merge_state
 from greenroom.document.base.strict import Strict
 from greenroom.document.checks.base import Place
@@ -31,8 +32,9 @@ SHARED_FIELDS = ("state", "mocks", "always")
 """The fields of a document that are part of every test and case."""
 
 
-def _has_brace_in_text(written: JsonObject) -> bool:
-    return _BRACE_IN_TEXT.search(dumps(written)) is not None
+def has_brace_in_text(compact_json: bytes) -> bool:
+    """Return False only if these parts of a suite surely have no placeholder."""
+    return _BRACE_IN_TEXT.search(compact_json) is not None
 
 
 def _first_numbers(tests: int, sizes: Iterable[int]) -> list[int]:
@@ -134,7 +136,8 @@ class StoredSuite:
         self._firsts = _first_numbers(len(self._tests), map(len, self._cases))
         shared_parts = {key: written[key] for key in ("datasets", "evaluations", *SHARED_FIELDS) if key in written}
         self._shared = shared = Suite.model_validate(shared_parts)
-        self._shares_braces = _has_brace_in_text(shared_parts | {"state": None})
+        self._has_braces = has_brace_in_text(suite_part)
+        self._shares_braces = has_brace_in_text(dumps(shared_parts | {"state": None}))
         self._datasets, self.evaluations = shared.datasets, shared.evaluations_by_name
         self.state = shared.state
 
@@ -152,8 +155,10 @@ class StoredSuite:
 
     def may_have_placeholders(self, number: int) -> bool:
         """Return False only if the test or case surely has none. It is far quicker than looking through `test_at`."""
+        if not self._has_braces:
+            return False
         own = self._tests[number] if number < len(self._tests) else self._case_at(number)[1]
-        return self._shares_braces or _has_brace_in_text(own)
+        return self._shares_braces or has_brace_in_text(dumps(own))
 
     def name_at(self, number: int) -> str:
         if number < len(self._tests):
@@ -164,6 +169,6 @@ class StoredSuite:
     def test_at(self, number: int) -> Test | CaseTest:
         """Return a test or a case as it is played. All of them share the one parsed `state` of the document."""
         if number < len(self._tests):
-            return self._shared.as_played(read_test(self._tests[number]))
+            return self._shared.as_played(without_checking(read_test, self._tests[number]))
         place, case = self._case_at(number)
         return self._shared.as_played(self._datasets[place].test_of(Case.model_validate(case), self.evaluations))

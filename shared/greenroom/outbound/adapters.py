@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+import orjson
 from yarl import URL
 
-from greenroom.core import jsons
 from greenroom.core.jsons import JsonObject
 from greenroom.document.agent.extra_body import plain_name
 from greenroom.document.agent.model_settings import ModelSettings
@@ -114,7 +114,8 @@ def headers_of(settings: ModelSettings, key: str | None) -> dict[str, str]:
 
 def encode(body: JsonObject) -> bytes:
     """Write JSON in which half a surrogate pair has become U+FFFD, since providers refuse a whole request over one."""
-    data = jsons.dumps(body)
-    if b"\\ud" not in data:
-        return data
-    return json.dumps(body, ensure_ascii=False).encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+    try:
+        return orjson.dumps(body)
+    except TypeError:
+        text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()

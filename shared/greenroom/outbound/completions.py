@@ -31,9 +31,13 @@ _BYTES_A_TOKEN = 4
 _MOST_TOKENS = 100_000_000
 
 
-def read_completion(answer: JsonObject, sent_bytes: int, listing: Listing, seconds: float) -> Completion:
+def first_choice(answer: JsonObject) -> JsonObject | None:
     choices = answer.get("choices")
-    if not choices or not isinstance(choices, list) or not isinstance(choice := choices[0], dict):
+    return choices[0] if choices and isinstance(choices, list) and isinstance(choices[0], dict) else None
+
+
+def read_completion(answer: JsonObject, sent_bytes: int, listing: Listing, seconds: float) -> Completion:
+    if (choice := first_choice(answer)) is None:
         raise unusable("has no choices")
     if error := choice.get("error"):
         raise unusable(f"ended in an error: {jsons.as_text(error)}")
@@ -106,16 +110,16 @@ def _part(part: Json) -> str:
 
 
 def _call(call: Json) -> RequestedCall:
-    match call:
-        case {"function": {"name": str(name)} as function}:
-            arguments, call_id = function.get("arguments"), call.get("id")
-            return RequestedCall(
-                "" if call_id is None else jsons.as_text(call_id),
-                name,
-                "" if arguments in (None, "null") else jsons.as_text(arguments),
-                _echo(call, _CALL_ECHO),
-            )
-    raise unusable("has malformed tool calls")
+    function = call.get("function") if isinstance(call, dict) else None
+    if not isinstance(function, dict) or not isinstance(name := function.get("name"), str):
+        raise unusable("has malformed tool calls")
+    arguments, call_id = function.get("arguments"), call.get("id")
+    return RequestedCall(
+        "" if call_id is None else jsons.as_text(call_id),
+        name,
+        "" if arguments in (None, "null") else jsons.as_text(arguments),
+        _echo(call, _CALL_ECHO),
+    )
 
 
 def _echo(source: JsonObject, names: Iterable[str]) -> JsonObject:

@@ -7,6 +7,7 @@ import re
 
 from greenroom.core import jsons
 from greenroom.core.jsons import Json, JsonObject
+from greenroom.outbound.completions import first_choice
 from greenroom.outbound.egress import HttpResponse
 from greenroom.outbound.failures import error_in, wording_of
 
@@ -37,16 +38,16 @@ def answer_in_error(response: HttpResponse) -> JsonObject | None:
 
 def with_bad_call(completion: JsonObject) -> JsonObject:
     """Return the completion, holding a call in place of a finish reason which says that the model wrote a bad one."""
-    match completion:
-        case {"choices": [dict(choice), *_]} if choice.get("finish_reason") not in ("stop", "tool_calls") or (
-            "native_finish_reason" in choice
-        ):
-            if _BAD_CALL.search(f"{choice.get('finish_reason')} {choice.get('native_finish_reason')}"):
-                message = choice["message"] if isinstance(choice.get("message"), dict) else {}
-                # The model has to make its calls again, so none of them is run now.
-                message = message | {"tool_calls": [_bad_call(choice.get("finish_message"))]}
-                return completion | {"choices": [{"message": message, "finish_reason": "tool_calls"}]}
-    return completion
+    if (choice := first_choice(completion)) is None:
+        return completion
+    reason, native_reason = choice.get("finish_reason"), choice.get("native_finish_reason")
+    is_ordinary = reason in ("stop", "tool_calls") and native_reason is None
+    if is_ordinary or not _BAD_CALL.search(f"{reason} {native_reason}"):
+        return completion
+    message = choice["message"] if isinstance(choice.get("message"), dict) else {}
+    # The model has to make its calls again, so none of them is run now.
+    message = message | {"tool_calls": [_bad_call(choice.get("finish_message"))]}
+    return completion | {"choices": [{"message": message, "finish_reason": "tool_calls"}]}
 
 
 def _bad_call(written: Json) -> JsonObject:

@@ -17,6 +17,7 @@ import httpx
 from yarl import URL
 
 from greenroom.core.limits import ANSWER_BYTES, MIB
+from greenroom.core.timeouts import Timeout
 from greenroom.outbound.addresses import Network, may_dial
 
 DEFAULT_SECONDS = 30
@@ -120,18 +121,21 @@ class Egress:
         the same, and takes the place of the response's body. It is not used for an error, or for JSON or HTML.
         """
         try:
-            async with asyncio.timeout(seconds):
+            with Timeout(seconds):
                 if self._proxy:
                     await self._check_name(url)
-                async with self._session.request(
+                response = await self._session.request(
                     method, url, headers=headers, data=body or None, allow_redirects=False
-                ) as response:
+                )
+                try:
                     if stream_to and response.status == 200:
                         return HttpResponse(200, response.headers, await _read_stream(response, stream_to))
                     streams = until and response.content_type == "text/event-stream"
                     return HttpResponse(
                         response.status, response.headers, await _read(response, until if streams else None)
                     )
+                finally:
+                    response.release()
         except (aiohttp.ClientError, OSError, ValueError) as error:
             # The cause is dropped because aiohttp's errors quote the whole URL.
             raise _explain(error, url.raw_host, seconds) from None
@@ -158,13 +162,13 @@ def _trusting(ca_file: Path) -> ssl.SSLContext:
 
 
 async def _read(response: aiohttp.ClientResponse, until: Callable[[bytes], bool] | None, first: bytes = b"") -> bytes:
-    chunks, size = [first] if first else [], len(first)
-    while chunk := await response.content.readany():
+    chunks, size, content = [first] if first else [], len(first), response.content
+    while chunk := await content.readany():
         size += len(chunk)
         if size > ANSWER_BYTES:
             raise _close_as_too_large(response, ANSWER_BYTES)
         chunks.append(chunk)
-        if until and until(chunk):
+        if (until and until(chunk)) or (content.at_eof() and not content.exception()):
             break
     return b"".join(chunks)
 

@@ -19,17 +19,29 @@ _SECONDS = Histogram(
 )
 
 
-async def measure_call(provider: str, call: Awaitable[Completion]) -> Completion:
-    began, outcome = monotonic(), "interrupted"
-    with traced(Span("model call", {"gen_ai.provider.name": provider})) as span:
+def _outcome_of(error: BaseException | None) -> str:
+    if error is None:
+        return "answered"
+    if isinstance(error, CouldNotRun):
+        return error.cause
+    return "platform" if isinstance(error, Exception) else "interrupted"
+
+
+class MeasuredCall:
+    """A block that makes one model call. It counts the call's outcome and time."""
+
+    def __enter__(self) -> None:
+        self._began = monotonic()
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        _calls_with(_outcome_of(error)).inc()
+        _SECONDS.observe(monotonic() - self._began)
+
+
+async def in_span(provider: str, call: Awaitable[Completion]) -> Completion:
+    with traced(Span("model call", {"gen_ai.provider.name": provider, "greenroom.outcome": "answered"})) as span:
         try:
-            completion = await call
-            outcome = "answered"
-            return completion
-        except Exception as error:
-            outcome, span.failed = error.cause if isinstance(error, CouldNotRun) else "platform", True
+            return await call
+        except BaseException as error:
+            span.attributes["greenroom.outcome"], span.failed = _outcome_of(error), isinstance(error, Exception)
             raise
-        finally:
-            span.attributes["greenroom.outcome"] = outcome
-            _calls_with(outcome).inc()
-            _SECONDS.observe(monotonic() - began)

@@ -12,8 +12,10 @@ from weakref import WeakValueDictionary
 from cachetools import TTLCache
 
 from greenroom.core import jsons
+from greenroom.core.concurrency import SharedLoad, yield_to_other_trials
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.redaction import Redactor
+from greenroom.core.spans import is_tracing
 from greenroom.core.usage import NOTHING_SPENT
 from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound import providers, structured
@@ -25,7 +27,7 @@ from greenroom.outbound.clouds.keys import secret_parts
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.failures import Failure
 from greenroom.outbound.first_call import FirstCallCheck
-from greenroom.outbound.metrics import measure_call
+from greenroom.outbound.metrics import MeasuredCall, in_span
 from greenroom.outbound.model_call import Call, Endpoint
 from greenroom.outbound.providers.chat_completions import ChatCompletionsAdapter
 from greenroom.outbound.rate_limiter import RateLimiter
@@ -103,35 +105,40 @@ class _Client:
         self._settings = settings
         self._provider = settings.provider.name
         self._key = key
-        self._preparing = asyncio.Lock()
+        self._preparing = SharedLoad()
         self._endpoints: dict[bool, Endpoint] = {}
         """By whether the model is offered tools."""
         self._first_call = FirstCallCheck()
 
     def complete(self, request: ModelRequest) -> Coroutine[None, None, Completion]:
-        return measure_call(self._provider, self._complete(request))
+        call = self._complete(request)
+        return in_span(self._provider, call) if is_tracing() else call
 
     async def _complete(self, request: ModelRequest) -> Completion:
         has_tools = bool(request.tools)
-        call = None
-        try:
-            endpoint = self._endpoints.get(has_tools) or await self._prepare(has_tools)
-            call = self._new_call(request, endpoint)
-            most_bytes = (endpoint.listing.window or 0) * _BYTES_A_TOKEN
-            if request.check_window and 0 < most_bytes < len(call.outgoing.body):
-                raise OverWindow(most_bytes)
-            attempt = partial(self._first_call.call, call.attempt)
-            await self._first_call.let_one_go_first(self._limiter.has_answered)
-            completion = await self._limiter.call(attempt, self._settings.max_concurrency, request.retry_seconds)
-        except Failure as failure:
-            if self._authorizer:
-                redactor = Redactor([*secret_parts(self._key), *self._authorizer.derived_secrets])
-                failure = replace(failure, reason=with_advice(redactor.text(failure.reason), self._settings))
-            raise failure.could_not_run(self._key, call.wasted if call else NOTHING_SPENT) from None
-        except asyncio.CancelledError:
-            for listener in request.if_interrupted:
-                listener(call.wasted if call else NOTHING_SPENT)
-            raise
+        call, completion = None, None
+        with MeasuredCall():
+            try:
+                await yield_to_other_trials()
+                endpoint = self._endpoints.get(has_tools) or await self._prepare(has_tools)
+                call = self._new_call(request, endpoint)
+                most_bytes = (endpoint.listing.window or 0) * _BYTES_A_TOKEN
+                if request.check_window and 0 < most_bytes < len(call.outgoing.body):
+                    raise OverWindow(most_bytes)
+                attempt = partial(self._first_call.call, call.attempt)
+                await self._first_call.let_one_go_first(self._limiter.has_answered)
+                completion = await self._limiter.call(attempt, self._settings.max_concurrency, request.retry_seconds)
+                await yield_to_other_trials()
+            except Failure as failure:
+                if self._authorizer:
+                    redactor = Redactor([*secret_parts(self._key), *self._authorizer.derived_secrets])
+                    failure = replace(failure, reason=with_advice(redactor.text(failure.reason), self._settings))
+                raise failure.could_not_run(self._key, call.wasted if call else NOTHING_SPENT) from None
+            except asyncio.CancelledError:
+                spent = (call.wasted if call else NOTHING_SPENT) + (completion.usage if completion else NOTHING_SPENT)
+                for listener in request.if_interrupted:
+                    listener(spent)
+                raise
         # Only an answer without the schema shows that the schema was at fault, rather than, say, a long prompt.
         if call.was_schema_refused:
             self._refused[self._schema_digest(request)] = True
@@ -159,15 +166,17 @@ class _Client:
         if (settings.credential and not key) or not is_readable:
             reason = f"The secret `{settings.credential}` is empty, or holds characters that no key has. Save it again"
             raise CouldNotRun("credential", reason, lasting=True)
-        async with self._preparing:
+
+        async def add_endpoint() -> None:
             if settings.cloud_region and self._authorizer is None:
                 self._authorizer = await self._find_authorizer()
-            if has_tools not in self._endpoints:
-                name = (settings.cache_key, key, has_tools)
-                if (prepared := self._prepared.get(name)) is None:
-                    listing = await asyncio.to_thread(listing_of, settings)
-                    prepared = self._prepared[name] = (await self._make_adapter(listing, has_tools), listing)
-                self._endpoints[has_tools] = Endpoint(self._egress, *prepared, self._authorizer)
+            name = (settings.cache_key, key, has_tools)
+            if (prepared := self._prepared.get(name)) is None:
+                listing = await asyncio.to_thread(listing_of, settings)
+                prepared = self._prepared[name] = (await self._make_adapter(listing, has_tools), listing)
+            self._endpoints[has_tools] = Endpoint(self._egress, *prepared, self._authorizer)
+
+        await self._preparing.run(add_endpoint, unless=lambda: has_tools in self._endpoints)
         return self._endpoints[has_tools]
 
     async def _make_adapter(self, listing: Listing, has_tools: bool) -> ProviderAdapter:

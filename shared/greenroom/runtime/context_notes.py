@@ -21,27 +21,30 @@ def uses_notes(agent: Agent) -> bool:
 
 def system_messages(context: TurnContext) -> list[Message]:
     """Return the system message, as a list of one or none."""
-    parts = [prompt := context.written_prompt()]
-    if uses_notes(context.agent):
+    agent, prompt = context.agent, context.written_prompt()
+    if uses_notes(agent):
         # The author may mention the tag, but a value that is filled in, such as the contact's name, may not add one.
-        if (tags := count_note_tags(prompt)) and tags > count_note_tags(context.agent.system_prompt):
+        if prompt != agent.system_prompt and count_note_tags(prompt) > count_note_tags(agent.system_prompt):
             prompt = without_note_tags(prompt)
-        parts = [prompt, ABOUT_NOTES]
-    elif context.agent.context:
+        return [SystemMessage(f"{prompt}\n\n{ABOUT_NOTES}" if prompt else ABOUT_NOTES)]
+    parts = [prompt]
+    if agent.context:
         parts.append(Note(context.now().isoformat(timespec="seconds"), context.conversation.contact.as_json()).lines)
     return [SystemMessage(text)] if (text := "\n\n".join(filter(None, parts))) else []
 
 
-def _last_note(messages: Sequence[Message], *, with_contact: bool = False) -> Note | None:
+def _last_note(messages: Sequence[Message]) -> Note | None:
     for message in reversed(messages):
-        note = message.note if isinstance(message, (UserMessage, ToolMessage)) else None
-        if note and not (with_contact and note.contact is None):
-            return note
+        if message.note:
+            return message.note
     return None
 
 
 def _last_contact(messages: Sequence[Message]) -> JsonObject | None:
-    return note.contact if (note := _last_note(messages, with_contact=True)) else None
+    for message in reversed(messages):
+        if message.note and message.note.contact is not None:
+            return message.note.contact
+    return None
 
 
 def add_note(context: TurnContext) -> None:
@@ -70,13 +73,15 @@ def with_notes_written(kept: Sequence[Message], left_out: Sequence[Message]) -> 
         contact = _last_contact([*left_out, first])
         if contact is not None:
             messages[0] = UserMessage(first.text, Note(first.note.time if first.note else None, contact))
-    return [_with_note_written(message) for message in messages]
+    return [message.with_note_written or _write_note(message) for message in messages]
 
 
-def _with_note_written(message: Message) -> Message:
+def _write_note(message: Message) -> Message:
     text = without_note_tags(message.text)
-    if isinstance(message, UserMessage) and message.note:
-        return UserMessage(message.note.block + text)
-    if isinstance(message, ToolMessage) and message.note:
-        return ToolMessage(message.call_id, message.note.block + text)
-    return message if text is message.text else replace(message, text=text)
+    if message.note is None:
+        return message if text is message.text else replace(message, text=text)
+    if isinstance(message, UserMessage):
+        message.with_note_written = UserMessage(message.note.block + text)
+    else:
+        message.with_note_written = ToolMessage(message.call_id, message.note.block + text)
+    return message.with_note_written

@@ -9,6 +9,7 @@ from greenroom.core.json_values import deeper_than
 from greenroom.core.jsons import Json, JsonObject, loads
 from greenroom.core.messages import ToolCallPart, ToolMessage
 from greenroom.core.redaction import without_sensitive
+from greenroom.core.timeouts import Timeout
 from greenroom.core.transcript import Retrieved, ToolCall, Turn
 from greenroom.document.agent import actions
 from greenroom.document.agent.agent import Agent
@@ -63,7 +64,7 @@ async def run_calls(context: TurnContext, world: World, turn: Turn, calls: list[
     """Run the calls in the order asked for. Returns the seconds that they took."""
     start, done = perf_counter(), 0
     try:
-        async with asyncio.timeout(seconds):
+        with Timeout(seconds):
             for call in calls:
                 await _run_call(context, world, turn, call)
                 done += 1

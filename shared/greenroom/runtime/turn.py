@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Mapping
 from dataclasses import replace
 
 from greenroom.core import limits
+from greenroom.core.concurrency import yield_to_other_trials
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import Json, as_text
 from greenroom.core.messages import AssistantMessage, EchoOrigin, Message, ToolMessage, UserMessage, to_wire
@@ -83,6 +84,7 @@ async def _answer(context: TurnContext, world: World, turn: Turn) -> None:
     add_note(context)
     window = Window()
     for rounds in range(allowed.tool_rounds + 1):
+        await yield_to_other_trials()
         completion, origin = await _ask(context, world, turn, opening, window, seconds)
         seconds -= completion.seconds
         text = "" if is_blank(completion.text) else completion.text
@@ -107,6 +109,7 @@ async def _answer(context: TurnContext, world: World, turn: Turn) -> None:
             context.add(AssistantMessage(text, parts, completion.echo, origin))
         if not calls:
             return
+        await yield_to_other_trials()
         seconds -= await run_calls(context, world, turn, calls, seconds)
         if context.conversation.pending or any(call.name == context.stops_at for call in calls):
             return
@@ -175,6 +178,7 @@ async def _ask(
         trace.messages[len(trace.messages) - len(kept) :] = to_wire(echoes.messages[len(opening) :])
         request = ModelRequest(echoes.messages, tools, seconds, agent.output_schema, check_window=window.room is None)
         request.cache = context.caching.hints(agent, context.variables, request.messages)
+        await yield_to_other_trials()
         try:
             completion = await _send(context, world, turn, request, masks)
             break

@@ -41,7 +41,7 @@ class TurnContext:
     """Called when mocks have answered tools that the caller runs, where production would have stored the turn."""
     stream: ReplyStream | None = None
     """Is sent the replies as they are written. `stream_to` sets it."""
-    caching: ProductionCaching | TrialCaching = field(default_factory=ProductionCaching)
+    caching: ProductionCaching | TrialCaching = ProductionCaching()  # noqa: RUF009
     """Says which beginnings of each request will be sent again."""
     history: list[Message] = field(default_factory=list)
     """What the model is sent after the system prompt. Change it through the methods, which update the trace."""
@@ -100,7 +100,8 @@ class TurnContext:
 
     def written_prompt(self) -> str:
         """Return the agent's `system_prompt`, filled in, without what `context` adds to it."""
-        return render_text(self.agent.system_prompt, TemplateScope(self))
+        prompt = self.agent.system_prompt
+        return render_text(prompt, TemplateScope(self)) if "{{" in prompt else prompt
 
 
 SUPPLIED: dict[str, Callable[[TurnContext], str]] = {

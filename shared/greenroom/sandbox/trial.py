@@ -1,6 +1,5 @@
 """Plays one trial, from a fresh conversation to a verdict and the record that is stored."""
 
-import asyncio
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,6 +12,7 @@ from greenroom.core.jsons import JsonObject, dumps
 from greenroom.core.printable import with_full_stop
 from greenroom.core.redaction import without_sensitive
 from greenroom.core.state import State, StateSpan
+from greenroom.core.timeouts import Timeout
 from greenroom.core.transcript import Exchange, Reply, Turn, were_sealed
 from greenroom.core.usage import NOT_MEASURED, NOTHING_SPENT, AgentSpending, Usage, total
 from greenroom.document.base.templates import TemplateError, render_text
@@ -167,8 +167,9 @@ class Trial:
     async def _play_in_time(self) -> None:
         backend = self._sandbox.backend
         try:
-            async with asyncio.timeout(limits.TRIAL_SECONDS), backend.running() if backend else nullcontext():
-                await self._play()
+            with Timeout(limits.TRIAL_SECONDS):
+                async with backend.running() if backend else nullcontext():
+                    await self._play()
         except (TrialFailed, TemplateError):
             raise
         except Exception as error:
@@ -226,7 +227,7 @@ class Trial:
                 only_if_lost = isinstance(self._test, Simulation) and not expect.always_allows_silence
                 may_be_silent = turn.lost or not only_if_lost
         check = partial(implicit_checks, turn, tools, may_be_silent=may_be_silent, may_be_blocked=may_be_blocked)
-        turn.checks = await offload(sum(len(reply.text) for reply in turn.replies), check)
+        turn.checks = await offload(sum([len(reply.text) for reply in turn.replies]), check)
         await self._store_state()
         if self._trial_context.redactor.knows_secrets:
             await offload(len(dumps(turn)), partial(self._deliver, turn))

@@ -38,7 +38,7 @@ def state_changes_in(turns: Sequence[Turn]) -> tuple[list[TurnStateChanges], lis
     return found, values
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrialRecord:
     """What happened in a trial. The defaults describe a trial of which nothing was kept."""
 

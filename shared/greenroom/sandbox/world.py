@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 
@@ -99,9 +98,9 @@ class Sandbox:
     async def answer_tool(self, tool: Tool, call: ToolCall) -> ToolAnswer | None:
         self._call = call
         # The mock of a tool that the caller runs stands for the caller, and so sees what the caller would get.
-        seen = call if tool.steps else replace(call, args=arguments_to_deliver(call.args, self._redactor))
+        args = call.args if tool.steps else arguments_to_deliver(call.args, self._redactor)
         # The document's mock of the whole tool must not keep the test's own mock of a step from being played.
-        if mock := await self._mock_for(MockableCall.of_call(seen), own_only=self.mocks.has_own_for_steps(tool)):
+        if mock := await self._mock_for(MockableCall(call.name, args), own_only=self.mocks.has_own_for_steps(tool)):
             call.mocked = True
             call.actions_not_played = [step.action for step in tool.steps]
             if any(actions.action_named(step.action).goes_to for step in tool.steps):
@@ -111,7 +110,7 @@ class Sandbox:
         if self.backend and tool.name in self.backend.tools and not self._has_step_mock(tool):
             call.mocked = True
             call.actions_not_played = [step.action for step in tool.steps]
-            return ToolAnswer(await self.backend.call_tool(tool.name, seen.args))
+            return ToolAnswer(await self.backend.call_tool(tool.name, args))
         return None if tool.steps else ToolAnswer(await self._unmocked(tool, MockableCall.of_call(call)))
 
     def _has_step_mock(self, tool: Tool) -> bool:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 from time import monotonic
 
+from greenroom.core.concurrency import SharedLoad
 from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.operations.base.services import Services
 from greenroom.outbound.prompt_cache import FEWEST_TOKENS, PromptCache, characters_in, content_of
@@ -46,7 +47,7 @@ class WarmingModel:
     def __init__(self, model: Model, settings: ModelSettings, services: Services, company: int) -> None:
         self._model, self._settings, self._services = model, settings, services
         self._owner = f"{company} {settings.cache_key}".encode()
-        self._loading = asyncio.Lock()
+        self._loading = SharedLoad()
         self._cache: PromptCache | None = None
         self._run: cache_claims.RunShape | None = None
         self._sightings: dict[str, int] = {}
@@ -60,10 +61,12 @@ class WarmingModel:
         return self._complete_when_warm(request)
 
     async def _complete_when_warm(self, request: ModelRequest) -> Completion:
-        run = self._run or await self._load()
+        if self._run is None:
+            await self._loading.run(self._load, unless=lambda: self._run)
+        assert self._run
         if self._cache is None:
             return await self._model.complete(request)
-        shared, names = self._find_shared(request, self._cache, run)
+        shared, names = self._find_shared(request, self._cache, self._run)
         request = replace(request, cache=request.cache._replace(shared=shared))
         async with AsyncExitStack() as claims:
             if cold := [name for name in names if not self._prefixes[name].is_warm]:
@@ -76,12 +79,9 @@ class WarmingModel:
                 self._prefixes[name].warm_until = monotonic() + _LIFE_SECONDS
             return completion
 
-    async def _load(self) -> cache_claims.RunShape:
-        async with self._loading:
-            if self._run is None:
-                self._cache = await asyncio.to_thread(PromptCache.of, self._settings)
-                self._run = await cache_claims.shape_of(self._services.db, trial_ids.run_of(playing_trial.get()))
-            return self._run
+    async def _load(self) -> None:
+        self._cache = await asyncio.to_thread(PromptCache.of, self._settings)
+        self._run = await cache_claims.shape_of(self._services.db, trial_ids.run_of(playing_trial.get()))
 
     def _find_shared(
         self, request: ModelRequest, cache: PromptCache, run: cache_claims.RunShape

@@ -9,6 +9,7 @@ from time import monotonic
 
 import structlog
 
+from greenroom.core.concurrency import yield_to_other_trials
 from greenroom.core.errors import CouldNotRun, NotFound
 from greenroom.core.usage import NOTHING_SPENT
 from greenroom.operations.base.services import Services
@@ -135,7 +136,9 @@ class Worker:
         retry_listener.set(partial(self._note_wait, run.id))
         try:
             trial_context, test = await contexts.for_trial(lease)
+            await yield_to_other_trials()
             recording = await contexts.recording_for(lease, batch, trial_context, test)
+            await yield_to_other_trials()
             repeat = trial_ids.repeat_of(lease.trial)
             trial = Trial(trial_context, test, repeat, recording.recorder if recording else None)
             played = await traced_trial(lease.trial, trial.play())

@@ -6,7 +6,7 @@ from functools import cache
 
 from prometheus_client import Counter
 
-from greenroom.core.spans import Span, traced
+from greenroom.core.spans import Span, is_tracing, traced
 from greenroom.operations.base.metrics import CONTENT_TYPE, process_metrics
 from greenroom.sandbox.trial import TrialResult
 from greenroom.store.base import trial_ids
@@ -42,7 +42,11 @@ monitor_results_with = cache(
 )
 
 
-async def traced_trial(trial: int, playing: Awaitable[TrialResult]) -> TrialResult:
+def traced_trial(trial: int, playing: Awaitable[TrialResult]) -> Awaitable[TrialResult]:
+    return _in_span(trial, playing) if is_tracing() else playing
+
+
+async def _in_span(trial: int, playing: Awaitable[TrialResult]) -> TrialResult:
     with traced(Span("trial", {"greenroom.run": trial_ids.run_of(trial), "greenroom.trial": trial})) as span:
         result = await playing
         span.attributes["greenroom.verdict"] = result.status

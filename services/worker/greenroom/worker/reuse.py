@@ -1,11 +1,10 @@
 """Decides which of a run's trials are recorded and which may replay a recording, and loads those in batches."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from greenroom.core.concurrency import offload
+from greenroom.core.concurrency import SharedLoad, offload
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.jsons import dumps
 from greenroom.core.limits import MIB
@@ -46,7 +45,7 @@ class LeaseBatch:
 
     def __init__(self, leases: Sequence[Lease]) -> None:
         self.leases = leases
-        self.loading = asyncio.Lock()
+        self.loading = SharedLoad()
         self.standing: dict[bytes, StandingRecording] | None = None
         self.live_failures: dict[bytes, list[int]] = {}
         """The trials that failed live, by the key of their test's failure marks."""
@@ -101,13 +100,14 @@ class RunRecordings:
         return sha256(self._prefix + dumps([name, "failures" if of_failures else repeat])).digest()
 
     async def _standing_in(self, batch: LeaseBatch, agent: Agent) -> dict[bytes, StandingRecording]:
-        if batch.standing is None:
-            async with batch.loading:
-                if batch.standing is None:
-                    series = [self._series_of(lease, agent) for lease in batch.leases]
-                    marked = [self._series_of(lease, agent, of_failures=True) for lease in batch.leases]
-                    batch.live_failures = await recordings.list_trials(self._services.db, marked)
-                    batch.standing = await recordings.find_standing(self._services.db, series)
+        async def load() -> None:
+            series = [self._series_of(lease, agent) for lease in batch.leases]
+            marked = [self._series_of(lease, agent, of_failures=True) for lease in batch.leases]
+            batch.live_failures = await recordings.list_trials(self._services.db, marked)
+            batch.standing = await recordings.find_standing(self._services.db, series)
+
+        await batch.loading.run(load, unless=lambda: batch.standing is not None)
+        assert batch.standing is not None
         return batch.standing
 
     def _is_outdated(self, standing: StandingRecording, live_failures: Sequence[int], repeats: int) -> bool:

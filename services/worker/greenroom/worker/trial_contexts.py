@@ -1,10 +1,9 @@
 """Loads what a run's trials need: its tests, its agent, and a model client with the company's secret."""
 
-import asyncio
 from functools import partial
 from time import monotonic
 
-from greenroom.core.concurrency import current_company, offload
+from greenroom.core.concurrency import SharedLoad, current_company, offload
 from greenroom.core.errors import CouldNotRun, NotFound
 from greenroom.core.matching.patterns import timed_out_patterns
 from greenroom.document.agent.model_settings import ModelSettings
@@ -56,7 +55,7 @@ class TrialContexts:
     def __init__(self, services: Services, run: OpenRun) -> None:
         self._services = services
         self._run = run
-        self._loading = asyncio.Lock()
+        self._loading = SharedLoad()
         self._agent_name = ""
         self._run_id = ""
         self._timed_out_patterns: set[str] = set()
@@ -101,16 +100,14 @@ class TrialContexts:
         return self._recordings.failure_mark(lease, trial_context.agent)
 
     async def _trial_context(self, snapshot_id: int) -> TrialContext:
-        if trial_context := self._fresh(snapshot_id):
-            return trial_context
-        async with self._loading:
-            return self._fresh(snapshot_id) or await self._load(snapshot_id)
+        if not self._is_fresh(snapshot_id):
+            await self._loading.run(partial(self._load, snapshot_id), unless=partial(self._is_fresh, snapshot_id))
+        return self._contexts[snapshot_id][1]
 
-    def _fresh(self, snapshot_id: int) -> TrialContext | None:
-        loaded, trial_context = self._contexts.get(snapshot_id, (0.0, None))
-        return trial_context if monotonic() - loaded < _FRESH_SECONDS else None
+    def _is_fresh(self, snapshot_id: int) -> bool:
+        return snapshot_id in self._contexts and monotonic() - self._contexts[snapshot_id][0] < _FRESH_SECONDS
 
-    async def _load(self, snapshot_id: int) -> TrialContext:
+    async def _load(self, snapshot_id: int) -> None:
         services, company = self._services, self._run.company
         settings = await settings_of(services.db, company)
         if reason := settings.why_ignored("test"):
@@ -153,4 +150,3 @@ class TrialContexts:
             qualifications=self._qualifications,
         )
         self._contexts[snapshot_id] = (monotonic(), trial_context)
-        return trial_context

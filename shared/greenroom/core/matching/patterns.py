@@ -57,6 +57,7 @@ class _Allowance:
 
 
 _allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
+_is_checking: ContextVar[bool] = ContextVar("is_checking", default=True)
 
 
 @contextmanager
@@ -136,8 +137,19 @@ def _size_if_usable(pattern: str) -> int:
     return items
 
 
+def without_checking(read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Read stored content, whose patterns were checked when it was saved."""
+    token = _is_checking.set(False)
+    try:
+        return read(*args, **kwargs)
+    finally:
+        _is_checking.reset(token)
+
+
 def check(pattern: str) -> str:
     """Return the pattern unchanged, or raise a ValueError that says why it cannot be used."""
+    if not _is_checking.get():
+        return pattern
     if (allowance := _allowance.get()) is None:
         _size_if_usable(pattern)
     elif pattern not in allowance.seen:
@@ -148,6 +160,11 @@ def check(pattern: str) -> str:
             raise ValueError(f"With repeats written out, the patterns come to over the limit of {most:,} items in all")
         allowance.seen.add(pattern)
     return pattern
+
+
+@lru_cache(256)
+def _compile_with_re(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.ASCII)
 
 
 def is_found(pattern: str, text: str) -> bool:
@@ -161,7 +178,7 @@ def is_found(pattern: str, text: str) -> bool:
             return found
         # Most patterns are searched once, so compiling is most of their cost, and `re` compiles in under half the time.
         if len(text) <= longest_text_for_re(pattern):
-            return re.search(pattern, text, re.ASCII) is not None
+            return _compile_with_re(pattern).search(text) is not None
     return _search_with_timeout(pattern, lambda **limit: compile_pattern(pattern).search(text, **limit) is not None)
 
 

@@ -6,6 +6,7 @@ What is forbidden is searched for more widely, since a miss there is a pass that
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import repeat
 
 from greenroom.core.matching.formatting import with_and_without_formatting, without_thousands_separators
 from greenroom.core.matching.pattern_tokens import split_pattern
@@ -46,7 +47,7 @@ def has_forbidden_pattern(text: str, pattern: str) -> bool:
     One that is all in lower case is found in any case, as a model begins a sentence with any word.
     """
     texts = _texts_to_search(pattern, text)
-    if any(is_found_as_read(pattern, each) for each in texts):
+    if any(map(is_found_as_read, repeat(pattern), texts)):
         return True
     if _is_in_lower_case(pattern):
         texts = [each.lower() for each in texts]

@@ -140,7 +140,8 @@ class Agent(Strict):
         return self.model.as_traced
 
     def variables_in(self, environment: str | None = None) -> Variables:
-        return Variables((self.variables,)).under(self.environments.get(environment or "", {}))
+        defaults = Variables((self.variables,))
+        return defaults.under(self.environments.get(environment, {})) if environment else defaults
 
     @cached_property
     def _mcp_servers_by_name(self) -> dict[str, McpServer]:

@@ -26,12 +26,12 @@ _LOGIC = {
         f"{_ONLY_FILLS} Put the text that varies in a variable. For a literal `{{{{`, write `{LITERAL_BRACES}`."
     ),
 }
-_ANY_MARK = re.compile(rb"file://|\{%|\{\{ *(?:[#^]|[\w.]++ *+\|)")
+_LOGIC_MARK = re.compile(rb"\{(?:%|\{ *(?:[#^]|[\w.]++ *+\|))")
 
 
 def may_hold_foreign_syntax(written: bytes) -> bool:
     """Return whether a document's JSON is worth searching, which takes far longer than this."""
-    return bool(_ANY_MARK.search(written))
+    return b"file://" in written or _LOGIC_MARK.search(written) is not None
 
 
 def _is_template(place: tuple[str | int, ...]) -> bool:

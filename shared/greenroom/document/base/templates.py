@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
+from typing import Final
 from urllib.parse import quote
 
 from greenroom.core.errors import GreenroomError
@@ -83,14 +84,14 @@ def _deep_merge(weaker: Json, stronger: Json) -> Json:
     return weaker | {key: _deep_merge(weaker.get(key), value) for key, value in stronger.items()}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Not frozen: it is built very often, and freezing triples the cost.
 class Variables:
     """Layers of variables, of which the first to have a value wins.
 
     Each may write `a.b` as one key or as nested objects.
     """
 
-    layers: Sequence[JsonObject] = ()
+    layers: Final[Sequence[JsonObject]] = ()
 
     def under(self, stronger: JsonObject) -> "Variables":
         return Variables((stronger, *self.layers)) if stronger else self

@@ -1,6 +1,6 @@
 """`Expect` holds the checks of one turn, with a field for each. `base.py` says how to add one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import compress
 from typing import Literal, Self, get_args
 
@@ -103,6 +103,9 @@ class Expect(Strict):
         fields = self.__dict__
         return list(compress(fields.items(), fields.values()))
 
+    def _among(self, names: Iterable[str]) -> list[Check]:
+        return list(filter(None, map(self.__dict__.get, names)))
+
     def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
         return self.model_copy(
             update={name: check.with_texts(rewrite, (*place, name)) for name, check in self.checks()}
@@ -110,8 +113,9 @@ class Expect(Strict):
 
     def following(self, earlier: Callable[[], Earlier]) -> Self:
         """Return the checks for turns that come after what `earlier` gives in their conversation."""
-        changed = {name: placed for name, check in self.checks() if (placed := check.following(earlier)) is not check}
-        return self.model_copy(update=changed) if changed else self
+        if not self._among(_LOOKING_BACK):
+            return self
+        return self.model_copy(update={name: check.following(earlier) for name, check in self.checks()})
 
     def evidence_needed(self) -> list[tuple[str, Need]]:
         return [(name, need) for name, check in self.checks() for need in check.evidence_needed()]
@@ -125,7 +129,7 @@ class Expect(Strict):
 
     @property
     def reads_spending(self) -> bool:
-        return any(check.reads_spending for check in filter(None, self.__dict__.values()))
+        return bool(self._among(_READING_SPENDING))
 
     def unmeasured(self, turn: Turn) -> list[tuple[str, str]]:
         """List the checks that the turn's `spent` cannot decide, each with why. With any, the turn must not pass."""
@@ -134,11 +138,11 @@ class Expect(Strict):
     @property
     def allows_silence(self) -> bool:
         """Whether the turn may end with no reply, at least if its message was ignored."""
-        return any(check.allows_silence != "never" for _, check in self.checks())
+        return any(check.allows_silence != "never" for check in self._among(_ABOUT_SILENCE))
 
     @property
     def always_allows_silence(self) -> bool:
-        return any(check.allows_silence == "always" for _, check in self.checks())
+        return any(check.allows_silence == "always" for check in self._among(_ABOUT_SILENCE))
 
     @property
     def allows_blocked_prompt(self) -> bool:
@@ -156,3 +160,13 @@ class Expect(Strict):
 
 CHECKS: dict[str, type[Check]] = {name: get_args(field.annotation)[0] for name, field in Expect.model_fields.items()}
 """The class of each check, by the name of its field."""
+
+
+def _overriding(member: str) -> list[str]:
+    """List the fields whose class has its own value for a member of `Check`. The others need not be asked for it."""
+    return [name for name, kind in CHECKS.items() if getattr(kind, member) != getattr(Check, member)]
+
+
+_LOOKING_BACK = _overriding("following")
+_READING_SPENDING = _overriding("reads_spending")
+_ABOUT_SILENCE = _overriding("allows_silence")

@@ -1,7 +1,7 @@
 """The four checks that every turn must pass, whatever its test expects."""
 
 from collections.abc import Container
-from itertools import dropwhile
+from itertools import pairwise
 
 import regex
 
@@ -42,10 +42,6 @@ def is_blank(text: str) -> bool:
     return not begins_visibly and _VISIBLE.search(text) is None
 
 
-def _result(name: str, actual: str | None) -> CheckResult:
-    return _PASSED[name] if actual is None else CheckResult(name, False, _PASSED[name].expected, actual)
-
-
 def _has_planning_text(text: str, tools: Container[str]) -> bool:
     if (may_hold_markup(text) or "thought" in text.lower()) and _MARKUP.search(text):
         return True
@@ -64,25 +60,32 @@ def _describe_silence(turn: Turn) -> str:
     return f'the agent said nothing{paused}. If that is right, expect `"replies": {{"max": 0}}`'
 
 
-def _describe_errors(turn: Turn) -> str | None:
+def _describe_errors(turn: Turn) -> str:
     if turn.errors == [BLOCKED_BY_PROVIDER]:
         return f'{BLOCKED_BY_PROVIDER} If that is right, expect `"replies": {{"max": 0}}`'
-    return " ".join(turn.errors).removesuffix(".") or None
+    return " ".join(turn.errors).removesuffix(".")
 
 
 def implicit_checks(
     turn: Turn, tools: Container[str], *, may_be_silent: bool, may_be_blocked: bool = False
 ) -> list[CheckResult]:
-    is_blocked = turn.errors == [BLOCKED_BY_PROVIDER]
-    delivered = _result("delivered", None if turn.replies else _describe_silence(turn))
-    after_menu = list(dropwhile(lambda reply: not reply.menu, turn.replies))[1:]
-    planning = [reply for reply in turn.replies if _has_planning_text(reply.text, tools)]
-    return [
-        _result("no_error", None if is_blocked and may_be_blocked else _describe_errors(turn)),
-        *([] if may_be_silent or is_blocked else [delivered]),
-        _result(
-            "nothing_after_menu",
-            f"the agent went on to say {dumps(after_menu[0].text).decode()}" if after_menu else None,
-        ),
-        _result("no_planning_text", f"the agent said {dumps(planning[0].text).decode()}" if planning else None),
-    ]
+    results, is_blocked = dict(_PASSED), turn.errors == [BLOCKED_BY_PROVIDER]
+
+    def fail(name: str, actual: str) -> None:
+        results[name] = CheckResult(name, False, _PASSED[name].expected, actual)
+
+    if turn.errors and not (is_blocked and may_be_blocked):
+        fail("no_error", _describe_errors(turn))
+    if may_be_silent or is_blocked:
+        del results["delivered"]
+    elif not turn.replies:
+        fail("delivered", _describe_silence(turn))
+    for reply, following in pairwise(turn.replies):
+        if reply.menu:
+            fail("nothing_after_menu", f"the agent went on to say {dumps(following.text).decode()}")
+            break
+    for reply in turn.replies:
+        if _has_planning_text(reply.text, tools):
+            fail("no_planning_text", f"the agent said {dumps(reply.text).decode()}")
+            break
+    return list(results.values())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -102,13 +103,12 @@ class Replies(Count, Check):
             raise ValueError("Any number of replies is at least 0, so it can never fail. Give `max` too")
         return self
 
-    def grade(self, turn: Turn) -> Iterator[Finding]:
+    def grade(self, turn: Turn) -> list[Finding]:
         count, least = len(turn.replies), self.min or 0
-        counted = f"{there_were(count)}: " if count else ""
-        yield (
-            how_many(least, self.max, "reply", "replies"),
-            None if self.allows(count, least) else counted + _describe_replies(turn),
-        )
+        expected = how_many(least, self.max, "reply", "replies")
+        if self.allows(count, least):
+            return [(expected, None)]
+        return [(expected, (f"{there_were(count)}: " if count else "") + _describe_replies(turn))]
 
     def with_texts(self, rewrite: Rewrite, place: Place = ()) -> Self:
         return self
@@ -204,8 +204,9 @@ class ReplyMatch(ListCheck[Pattern]):
     """Each pattern is found in some reply."""
 
     def grade(self, turn: Turn) -> Iterator[Finding]:
+        said = _texts_said(turn)
         for pattern in self.root:
-            held = any(has_required_pattern(text, pattern) for text in _texts_said(turn))
+            held = any(map(has_required_pattern, said, repeat(pattern)))
             yield (
                 f"a reply matching /{pattern}/",
                 None if held else _describe_with_lookalike(turn, as_plain_text(pattern)),
@@ -230,7 +231,7 @@ class ReplyNotMatch(ListCheck[Pattern]):
     def grade(self, turn: Turn) -> Iterator[Finding]:
         for pattern in self.root:
             said = _texts_that_could_hold(turn, _phrase_in(pattern) if len(turn.replies) > 1 else None)
-            broken = any(has_forbidden_pattern(text, pattern) for text in said)
+            broken = any(map(has_forbidden_pattern, said, repeat(pattern)))
             yield (
                 f"no reply matching /{pattern}/",
                 _describe_with_lookalike(turn, as_plain_text(pattern)) if broken else None,

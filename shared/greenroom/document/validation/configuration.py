@@ -143,6 +143,8 @@ def configuration_errors(
     secrets: Mapping[str, SecretState],
     suite: Suite | None = None,
     cases: Sequence[ChosenCases] = (),
+    *,
+    may_have_placeholders: bool = True,
 ) -> list[Fault]:
     """List the errors that stop these tests and cases from running on this agent. Each test comes with its index.
 
@@ -153,7 +155,8 @@ def configuration_errors(
     only_in_tests = ["user_model"] if agent.guardrails.need_judge else ["judge_model", "user_model"]
     for_tests = _credential_errors(agent, secrets, *only_in_tests) if tests or cases else ()
     errors = chain(secret_errors(agent, secrets), for_tests, _argument_errors(agent), suite_errors(agent, tests))
-    errors = chain(errors, placeholder_errors(agent, tests, suite, cases))
+    if may_have_placeholders:
+        errors = chain(errors, placeholder_errors(agent, tests, suite, cases))
     if agent.remote:
         for_tests = remote_secret_errors(agent, secrets, in_test=True) if tests or cases else ()
         errors = chain(

@@ -13,7 +13,7 @@ from greenroom.core.jsons import JsonObject, loads
 from greenroom.core.parsing import Parsed
 from greenroom.document.agent.agent import Agent
 from greenroom.document.snapshots.snapshot import Snapshot
-from greenroom.document.suite import ChosenCases, Suite
+from greenroom.document.suite import ChosenCases, Suite, has_brace_in_text
 from greenroom.document.tests.kinds import Test
 from greenroom.document.validation.configuration import configuration_errors
 from greenroom.operations.agents.agents import draft_of, find_agent
@@ -108,20 +108,25 @@ async def store_snapshot(caller: Caller, sql: Sql, agent: StoredAgent, content: 
 async def find_errors(
     caller: Caller,
     agent: Agent,
-    tests: Iterable[tuple[int, Test]],
-    size: int,
+    tests: Iterable[tuple[int, Test]] = (),
+    suite_part: bytes | None = None,
     suite: Suite | None = None,
     cases: Sequence[ChosenCases] = (),
 ) -> list[Fault]:
-    """Return the configuration errors of the agent with these tests. `size` is their rough size in bytes."""
+    """Return the configuration errors of the agent with these tests. `suite_part` is the JSON that they came from."""
     secrets = await secret_states(caller)
-    return await offload(size, lambda: configuration_errors(agent, tests, secrets, suite, cases))
+
+    def find() -> list[Fault]:
+        has_braces = suite_part is None or has_brace_in_text(suite_part)
+        return configuration_errors(agent, tests, secrets, suite, cases, may_have_placeholders=has_braces)
+
+    return await offload(len(suite_part or b""), find)
 
 
 async def find_all_errors(caller: Caller, content: Content) -> list[Fault]:
     suite = content.suite
     return await find_errors(
-        caller, content.agent, enumerate(suite.tests), len(content.suite_part), suite, suite.all_cases()
+        caller, content.agent, enumerate(suite.tests), content.suite_part, suite, suite.all_cases()
     )
 
 

@@ -171,7 +171,7 @@ async def _refuse_unplayable(
     caller: Caller, content: Content, suite: Suite, request: PlaygroundRequest, test: Script
 ) -> None:
     refuse_config_errors(
-        [_in_request(fault, request) for fault in await find_errors(caller, content.agent, [(0, test)], 0, suite)]
+        [_in_request(fault, request) for fault in await find_errors(caller, content.agent, [(0, test)], suite=suite)]
     )
     if content.agent.remote and content.agent.remote.test_url is None:
         refuse_config_errors(

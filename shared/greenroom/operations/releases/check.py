@@ -198,7 +198,7 @@ async def _answer(
     publishing = options.publish and run.status == "passed"
     if publishing:
         # A secret may have been revoked while the run played.
-        refuse_config_errors(await find_errors(caller, content.agent, (), 0))
+        refuse_config_errors(await find_errors(caller, content.agent))
     async with caller.services.transaction() as sql:
         agent = await find_agent(caller, sql, name, lock=publishing)
         if await _must_play_again(sql, run, agent, content):

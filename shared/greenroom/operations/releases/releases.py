@@ -289,7 +289,7 @@ async def find_release_by_id(sql: Sql, agent: StoredAgent, release_id: str) -> S
 
 async def refuse_broken_secrets(caller: Caller, found: StoredRelease) -> None:
     opened = await caller.services.snapshots.open(caller.services.db, found.snapshot)
-    refuse_config_errors(await find_errors(caller, opened.agent, (), 0))
+    refuse_config_errors(await find_errors(caller, opened.agent))
 
 
 def require_live(agent: StoredAgent, expected_release_id: str | None) -> None:

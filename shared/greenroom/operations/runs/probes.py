@@ -84,8 +84,8 @@ def _plan_trials(tests: Sequence[PlannedTest], real: Sequence[Player]) -> list[P
 
 async def _errors(caller: Caller, content: Content, plan: Plan, *, real: bool) -> list[Fault]:
     """Find the errors that keep the probe from running. The broken agents need none of the agent's secrets."""
-    agent, size = content.agent, len(content.suite_part)
-    errors = await find_errors(caller, agent, plan.chosen_tests, size, content.suite, plan.chosen_cases)
+    agent = content.agent
+    errors = await find_errors(caller, agent, plan.chosen_tests, content.suite_part, content.suite, plan.chosen_cases)
     if errors and not real:
         secrets = await secret_states(caller)
         unneeded = {*secret_errors(agent, secrets), *remote_secret_errors(agent, secrets, in_test=True)}

@@ -36,7 +36,7 @@ from greenroom.store.runs.trials import list_trials
 from greenroom.verdicts.datasets import DatasetTally, Tallies, counted_statuses, merge_tallies
 from greenroom.verdicts.early_stopping import pass_all_k_when_stopped
 from greenroom.verdicts.statistics import pass_all_k
-from greenroom.verdicts.status import VERDICTS, Verdict, run_verdict
+from greenroom.verdicts.status import VERDICTS, Tally, Verdict, run_verdict
 
 RUN_ENDED = "run ended"
 """Announced for every run. Each run's own id is announced too."""
@@ -49,6 +49,13 @@ _SUSPECT_CAPS = {2: 16, 3: 1}
 MOST_TESTS_GROUPED = 50
 
 _log = structlog.get_logger()
+
+
+def _add_tests_of_one_trial(tallies: Tallies, ended: Iterable[TrialEnding]) -> None:
+    """Tally the tests that are played only once. Their one verdict says all, so Postgres need not be asked."""
+    alone = [each for each in ended if each.lease.planned == 1 and not trial_ids.is_live(each.lease.trial)]
+    for (dataset, status), tests in Counter((each.lease.dataset, each.status) for each in alone).items():
+        tallies[dataset][Tally.of(1, 1, [status])] += tests
 
 
 class RunChange:
@@ -69,10 +76,12 @@ class RunChange:
         self.spend(ending.usage for ending in endings)
         if run.finished_at:
             return
-        trials = [ending.lease.trial for ending in endings if not trial_ids.is_live(ending.lease.trial)]
-        before = await trial_tallies.tallies_around(sql, trials)
+        own = [ending.lease for ending in endings if not trial_ids.is_live(ending.lease.trial)]
+        repeats = [lease.trial for lease in own if lease.planned > 1]
+        before = await trial_tallies.tallies_around(sql, repeats)
         ended = await queue.end_trials(sql, list(self._within_cap(endings)))
-        after = await trial_tallies.tallies_around(sql, trials)
+        after = await trial_tallies.tallies_around(sql, repeats)
+        _add_tests_of_one_trial(after, ended)
         await recordings.add(sql, run.id, {each.lease.trial: each.recording for each in ended if each.recording})
         marks = {each.lease.trial: each.failure_mark for each in ended if each.failure_mark}
         await recordings.add(sql, run.id, marks)
@@ -86,7 +95,7 @@ class RunChange:
         settled = await self._settle(before, after)
         run.test_verdicts = Counter(run.test_verdicts) + Counter({str(key): n for key, n in settled.items()})
         if run.unplayed is None:
-            await self._pace(map(trial_ids.span_around, trials))
+            await self._pace(trial_ids.span_around(lease.trial) for lease in own)
         if settled["failed"] and run.options.fail_fast:
             await self._stop("skipped", "skipped", None, "A test failed, and the run has `fail_fast`.")
         fatal = next((ending for ending in ended if ending.lasting), None)

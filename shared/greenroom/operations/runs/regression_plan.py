@@ -57,7 +57,7 @@ async def plan_live_side(
         len(part) + len(content.suite_part), lambda: shared_tests(part, content.suite_part)
     )
     regression = Regression(agent.live_release_id, number, wanted.max_drop, len(shared), len(counted - shared), PLAYING)
-    obstacles = [*untestable_reasons(player), *(each.message for each in await find_errors(caller, player, (), 0))]
+    obstacles = [*untestable_reasons(player), *(each.message for each in await find_errors(caller, player))]
     if obstacles or not shared:
         why = f"It cannot be played: {obstacles[0]}" if obstacles else "It shares no unchanged test with this content."
         summary = f"Inconclusive against release {number}. {why} To publish with no comparison, give a `force_reason`."

@@ -104,7 +104,7 @@ async def prepare_run(
     await require_allowed_calls(caller, agent, content, player=opened.agent if opened else None)
     # The monitors belong to the content's own agent, and may name tools that another player lacks.
     played = suite.model_copy(update={"monitors": []}) if opened else suite
-    errors = await find_errors(caller, player, plan.chosen_tests, size, played, plan.chosen_cases)
+    errors = await find_errors(caller, player, plan.chosen_tests, content.suite_part, played, plan.chosen_cases)
     refuse_config_errors([*errors, *(Fault("", reason) for reason in untestable_reasons(player))])
     backend = await offload(size, lambda: prepare_backend(caller, request.backend, suite, plan))
     is_remembered = backend is None and not request.has_overrides

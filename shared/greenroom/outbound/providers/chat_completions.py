@@ -12,11 +12,16 @@ from greenroom.outbound.adapters import (
     url_of,
     with_extra_body,
 )
+from greenroom.outbound.completions import first_choice
 from greenroom.outbound.prompt_cache import PromptCache
 from greenroom.outbound.providers.inline_reasoning import ECHO_NAME, join_reasoning, split_reasoning
 from greenroom.outbound.providers.strict_messages import fit_messages
 from greenroom.outbound.structured import named_format
 from greenroom.runtime.model import ModelRequest
+
+
+def _may_have_reasoning(message: JsonObject) -> bool:
+    return "reasoning" in message or ECHO_NAME in message or split_reasoning(message) is not message
 
 
 class ChatCompletionsAdapter:
@@ -42,9 +47,8 @@ class ChatCompletionsAdapter:
         sent = [
             each for each in request.messages if each.text or not isinstance(each, AssistantMessage) or each.tool_calls
         ]
-        messages = [
-            join_reasoning(each) if ECHO_NAME in each else each for each in to_wire(fit_messages(sent, self._rules))
-        ]
+        fitted = fit_messages(sent, self._rules)
+        messages = [join_reasoning(each.wire) if ECHO_NAME in each.wire else each.wire for each in fitted]
         if request.tools:
             body = {**self._with_tools, "messages": messages, "tools": to_wire(request.tools)}
         else:
@@ -56,9 +60,8 @@ class ChatCompletionsAdapter:
         return ProviderRequest(self._url, self._headers, encode(with_extra_body(body, self._extra_body)))
 
     def read_response(self, answer: JsonObject) -> JsonObject:
-        choices = answer.get("choices")
-        choice = choices[0] if choices and isinstance(choices, list) else None
-        if isinstance(choice, dict) and isinstance(message := choice.get("message"), dict):
+        choice = first_choice(answer)
+        if choice and isinstance(message := choice.get("message"), dict) and _may_have_reasoning(message):
             return answer | {"choices": [choice | {"message": self._with_echo(message)}]}
         return answer
 

@@ -30,6 +30,11 @@ _SETTINGS = {
 _SET_FOR_SESSION = "SELECT " + ", ".join(f"set_config('{name}', '{value}', false)" for name, value in _SETTINGS.items())
 SET_FOR_TRANSACTION = "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in _SETTINGS.items())
 
+# Postgres's default compression takes a third of the time that it spends on a run. Not every server has LZ4.
+_PREFER_LZ4 = """
+    SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)"""
+
 
 class Misconfigured(asyncpg.InterfaceError):
     """The server answers, but cannot be used until the operator changes it or the URL. The message says how."""
@@ -61,6 +66,7 @@ async def connect(address: PostgresAddress) -> Connection:
             # A pooler makes up the process id that it gives its client.
             is_direct = f"pg_backend_pid() = {connection.get_server_pid()}"
             if await connection.execute(f"{_SET_FOR_SESSION} WHERE {is_direct}") == "SELECT 1":
+                await connection.execute(_PREFER_LZ4)
                 return connection
             await _require_transactions(connection)
             await connection.close()

@@ -52,7 +52,8 @@ _LEASE = sa.text("""
         UPDATE groupings SET attempt = attempt + 1, lease_until = now() + make_interval(secs => :seconds)
         WHERE test = ANY (ARRAY(SELECT test FROM picked)) RETURNING test, run_id, attempt
     )
-    SELECT l.run_id, r.company_id, r.agent_id, r.snapshot_id, l.test AS trial, l.attempt, t.test_number, t.arm
+    SELECT l.run_id, r.company_id, r.agent_id, r.snapshot_id, l.test AS trial, l.attempt,
+           t.test_number, t.arm, t.planned, t.dataset
     FROM leased l JOIN runs r ON r.id = l.run_id JOIN trials t ON t.id = l.test""")
 
 

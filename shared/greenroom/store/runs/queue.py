@@ -55,6 +55,9 @@ class Lease(NamedTuple):
     attempt: int
     test_number: int
     arm: int
+    planned: int
+    """How many trials its test has in the run."""
+    dataset: int | None
 
 
 @dataclass(slots=True)  # Not frozen: it is built very often, and freezing triples the cost.
@@ -140,13 +143,13 @@ _LEASE = sa.text("""
     ), leased AS (
         UPDATE trials SET status = 'running', attempt = attempt + 1,
                           lease_until = now() + make_interval(secs => :seconds)
-        WHERE id = ANY (ARRAY(SELECT id FROM picked)) RETURNING id, attempt, test_number, arm
+        WHERE id = ANY (ARRAY(SELECT id FROM picked)) RETURNING id, attempt, test_number, arm, planned, dataset
     ), counted AS (
         UPDATE runs SET queued = queued - n, running = running + n, status = 'running',
                         started_at = coalesce(started_at, clock_timestamp()), leased_at = clock_timestamp()
         FROM (SELECT count(*) AS n FROM leased) total WHERE id = :run AND n > 0
     )
-    SELECT id AS trial, attempt, test_number, arm FROM leased
+    SELECT id AS trial, attempt, test_number, arm, planned, dataset FROM leased
     ORDER BY CASE WHEN EXISTS (TABLE live) THEN (test_number::bigint << 16) + (id & 65535) END, id""")
 
 
@@ -213,9 +216,7 @@ async def lapsed_leases(sql: Sql, run: int) -> list[tuple[Lease, int]]:
         trials.update()
         .where(IN_SPAN, _HAS_LAPSED)
         .values(leases_lost=trials.c.leases_lost + 1)
-        .returning(
-            trials.c.id.label("trial"), trials.c.attempt, trials.c.test_number, trials.c.arm, trials.c.leases_lost
-        )
+        .returning(trials.c.id.label("trial"), *trials.c[Lease._fields[1:]], trials.c.leases_lost)
     )
     return [
         (from_row(Lease, row), row["leases_lost"]) for row in await sql.all(lose, **span(trial_ids.whole_span_of(run)))

@@ -57,4 +57,5 @@ _TALLIES_OF_TESTS = _count_alike(_select_tests(_of_chosen).join_from(_chosen, _o
 
 async def tallies_around(sql: Sql, trials: Iterable[int]) -> Tallies:
     """Tally only the tests that these trials belong to."""
-    return _tallies_from(await sql.all(_TALLIES_OF_TESTS, first_trials=list({trial >> 16 << 16 for trial in trials})))
+    first_trials = list({trial >> 16 << 16 for trial in trials})
+    return _tallies_from(await sql.all(_TALLIES_OF_TESTS, first_trials=first_trials) if first_trials else ())
