@@ -8,7 +8,6 @@ The fields are `Final` rather than the classes frozen, which would triple the co
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from operator import attrgetter
 from typing import ClassVar, Final, Self, TypeAlias
 
 from greenroom.core.jsons import Json, JsonObject, as_text
@@ -126,11 +125,8 @@ class OfferedTool(_Sendable):
         self.wire = {"type": "function", "function": function}
 
 
-_WIRE = attrgetter("wire")
-
-
 def to_wire(items: Iterable[Message | OfferedTool]) -> list[JsonObject]:
-    return list(map(_WIRE, items))
+    return [item.wire for item in items]
 
 
 def to_stored(messages: Iterable[Message]) -> list[JsonObject]:

@@ -119,7 +119,6 @@ class _Client:
         call, completion = None, None
         with MeasuredCall():
             try:
-                await yield_to_other_trials()
                 endpoint = self._endpoints.get(has_tools) or await self._prepare(has_tools)
                 call = self._new_call(request, endpoint)
                 most_bytes = (endpoint.listing.window or 0) * _BYTES_A_TOKEN

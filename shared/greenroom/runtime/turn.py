@@ -109,7 +109,6 @@ async def _answer(context: TurnContext, world: World, turn: Turn) -> None:
             context.add(AssistantMessage(text, parts, completion.echo, origin))
         if not calls:
             return
-        await yield_to_other_trials()
         seconds -= await run_calls(context, world, turn, calls, seconds)
         if context.conversation.pending or any(call.name == context.stops_at for call in calls):
             return
@@ -193,6 +192,7 @@ async def _ask(
     trace.calls.append(
         ModelCall(turn.number, end - len(kept), end, own_system, completion.finish, completion.usage, seconds_taken)
     )
+    await yield_to_other_trials()
     if completion.report and isinstance(turn, RemoteTurn):
         await take_report(context, world, turn, completion.report, masks)
     if len(completion.calls) > limits.TOOL_CALLS:

@@ -1,5 +1,6 @@
 """Plays one trial, from a fresh conversation to a verdict and the record that is stored."""
 
+from collections.abc import Awaitable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +20,7 @@ from greenroom.document.base.templates import TemplateError, render_text
 from greenroom.document.checks.expect import Expect
 from greenroom.document.checks.implicit import implicit_checks
 from greenroom.document.datasets.datasets import CaseTest
-from greenroom.document.tests.kinds import NextReply, Script, ScriptTurn, Simulation, Test, ToolCallTest
+from greenroom.document.tests.kinds import NextReply, Script, Simulation, Test, ToolCallTest
 from greenroom.runtime.cache_hints import TrialCaching
 from greenroom.runtime.conversation import Conversation
 from greenroom.runtime.guardrails import guard_replies
@@ -169,7 +170,9 @@ class Trial:
         try:
             with Timeout(limits.TRIAL_SECONDS):
                 async with backend.running() if backend else nullcontext():
-                    await self._play()
+                    test = self._test
+                    await self._send_greeting(add_test_history(self._context, test.past), 0 if test.past else 1)
+                    await self._play(test)
         except (TrialFailed, TemplateError):
             raise
         except Exception as error:
@@ -188,23 +191,18 @@ class Trial:
             if opening.replies:
                 self._grader.greetings[with_turn] = self._sandbox.messages.greetings[with_turn] = opening.replies[0]
 
-    async def _play(self) -> None:
-        test = self._test
-        await self._send_greeting(add_test_history(self._context, test.past), 0 if test.past else 1)
+    def _play(self, test: Test | CaseTest) -> Awaitable[None]:
         match test:
             case Script():
-                for scripted in test.turns:
-                    self._caching.is_last_turn = len(self._turns) + 1 == len(test.turns)
-                    await self._play_scripted(scripted)
+                return self._play_script(test)
             case NextReply():
-                await self._answer(self._new_turn(test.user), test.expect)
-                await self._grader.grade_all_turns(test)
+                return self._play_next_reply(test)
             case ToolCallTest():
-                await self._play_tool_call(test)
+                return self._play_tool_call(test)
             case Simulation():
-                await self._simulate(test)
+                return self._simulate(test)
             case CaseTest():
-                await self._play_case(test)
+                return self._play_case(test)
 
     def _new_turn(self, user: str | None) -> Turn:
         self._turns.append(new_turn(self._trial_context.agent, len(self._turns) + 1, user))
@@ -245,23 +243,23 @@ class Trial:
             self._grader.turns_as_written[turn.number] = replace(turn)
             vars(turn).update(vars(delivered))
 
-    async def _play_scripted(self, scripted: ScriptTurn) -> None:
+    async def _play_script(self, test: Script) -> None:
         context = self._context
-        if context.conversation.ended:
-            conversation = new_conversation(
-                context.agent,
-                context.conversation.contact,
-                self._test,
-                repeat=self._repeat,
-                first_turn=len(self._turns) + 1,
-            )
-            context.start_over(conversation)
-            await self._send_greeting(greet(context), len(self._turns) + 1)
-        turn = self._new_turn(scripted.user)
-        if scripted.tap is not None:
-            turn.user = self._label_of_tap(scripted.tap)
-        await self._answer(turn, scripted.expect)
-        await self._grader.grade_scripted(scripted, turn)
+        for number, scripted in enumerate(test.turns, 1):
+            self._caching.is_last_turn = number == len(test.turns)
+            if context.conversation.ended:
+                agent, contact = context.agent, context.conversation.contact
+                context.start_over(new_conversation(agent, contact, test, repeat=self._repeat, first_turn=number))
+                await self._send_greeting(greet(context), number)
+            turn = self._new_turn(scripted.user)
+            if scripted.tap is not None:
+                turn.user = self._label_of_tap(scripted.tap)
+            await self._answer(turn, scripted.expect)
+            await self._grader.grade_scripted(scripted, turn)
+
+    async def _play_next_reply(self, test: NextReply) -> None:
+        await self._answer(self._new_turn(test.user), test.expect)
+        await self._grader.grade_all_turns(test)
 
     async def _play_case(self, test: CaseTest) -> None:
         turn = self._new_turn(render_text(self._trial_context.agent.user_prompt or "", TemplateScope(self._context)))

@@ -141,6 +141,7 @@ class Worker:
             await yield_to_other_trials()
             repeat = trial_ids.repeat_of(lease.trial)
             trial = Trial(trial_context, test, repeat, recording.recorder if recording else None)
+            await yield_to_other_trials()
             played = await traced_trial(lease.trial, trial.play())
             if recording and recording.recorder.only_replays and played.status != "failed":
                 # This test has a failure to make up for. A recorded failure stands, but only a live pass counts.

@@ -10,13 +10,14 @@ _LINK = re.compile(r"\[([^\[\]\n]{1,300})\]\([^()\s]{1,2000}\)")
 _TAG = re.compile(r"</?(?:b|i|u|em|strong|code)>")
 # An asterisk between spaces is a bullet or a product, and an underscore inside a word is a part of a name.
 _EMPHASIS = re.compile(
-    r"\\(?P<escaped>[!-/:-@\[-`{-~])|(?P<product>(?<=\d)\*(?=\d))|(?<=\S)\*{1,3}|\*{1,3}(?=\S)|`|~~"
-    r"|(?<!\w)_{1,3}(?=[^\s_])|(?<=[^\s_])_{1,3}(?!\w)"
+    r"(?=[\\*`~_])"  # This only saves trying each alternative at every other character.
+    r"(?:\\(?P<escaped>[!-/:-@\[-`{-~])|(?P<product>(?<=\d)\*(?=\d))|(?<=\S)\*{1,3}|\*{1,3}(?=\S)|`|~~"
+    r"|(?<!\w)_{1,3}(?=[^\s_])|(?<=[^\s_])_{1,3}(?!\w))"
 )
 _BOLD = re.compile(r"(?<![\w*])\*\*([^*\n]{1,300})\*\*(?![\w*])")
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _FULL_WIDTH = re.compile(r"[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]+")
-_GROUPED_NUMBER = re.compile(r"(?<![\d,.])[1-9]\d{0,2}(?:,\d{3}){1,6}(?!,?\d)")
+_GROUPED_NUMBER = re.compile(r"[1-9](?<![\d,.].)\d{0,2}(?:,\d{3}){1,6}(?!,?\d)")
 
 
 def without_thousands_separators(text: str) -> str:
