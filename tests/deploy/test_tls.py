@@ -89,6 +89,8 @@ async def test_postgres_is_reached_over_tls_by_the_servers_and_the_migrations(po
     async with open_pool(f"{url}&options=-c%20work_mem%3D7MB", 1) as db:
         names = ("work_mem", "jit", "idle_in_transaction_session_timeout")
         assert [await db.scalar(sa.text(f"SHOW {name}")) for name in names] == ["7MB", "off", "10s"]
+        compression = await db.one(sa.text("SELECT * FROM pg_settings WHERE name = 'default_toast_compression'"))
+        assert compression["setting"] == ("lz4" if "lz4" in compression["enumvals"] else "pglz")
     monkeypatch.setenv("SSL_CERT_FILE", str(pem / "ca.crt"))
     assert await is_encrypted(f"postgresql://me:{PASSWORD}@{at}?sslrootcert=system")
 

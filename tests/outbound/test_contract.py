@@ -2,15 +2,18 @@
 
 import asyncio
 import copy
+import itertools
 import json
 
 import pytest
 
 from greenroom.core.limits import ANSWER_BYTES
+from greenroom.core.messages import read_messages
 from greenroom.document.agent.model_settings import ModelSettings
 from greenroom.outbound.egress import Egress
 from greenroom.outbound.models import Models
 from greenroom.outbound.rate_limiter import RETRIES
+from greenroom.runtime.model import ModelRequest
 from tests.outbound.model_calls import HELLO, KEY, ask, called, closed_port, fault_of, tool
 from tests.support.providers import MODELS, Call, Raw, Reply, never_answer
 
@@ -239,6 +242,24 @@ async def test_cancelling_closes_the_providers_connection(server, model):
         call.cancel()
     await server.until(lambda: server.hung_up)
     assert len(server.received) == 1
+
+
+async def test_a_call_that_was_sent_reports_its_tokens_whenever_it_is_cancelled(server, open_model):
+    model = open_model()
+    for rounds in itertools.count():
+        request, spent = ModelRequest(read_messages(HELLO), [], 20), []
+        request.add_interrupt_listener(spent.append)
+        call = asyncio.create_task(model.complete(request))
+        while len(server.received) <= rounds:  # noqa: ASYNC110
+            await asyncio.sleep(0)
+        for _ in range(rounds):
+            await asyncio.sleep(0)
+        if not call.cancel():
+            break
+        await asyncio.wait([call])
+        assert len(spent) == 1 and spent[0].input_tokens
+        last_cancelled = spent[0]
+    assert last_cancelled == call.result().usage
 
 
 async def test_a_server_that_is_not_there_is_the_providers_fault(open_model, wire):

@@ -142,6 +142,7 @@ async def test_a_server_that_trickles_meets_the_deadline_too(egress):
         b"SSH-2.0\r\n\r\n",
         b"HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nhalf",
         b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 4\r\n\r\njunk",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n",
     ],
 )
 async def test_a_broken_answer_is_an_httpx_error(egress, answer):
