@@ -47,7 +47,7 @@ class SharedLoad:
         if self._lock.locked():
             await self._has_ended.wait()
         if unless():
-            return
+            return  # The tasks that waited end here, without queueing for the lock.
         async with self._lock:
             if not unless():
                 self._has_ended.clear()

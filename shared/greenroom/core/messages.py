@@ -23,6 +23,7 @@ class _Sendable:
 @dataclass(slots=True)
 class SystemMessage(_Sendable):
     text: Final[str]
+    # Only users' and tools' messages have notes. The others have these names too, so that any message can be asked.
     note: ClassVar[None] = None
     with_note_written: ClassVar[None] = None
 

@@ -1,6 +1,6 @@
-"""A timeout for the blocks that run with every model call, at a fifth of the cost of `asyncio.timeout`.
+"""A timeout for the blocks that run with every model call, where `asyncio.timeout` costs too much CPU.
 
-That makes and cancels a timer of the event loop for each block. Here all of a loop's blocks share one timer.
+`asyncio.timeout` makes and cancels a timer for each block. Here all of a loop's blocks share one timer.
 """
 
 import asyncio
@@ -15,6 +15,7 @@ class _SharedTimer:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self.deadlines: dict[Timeout, float] = {}
+        """The open blocks that have not expired."""
         self._due = math.inf
         self._handle: asyncio.TimerHandle | None = None
 
@@ -30,6 +31,7 @@ class _SharedTimer:
         self._due, self._handle = due, self.loop.call_at(due, self._ring, context=Context())
 
     def _ring(self) -> None:
+        # A loop may ring a timer a moment early. The block that it was set for is due all the same.
         now, self._due = max(self.loop.time(), self._due), math.inf
         for block in [block for block, deadline in self.deadlines.items() if deadline <= now]:
             del self.deadlines[block]

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from greenroom.core import limits
 from greenroom.core.jsons import JsonObject, dumps, loads
-from greenroom.core.matching.patterns import without_checking
+from greenroom.core.matching.patterns import without_checking_patterns
 from greenroom.core.state import merge_state
 from greenroom.document.base.strict import Strict
 from greenroom.document.checks.base import Place
@@ -33,7 +33,7 @@ SHARED_FIELDS = ("state", "mocks", "always")
 
 
 def has_brace_in_text(compact_json: bytes) -> bool:
-    """Return False only if these parts of a suite surely have no placeholder."""
+    """Return False only if these parts of a suite surely have no placeholder, not even one in single braces."""
     return _BRACE_IN_TEXT.search(compact_json) is not None
 
 
@@ -169,6 +169,6 @@ class StoredSuite:
     def test_at(self, number: int) -> Test | CaseTest:
         """Return a test or a case as it is played. All of them share the one parsed `state` of the document."""
         if number < len(self._tests):
-            return self._shared.as_played(without_checking(read_test, self._tests[number]))
+            return self._shared.as_played(without_checking_patterns(read_test, self._tests[number]))
         place, case = self._case_at(number)
         return self._shared.as_played(self._datasets[place].test_of(Case.model_validate(case), self.evaluations))

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from cachetools import TTLCache
 
 from greenroom.core import jsons
-from greenroom.core.concurrency import SharedLoad, yield_to_other_trials
+from greenroom.core.concurrency import SharedLoad
 from greenroom.core.errors import CouldNotRun
 from greenroom.core.redaction import Redactor
 from greenroom.core.spans import is_tracing
@@ -116,7 +116,7 @@ class _Client:
 
     async def _complete(self, request: ModelRequest) -> Completion:
         has_tools = bool(request.tools)
-        call, completion = None, None
+        call = None
         with MeasuredCall():
             try:
                 endpoint = self._endpoints.get(has_tools) or await self._prepare(has_tools)
@@ -127,16 +127,14 @@ class _Client:
                 attempt = partial(self._first_call.call, call.attempt)
                 await self._first_call.let_one_go_first(self._limiter.has_answered)
                 completion = await self._limiter.call(attempt, self._settings.max_concurrency, request.retry_seconds)
-                await yield_to_other_trials()
             except Failure as failure:
                 if self._authorizer:
                     redactor = Redactor([*secret_parts(self._key), *self._authorizer.derived_secrets])
                     failure = replace(failure, reason=with_advice(redactor.text(failure.reason), self._settings))
                 raise failure.could_not_run(self._key, call.wasted if call else NOTHING_SPENT) from None
             except asyncio.CancelledError:
-                spent = (call.wasted if call else NOTHING_SPENT) + (completion.usage if completion else NOTHING_SPENT)
                 for listener in request.if_interrupted:
-                    listener(spent)
+                    listener(call.wasted if call else NOTHING_SPENT)
                 raise
         # Only an answer without the schema shows that the schema was at fault, rather than, say, a long prompt.
         if call.was_schema_refused:

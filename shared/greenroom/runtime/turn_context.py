@@ -41,7 +41,7 @@ class TurnContext:
     """Called when mocks have answered tools that the caller runs, where production would have stored the turn."""
     stream: ReplyStream | None = None
     """Is sent the replies as they are written. `stream_to` sets it."""
-    caching: ProductionCaching | TrialCaching = ProductionCaching()  # noqa: RUF009
+    caching: ProductionCaching | TrialCaching = field(default_factory=ProductionCaching)
     """Says which beginnings of each request will be sent again."""
     history: list[Message] = field(default_factory=list)
     """What the model is sent after the system prompt. Change it through the methods, which update the trace."""

@@ -17,6 +17,7 @@ _EMPHASIS = re.compile(
 _BOLD = re.compile(r"(?<![\w*])\*\*([^*\n]{1,300})\*\*(?![\w*])")
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _FULL_WIDTH = re.compile(r"[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]+")
+# It looks back from after the first digit, since `re` is quicker with a pattern that begins with a set.
 _GROUPED_NUMBER = re.compile(r"[1-9](?<![\d,.].)\d{0,2}(?:,\d{3}){1,6}(?!,?\d)")
 
 

@@ -137,7 +137,7 @@ def _size_if_usable(pattern: str) -> int:
     return items
 
 
-def without_checking(read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+def without_checking_patterns(read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Read stored content, whose patterns were checked when it was saved."""
     token = _is_checking.set(False)
     try:

@@ -52,10 +52,13 @@ _log = structlog.get_logger()
 
 
 def _add_tests_of_one_trial(tallies: Tallies, ended: Iterable[TrialEnding]) -> None:
-    """Tally the tests that are played only once. Their one verdict says all, so Postgres need not be asked."""
+    """Tally the tests that are played only once. Their one verdict says all, so Postgres need not be asked.
+
+    They need no tally from before, since they had no verdict then, and only verdicts are counted.
+    """
     alone = [each for each in ended if each.lease.planned == 1 and not trial_ids.is_live(each.lease.trial)]
     for (dataset, status), tests in Counter((each.lease.dataset, each.status) for each in alone).items():
-        tallies[dataset][Tally.of(1, 1, [status])] += tests
+        tallies[dataset][Tally.of(planned=1, needed=1, statuses=[status])] += tests
 
 
 class RunChange:
