@@ -78,7 +78,7 @@ class Account:
         await admitted
 
     def spend(self, usage: Usage) -> None:
-        self._unwritten = self._unwritten.with_usage(usage)
+        self._unwritten += Spent.of(usage)
 
     def end(self, call: object) -> None:
         """Release what the call reserved. Call it after every `begin` and `reserve`, however the call ended."""

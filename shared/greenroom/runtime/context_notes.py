@@ -21,14 +21,13 @@ def uses_notes(agent: Agent) -> bool:
 
 def system_messages(context: TurnContext) -> list[Message]:
     """Return the system message, as a list of one or none."""
-    agent, prompt = context.agent, context.written_prompt()
-    if uses_notes(agent):
+    parts = [prompt := context.written_prompt()]
+    if uses_notes(context.agent):
         # The author may mention the tag, but a value that is filled in, such as the contact's name, may not add one.
-        if prompt != agent.system_prompt and count_note_tags(prompt) > count_note_tags(agent.system_prompt):
+        if (tags := count_note_tags(prompt)) and tags > count_note_tags(context.agent.system_prompt):
             prompt = without_note_tags(prompt)
-        return [SystemMessage(f"{prompt}\n\n{ABOUT_NOTES}" if prompt else ABOUT_NOTES)]
-    parts = [prompt]
-    if agent.context:
+        parts = [prompt, ABOUT_NOTES]
+    elif context.agent.context:
         parts.append(Note(context.now().isoformat(timespec="seconds"), context.conversation.contact.as_json()).lines)
     return [SystemMessage(text)] if (text := "\n\n".join(filter(None, parts))) else []
 

@@ -100,8 +100,7 @@ class TurnContext:
 
     def written_prompt(self) -> str:
         """Return the agent's `system_prompt`, filled in, without what `context` adds to it."""
-        prompt = self.agent.system_prompt
-        return render_text(prompt, TemplateScope(self)) if "{{" in prompt else prompt
+        return render_text(self.agent.system_prompt, TemplateScope(self))
 
 
 SUPPLIED: dict[str, Callable[[TurnContext], str]] = {

@@ -20,10 +20,6 @@ from greenroom.outbound.structured import named_format
 from greenroom.runtime.model import ModelRequest
 
 
-def _may_have_reasoning(message: JsonObject) -> bool:
-    return "reasoning" in message or ECHO_NAME in message or split_reasoning(message) is not message
-
-
 class ChatCompletionsAdapter:
     def __init__(self, settings: ModelSettings, key: str | None) -> None:
         self._url = url_of(settings, "/chat/completions")
@@ -61,7 +57,7 @@ class ChatCompletionsAdapter:
 
     def read_response(self, answer: JsonObject) -> JsonObject:
         choice = first_choice(answer)
-        if choice and isinstance(message := choice.get("message"), dict) and _may_have_reasoning(message):
+        if choice and isinstance(message := choice.get("message"), dict):
             return answer | {"choices": [choice | {"message": self._with_echo(message)}]}
         return answer
 

@@ -30,7 +30,7 @@ _SETTINGS = {
 _SET_FOR_SESSION = "SELECT " + ", ".join(f"set_config('{name}', '{value}', false)" for name, value in _SETTINGS.items())
 SET_FOR_TRANSACTION = "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in _SETTINGS.items())
 
-# Postgres's default compression takes a third of the time that it spends on a run. Not every server has LZ4.
+# Postgres's default compression takes about a fifth of the time that it spends on a run. Not every server has LZ4.
 _PREFER_LZ4 = """
     SELECT set_config(name, 'lz4', false) FROM pg_settings
     WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)"""

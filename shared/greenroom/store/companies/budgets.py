@@ -40,13 +40,10 @@ class Spent:
     unpriced_tokens: int = 0
     """The part of `tokens` that has no price, such as an unknown model's."""
 
-    def with_usage(self, usage: Usage) -> "Spent":
-        return Spent(
-            self.tokens + usage.tokens,
-            self.cost + (usage.cost or 0.0),
-            self.estimated_tokens + (usage.tokens if usage.estimated else 0),
-            self.unpriced_tokens + (usage.tokens if usage.cost is None else 0),
-        )
+    @classmethod
+    def of(cls, usage: Usage) -> "Spent":
+        tokens = usage.tokens
+        return cls(tokens, usage.cost or 0.0, tokens if usage.estimated else 0, tokens if usage.cost is None else 0)
 
     def __add__(self, other: "Spent") -> "Spent":
         return Spent(
